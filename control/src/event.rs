@@ -1,0 +1,53 @@
+//! What nodes did, on one timeline.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Result, StateDir, Timestamp, failed_to};
+
+/// One line of a node's `events.jsonl`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    pub at: Timestamp,
+    pub node: String,
+    /// Lower-case words joined by hyphens, such as `withdrawn`.
+    pub kind: String,
+    pub detail: String,
+}
+
+/// Records the events of one node. Each of its processes can hold one.
+#[derive(Debug)]
+pub struct EventLog {
+    node: String,
+    file: File,
+}
+
+impl EventLog {
+    pub fn open(state: &StateDir, node: &str) -> Result<Self> {
+        Ok(Self { node: node.to_owned(), file: state.append_to(&state.events(node))? })
+    }
+
+    /// Records that something happened now.
+    pub fn record(&self, kind: &str, detail: impl Into<String>) {
+        let event = Event { at: Timestamp::now(), node: self.node.clone(), kind: kind.into(), detail: detail.into() };
+        let line = serde_json::to_string(&event).expect("an event is plain data") + "\n";
+        // One write, so that the lines of two processes cannot mix. A full disk must not stop a router.
+        if let Err(error) = (&self.file).write_all(line.as_bytes()) {
+            eprintln!("cannot record the event {kind}: {error}");
+        }
+    }
+}
+
+/// The events of one node from `start` on.
+pub fn read(state: &StateDir, node: &str, start: Timestamp) -> Result<Vec<Event>> {
+    let path = state.events(node);
+    let text = match fs::read_to_string(&path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        text => text.map_err(failed_to("read", path))?,
+    };
+    // The last line can be one that is still being written.
+    let events = text.lines().filter_map(|line| serde_json::from_str::<Event>(line).ok());
+    Ok(events.filter(|event| event.at >= start).collect())
+}

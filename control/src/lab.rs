@@ -1,0 +1,41 @@
+//! A handle on a running lab.
+
+use edgelab_topology::Plan;
+use edgelab_topology::plan::NodeId;
+
+use crate::event::{self, Event};
+use crate::message::{WireRequest, WireStatus};
+use crate::socket::{self, Request};
+use crate::{Result, StateDir, Timestamp};
+
+/// A lab's state folder, and the Plan that it holds.
+#[derive(Clone, Debug)]
+pub struct Lab {
+    pub state: StateDir,
+    pub plan: Plan,
+}
+
+impl Lab {
+    pub fn open(state: StateDir) -> Result<Self> {
+        Ok(Self { plan: state.read_plan()?, state })
+    }
+
+    /// Sends `request` to the process in `node` that takes its kind.
+    pub async fn call<R: Request>(&self, node: NodeId, request: R) -> Result<R::Reply> {
+        socket::call(&self.state, &self.plan[node].name, &request).await
+    }
+
+    pub async fn call_wire(&self, request: WireRequest) -> Result<WireStatus> {
+        socket::call(&self.state, "wire", &request).await
+    }
+
+    /// What every node did from `start` on, in order.
+    pub fn events_since(&self, start: Timestamp) -> Result<Vec<Event>> {
+        let mut events = Vec::new();
+        for node in &self.plan.nodes {
+            events.extend(event::read(&self.state, &node.name, start)?);
+        }
+        events.sort_by_key(|event| event.at);
+        Ok(events)
+    }
+}

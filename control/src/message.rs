@@ -1,0 +1,109 @@
+//! The requests that each kind of process takes, and its replies.
+
+use std::time::Duration;
+
+use edgelab_topology::plan::{NodeId, SegmentId};
+use serde::{Deserialize, Serialize};
+
+use crate::socket::Request;
+
+/// To the init of any node.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum InitRequest {
+    Status,
+    /// On a PoP router: turns the bridge port of one server on or off.
+    SetPort { server: NodeId, up: bool },
+}
+
+/// A node as its init sees it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct InitStatus {
+    /// The last time that one of the node's processes ended unasked: which, and how.
+    pub failure: Option<String>,
+}
+
+impl Request for InitRequest {
+    const SOCKET: &'static str = "init.sock";
+    type Reply = InitStatus;
+}
+
+/// To the agent on a server.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum AgentRequest {
+    Status,
+    /// Takes the server's routes away and leaves its service running.
+    Withdraw,
+    /// Lets it announce again once it is healthy.
+    Restore,
+}
+
+/// A server as its agent sees it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct AgentStatus {
+    /// Whether a real request through its own stack succeeds.
+    pub healthy: bool,
+    /// Whether it announces the service to its router.
+    pub announcing: bool,
+    /// The number of the steering table that its XDP program holds.
+    pub table: Option<u64>,
+}
+
+impl Request for AgentRequest {
+    const SOCKET: &'static str = "agent.sock";
+    type Reply = AgentStatus;
+}
+
+/// To the conductor on a PoP router.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum ConductorRequest {
+    Status,
+}
+
+/// A PoP's steering table as its conductor sees it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ConductorStatus {
+    /// The number of the newest table.
+    pub table: u64,
+    /// Whether every live server has that table, and no bucket is waiting to move.
+    pub settled: bool,
+}
+
+impl Request for ConductorRequest {
+    const SOCKET: &'static str = "conductor.sock";
+    type Reply = ConductorStatus;
+}
+
+/// To the wire.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum WireRequest {
+    Status,
+    /// Changes all of these links at one instant.
+    Change { links: Vec<SegmentId>, change: LinkChange },
+    /// Starts the wire's random numbers again from `seed`, and its measure of lateness from nothing.
+    Reset { seed: u64 },
+}
+
+/// A fault on a long-haul link.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum LinkChange {
+    Cut,
+    Blackhole,
+    Restore,
+}
+
+/// How well the wire has kept time since its last reset.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct WireStatus {
+    pub frames: u64,
+    /// Frames lost because the wire fell behind, not by a fault or a link's settings.
+    pub overruns: u64,
+    /// How long after their due time frames left.
+    pub late_p50: Duration,
+    pub late_p99: Duration,
+    pub late_max: Duration,
+}
+
+impl Request for WireRequest {
+    const SOCKET: &'static str = "wire.sock";
+    type Reply = WireStatus;
+}

@@ -1,0 +1,108 @@
+//! Control sockets. A connection carries one line of JSON each way: a request, then its reply.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{UnixListener, UnixStream};
+
+use crate::{Error, Result, StateDir, failed_to};
+
+/// How long a process may take to reply before it counts as stuck.
+const REPLY_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// The requests that one kind of process takes.
+pub trait Request: Serialize + DeserializeOwned + Send + 'static {
+    /// The name of its socket in the node's folder.
+    const SOCKET: &'static str;
+    /// What it answers to every request: its state once the request is carried out.
+    type Reply: Serialize + DeserializeOwned + Send + Sync + 'static;
+}
+
+/// A reply, or the reason why the request could not be carried out.
+pub type Outcome<R> = std::result::Result<<R as Request>::Reply, String>;
+
+/// Sends `request` to the process in `node` that takes its kind.
+pub async fn call<R: Request>(state: &StateDir, node: &str, request: &R) -> Result<R::Reply> {
+    let mut stream = connect(state, node, R::SOCKET).await?;
+    let exchange = async {
+        send(&mut stream, request).await?;
+        receive::<Outcome<R>>(&mut stream).await
+    };
+    let outcome = tokio::time::timeout(REPLY_TIMEOUT, exchange).await.unwrap_or_else(|elapsed| Err(elapsed.into()));
+    outcome
+        .map_err(failed_to("get a reply from", state.node(node).join(R::SOCKET)))?
+        .map_err(|reason| Error::Refused { node: node.to_owned(), reason })
+}
+
+/// Answers requests for ever, each in a task of its own.
+pub async fn serve<R, F>(state: &StateDir, node: &str, answer: impl Fn(R) -> F + Clone + Send + 'static) -> Result<()>
+where
+    R: Request,
+    F: Future<Output = Outcome<R>> + Send,
+{
+    let listener = listen(state, node, R::SOCKET)?;
+    loop {
+        let (mut stream, _) = listener.accept().await.map_err(failed_to("accept on", R::SOCKET))?;
+        let answer = answer.clone();
+        tokio::spawn(async move {
+            let outcome = match receive(&mut stream).await {
+                Ok(request) => answer(request).await,
+                Err(error) => Err(format!("bad request: {error}")),
+            };
+            // A caller that has gone needs no reply.
+            send(&mut stream, &outcome).await.ok();
+        });
+    }
+}
+
+/// Listens on a socket of the lab's owner, in place of any that a dead process left.
+pub fn listen(state: &StateDir, node: &str, socket: &str) -> Result<UnixListener> {
+    let path = state.node(node).join(socket);
+    fs::remove_file(&path).ok();
+    let listener = ShortPath::to(&path).and_then(|short| UnixListener::bind(&short.path));
+    let listener = listener.map_err(failed_to("listen on", &path))?;
+    state.hand_over(&path)?;
+    Ok(listener)
+}
+
+pub(crate) async fn connect(state: &StateDir, node: &str, socket: &str) -> Result<UnixStream> {
+    let path = state.node(node).join(socket);
+    let connect = async { UnixStream::connect(&ShortPath::to(&path)?.path).await };
+    connect.await.map_err(failed_to("connect to", &path))
+}
+
+/// Writes one line of JSON.
+pub async fn send(stream: &mut UnixStream, message: &impl Serialize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    stream.write_all(&line).await
+}
+
+/// Reads one line of JSON. The peer must send nothing more until it has an answer.
+pub async fn receive<T: DeserializeOwned>(stream: &mut UnixStream) -> io::Result<T> {
+    let mut line = String::new();
+    if BufReader::new(stream).read_line(&mut line).await? == 0 {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    Ok(serde_json::from_str(&line)?)
+}
+
+/// A socket's path stops at 108 bytes, so it is reached through an open handle on its folder.
+struct ShortPath {
+    path: PathBuf,
+    _folder: File,
+}
+
+impl ShortPath {
+    fn to(path: &Path) -> io::Result<Self> {
+        let (folder, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+        let folder = File::open(folder)?;
+        Ok(Self { path: Path::new("/proc/self/fd").join(folder.as_raw_fd().to_string()).join(name), _folder: folder })
+    }
+}

@@ -1,0 +1,98 @@
+//! A lab's state folder.
+//!
+//! ```text
+//! plan.json                    the Plan
+//! ca.pem  tls.pem  tls.key     the lab's CA, and the certificate that servers and origins present
+//! nodes/NAME/*.sock            a control socket for each process, and BIRD's own
+//! nodes/NAME/log               what the node's processes print
+//! nodes/NAME/events.jsonl      what they did, and when
+//! nodes/NAME/bird.conf
+//! nodes/NAME/worker.js         an origin's own Worker
+//! ```
+//!
+//! The folder's owner owns the lab, and nobody else but root can enter it.
+
+use std::fs::{self, File};
+use std::os::unix::fs::{MetadataExt, lchown};
+use std::path::{Path, PathBuf};
+
+use edgelab_topology::Plan;
+
+use crate::{Error, Result, failed_to};
+
+/// The paths inside one lab's state folder.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StateDir(PathBuf);
+
+impl StateDir {
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self(path.into())
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn plan_file(&self) -> PathBuf {
+        self.0.join("plan.json")
+    }
+
+    pub fn ca_certificate(&self) -> PathBuf {
+        self.0.join("ca.pem")
+    }
+
+    pub fn tls_certificate(&self) -> PathBuf {
+        self.0.join("tls.pem")
+    }
+
+    pub fn tls_key(&self) -> PathBuf {
+        self.0.join("tls.key")
+    }
+
+    pub fn node(&self, node: &str) -> PathBuf {
+        self.0.join("nodes").join(node)
+    }
+
+    pub fn log(&self, node: &str) -> PathBuf {
+        self.node(node).join("log")
+    }
+
+    pub fn events(&self, node: &str) -> PathBuf {
+        self.node(node).join("events.jsonl")
+    }
+
+    pub fn bird_config(&self, node: &str) -> PathBuf {
+        self.node(node).join("bird.conf")
+    }
+
+    pub fn origin_worker(&self, node: &str) -> PathBuf {
+        self.node(node).join("worker.js")
+    }
+
+    pub fn read_plan(&self) -> Result<Plan> {
+        let path = self.plan_file();
+        let json = fs::read(&path).map_err(failed_to("read", &path))?;
+        serde_json::from_slice(&json).map_err(|source| Error::Format { path, source })
+    }
+
+    /// Gives a file that root made in the folder to the lab's owner.
+    pub fn hand_over(&self, path: &Path) -> Result<()> {
+        let folder = fs::metadata(&self.0).map_err(failed_to("find", &self.0))?;
+        lchown(path, Some(folder.uid()), Some(folder.gid())).map_err(failed_to("change the owner of", path))
+    }
+
+    /// Writes a file of the lab's owner. A reader sees all of it or none.
+    pub fn write(&self, path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+        let draft = path.with_added_extension("part");
+        fs::write(&draft, contents).map_err(failed_to("write", &draft))?;
+        self.hand_over(&draft)?;
+        fs::rename(&draft, path).map_err(failed_to("write", path))
+    }
+
+    /// Opens a file of the lab's owner that several processes can add lines to.
+    pub fn append_to(&self, path: &Path) -> Result<File> {
+        let file = File::options().create(true).append(true).open(path).map_err(failed_to("open", path))?;
+        self.hand_over(path)?;
+        Ok(file)
+    }
+}

@@ -1,0 +1,9 @@
+//! From a topology file to a checked [`Plan`], and from a Plan to everything that follows from it.
+//!
+//! This crate does no I/O: callers hand it text and get values and text back.
+
+pub mod fault;
+pub mod plan;
+pub mod suggest;
+
+pub use plan::Plan;
