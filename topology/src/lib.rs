@@ -4,6 +4,9 @@
 
 pub mod fault;
 pub mod plan;
+pub mod quantity;
 pub mod suggest;
+pub mod yaml;
 
 pub use plan::Plan;
+pub use yaml::{Diagnostics, Source};

@@ -1,0 +1,42 @@
+//! Reading YAML as people write it, and reporting every fault in it at once.
+//!
+//! Scalars stay text until the caller says what they should be, so `no` and `007` are good names.
+//! A helper that meets a fault records it and returns `None`. Read every field before using `?`
+//! on any of them, and one pass finds all the faults.
+//!
+//! ```
+//! use edgelab_topology::yaml::{self, Source};
+//!
+//! let source = Source::new("probe.yaml", b"evry: 50 ms\ncount: many\n".to_vec());
+//! let read = yaml::read(&source, |root| {
+//!     let probe = root.map(&["every", "count"])?;
+//!     let every = probe.require("every").and_then(|value| value.duration());
+//!     let count = probe.get("count").map_or(Some(1), |value| value.integer(1..=9));
+//!     Some((every?, count?))
+//! });
+//! let report = read.unwrap_err().to_string();
+//! assert!(report.contains("probe.yaml:1:1: unknown key `evry`; did you mean `every`?"));
+//! assert!(report.contains("probe.yaml:2:8: expected a whole number from 1 to 9, not `many`"));
+//! ```
+
+mod diagnostics;
+mod source;
+mod tree;
+mod value;
+
+pub use diagnostics::{Diagnostic, Diagnostics, Position, quote};
+pub use source::Source;
+pub use value::{Map, Value};
+
+use diagnostics::Faults;
+use tree::Tree;
+
+/// Parses `source` and hands its root to `interpret`. Succeeds only if no fault was recorded.
+pub fn read<T>(source: &Source, interpret: impl FnOnce(Value) -> Option<T>) -> Result<T, Diagnostics> {
+    let faults = Faults::default();
+    let result = Tree::parse(source, &faults).and_then(|tree| interpret(Value::root(&tree, &faults)));
+    match result {
+        Some(value) if faults.is_empty() => Ok(value),
+        _ => Err(faults.into_diagnostics(source)),
+    }
+}
