@@ -1,0 +1,29 @@
+//! Measuring a lab from its clients.
+//!
+//! A probe is a process in a client's network: `edgelab probe`, which calls [`serve`]. It is open-loop:
+//! it sends on schedule whatever came back, and times each answer from the schedule, so a slow
+//! service cannot hide by slowing its own measurement.
+//!
+//! ```text
+//! caller (Probe)                    client node (serve)
+//!   Job            ── stdin ──▶     opens its sockets
+//!                  ◀─ stdout ──     Ready
+//!   Timestamp      ── stdin ──▶     sends the first probe at that time
+//!                  ◀─ stdout ──     a Sample for each probe, as its fate becomes known
+//! ```
+
+mod connection;
+mod job;
+mod remote;
+mod sample;
+mod serve;
+mod survey;
+mod timing;
+mod udp;
+mod web;
+
+pub use job::{Family, HttpRequest, Protocol, Reuse, Series, Target, Url};
+pub use remote::{Probe, request};
+pub use sample::{Answer, Failure, FailureKind, Phases, Response, Sample, millis};
+pub use serve::serve;
+pub use survey::{Row, await_answers, catchment};

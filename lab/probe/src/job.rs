@@ -1,0 +1,254 @@
+//! What a probe is asked to do.
+
+use std::fmt;
+use std::net::{IpAddr, SocketAddr};
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use edgelab_control::Timestamp;
+use edgelab_topology::Plan;
+use edgelab_topology::plan::{Prefix, SERVICE_DOMAIN};
+use edgelab_topology::suggest::did_you_mean;
+use http::Uri;
+use serde::{Deserialize, Serialize};
+
+const ECHO_PORT: u16 = 7;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Protocol {
+    Udp,
+    H1,
+    H2,
+    H3,
+}
+
+impl Protocol {
+    pub const WORDS: [(&str, Self); 4] = [("udp", Self::Udp), ("h1", Self::H1), ("h2", Self::H2), ("h3", Self::H3)];
+}
+
+impl fmt::Display for Protocol {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        Self::WORDS.iter().filter(|(_, protocol)| protocol == self).try_for_each(|(word, _)| f.write_str(word))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Family {
+    Ipv4,
+    Ipv6,
+}
+
+impl Family {
+    pub fn of(address: IpAddr) -> Self {
+        if address.is_ipv4() { Self::Ipv4 } else { Self::Ipv6 }
+    }
+
+    /// The first address of the family that is asked for, or else the first of all.
+    fn choose(family: Option<Self>, addresses: impl IntoIterator<Item = IpAddr>, owner: &str) -> Result<IpAddr> {
+        let wanted = |address: &IpAddr| family.is_none_or(|family| family == Self::of(*address));
+        addresses.into_iter().find(wanted).with_context(|| format!("`{owner}` has no address in that family"))
+    }
+}
+
+/// What one probe shares with the probes before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reuse {
+    /// Nothing: a new source port and a full handshake.
+    Fresh,
+    /// The connection, until a probe on it fails. For UDP, the source port.
+    Kept,
+}
+
+/// An absolute `http` or `https` URL.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Url(pub(crate) Uri);
+
+impl Url {
+    /// The Worker that every new lab serves.
+    pub fn hello() -> Self {
+        format!("https://hello.{SERVICE_DOMAIN}/").parse().expect("a well-formed URL")
+    }
+
+    pub(crate) fn is_secure(&self) -> bool {
+        self.0.scheme_str() == Some("https")
+    }
+
+    /// Without the brackets of an IPv6 address.
+    pub(crate) fn host(&self) -> &str {
+        self.0.host().unwrap_or_default().trim_matches(['[', ']'])
+    }
+}
+
+impl FromStr for Url {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let uri = text.parse::<Uri>().ok().filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
+        let Some(uri) = uri else { bail!("`{text}` is not a URL such as https://hello.{SERVICE_DOMAIN}/") };
+        // `Uri` takes a user name, and reads a port that is out of range as no port.
+        let host = uri.host().unwrap_or_default();
+        let plain = uri.port().map_or(host.to_owned(), |port| format!("{host}:{}", port.as_str()));
+        ensure!(uri.authority().is_some_and(|a| a.as_str() == plain), "`{text}` has a bad port, or a user name");
+        Ok(Self(uri))
+    }
+}
+
+impl TryFrom<String> for Url {
+    type Error = anyhow::Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+impl From<Url> for String {
+    fn from(url: Url) -> Self {
+        url.0.to_string()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HttpRequest {
+    pub method: String,
+    pub url: Url,
+    pub headers: Vec<(String, String)>,
+    pub body: Vec<u8>,
+}
+
+impl HttpRequest {
+    pub fn get(url: Url) -> Self {
+        Self { method: "GET".into(), url, headers: Vec::new(), body: Vec::new() }
+    }
+
+    /// The request without its body, in the form that `protocol` sends.
+    pub(crate) fn head(&self, protocol: Protocol) -> http::Result<http::Request<()>> {
+        let uri = &self.url.0;
+        let mut head = http::Request::builder().method(self.method.as_str()).uri(uri);
+        if protocol == Protocol::H1 {
+            head = head.uri(uri.query().map_or(uri.path().to_owned(), |query| format!("{}?{query}", uri.path())));
+            if !self.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("host")) {
+                head = head.header("host", uri.authority().map_or("", |authority| authority.as_str()));
+            }
+        }
+        self.headers.iter().fold(head, |head, (name, value)| head.header(name, value)).body(())
+    }
+}
+
+/// Where probes go, and what they say. Names are resolved here, so no sample includes a DNS lookup.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Target {
+    pub protocol: Protocol,
+    pub address: SocketAddr,
+    /// `None` for the UDP echo.
+    pub request: Option<HttpRequest>,
+}
+
+impl Target {
+    /// The UDP echo on a prefix's service address: by default the first prefix.
+    pub fn echo(plan: &Plan, prefix: Option<&str>, family: Option<Family>) -> Result<Self> {
+        let prefix = find_prefix(plan, prefix)?;
+        Ok(Self::echo_at(Family::choose(family, prefix.addresses(), &prefix.name)?))
+    }
+
+    pub fn echo_at(address: IpAddr) -> Self {
+        Self { protocol: Protocol::Udp, address: (address, ECHO_PORT).into(), request: None }
+    }
+
+    /// A request to the address that its URL has in the lab.
+    pub fn http(plan: &Plan, protocol: Protocol, request: HttpRequest, family: Option<Family>) -> Result<Self> {
+        let (url, host) = (&request.url, request.url.host());
+        ensure!(protocol != Protocol::Udp, "a URL needs h1, h2 or h3");
+        ensure!(protocol != Protocol::H3 || url.is_secure(), "h3 needs an https URL");
+        request.head(protocol).context("that is not an HTTP request")?;
+        let addresses = host.parse().map_or_else(|_| plan.resolve(host), |literal| vec![literal]);
+        ensure!(
+            !addresses.is_empty(),
+            "lab `{}` has no host `{host}`: its names are *.{SERVICE_DOMAIN}, its origins' hosts and its nodes",
+            plan.name
+        );
+        let port = url.0.port_u16().unwrap_or(if url.is_secure() { 443 } else { 80 });
+        let address = (Family::choose(family, addresses, host)?, port).into();
+        Ok(Self { protocol, address, request: Some(request) })
+    }
+
+    /// Any local address and port in the target's family.
+    pub(crate) fn any_source(&self) -> SocketAddr {
+        if self.address.is_ipv4() { ([0u8; 4], 0).into() } else { ([0u16; 8], 0).into() }
+    }
+}
+
+fn find_prefix<'a>(plan: &'a Plan, name: Option<&str>) -> Result<&'a Prefix> {
+    let named = |prefix: &&Prefix| name.is_none_or(|name| prefix.name.eq_ignore_ascii_case(name));
+    plan.prefixes.iter().find(named).with_context(|| {
+        let name = name.unwrap_or_default();
+        let hint = did_you_mean(name, plan.prefixes.iter().map(|prefix| &*prefix.name));
+        format!("lab `{}` has no prefix `{name}`{hint}", plan.name)
+    })
+}
+
+/// Probes at a fixed rate.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Series {
+    pub target: Target,
+    pub reuse: Reuse,
+    pub every: Duration,
+    pub count: u32,
+    /// From the time that a probe is due.
+    pub timeout: Duration,
+}
+
+impl Series {
+    /// When each probe is due.
+    pub(crate) fn schedule(&self, start: Timestamp) -> impl Iterator<Item = Timestamp> + use<> {
+        let every = self.every;
+        (0..self.count).map(move |index| start + every * index)
+    }
+}
+
+/// The first line of a probe's input.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Job {
+    pub ca_certificate: PathBuf,
+    pub task: Task,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Task {
+    Series(Series),
+    /// Answered with a line that holds a response or a failure, and then the body's bytes.
+    Request {
+        target: Target,
+        timeout: Duration,
+    },
+}
+
+/// The first line of the output for a series.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Ready;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_is_absolute_with_a_real_port() {
+        for bad in ["hello.edge.test", "/path", "ftp://a.test/", "https://a.test:99999/", "https://me@a.test/", ""] {
+            assert!(bad.parse::<Url>().is_err(), "{bad}");
+        }
+        assert_eq!("https://[2001:db8:a::1]:8443/".parse::<Url>().unwrap().host(), "2001:db8:a::1");
+    }
+
+    #[test]
+    fn only_h1_moves_the_host_into_a_header() {
+        let request = HttpRequest::get("https://a.edge.test?q=1".parse().unwrap());
+        let (h1, h2) = (request.head(Protocol::H1).unwrap(), request.head(Protocol::H2).unwrap());
+        assert_eq!((h1.uri().to_string().as_str(), h1.headers()["host"].to_str().unwrap()), ("/?q=1", "a.edge.test"));
+        assert_eq!((h2.uri().host(), h2.headers().len()), (Some("a.edge.test"), 0));
+    }
+}

@@ -1,0 +1,106 @@
+//! What a probe found.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::time::Duration;
+use std::{fmt, io, iter};
+
+use edgelab_control::Timestamp;
+use serde::{Deserialize, Serialize};
+
+/// The fate of one probe.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    /// When the schedule said to send it.
+    pub due: Timestamp,
+    /// How long after that it was sent.
+    pub late: Duration,
+    pub outcome: Result<Answer, Failure>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    /// From the time that the probe was due to the answer's last byte.
+    pub total: Duration,
+    pub phases: Phases,
+    /// `None` if no PoP answered: an origin did.
+    pub pop: Option<String>,
+    pub server: Option<String>,
+}
+
+/// When each part of an exchange ended, from the time that the probe was due. `None` for a part that it did not have.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Phases {
+    /// TCP's handshake. QUIC has none apart from TLS.
+    pub connect: Option<Duration>,
+    pub tls: Option<Duration>,
+    pub first_byte: Option<Duration>,
+}
+
+/// An HTTP response of any status.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Response {
+    pub status: u16,
+    /// The values of a repeated header are joined by a comma and a space.
+    pub headers: BTreeMap<String, String>,
+    /// Travels after the rest, as plain bytes.
+    #[serde(skip)]
+    pub body: Vec<u8>,
+    pub answer: Answer,
+}
+
+/// Why a probe had no correct answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FailureKind {
+    Timeout,
+    Unreachable,
+    Refused,
+    /// The connection ended before the answer did.
+    Reset,
+    Tls,
+    /// An HTTP status of 400 or more.
+    Status,
+    Other,
+}
+
+impl Failure {
+    pub(crate) fn timeout(limit: Duration) -> Self {
+        Self { kind: FailureKind::Timeout, detail: format!("no answer within {limit:?}") }
+    }
+
+    /// Takes its kind from the system's error among the causes, and is of the kind `otherwise` without one.
+    pub(crate) fn new(otherwise: FailureKind, error: &(dyn Error + 'static)) -> Self {
+        let causes = || iter::successors(Some(error), |&error| error.source());
+        let known = causes().find_map(|cause| match cause.downcast_ref::<io::Error>()?.kind() {
+            io::ErrorKind::HostUnreachable | io::ErrorKind::NetworkUnreachable => Some(FailureKind::Unreachable),
+            io::ErrorKind::ConnectionRefused => Some(FailureKind::Refused),
+            io::ErrorKind::ConnectionReset | io::ErrorKind::UnexpectedEof => Some(FailureKind::Reset),
+            io::ErrorKind::TimedOut => Some(FailureKind::Timeout),
+            _ => None,
+        });
+        Self {
+            kind: known.unwrap_or(otherwise),
+            detail: causes().map(ToString::to_string).collect::<Vec<_>>().join(": "),
+        }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.detail)
+    }
+}
+
+impl Error for Failure {}
+
+/// Milliseconds, to the microsecond: the unit of every time that users see.
+pub fn millis(duration: Duration) -> f64 {
+    ((duration.as_nanos() + 500) / 1000) as f64 / 1000.0
+}

@@ -1,0 +1,113 @@
+//! Short measurements from all of a lab's clients at once.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use edgelab_control::{Lab, Timestamp};
+use edgelab_topology::Plan;
+use edgelab_topology::plan::{Medium, NodeId, Prefix};
+use futures::future::try_join_all;
+use serde::{Deserialize, Serialize};
+
+use crate::{HttpRequest, Probe, Protocol, Reuse, Sample, Series, Target, Url, millis};
+
+/// Where one client lands. Both are `None` if nothing answered.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Row {
+    pub client: String,
+    pub pop: Option<String>,
+    pub rtt_ms: Option<f64>,
+}
+
+/// The PoP that answers each client on a prefix, by default the first, and the median UDP round trip to it.
+pub async fn catchment(lab: &Lab, prefix: Option<&str>) -> Result<Vec<Row>> {
+    let target = Target::echo(&lab.plan, prefix, None)?;
+    let series =
+        Series { target, reuse: Reuse::Kept, every: Duration::from_millis(2), count: 21, timeout: patience(&lab.plan) };
+    // Starting a process takes CPU, so all are started before any measures.
+    let probes = try_join_all(lab.plan.clients().map(|(id, _)| Probe::prepare(lab, id, series.clone()))).await?;
+    let rows = lab.plan.clients().zip(probes).map(async |((_, client), mut probe)| {
+        probe.start(Timestamp::now()).await?;
+        Ok(row(&client.name, &probe.finish().await?))
+    });
+    try_join_all(rows).await
+}
+
+/// A second, or more in a lab with very slow links.
+fn patience(plan: &Plan) -> Duration {
+    let rtts = plan.segments.iter().filter_map(|segment| match segment.medium {
+        Medium::LongHaul(line) => Some(line.rtt),
+        Medium::Bridge => None,
+    });
+    (rtts.max().unwrap_or_default() * 3).max(Duration::from_secs(1))
+}
+
+/// If the catchment changed meanwhile, the last PoP counts.
+fn row(client: &str, samples: &[Sample]) -> Row {
+    let answers = || samples.iter().filter_map(|sample| Some((sample.outcome.as_ref().ok()?, sample.late)));
+    let pop = answers().next_back().and_then(|(answer, _)| answer.pop.clone());
+    // This is a property of the path, so the sender's lateness is taken out.
+    let mut rtts: Vec<_> =
+        answers().filter(|(a, _)| a.pop == pop).map(|(a, late)| a.total.saturating_sub(late)).collect();
+    rtts.sort();
+    Row { client: client.to_owned(), pop, rtt_ms: rtts.get(rtts.len() / 2).copied().map(millis) }
+}
+
+/// Returns as soon as every client has had an answer from the UDP echo, in each family of the
+/// first prefix, and from the Worker. After `deadline`, the error names those that have not.
+pub async fn await_answers(lab: &Lab, deadline: Duration) -> Result<()> {
+    let echoes = lab.plan.prefixes.iter().take(1).flat_map(Prefix::addresses).map(Target::echo_at);
+    // HTTP/3 takes two round trips, where TLS over TCP takes three.
+    let worker = Target::http(&lab.plan, Protocol::H3, HttpRequest::get(Url::hello()), None)?;
+    let targets: Vec<Target> = echoes.chain([worker]).collect();
+    let attempts = lab.plan.clients().flat_map(|(id, client)| {
+        targets.iter().map(move |target| async move {
+            let lack = first_answer(lab, id, target, deadline).await?;
+            anyhow::Ok(lack.map(|why| format!("\n  {}: {} to {}: {why}", client.name, target.protocol, target.address)))
+        })
+    });
+    let lacks: String = try_join_all(attempts).await?.into_iter().flatten().collect();
+    ensure!(lacks.is_empty(), "some clients had no answer within {deadline:.1?}:{lacks}");
+    Ok(())
+}
+
+/// `None` once there is an answer, or else why there was none.
+async fn first_answer(lab: &Lab, client: NodeId, target: &Target, deadline: Duration) -> Result<Option<String>> {
+    let every = Duration::from_millis(if target.protocol == Protocol::Udp { 50 } else { 200 });
+    let count = deadline.div_duration_f64(every) as u32 + 1;
+    let series = Series { target: target.clone(), reuse: Reuse::Fresh, every, count, timeout: patience(&lab.plan) * 3 };
+    let mut lack = Some("no answer".to_owned());
+    let listen = async {
+        let mut probe = Probe::prepare(lab, client, series).await?;
+        probe.start(Timestamp::now()).await?;
+        while lack.is_some()
+            && let Some(sample) = probe.next().await?
+        {
+            lack = sample.outcome.err().map(|failure| failure.detail);
+        }
+        anyhow::Ok(())
+    };
+    tokio::time::timeout(deadline, listen).await.unwrap_or(Ok(()))?;
+    Ok(lack)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Answer, Failure};
+
+    #[test]
+    fn a_row_is_the_median_to_the_last_pop_without_the_senders_lateness() {
+        let sample = |outcome| Sample { due: Timestamp(0), late: Duration::from_millis(1), outcome };
+        let from = |pop: &str, ms| {
+            sample(Ok(Answer { total: Duration::from_millis(ms), pop: Some(pop.into()), ..Answer::default() }))
+        };
+        let lost = sample(Err(Failure::timeout(Duration::from_secs(1))));
+        let moved = row(
+            "paris",
+            &[from("lhr", 9), from("lhr", 9), from("iad", 200), from("iad", 81), from("iad", 80), lost.clone()],
+        );
+        assert_eq!((moved.pop.as_deref(), moved.rtt_ms), (Some("iad"), Some(80.0)));
+        assert_eq!(row("paris", &[lost]), Row { client: "paris".into(), pop: None, rtt_ms: None });
+    }
+}
