@@ -1,0 +1,93 @@
+//! A server's front door: HTTP/1.1 and HTTP/2 over TCP, HTTP/3 over QUIC, and a UDP echo.
+//!
+//! Every task runs on the caller's thread, in its `LocalSet`, so a [`Handler`] need not be `Send`
+//! and a request reaches it with no queue in between.
+//!
+//! ```text
+//! TCP 80  ── accept ── a task a connection ─────────────── hyper ─┐
+//! TCP 443 ── accept ── a task a connection ── rustls ───── hyper ─┼─ Front ── Handler
+//! UDP 443 ── quinn ─── a task a connection ── a task a stream, h3 ┘    └───── /cdn-cgi/trace
+//! UDP 7   ── echo
+//! ```
+
+mod echo;
+mod front;
+mod quic;
+mod sockets;
+mod tcp;
+mod tls;
+
+use std::convert::Infallible;
+use std::io;
+use std::net::IpAddr;
+use std::rc::Rc;
+
+use bytes::Bytes;
+pub use front::{Identity, text};
+use http::{Request, Response};
+use http_body_util::combinators::UnsyncBoxBody;
+pub use sockets::{Ports, Sockets};
+pub use tls::{Certificate, TlsVersion};
+
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// The body of a request or of a response.
+pub type Body = UnsyncBoxBody<Bytes, BoxError>;
+
+/// The other end of a connection.
+#[derive(Clone, Copy, Debug)]
+pub struct Peer {
+    pub address: IpAddr,
+    /// `None` over plain HTTP.
+    pub tls: Option<TlsVersion>,
+}
+
+/// What answers requests.
+pub trait Handler: 'static {
+    /// Whatever the protocol, the request has an absolute URI and a `host` header.
+    fn handle(&self, request: Request<Body>, peer: Peer) -> impl Future<Output = Response<Body>>;
+
+    /// The ISO 3166 code of the country that an address is in.
+    fn country(&self, address: IpAddr) -> Option<&str>;
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot listen on {protocol} port {port}")]
+    Listen { protocol: &'static str, port: u16, source: io::Error },
+    #[error("cannot read the {what} as PEM")]
+    Pem { what: &'static str, source: rustls::pki_types::pem::Error },
+    #[error("cannot use the certificate and its key")]
+    Tls(#[from] rustls::Error),
+    #[error("{0:?} cannot be sent in a header")]
+    Name(String),
+    #[error("a listening socket failed")]
+    Socket(#[from] io::Error),
+}
+
+/// The name that `/cdn-cgi/trace` and `request.cf` give to a version of HTTP.
+pub fn protocol_name(version: http::Version) -> &'static str {
+    match version {
+        http::Version::HTTP_3 => "HTTP/3",
+        http::Version::HTTP_2 => "HTTP/2",
+        http::Version::HTTP_11 => "HTTP/1.1",
+        _ => "HTTP/1.0",
+    }
+}
+
+/// Serves until a listening socket fails. It must run in a `LocalSet`.
+pub async fn serve(
+    sockets: Sockets,
+    certificate: Certificate,
+    identity: Identity,
+    handler: impl Handler,
+) -> Result<Infallible, Error> {
+    let front = Rc::new(front::Front::new(identity.clone(), handler)?);
+    let error = tokio::select! {
+        Err(error) = tcp::serve(sockets.http, None, front.clone()) => error,
+        Err(error) = tcp::serve(sockets.https, Some(certificate.for_tcp()), front.clone()) => error,
+        Err(error) = quic::serve(sockets.quic, certificate.for_quic(), front.clone()) => error,
+        Err(error) = echo::serve(sockets.echo, &identity.server) => error,
+    };
+    Err(error.into())
+}

@@ -1,0 +1,74 @@
+//! The listening sockets. They are opened apart from serving, so that root can be given up in between.
+
+use std::io;
+use std::net::{Ipv6Addr, SocketAddr, TcpListener, UdpSocket};
+
+use socket2::{Domain, Socket, Type};
+
+use crate::Error;
+
+const BACKLOG: i32 = 4096;
+
+/// Where to listen. Port 0 takes any that is free.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ports {
+    pub http: u16,
+    pub https: u16,
+    pub quic: u16,
+    pub echo: u16,
+}
+
+impl Ports {
+    pub const STANDARD: Self = Self { http: 80, https: 443, quic: 443, echo: 7 };
+}
+
+/// One socket a port, each for every address in both families.
+pub struct Sockets {
+    pub(crate) http: TcpListener,
+    pub(crate) https: TcpListener,
+    pub(crate) quic: UdpSocket,
+    pub(crate) echo: UdpSocket,
+}
+
+impl Sockets {
+    /// Listens on one interface, or on all of them.
+    pub fn bind(ports: Ports, interface: Option<&str>) -> Result<Self, Error> {
+        let open = |protocol, kind, port| {
+            open(kind, port, interface).map_err(|source| Error::Listen { protocol, port, source })
+        };
+        Ok(Self {
+            http: open("TCP", Type::STREAM, ports.http)?.into(),
+            https: open("TCP", Type::STREAM, ports.https)?.into(),
+            quic: open("UDP", Type::DGRAM, ports.quic)?.into(),
+            echo: open("UDP", Type::DGRAM, ports.echo)?.into(),
+        })
+    }
+
+    pub fn ports(&self) -> io::Result<Ports> {
+        Ok(Ports {
+            http: self.http.local_addr()?.port(),
+            https: self.https.local_addr()?.port(),
+            quic: self.quic.local_addr()?.port(),
+            echo: self.echo.local_addr()?.port(),
+        })
+    }
+}
+
+fn open(kind: Type, port: u16, interface: Option<&str>) -> io::Result<Socket> {
+    let socket = Socket::new(Domain::IPV6, kind.nonblocking(), None)?;
+    socket.set_only_v6(false)?;
+    if let Some(interface) = interface {
+        socket.bind_device(Some(interface.as_bytes()))?;
+    }
+    if kind == Type::STREAM {
+        // A restarted process must not wait for its predecessor's connections to expire.
+        socket.set_reuse_address(true)?;
+        // Accepted sockets inherit this.
+        socket.set_tcp_nodelay(true)?;
+    }
+    socket.bind(&SocketAddr::from((Ipv6Addr::UNSPECIFIED, port)).into())?;
+    if kind == Type::STREAM {
+        socket.listen(BACKLOG)?;
+    }
+    Ok(socket)
+}

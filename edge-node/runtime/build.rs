@@ -1,0 +1,35 @@
+//! Makes the snapshot that every isolate starts from, and embeds the modules that it leaves out.
+
+use std::error::Error;
+use std::fmt::Write;
+use std::path::PathBuf;
+use std::{env, fs};
+
+use deno_core::snapshot::{CreateSnapshotOptions, create_snapshot};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    edge_libnode::check_version()?;
+
+    let options = CreateSnapshotOptions {
+        cargo_manifest_dir: env!("CARGO_MANIFEST_DIR"),
+        startup_snapshot: None,
+        skip_op_registration: false,
+        extensions: edge_workers_api::extensions(&[]),
+        extension_transpiler: None,
+        with_runtime_cb: None,
+    };
+    let snapshot = create_snapshot(options, None)?;
+    fs::write(out.join("snapshot.bin"), snapshot.output)?;
+    for file in snapshot.files_loaded_during_snapshot {
+        println!("cargo::rerun-if-changed={}", file.display());
+    }
+
+    let mut modules = String::new();
+    for module in edge_workers_api::lazy_modules() {
+        let (name, code) = (module.specifier, module.load()?);
+        writeln!(modules, "ExtensionFileSource::new({name:?}, deno_core::ascii_str!({:?})),", code.as_str())?;
+    }
+    fs::write(out.join("lazy_modules.rs"), format!("&[{modules}]"))?;
+    Ok(())
+}
