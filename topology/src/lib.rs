@@ -2,11 +2,17 @@
 //!
 //! This crate does no I/O: callers hand it text and get values and text back.
 
+pub mod bird;
 pub mod fault;
+mod load;
+mod peering;
+pub mod place;
 pub mod plan;
+pub mod predict;
 pub mod quantity;
 pub mod suggest;
 pub mod yaml;
 
+pub use load::load;
 pub use plan::Plan;
 pub use yaml::{Diagnostics, Source};

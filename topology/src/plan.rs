@@ -242,6 +242,17 @@ pub enum Relation {
     Internal,
 }
 
+impl Relation {
+    /// What this speaker is to the other, if the other is `self` to it.
+    pub fn inverse(self) -> Self {
+        match self {
+            Self::Customer => Self::Provider,
+            Self::Provider => Self::Customer,
+            same => same,
+        }
+    }
+}
+
 /// Bidirectional Forwarding Detection: a session falls after `multiplier` silent intervals.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Bfd {
@@ -380,6 +391,15 @@ impl Plan {
     /// The sessions in which `node` speaks. A node with any runs BIRD.
     pub fn sessions_of(&self, node: NodeId) -> impl Iterator<Item = &Session> {
         self.sessions.iter().filter(move |session| session.speakers.iter().any(|s| s.node == node))
+    }
+
+    /// The link of each single-homed host, with the host's end and its router's. It carries no session.
+    pub fn access_links(&self) -> impl Iterator<Item = (SegmentId, &End, &End)> {
+        self.each_segment().filter_map(|(id, segment)| {
+            let [host, router] = &segment.ends[..] else { return None };
+            let is_host = matches!(self[host.node].role, Role::Client | Role::Core | Role::Origin { .. });
+            (is_host && self[host.node].asn == self[router.node].asn).then_some((id, host, router))
+        })
     }
 
     /// The addresses that every server of `pop` answers on: those of each prefix that the PoP

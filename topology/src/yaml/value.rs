@@ -46,7 +46,12 @@ impl<'a> Value<'a> {
 
     /// Records a fault here.
     pub fn fault(self, cause: impl Display) {
-        self.faults.record(self.position(), || cause.to_string());
+        self.fault_with(|| cause.to_string());
+    }
+
+    /// Records a fault whose cause is slow to word. `cause` runs only if the fault will be shown.
+    pub fn fault_with(self, cause: impl FnOnce() -> String) {
+        self.faults.record(self.position(), cause);
     }
 
     /// Records a fault here, and gives up on the value.
@@ -58,7 +63,7 @@ impl<'a> Value<'a> {
     /// Rejects the value as no known `kind` of thing, naming the likely one, or else a few of them.
     pub fn unknown<'k, T>(self, kind: &str, known: impl IntoIterator<Item = &'k str>) -> Option<T> {
         const MAX_LISTED: usize = 16;
-        self.faults.record(self.position(), || {
+        self.fault_with(|| {
             let known: Vec<&str> = known.into_iter().collect();
             let mut hint = did_you_mean(self.as_text().unwrap_or_default(), known.iter().copied());
             if hint.is_empty() && (1..=MAX_LISTED).contains(&known.len()) {

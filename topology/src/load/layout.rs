@@ -1,0 +1,237 @@
+//! Deriving a network's nodes, segments and sessions.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use super::network::{self, Host, Network, TransitId};
+use super::numbering::{self, MAX_LINKS, MAX_NODES};
+use super::timers::DEFAULT_HOLD_TIME;
+use crate::plan::{
+    self, Addresses, Asn, End, HealthCheck, Line, Medium, Name, Node, NodeId, Place, Plan, Pop, Port, Program,
+    Relation, Role, Segment, SegmentId, Service, Session, Speaker, Transit,
+};
+
+const LINK_MTU: u32 = 1500;
+/// Room for the header with which one server forwards a full packet to another.
+const LAN_MTU: u32 = 1600;
+/// One process carries every link, so one bulk flow must not be able to fill it.
+const LINK_BITS_PER_SECOND: u64 = 200_000_000;
+/// What a home or mobile connection adds to a client's round trip.
+const LAST_MILE: Duration = Duration::from_millis(3);
+
+#[derive(Debug, thiserror::Error)]
+pub enum TooBig {
+    #[error("the lab has {0} nodes, and the limit is {MAX_NODES}")]
+    Nodes(usize),
+    #[error("the lab has more than the limit of {MAX_LINKS} links; a transit has one for each pair of its sites")]
+    Links,
+}
+
+struct Layout {
+    plan: Plan,
+    /// The last node, once the others are in.
+    wire: NodeId,
+    /// How many `ethN` interfaces each node has so far.
+    interfaces: Vec<u32>,
+    links: usize,
+}
+
+/// The Plan of `network`, with no prefixes yet and with default timers and physics.
+pub fn lay_out(name: Name, network: &Network) -> Result<Plan, TooBig> {
+    let routers: usize = network.transits.iter().map(|transit| transit.sites.len()).sum();
+    let in_pops: usize = network.pops.iter().map(|pop| 1 + pop.servers.len()).sum();
+    let wire = NodeId(routers + in_pops + network.clients.len() + network.backends.len());
+    let nodes = wire.0 + 1;
+    if nodes > MAX_NODES {
+        return Err(TooBig::Nodes(nodes));
+    }
+    let plan = Plan {
+        version: plan::VERSION,
+        name,
+        nodes: Vec::with_capacity(nodes),
+        segments: Vec::new(),
+        sessions: Vec::new(),
+        prefixes: Vec::new(),
+        services: vec![workers()],
+        transits: Vec::new(),
+        pops: Vec::new(),
+    };
+    let mut layout = Layout { plan, wire, interfaces: vec![0; nodes], links: 0 };
+    network.transits.iter().try_for_each(|transit| layout.transit(transit))?;
+    layout.interconnect(&network.transits)?;
+    network.pops.iter().try_for_each(|pop| layout.pop(pop))?;
+    network.clients.iter().chain(&network.backends).try_for_each(|host| layout.host(host))?;
+    layout.plan.nodes.push(Node { name: built_in("wire"), role: Role::Wire, place: None, asn: None, addresses: None });
+    Ok(layout.plan)
+}
+
+fn built_in(name: &str) -> Name {
+    name.parse().expect("a built-in name is valid")
+}
+
+fn workers() -> Service {
+    Service {
+        name: built_in("workers"),
+        program: Program::Workers,
+        tcp: vec![80, 443],
+        udp: vec![7, 443],
+        health: HealthCheck::Http { port: 80, path: "/cdn-cgi/trace".into() },
+    }
+}
+
+/// Money decides: a customer pays for traffic, a peer is free, and a provider must be paid.
+fn speaker(node: NodeId, neighbour_is: Relation) -> Speaker {
+    let local_pref = match neighbour_is {
+        Relation::Customer => Some(300),
+        Relation::Peer => Some(200),
+        Relation::Provider => Some(100),
+        Relation::Internal => None,
+    };
+    Speaker { node, neighbour_is, local_pref, prepend: 0 }
+}
+
+impl Layout {
+    fn next_node(&self) -> NodeId {
+        NodeId(self.plan.nodes.len())
+    }
+
+    fn node(&mut self, name: &Name, role: Role, place: &Place, asn: Asn, addresses: Addresses) -> NodeId {
+        let id = self.next_node();
+        let (name, place) = (name.clone(), Some(place.clone()));
+        self.plan.nodes.push(Node { name, role, place, asn: Some(asn), addresses: Some(addresses) });
+        id
+    }
+
+    fn place(&self, node: NodeId) -> &Place {
+        self.plan[node].place.as_ref().expect("only the wire has no place")
+    }
+
+    fn interface(&mut self, node: NodeId) -> String {
+        self.interfaces[node.0] += 1;
+        format!("eth{}", self.interfaces[node.0])
+    }
+
+    /// An end of the next segment: a veth from `node` to a port in `switch`.
+    fn end(&mut self, index: usize, node: NodeId, addresses: Addresses, switch: NodeId) -> End {
+        let mac = numbering::mac(SegmentId(self.plan.segments.len()), index);
+        let port = Some(Port { node: switch, interface: self.interface(switch) });
+        End { node, interface: self.interface(node), mac, addresses, port }
+    }
+
+    fn segment(&mut self, segment: Segment) -> SegmentId {
+        self.plan.segments.push(segment);
+        SegmentId(self.plan.segments.len() - 1)
+    }
+
+    fn link(&mut self, a: NodeId, b: NodeId) -> Result<SegmentId, TooBig> {
+        if self.links == MAX_LINKS {
+            return Err(TooBig::Links);
+        }
+        let subnets = numbering::link(self.links);
+        self.links += 1;
+        let last_mile = if self.plan[a].role == Role::Client { LAST_MILE } else { Duration::ZERO };
+        let rtt = self.place(a).rtt_to(self.place(b)) + last_mile;
+        let line = Line { rtt, jitter: Duration::ZERO, loss: 0.0, bits_per_second: LINK_BITS_PER_SECOND };
+        let end = |(index, node)| self.end(index, node, numbering::link_end(subnets, index), self.wire);
+        let ends = [a, b].into_iter().enumerate().map(end).collect();
+        Ok(self.segment(Segment { medium: Medium::LongHaul(line), subnets, mtu: LINK_MTU, ends }))
+    }
+
+    fn session(&mut self, segment: SegmentId, a: NodeId, b: NodeId, b_is: Relation) {
+        let speakers = [speaker(a, b_is), speaker(b, b_is.inverse())];
+        self.plan.sessions.push(Session { segment, speakers, hold_time: DEFAULT_HOLD_TIME, bfd: None });
+    }
+
+    /// A link with a session over it.
+    fn join(&mut self, a: NodeId, b: NodeId, b_is: Relation) -> Result<(), TooBig> {
+        self.link(a, b).map(|segment| self.session(segment, a, b, b_is))
+    }
+
+    /// A router at each site, each joined to all the others.
+    fn transit(&mut self, transit: &network::Transit) -> Result<(), TooBig> {
+        let asn = numbering::transit_asn(self.plan.transits.len());
+        let mut routers = Vec::new();
+        for (name, place) in &transit.sites {
+            let role = Role::TransitRouter { transit: transit.name.clone() };
+            let router = self.node(name, role, place, asn, numbering::loopback(self.next_node()));
+            routers.iter().try_for_each(|&earlier| self.join(earlier, router, Relation::Internal))?;
+            routers.push(router);
+        }
+        self.plan.transits.push(Transit { name: transit.name.clone(), asn, routers, add_paths: transit.add_paths });
+        Ok(())
+    }
+
+    fn interconnect(&mut self, transits: &[network::Transit]) -> Result<(), TooBig> {
+        let mut met = HashSet::new();
+        for (index, transit) in transits.iter().enumerate() {
+            let this = TransitId(index);
+            let providers = transit.providers.iter().map(|&(id, _)| (id, Relation::Provider));
+            for (other, other_is) in providers.chain(transit.peers.iter().map(|&(id, _)| (id, Relation::Peer))) {
+                // Either peer may name the other, or both may.
+                if met.insert((this.min(other), this.max(other))) {
+                    self.meeting_points(this, other).into_iter().try_for_each(|(a, b)| self.join(a, b, other_is))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Every site that two transits share, or else their nearest pair of sites.
+    fn meeting_points(&self, one: TransitId, other: TransitId) -> Vec<(NodeId, NodeId)> {
+        let routers = |transit: TransitId| self.plan.transits[transit.0].routers.iter().copied();
+        let pairs = || routers(one).flat_map(|a| routers(other).map(move |b| (a, b)));
+        let shared: Vec<_> = pairs().filter(|&(a, b)| self.place(a).code == self.place(b).code).collect();
+        if shared.is_empty() { self.nearest(pairs()).into_iter().collect() } else { shared }
+    }
+
+    fn nearest(&self, pairs: impl Iterator<Item = (NodeId, NodeId)>) -> Option<(NodeId, NodeId)> {
+        let measured = pairs.map(|(a, b)| (self.place(a).km_to(self.place(b)), (a, b)));
+        measured.min_by(|one, other| one.0.total_cmp(&other.0)).map(|(_, pair)| pair)
+    }
+
+    /// The router at each transit's nearest site.
+    fn entrances(&self, node: NodeId, transits: &[TransitId]) -> Vec<NodeId> {
+        let pairs = |transit: &TransitId| self.plan.transits[transit.0].routers.iter().map(|&router| (node, router));
+        transits.iter().filter_map(|transit| self.nearest(pairs(transit))).map(|(_, router)| router).collect()
+    }
+
+    fn buy_transit(&mut self, node: NodeId, transits: &[TransitId]) -> Result<(), TooBig> {
+        self.entrances(node, transits).into_iter().try_for_each(|router| self.join(node, router, Relation::Provider))
+    }
+
+    fn pop(&mut self, pop: &network::Pop) -> Result<(), TooBig> {
+        let subnets = numbering::lan(self.plan.pops.len());
+        let addresses = numbering::lan_router(subnets);
+        let role = Role::PopRouter { pop: pop.name.clone() };
+        let router = self.node(&pop.name, role, &pop.place, numbering::POP_ASN, addresses);
+        self.buy_transit(router, &pop.transits)?;
+
+        let mac = numbering::mac(SegmentId(self.plan.segments.len()), 0);
+        let mut ends = vec![End { node: router, interface: "lan".into(), mac, addresses, port: None }];
+        let mut servers = Vec::new();
+        for (number, name) in (1..).zip(&pop.servers) {
+            let addresses = numbering::lan_server(subnets, number);
+            let role = Role::Server { pop: pop.name.clone() };
+            let server = self.node(name, role, &pop.place, numbering::POP_ASN, addresses);
+            ends.push(self.end(number, server, addresses, router));
+            servers.push(server);
+        }
+        let lan = self.segment(Segment { medium: Medium::Bridge, subnets, mtu: LAN_MTU, ends });
+        servers.iter().for_each(|&server| self.session(lan, server, router, Relation::Internal));
+        let unicast = numbering::lan_unicast(subnets);
+        self.plan.pops.push(Pop { name: pop.name.clone(), router, servers, lan, unicast });
+        Ok(())
+    }
+
+    /// With one transit a host has no choice to make, so it needs no BGP and no ASN of its own.
+    fn host(&mut self, host: &Host) -> Result<(), TooBig> {
+        let id = self.next_node();
+        let sole_asn = if let [only] = host.transits[..] { Some(self.plan.transits[only.0].asn) } else { None };
+        let asn = sole_asn.unwrap_or(numbering::stub_asn(id));
+        self.node(&host.name, host.role.clone(), &host.place, asn, numbering::loopback(id));
+        if sole_asn.is_none() {
+            return self.buy_transit(id, &host.transits);
+        }
+        self.entrances(id, &host.transits).into_iter().try_for_each(|router| self.link(id, router).map(drop))
+    }
+}

@@ -1,0 +1,85 @@
+//! Which addresses and AS numbers things get. All are reserved for tests, documentation or private use.
+
+use std::net::{Ipv4Addr, Ipv6Addr};
+
+use ipnet::{IpNet, Ipv4Net, Ipv6Net};
+
+use crate::plan::{Addresses, Asn, Mac, NodeId, SegmentId, Subnets};
+
+/// Every address that the lab gives out is in one of these, so a user's prefix must stay clear of them.
+pub const INFRASTRUCTURE: [IpNet; 2] = [
+    IpNet::V4(Ipv4Net::new_assert(Ipv4Addr::new(198, 18, 0, 0), 15)),
+    IpNet::V6(Ipv6Net::new_assert(Ipv6Addr::new(0x2001, 0xdb8, 0xff00, 0, 0, 0, 0, 0), 40)),
+];
+
+/// As many as there are /26s in a /17.
+pub const MAX_POPS: usize = 512;
+/// As many as there are /31s in a /16.
+pub const MAX_LINKS: usize = 32_768;
+pub const MAX_NODES: usize = 20_000;
+/// Their ASNs stay within the private 16-bit range.
+pub const MAX_TRANSITS: usize = 1_000;
+pub const MAX_SERVERS: usize = 32;
+
+pub const POP_ASN: Asn = Asn(64_512);
+
+pub fn transit_asn(index: usize) -> Asn {
+    Asn(POP_ASN.0 + 1 + index as u32)
+}
+
+/// For a host with several transits, which is an AS of its own.
+pub fn stub_asn(node: NodeId) -> Asn {
+    Asn(4_200_000_000 + node.0 as u32)
+}
+
+pub fn mac(segment: SegmentId, end: usize) -> Mac {
+    const LOCALLY_ADMINISTERED: u8 = 0x02;
+    let [_, high, middle, low] = (segment.0 as u32).to_be_bytes();
+    Mac([LOCALLY_ADMINISTERED, 0, high, middle, low, end as u8 + 1])
+}
+
+/// They rise with the node's id, and so do router ids.
+pub fn loopback(node: NodeId) -> Addresses {
+    host(subnets(Ipv4Addr::new(198, 18, 128, 0), 17, 0xff00, 0), node.0 + 1)
+}
+
+/// The subnets of the `index`th long-haul link.
+pub fn link(index: usize) -> Subnets {
+    subnets(Ipv4Addr::new(198, 19, 0, 0), 31, 0xff01, index)
+}
+
+/// A /31 has just its two hosts, but the first address of an IPv6 subnet means "any router".
+pub fn link_end(link: Subnets, end: usize) -> Addresses {
+    Addresses { v4: host(link, end).v4, v6: host(link, end + 1).v6 }
+}
+
+/// The subnets of the `index`th PoP.
+pub fn lan(index: usize) -> Subnets {
+    subnets(Ipv4Addr::new(198, 18, 0, 0), 26, 0xff02, index)
+}
+
+pub fn lan_router(lan: Subnets) -> Addresses {
+    host(lan, 1)
+}
+
+pub fn lan_unicast(lan: Subnets) -> Addresses {
+    host(lan, 2)
+}
+
+/// Servers count from 1, so that `lhr-3` ends in 13.
+pub fn lan_server(lan: Subnets, number: usize) -> Addresses {
+    host(lan, 10 + number)
+}
+
+fn subnets(first_v4: Ipv4Addr, v4_length: u8, v6_group: u16, index: usize) -> Subnets {
+    let v4 = Ipv4Addr::from_bits(first_v4.to_bits() + ((index as u32) << (32 - v4_length)));
+    let v6 = Ipv6Addr::new(0x2001, 0xdb8, v6_group, index as u16, 0, 0, 0, 0);
+    Subnets { v4: Ipv4Net::new_assert(v4, v4_length), v6: Ipv6Net::new_assert(v6, 64) }
+}
+
+fn host(subnets: Subnets, offset: usize) -> Addresses {
+    Addresses {
+        v4: Ipv4Addr::from_bits(subnets.v4.network().to_bits() + offset as u32),
+        v6: Ipv6Addr::from_bits(subnets.v6.network().to_bits() + offset as u128),
+    }
+}
