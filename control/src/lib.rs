@@ -11,6 +11,7 @@ pub mod lab;
 pub mod message;
 pub mod socket;
 pub mod state;
+pub mod steering;
 
 pub use clock::Timestamp;
 pub use lab::Lab;

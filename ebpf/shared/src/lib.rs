@@ -1,0 +1,144 @@
+//! What the XDP program and its loader must agree on: the layout of the maps, and the flow hash.
+//!
+//! Addresses and ports are in network byte order throughout, exactly as they lie in a packet.
+
+#![no_std]
+
+/// How many buckets a table has.
+pub const BUCKETS: usize = 1 << BUCKET_BITS;
+const BUCKET_BITS: u32 = 10;
+
+/// How many service addresses a server can have in each family.
+pub const MAX_ADDRESSES: usize = 32;
+
+/// The EtherType of a packet on its way between two servers: IEEE 802's first for local experiments.
+/// No router passes it on, so no client can forge one.
+pub const TUNNEL_ETHER_TYPE: u16 = 0x88b5;
+pub const TUNNEL_VERSION: u8 = 1;
+
+/// An Ethernet address, in the widest words that its place in a frame allows.
+pub type Mac = [u16; 3];
+
+/// A server, by its position in its PoP.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Server(pub u8);
+
+impl Server {
+    pub const NONE: Self = Self(u8::MAX);
+}
+
+/// What never changes while a server runs.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Config {
+    pub ipv4: Addresses<1>,
+    pub ipv6: Addresses<4>,
+    /// One for every value of a [`Server`], so that the verifier needs no proof of an index.
+    pub macs: [Mac; 256],
+    pub own_mac: Mac,
+    pub me: Server,
+    /// How many servers the PoP has.
+    pub servers: u8,
+}
+
+impl Config {
+    /// Whether a packet can be sent to `server`: it exists, and is not this one.
+    #[inline(always)]
+    pub fn is_neighbour(&self, server: Server) -> bool {
+        server.0 < self.servers && server != self.me
+    }
+}
+
+/// The service addresses of a family whose addresses have `WORDS` 32-bit words.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Addresses<const WORDS: usize> {
+    pub count: u32,
+    pub list: [[u32; WORDS]; MAX_ADDRESSES],
+}
+
+impl<const WORDS: usize> Addresses<WORDS> {
+    #[inline(always)]
+    pub fn contains(&self, address: &[u32; WORDS]) -> bool {
+        // `==` on arrays is a call to `memcmp`, which in BPF is a loop over single bytes.
+        let differences = |known: &[u32; WORDS]| (0..WORDS).fold(0, |bits, word| bits | (known[word] ^ address[word]));
+        self.list.iter().take(self.count as usize).any(|known| differences(known) == 0)
+    }
+}
+
+/// The steering table. It is one value in its map, so that one system call installs it.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Table {
+    /// Zero until the first table is installed.
+    pub number: u64,
+    pub buckets: [Bucket; BUCKETS],
+}
+
+/// Where the flows that hash to one bucket go.
+#[derive(Clone, Copy)]
+#[repr(C, align(2))]
+pub struct Bucket {
+    pub owner: Server,
+    pub second_hop: Server,
+}
+
+/// A client's packets to one port of the service. Its layout is the kernel's `bpf_sock_tuple`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Flow<const WORDS: usize> {
+    pub source: [u32; WORDS],
+    pub destination: [u32; WORDS],
+    /// The source's, then the destination's.
+    pub ports: [u16; 2],
+}
+
+impl<const WORDS: usize> Flow<WORDS> {
+    /// The flow's bucket, which is the same on every server.
+    #[inline(always)]
+    pub fn bucket(&self) -> usize {
+        // Fibonacci hashing: a product's top bits depend on all of the input. The rotation brings
+        // them down, to be spread again by the next product.
+        let mix = |hash: u64, word: u64| (hash.rotate_left(32) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let pair = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
+        let addresses = (0..WORDS).fold(0, |hash, word| mix(hash, pair(self.source[word], self.destination[word])));
+        let hash = mix(addresses, pair(self.ports[0].into(), self.ports[1].into()));
+        (mix(hash, 0) >> (u64::BITS - BUCKET_BITS)) as usize
+    }
+}
+
+/// What the program did with a packet. Each verdict has a counter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Verdict {
+    /// Left to the kernel: it is not TCP or UDP to a service address.
+    Passed,
+    /// Kept, since its bucket has no owner yet.
+    Unowned,
+    /// Kept, since this server owns its bucket.
+    Local,
+    /// Sent to its bucket's owner.
+    Forwarded,
+    /// Sent to its bucket's second hop, since this server has no socket for it.
+    SecondHop,
+    /// Taken out of the tunnel and kept.
+    Received,
+    /// Dropped: a header is cut short or makes no sense.
+    Malformed,
+    /// Dropped: the kernel refused a call, such as one for room for the tunnel's header.
+    Failed,
+}
+
+impl Verdict {
+    pub const ALL: [Self; 8] = [
+        Self::Passed,
+        Self::Unowned,
+        Self::Local,
+        Self::Forwarded,
+        Self::SecondHop,
+        Self::Received,
+        Self::Malformed,
+        Self::Failed,
+    ];
+}

@@ -1,0 +1,100 @@
+//! A PoP's steering table, and what its conductor and its servers say to each other.
+//!
+//! Unlike the rest of a lab's control, this runs over the PoP's own LAN, so faults do cut it.
+
+use std::io;
+use std::marker::PhantomData;
+use std::net::SocketAddr;
+
+use edgelab_topology::Plan;
+use edgelab_topology::plan::Pop;
+use nix::sys::socket::{setsockopt, sockopt};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
+use tokio::net::TcpStream;
+
+const CONDUCTOR_PORT: u16 = 7179;
+
+/// Where the conductor of `pop` listens: on the router's end of the LAN.
+pub fn conductor_address(plan: &Plan, pop: &Pop) -> SocketAddr {
+    (plan[pop.lan].ends[0].addresses.v4, CONDUCTOR_PORT).into()
+}
+
+/// An index into [`Pop::servers`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ServerIndex(pub u8);
+
+/// An index into [`Table::buckets`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct BucketIndex(pub usize);
+
+/// Where the flows that hash to one bucket go.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bucket {
+    /// Takes new connections. With none, a packet stays on the server that the router gave it to.
+    pub owner: Option<ServerIndex>,
+    /// Gets the TCP packets for which the owner has no socket: the previous owner, or the next.
+    pub second_hop: Option<ServerIndex>,
+}
+
+/// The owners of every bucket.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Table {
+    /// Rises with every change.
+    pub number: u64,
+    pub buckets: Vec<Bucket>,
+}
+
+/// From the conductor to a server.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Order {
+    Install(Table),
+    /// Asks for a [`Report::Busy`]. Every live server has the table of this number.
+    Survey {
+        table: u64,
+    },
+}
+
+/// From a server to the conductor.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Report {
+    /// Whether it wants buckets.
+    Serving(bool),
+    /// Its XDP program now steers by the table of this number.
+    Installed(u64),
+    /// The buckets in which it has connections, in answer to the survey of `table`.
+    Busy { table: u64, buckets: Vec<BucketIndex> },
+}
+
+/// One end of a connection between a server and its conductor. Each message is a line of JSON.
+#[derive(Debug)]
+pub struct Channel<In, Out> {
+    lines: Lines<BufReader<TcpStream>>,
+    messages: PhantomData<fn(Out) -> In>,
+}
+
+impl<In: DeserializeOwned, Out: Serialize> Channel<In, Out> {
+    /// A channel that fails within two seconds of a cut, and costs neither process anything while idle.
+    pub fn new(stream: TcpStream) -> io::Result<Self> {
+        stream.set_nodelay(true)?;
+        setsockopt(&stream, sockopt::KeepAlive, &true)?;
+        setsockopt(&stream, sockopt::TcpKeepIdle, &1)?;
+        setsockopt(&stream, sockopt::TcpKeepInterval, &1)?;
+        // Without it, TCP's back-off would hold a table up long after the cut was mended.
+        setsockopt(&stream, sockopt::TcpUserTimeout, &1000)?;
+        Ok(Self { lines: BufReader::new(stream).lines(), messages: PhantomData })
+    }
+
+    pub async fn send(&mut self, message: Out) -> io::Result<()> {
+        let mut line = serde_json::to_vec(&message)?;
+        line.push(b'\n');
+        self.lines.get_mut().write_all(&line).await
+    }
+
+    /// Loses nothing if it is cancelled, so it can be a branch of a `select!`.
+    pub async fn receive(&mut self) -> io::Result<In> {
+        let line = self.lines.next_line().await?.ok_or(io::ErrorKind::UnexpectedEof)?;
+        Ok(serde_json::from_str(&line)?)
+    }
+}

@@ -1,0 +1,151 @@
+//! The XDP program in the kernel, and its maps.
+
+use std::array;
+use std::net::IpAddr;
+use std::path::Path;
+
+use aya::maps::{Array, MapData, PerCpuArray};
+use aya::programs::links::{FdLink, PinnedLink};
+use aya::programs::{Xdp, XdpMode};
+use aya::{Ebpf, EbpfLoader, Pod};
+use edge_xdp_shared::{self as shared, Addresses, BUCKETS, Config, MAX_ADDRESSES, Server, Verdict};
+use edgelab_control::steering::{ServerIndex, Table};
+use edgelab_topology::plan::Mac;
+
+use crate::{Error, failed_to};
+
+static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/edge-xdp"));
+const ENTRY: &str = "steer";
+
+/// What the program is told of its PoP.
+#[derive(Clone, Debug)]
+pub struct Setup {
+    pub me: ServerIndex,
+    /// Those of all the PoP's servers, in order.
+    pub macs: Vec<Mac>,
+    pub service_addresses: Vec<IpAddr>,
+}
+
+/// The program, past the verifier.
+pub struct Program {
+    ebpf: Ebpf,
+    table: Array<MapData, Value<shared::Table>>,
+    counters: PerCpuArray<MapData, u64>,
+    servers: u8,
+}
+
+/// A shared type as the value of a map.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+struct Value<T>(T);
+
+#[allow(unsafe_code)]
+// SAFETY: it is `repr(C)`, holds only integers, and has no padding.
+unsafe impl Pod for Value<Config> {}
+
+#[allow(unsafe_code)]
+// SAFETY: it is `repr(C)`, holds only integers, and has no padding.
+unsafe impl Pod for Value<shared::Table> {}
+
+impl Program {
+    /// Loads the program. With `pins`, a folder of a BPF file system, its table and counters are kept there.
+    pub fn load(setup: &Setup, pins: Option<&Path>) -> Result<Self, Error> {
+        let config = setup.config()?;
+        let mut loader = EbpfLoader::new();
+        // The program reads no kernel structure, so it needs none of the kernel's type information.
+        loader.btf(None);
+        if let Some(pins) = pins {
+            loader.map_pin_path("TABLE", pins.join("steering-table"));
+            loader.map_pin_path("COUNTERS", pins.join("steering-counters"));
+        }
+        let mut ebpf = loader.load(OBJECT).map_err(failed_to("create the XDP program's maps"))?;
+        entry(&mut ebpf).load().map_err(failed_to("load the XDP program"))?;
+
+        let mut map = |name| ebpf.take_map(name).expect("the program has this map");
+        Array::try_from(map("CONFIG"))
+            .and_then(|mut map| map.set(0, Value(config), 0))
+            .map_err(failed_to("configure the XDP program"))?;
+        let table = map("TABLE").try_into().map_err(failed_to("open the steering table"))?;
+        let counters = map("COUNTERS").try_into().map_err(failed_to("open the steering counters"))?;
+        Ok(Self { ebpf, table, counters, servers: config.servers })
+    }
+
+    /// Attaches it to `interface` by a link that is pinned in `pins`, or swaps it into the link that is there.
+    pub fn attach(&mut self, interface: &str, pins: &Path) -> Result<(), Error> {
+        let program = entry(&mut self.ebpf);
+        let pin = pins.join("steering-link");
+        let action = format!("attach the XDP program to {interface} in native mode");
+        if pin.exists() {
+            let link = FdLink::from(PinnedLink::from_pin(&pin).map_err(failed_to(&action))?);
+            program.attach_to_link(link.try_into().map_err(failed_to(&action))?).map_err(failed_to(&action))?;
+        } else {
+            let id = program.attach(interface, XdpMode::Driver).map_err(failed_to(&action))?;
+            let link = program.take_link(id).map_err(failed_to(&action))?;
+            let link = FdLink::try_from(link).map_err(failed_to(&action))?;
+            link.pin(&pin).map_err(failed_to(format!("pin the XDP program at {}", pin.display())))?;
+        }
+        Ok(())
+    }
+
+    /// Makes the program steer by `table` from its next packet on.
+    pub fn install(&mut self, table: &Table) -> Result<(), Error> {
+        let mut named = table.buckets.iter().flat_map(|bucket| [bucket.owner, bucket.second_hop]).flatten();
+        if table.buckets.len() != BUCKETS || named.any(|server| server.0 >= self.servers) {
+            return Err(Error::BadTable(table.number));
+        }
+        let server = |index: Option<ServerIndex>| index.map_or(Server::NONE, |index| Server(index.0));
+        let buckets = array::from_fn(|index| shared::Bucket {
+            owner: server(table.buckets[index].owner),
+            second_hop: server(table.buckets[index].second_hop),
+        });
+        let value = Value(shared::Table { number: table.number, buckets });
+        self.table.set(0, value, 0).map_err(failed_to("install a steering table"))
+    }
+
+    /// How many packets have had this verdict.
+    pub fn count(&self, verdict: Verdict) -> Result<u64, Error> {
+        let per_cpu = self.counters.get(&(verdict as u32), 0).map_err(failed_to("read a steering counter"))?;
+        Ok(per_cpu.iter().sum())
+    }
+
+    /// The kernel's handle, by which the program can be run on a made-up frame.
+    pub fn xdp(&self) -> &Xdp {
+        self.ebpf.program(ENTRY).and_then(|program| program.try_into().ok()).expect("the entry is an XDP program")
+    }
+}
+
+fn entry(ebpf: &mut Ebpf) -> &mut Xdp {
+    ebpf.program_mut(ENTRY).and_then(|program| program.try_into().ok()).expect("the entry is an XDP program")
+}
+
+impl Setup {
+    fn config(&self) -> Result<Config, Error> {
+        let too_many = |_| Error::TooMany { what: "servers in a PoP", limit: u8::MAX.into() };
+        let servers = u8::try_from(self.macs.len()).map_err(too_many)?;
+        let mut macs = [[0; 3]; 256];
+        for (words, mac) in macs.iter_mut().zip(&self.macs) {
+            *words = array::from_fn(|word| u16::from_ne_bytes(mac.0.as_chunks().0[word]));
+        }
+        let (mut ipv4, mut ipv6) = (Vec::new(), Vec::new());
+        for address in &self.service_addresses {
+            match address {
+                IpAddr::V4(address) => ipv4.push(words(&address.octets())),
+                IpAddr::V6(address) => ipv6.push(words(&address.octets())),
+            }
+        }
+        let (me, own_mac) = (Server(self.me.0), macs[usize::from(self.me.0)]);
+        Ok(Config { ipv4: addresses(&ipv4)?, ipv6: addresses(&ipv6)?, macs, own_mac, me, servers })
+    }
+}
+
+fn addresses<const WORDS: usize>(given: &[[u32; WORDS]]) -> Result<Addresses<WORDS>, Error> {
+    let mut list = [[0; WORDS]; MAX_ADDRESSES];
+    let too_many = Error::TooMany { what: "service addresses in each family", limit: MAX_ADDRESSES };
+    list.get_mut(..given.len()).ok_or(too_many)?.copy_from_slice(given);
+    Ok(Addresses { count: given.len() as u32, list })
+}
+
+/// An address as the program loads it from a packet.
+pub(crate) fn words<const WORDS: usize>(octets: &[u8]) -> [u32; WORDS] {
+    array::from_fn(|word| u32::from_ne_bytes(octets.as_chunks().0[word]))
+}

@@ -1,0 +1,80 @@
+//! The real program in a network namespace of the test's own.
+
+use std::array;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+use aya::programs::{TestRun, TestRunOptions};
+use edge_steering::{Program, Setup, Verdict};
+use edge_xdp_shared::BUCKETS;
+use edgelab_control::steering::{Bucket, ServerIndex, Table};
+use edgelab_topology::plan::Mac;
+use nix::sched::{CloneFlags, unshare};
+use rtnetlink::{Handle, LinkUnspec};
+
+use crate::frames::mac;
+
+/// The loopback addresses stand for the service's, so that real sockets can have them.
+pub const SERVICE: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
+pub const SERVERS: u8 = 3;
+
+const XDP_DROP: u32 = 1;
+const XDP_PASS: u32 = 2;
+const XDP_TX: u32 = 3;
+
+/// Moves this thread to a new network namespace, with its loopback up.
+pub fn isolate() {
+    unshare(CloneFlags::CLONE_NEWNET).expect("the packet tests need root");
+    netlink(async |handle| handle.link().set(LinkUnspec::new_with_name("lo").up().build()).execute().await.unwrap());
+}
+
+pub fn netlink<T>(work: impl AsyncFnOnce(Handle) -> T) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+        let (connection, handle, _) = rtnetlink::new_connection().unwrap();
+        tokio::spawn(connection);
+        work(handle).await
+    })
+}
+
+pub fn setup(me: u8) -> Setup {
+    let macs = (0..SERVERS).map(|server| Mac(mac(server))).collect();
+    Setup { me: ServerIndex(me), macs, service_addresses: SERVICE.to_vec() }
+}
+
+pub fn load(me: u8) -> Program {
+    Program::load(&setup(me), None).unwrap_or_else(|error| panic!("the packet tests need root: {error:#?}"))
+}
+
+/// A table whose buckets are all alike.
+pub fn table(owner: u8, second_hop: Option<u8>) -> Table {
+    let bucket = Bucket { owner: Some(ServerIndex(owner)), second_hop: second_hop.map(ServerIndex) };
+    Table { number: 1, buckets: vec![bucket; BUCKETS] }
+}
+
+/// The program of server `me`, with that table.
+pub fn server(me: u8, owner: u8, second_hop: Option<u8>) -> Program {
+    let mut program = load(me);
+    program.install(&table(owner, second_hop)).unwrap();
+    program
+}
+
+/// Runs the program on a frame. Checks that one counter rose, by one, and that the action suits it.
+pub fn run(program: &Program, frame: &[u8]) -> (Verdict, Vec<u8>) {
+    let counters = || Verdict::ALL.map(|verdict| program.count(verdict).unwrap());
+    let before = counters();
+    let mut out = vec![0; 2048];
+    let options = TestRunOptions { data_in: Some(frame), data_out: Some(&mut out), ..TestRunOptions::default() };
+    let result = program.xdp().test_run(options).unwrap();
+    out.truncate(result.data_size_out as usize);
+
+    let after = counters();
+    let rises: [u64; Verdict::ALL.len()] = array::from_fn(|index| after[index] - before[index]);
+    assert_eq!(rises.iter().sum::<u64>(), 1);
+    let verdict = Verdict::ALL[rises.iter().position(|&rise| rise == 1).unwrap()];
+    let action = match verdict {
+        Verdict::Forwarded | Verdict::SecondHop => XDP_TX,
+        Verdict::Malformed | Verdict::Failed => XDP_DROP,
+        _ => XDP_PASS,
+    };
+    assert_eq!(result.return_value, action, "for {verdict:?}");
+    (verdict, out)
+}

@@ -1,0 +1,75 @@
+//! The ledger on disk, from which a restarted conductor carries on.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use edgelab_control::StateDir;
+use serde::{Deserialize, Serialize};
+
+use crate::ledger::Ledger;
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Stored<L> {
+    version: u32,
+    ledger: L,
+}
+
+/// A router's `steering.json`.
+pub struct Store {
+    state: StateDir,
+    path: PathBuf,
+}
+
+impl Store {
+    pub fn new(state: &StateDir, router: &str) -> Self {
+        Self { state: state.clone(), path: state.node(router).join("steering.json") }
+    }
+
+    /// The last ledger that was saved, or else the first.
+    pub fn load(&self, servers: usize) -> Result<Ledger> {
+        let path = self.path.display();
+        let json = match fs::read(&self.path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Ledger::default()),
+            json => json.with_context(|| format!("cannot read {path}"))?,
+        };
+        let Stored::<Ledger> { version, ledger } =
+            serde_json::from_slice(&json).with_context(|| format!("{path} is not a steering table"))?;
+        ensure!(version == VERSION, "{path} has version {version}, and this edgelab reads version {VERSION}");
+        ensure!(ledger.fits(servers), "{path} is not a table for a PoP of {servers} servers");
+        Ok(ledger)
+    }
+
+    pub fn save(&self, ledger: &Ledger) -> Result<()> {
+        Ok(self.state.write(&self.path, serde_json::to_vec(&Stored { version: VERSION, ledger })?)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use edgelab_control::steering::ServerIndex;
+
+    use super::*;
+
+    #[test]
+    fn a_saved_ledger_comes_back_and_a_foreign_one_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let state = StateDir::new(folder.path());
+        fs::create_dir_all(state.node("lhr")).unwrap();
+        let store = Store::new(&state, "lhr");
+        let mut ledger = store.load(3).unwrap();
+        assert_eq!(ledger, Ledger::default());
+
+        ledger.table.number = 7;
+        ledger.table.buckets[0].owner = Some(ServerIndex(2));
+        store.save(&ledger).unwrap();
+        assert_eq!(store.load(3).unwrap(), ledger);
+        assert!(store.load(2).unwrap_err().to_string().ends_with("is not a table for a PoP of 2 servers"));
+
+        fs::write(&store.path, "{").unwrap();
+        assert!(store.load(3).unwrap_err().to_string().ends_with("steering.json is not a steering table"));
+    }
+}
