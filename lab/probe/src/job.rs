@@ -75,7 +75,7 @@ impl Url {
         format!("https://hello.{SERVICE_DOMAIN}/").parse().expect("a well-formed URL")
     }
 
-    pub(crate) fn is_secure(&self) -> bool {
+    pub fn is_secure(&self) -> bool {
         self.0.scheme_str() == Some("https")
     }
 
