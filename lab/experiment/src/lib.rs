@@ -1,0 +1,63 @@
+//! Experiments: probes and faults on a schedule, repeated, and what the clients saw.
+//!
+//! [`read`] turns a file into an [`Experiment`], a [`Runner`] turns that into [`Trial`]s, and
+//! [`Summary`] and [`folder`] turn those into figures and files. Only the runner touches a lab.
+
+mod expect;
+mod file;
+pub mod folder;
+mod outage;
+mod runner;
+mod summary;
+mod trial;
+
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use edgelab_probe::Series;
+use edgelab_topology::Plan;
+use edgelab_topology::fault::Fault;
+use edgelab_topology::plan::{Name, NodeId};
+
+pub use expect::{Expectation, Verdict};
+pub use file::{is_experiment, read};
+pub use outage::Outage;
+pub use runner::Runner;
+pub use summary::{Latency, OutageRow, Summary};
+pub use trial::{Key, Lateness, Timing, Tolerance, Track, Trial, by_key};
+
+/// The name of the only variant of an experiment that has no others.
+pub const DEFAULT_VARIANT: &str = "default";
+
+/// An experiment file, checked against its topology.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Experiment {
+    pub name: Name,
+    pub plan: Plan,
+    pub seed: u64,
+    pub trials: u32,
+    /// How long each trial sends probes.
+    pub duration: Duration,
+    pub probes: Vec<ProbeSet>,
+    /// In order of time.
+    pub steps: Vec<Step>,
+    pub expectations: Vec<Expectation>,
+    pub tolerance: Tolerance,
+}
+
+/// One series of probes, sent by each of some clients.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ProbeSet {
+    pub name: Name,
+    pub clients: Vec<NodeId>,
+    pub series: Series,
+}
+
+/// A fault, and when in each trial it happens.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    pub at: Duration,
+    pub fault: Fault,
+}

@@ -53,7 +53,12 @@ impl Dialer {
             .with_context(|| format!("cannot read the lab's CA from {}", ca_certificate.display()))?;
         let mut roots = rustls::RootCertStore::empty();
         roots.add(ca)?;
-        let mut tls = rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+        #[allow(deprecated, reason = "ring has no post-quantum key exchange, which a closed lab does without")]
+        let provider = rustls::crypto::ring::default_provider();
+        let mut tls = rustls::ClientConfig::builder_with_provider(provider.into())
+            .with_safe_default_protocol_versions()?
+            .with_root_certificates(roots)
+            .with_no_client_auth();
         let alpn = if target.protocol == Protocol::H1 { "http/1.1".into() } else { target.protocol.to_string() };
         tls.alpn_protocols = vec![alpn.into()];
         tls.resumption = rustls::client::Resumption::disabled();

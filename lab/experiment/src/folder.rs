@@ -1,0 +1,154 @@
+//! The files of a run's folder, as bytes. The caller decides where they go, and whose they are.
+
+use std::borrow::Cow;
+use std::fs;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use anyhow::{Result, anyhow};
+use edgelab_probe::{FailureKind, Protocol, millis};
+use hdrhistogram::serialization::V2DeflateSerializer;
+use hdrhistogram::serialization::interval_log::{IntervalLogWriterBuilder, Tag};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::summary::histogram;
+use crate::{Experiment, Key, Summary, Trial};
+
+/// The version of every format in the folder.
+pub const VERSION: u32 = 1;
+
+/// What a run was made from, and on what.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub version: u32,
+    pub name: String,
+    pub seed: u64,
+    pub backend: String,
+    pub started_unix_s: u64,
+    pub versions: Versions,
+    pub kernel: String,
+    pub cpu: String,
+    pub cores: usize,
+    pub tolerance_p99_ms: f64,
+    pub tolerance_max_ms: f64,
+    /// The copies, as paths in the folder: the experiment, its topology, then any Workers.
+    pub inputs: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Versions {
+    pub edgelab: String,
+    /// `None` if this machine's own BIRD could not be asked.
+    pub bird: Option<String>,
+}
+
+impl Manifest {
+    /// For a run that starts now, on this machine.
+    pub fn new(experiment: &Experiment, backend: String, bird: Option<String>, inputs: Vec<String>) -> Self {
+        let cpus = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+        let model = cpus.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
+        Self {
+            version: VERSION,
+            name: experiment.name.to_string(),
+            seed: experiment.seed,
+            backend,
+            started_unix_s: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs(),
+            versions: Versions { edgelab: env!("CARGO_PKG_VERSION").into(), bird },
+            kernel: fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default().trim().into(),
+            cpu: model.map_or(std::env::consts::ARCH, |(_, model)| model).into(),
+            cores: std::thread::available_parallelism().map_or(1, usize::from),
+            tolerance_p99_ms: millis(experiment.tolerance.p99),
+            tolerance_max_ms: millis(experiment.tolerance.max),
+            inputs,
+        }
+    }
+}
+
+/// The name and contents of each file but the report and the inputs.
+pub fn files(manifest: &Manifest, summary: &Summary, trials: &[Trial]) -> Result<Vec<(&'static str, Vec<u8>)>> {
+    Ok(vec![
+        ("manifest.json", pretty(manifest)?),
+        ("samples.csv", samples_csv(trials)?),
+        ("events.jsonl", events_jsonl(trials).into()),
+        ("latency.hlog", histogram_log(manifest, summary, trials)?),
+        ("summary.json", pretty(summary)?),
+    ])
+}
+
+fn pretty(value: &impl Serialize) -> Result<Vec<u8>> {
+    Ok((serde_json::to_string_pretty(value)? + "\n").into())
+}
+
+#[derive(Serialize)]
+struct SampleRow<'a> {
+    variant: Cow<'a, str>,
+    trial: u32,
+    probe: &'a str,
+    client: &'a str,
+    protocol: Protocol,
+    sent_ms: f64,
+    total_ms: Option<f64>,
+    pop: Option<Cow<'a, str>>,
+    server: Option<Cow<'a, str>>,
+    error: Option<FailureKind>,
+    late_ms: f64,
+}
+
+fn samples_csv(trials: &[Trial]) -> Result<Vec<u8>> {
+    let mut csv = csv::Writer::from_writer(Vec::new());
+    for (trial, track) in trials.iter().flat_map(|trial| trial.tracks.iter().map(move |track| (trial, track))) {
+        for sample in &track.samples {
+            let answer = sample.outcome.as_ref().ok();
+            csv.serialize(SampleRow {
+                variant: inert(&trial.variant),
+                trial: trial.number,
+                probe: &track.key.probe,
+                client: &track.key.client,
+                protocol: track.protocol,
+                sent_ms: trial.ms(sample.due),
+                total_ms: answer.map(|answer| millis(answer.total)),
+                pop: answer.and_then(|answer| answer.pop.as_deref()).map(inert),
+                server: answer.and_then(|answer| answer.server.as_deref()).map(inert),
+                error: sample.outcome.as_ref().err().map(|failure| failure.kind),
+                late_ms: millis(sample.late),
+            })?;
+        }
+    }
+    Ok(csv.into_inner()?)
+}
+
+/// Text that a spreadsheet will not run as a formula. An origin's Worker can put anything in its headers.
+fn inert(text: &str) -> Cow<'_, str> {
+    if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{text}").into() } else { text.into() }
+}
+
+fn events_jsonl(trials: &[Trial]) -> String {
+    let events = trials.iter().flat_map(|trial| trial.events.iter().map(move |event| (trial, event)));
+    let lines = events.map(|(trial, event)| {
+        json!({
+            "variant": trial.variant, "trial": trial.number, "t_ms": trial.ms(event.at),
+            "node": event.node, "kind": event.kind, "detail": event.detail,
+        })
+    });
+    lines.map(|line| format!("{line}\n")).collect()
+}
+
+/// An HdrHistogram interval log, with an interval for each track of each trial.
+fn histogram_log(manifest: &Manifest, summary: &Summary, trials: &[Trial]) -> Result<Vec<u8>> {
+    let (mut log, mut serializer) = (Vec::new(), V2DeflateSerializer::new());
+    let mut writer = IntervalLogWriterBuilder::new()
+        .add_comment("Answered probes, in nanoseconds. Tags are variant/probe/client; each interval is a trial.")
+        .with_start_time(UNIX_EPOCH + Duration::from_secs(manifest.started_unix_s))
+        .with_max_value_divisor(1e6)
+        .begin_log_with(&mut log, &mut serializer)?;
+    let length = Duration::from_secs_f64(summary.duration_ms / 1000.0);
+    for trial in trials {
+        for track in &trial.tracks {
+            let Key { variant, probe, client } = &track.key;
+            let (tag, offset) = (format!("{variant}/{probe}/{client}"), trial.start.since(trials[0].start));
+            let written = writer.write_histogram(&histogram(&track.samples), offset, length, Tag::new(&tag));
+            written.map_err(|error| anyhow!("cannot encode the histogram of {tag}: {error:?}"))?;
+        }
+    }
+    Ok(log)
+}

@@ -1,0 +1,156 @@
+//! From one client's samples to what each step cost it. There is no I/O here, and no clock.
+
+use std::time::Duration;
+
+use edgelab_control::Timestamp;
+use edgelab_probe::{Sample, millis};
+use serde::{Deserialize, Serialize};
+
+/// What one series of probes saw in one step's window: the probes sent from the step to the next.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outage {
+    /// The last PoP to answer a probe from before the step.
+    pub from_pop: Option<String>,
+    /// The PoP that answered the window's last probe.
+    pub to_pop: Option<String>,
+    pub sent: usize,
+    pub lost: usize,
+    /// Probes from just before the window, which the step caught on their way.
+    pub lost_in_flight: usize,
+    /// The separate runs of failures.
+    pub gaps: usize,
+    /// From the first failed probe to the first probe after the last failure. `None` if service never returned.
+    pub outage_ms: Option<f64>,
+    /// From the step to the first probe that `to_pop` answered. `None` if the PoP did not change.
+    pub moved_ms: Option<f64>,
+}
+
+/// An outage for each step. Both lists are in order of time. Steps at the same time share a window.
+pub(crate) fn analyse(samples: &[Sample], steps: &[Timestamp]) -> Vec<Outage> {
+    let sent_before = |time: Timestamp| &samples[..samples.partition_point(|sample| sample.due < time)];
+    let outage_after = |&step: &Timestamp| {
+        let before = sent_before(step);
+        let end = steps.iter().find(|&&next| next > step).map_or(samples.len(), |&next| {
+            let until_next = sent_before(next);
+            until_next.len() - caught_in_flight(until_next, next)
+        });
+        outage(before, step, &samples[before.len()..end.max(before.len())])
+    };
+    steps.iter().map(outage_after).collect()
+}
+
+/// How many of the last probes before a step were its victims. Charged to the step before, they
+/// would make it seem that service had never returned from that one.
+fn caught_in_flight(before: &[Sample], step: Timestamp) -> usize {
+    let failures = before.iter().rev().take_while(|sample| failed(sample)).count();
+    match before[before.len().saturating_sub(failures + 1)..] {
+        // The last answer tells how long a probe is on its way. Twice that allows for jitter.
+        [Sample { outcome: Ok(ref answer), .. }, ref first, ..] if step.since(first.due) <= answer.total * 2 => {
+            failures
+        }
+        _ => 0,
+    }
+}
+
+fn outage(before: &[Sample], step: Timestamp, window: &[Sample]) -> Outage {
+    let (from_pop, to_pop) = (before.iter().rev().find_map(pop), window.last().and_then(pop));
+    let length = match window.iter().find(|sample| failed(sample)).zip(window.iter().rposition(failed)) {
+        Some((first, last)) => window.get(last + 1).map(|recovery| recovery.due.since(first.due)),
+        None => Some(Duration::ZERO),
+    };
+    let arrival = window.iter().find(|sample| pop(sample) == to_pop).filter(|_| to_pop.is_some() && to_pop != from_pop);
+    Outage {
+        from_pop: from_pop.map(str::to_owned),
+        to_pop: to_pop.map(str::to_owned),
+        sent: window.len(),
+        lost: window.iter().filter(|sample| failed(sample)).count(),
+        lost_in_flight: caught_in_flight(before, step),
+        gaps: window.chunk_by(|a, b| failed(a) == failed(b)).filter(|run| failed(&run[0])).count(),
+        outage_ms: length.map(millis),
+        moved_ms: arrival.map(|sample| millis(sample.due.since(step))),
+    }
+}
+
+fn failed(sample: &Sample) -> bool {
+    sample.outcome.is_err()
+}
+
+fn pop(sample: &Sample) -> Option<&str> {
+    sample.outcome.as_ref().ok()?.pop.as_deref()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::tests::{at, samples};
+
+    fn outages(fates: &str, steps: &[usize]) -> Vec<Outage> {
+        analyse(&samples(fates), &steps.iter().map(|&ms| at(ms)).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn the_definitions_hold_on_drawn_cases() {
+        // The step is at the third probe.
+        let cases = [
+            ("aaaaaa", Some("a"), 0, 0, Some(0.0), None),
+            ("aaabbb", Some("b"), 0, 0, Some(0.0), Some(1.0)),
+            ("aa...b", Some("b"), 3, 1, Some(3.0), Some(3.0)),
+            ("aaa.b..b", Some("b"), 3, 2, Some(4.0), Some(2.0)),
+            ("aa.bba", Some("a"), 1, 1, Some(1.0), None),
+            ("aa.b..", None, 3, 2, None, None),
+            (".a.a", Some("a"), 1, 1, Some(1.0), None),
+        ];
+        for (fates, to_pop, lost, gaps, outage_ms, moved_ms) in cases {
+            let found = &outages(fates, &[2])[0];
+            assert_eq!(found.from_pop.as_deref(), Some("a"), "{fates}");
+            assert_eq!((found.to_pop.as_deref(), found.lost, found.gaps), (to_pop, lost, gaps), "{fates}");
+            assert_eq!((found.outage_ms, found.moved_ms), (outage_ms, moved_ms), "{fates}");
+        }
+    }
+
+    #[test]
+    fn a_step_is_not_charged_with_the_victims_of_the_next() {
+        let [first, second] = &outages("aa.bbbb...cc", &[2, 8])[..] else { panic!() };
+        assert_eq!((first.outage_ms, first.to_pop.as_deref(), first.lost), (Some(1.0), Some("b"), 1));
+        assert_eq!((second.outage_ms, second.lost, second.lost_in_flight), (Some(2.0), 2, 1));
+        let [down, up] = &outages("aa.......aaa", &[2, 8])[..] else { panic!() };
+        assert_eq!((down.outage_ms, down.lost, up.outage_ms, up.lost_in_flight), (None, 6, Some(1.0), 0));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_planted_outage_is_found(before in 1..50usize, lag in 0..50usize, length in 1..50usize, after in 1..50usize) {
+            let fates = "a".repeat(before + lag) + &".".repeat(length) + &"b".repeat(after);
+            let found = &outages(&fates, &[before])[0];
+            prop_assert_eq!((found.lost, found.gaps), (length, 1));
+            prop_assert_eq!((found.outage_ms, found.moved_ms), (Some(length as f64), Some((lag + length) as f64)));
+        }
+
+        #[test]
+        fn the_figures_agree_with_each_other(fates in "[ab.]{0,60}", mut steps in prop::collection::vec(0..70usize, 1..5)) {
+            steps.sort();
+            for found in outages(&fates, &steps) {
+                prop_assert!(found.gaps <= found.lost && found.lost <= found.sent);
+                prop_assert_eq!(found.lost == 0, found.outage_ms == Some(0.0));
+                prop_assert_eq!(found.to_pop.is_none(), found.outage_ms.is_none() || found.sent == 0);
+                prop_assert_eq!(found.moved_ms.is_some(), found.to_pop.is_some() && found.to_pop != found.from_pop);
+                if let Some(ms) = found.outage_ms {
+                    prop_assert!(ms >= (found.lost + found.gaps.saturating_sub(1)) as f64);
+                    prop_assert_eq!(found.gaps <= 1, ms == found.lost as f64);
+                }
+            }
+        }
+
+        #[test]
+        fn each_failure_is_counted_once(fates in "[ab.]{0,60}", gaps in prop::collection::vec(4..20usize, 0..4)) {
+            let steps: Vec<usize> = (0..=gaps.len()).map(|count| gaps[..count].iter().sum()).collect();
+            let counted: usize = outages(&fates, &steps).iter().map(|found| found.lost + found.lost_in_flight).sum();
+            prop_assert_eq!(counted, fates.matches('.').count());
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! A run's figures: the contents of `summary.json`.
+
+use std::time::Duration;
+
+use edgelab_probe::{Protocol, Sample, millis};
+use hdrhistogram::Histogram;
+use serde::{Deserialize, Serialize};
+
+use crate::{Experiment, Key, Outage, Timing, Track, Trial, Verdict, by_key, folder, outage};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    pub version: u32,
+    pub name: String,
+    /// Whether every trial that the file asks for was finished undisturbed.
+    pub valid: bool,
+    /// How many trials the figures cover.
+    pub trials: usize,
+    pub duration_ms: f64,
+    pub steps: Vec<StepRow>,
+    pub latency: Vec<Latency>,
+    pub outages: Vec<OutageRow>,
+    pub expectations: Vec<Verdict>,
+    pub attempts: Vec<AttemptRow>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StepRow {
+    pub at_ms: f64,
+    pub fault: String,
+}
+
+/// Over all trials. The percentiles are of the answered probes, and `None` if there were none.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Latency {
+    #[serde(flatten)]
+    pub key: Key,
+    pub protocol: Protocol,
+    pub sent: usize,
+    pub failed: usize,
+    pub p50_ms: Option<f64>,
+    pub p90_ms: Option<f64>,
+    pub p99_ms: Option<f64>,
+    pub max_ms: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OutageRow {
+    #[serde(flatten)]
+    pub key: Key,
+    pub trial: u32,
+    pub step: usize,
+    #[serde(flatten)]
+    pub outage: Outage,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AttemptRow {
+    pub variant: String,
+    pub trial: u32,
+    pub attempt: usize,
+    #[serde(flatten)]
+    pub timing: Timing,
+}
+
+impl Summary {
+    pub fn new(experiment: &Experiment, trials: &[Trial]) -> Self {
+        let tracks = by_key(trials);
+        let outages: Vec<_> =
+            tracks.iter().flatten().flat_map(|(trial, track)| outages(experiment, trial, track)).collect();
+        let attempts = trials.iter().flat_map(|trial| {
+            let row =
+                |(attempt, timing)| AttemptRow { variant: trial.variant.clone(), trial: trial.number, attempt, timing };
+            trial.timings.iter().cloned().enumerate().map(row)
+        });
+        let steps = experiment.steps.iter();
+        Self {
+            version: folder::VERSION,
+            name: experiment.name.to_string(),
+            valid: trials.len() == experiment.trials as usize && !trials.iter().any(Trial::is_disturbed),
+            trials: trials.len(),
+            duration_ms: millis(experiment.duration),
+            steps: steps
+                .map(|step| StepRow { at_ms: millis(step.at), fault: step.fault.describe(&experiment.plan) })
+                .collect(),
+            latency: tracks.iter().map(|tracks| latency(tracks)).collect(),
+            expectations: experiment.expectations.iter().map(|expectation| expectation.judge(&outages)).collect(),
+            outages,
+            attempts: attempts.collect(),
+        }
+    }
+
+    /// Whether the run is valid and met every expectation.
+    pub fn passed(&self) -> bool {
+        self.valid && self.expectations.iter().all(|verdict| verdict.met)
+    }
+}
+
+fn outages(experiment: &Experiment, trial: &Trial, track: &Track) -> Vec<OutageRow> {
+    let steps: Vec<_> = experiment.steps.iter().map(|step| trial.start + step.at).collect();
+    let row = |(step, outage)| OutageRow { key: track.key.clone(), trial: trial.number, step, outage };
+    outage::analyse(&track.samples, &steps).into_iter().enumerate().map(row).collect()
+}
+
+fn latency(tracks: &[(&Trial, &Track)]) -> Latency {
+    let samples = || tracks.iter().flat_map(|(_, track)| &track.samples);
+    let (answered, (_, first)) = (histogram(samples()), tracks[0]);
+    let at =
+        |quantile| (!answered.is_empty()).then(|| millis(Duration::from_nanos(answered.value_at_quantile(quantile))));
+    Latency {
+        key: first.key.clone(),
+        protocol: first.protocol,
+        sent: samples().count(),
+        failed: samples().filter(|sample| sample.outcome.is_err()).count(),
+        p50_ms: at(0.5),
+        p90_ms: at(0.9),
+        p99_ms: at(0.99),
+        max_ms: at(1.0),
+    }
+}
+
+/// The times of the answered probes, in nanoseconds, to four significant figures.
+pub(crate) fn histogram<'a>(samples: impl IntoIterator<Item = &'a Sample>) -> Histogram<u64> {
+    let mut histogram = Histogram::new(4).expect("four figures are allowed");
+    for answer in samples.into_iter().flat_map(|sample| &sample.outcome) {
+        histogram.record(answer.total.as_nanos() as u64).expect("the histogram grows to fit");
+    }
+    histogram
+}

@@ -1,0 +1,178 @@
+//! `edgelab run`, `request` and `catchment`, through real labs.
+
+mod harness;
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::process::Stdio;
+
+use harness::{Sandbox, succeeded};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::{Value, json};
+
+/// For tests of other things than timing, which must pass on a busy machine too.
+const LENIENT: &str = "version: 1\ntopology: tiny\ntolerance: { p99: 10s, max: 10s }\n";
+
+fn read_json(path: &Path) -> Value {
+    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
+}
+
+fn rows<'a>(table: &'a Value, probe: &str, client: &str) -> Vec<&'a Value> {
+    table.as_array().unwrap().iter().filter(|row| row["probe"] == probe && row["client"] == client).collect()
+}
+
+#[track_caller]
+fn assert_no_lab(sandbox: &Sandbox) {
+    assert_eq!((sandbox.json(&["status"]), sandbox.processes()), (json!([]), Vec::new()));
+}
+
+#[test]
+fn pop_failover_meets_its_expectations_and_fills_its_folder() {
+    let sandbox = Sandbox::new();
+    let output = sandbox.run(&["run", "pop-failover", "--out", "runs/first"]);
+    let folder = sandbox.path().join("runs/first");
+    assert!(folder.exists(), "{}", String::from_utf8_lossy(&output.stderr));
+    let text = |name| fs::read_to_string(folder.join(name)).unwrap();
+    let summary = read_json(&folder.join("summary.json"));
+    assert_no_lab(&sandbox);
+
+    // Whether the machine keeps time is not for a test to demand. That the run says so truly is.
+    let attempts = summary["attempts"].as_array().unwrap();
+    let on_time: Vec<_> =
+        attempts.iter().filter(|row| row["disturbed"] == json!([])).map(|row| &row["trial"]).collect();
+    assert_eq!((&summary["version"], &summary["valid"]), (&json!(1), &json!(on_time.len() == 3)));
+    assert_eq!(output.status.code(), Some(if on_time.len() == 3 { 0 } else { 1 }), "{summary:#}");
+
+    let csv = text("samples.csv");
+    assert!(csv.starts_with("variant,trial,probe,client,protocol,sent_ms,total_ms,pop,server,error"));
+    let samples: Vec<Vec<&str>> = csv.lines().skip(1).map(|line| line.split(',').collect()).collect();
+    assert_eq!(samples.len(), 3 * (2 * 4000 + 80));
+    let outages = rows(&summary["outages"], "ping", "paris");
+    assert_eq!(outages.len(), 3);
+    for (trial, outage) in outages.iter().enumerate() {
+        assert_eq!((&outage["trial"], &outage["step"], &outage["to_pop"]), (&json!(trial), &json!(0), &json!("iad")));
+        let of_this_trial = samples.iter().filter(|row| row[..4] == ["default", &trial.to_string(), "ping", "paris"]);
+        let failed = of_this_trial.filter(|row| !row[9].is_empty()).map(|row| row[5].parse().unwrap());
+        let failed: Vec<f64> = failed.filter(|&sent_ms| sent_ms >= 1000.0).collect();
+        assert_eq!(outage["lost"], failed.len());
+        if on_time.contains(&&json!(trial)) {
+            assert_eq!(outage["from_pop"], "lhr");
+            assert_eq!(outage["outage_ms"], failed[failed.len() - 1] + 1.0 - failed[0]);
+        }
+    }
+    let [latency] = rows(&summary["latency"], "page", "paris")[..] else { panic!("{summary:#}") };
+    assert_eq!(latency["failed"], samples.iter().filter(|row| row[2] == "page" && !row[9].is_empty()).count());
+    assert!(latency["p50_ms"].as_f64().unwrap() <= latency["p99_ms"].as_f64().unwrap());
+
+    let events: Vec<Value> = text("events.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let faults: Vec<_> = events.iter().filter(|event| event["kind"] == "fault").collect();
+    assert_eq!(faults.len(), 3);
+    assert!(
+        faults.iter().all(|e| e["variant"] == "default" && e["node"] == "lhr" && e["t_ms"].as_f64() >= Some(1000.0))
+    );
+    assert_eq!(text("latency.hlog").matches("Tag=default/ping/paris,").count(), 3);
+    assert_eq!(text("report.html").matches("<svg").count(), 3);
+    assert_eq!(text("inputs/pop-failover.yaml"), include_str!("../../experiments/pop-failover.yaml"));
+    assert_eq!(text("inputs/tiny.yaml"), include_str!("../../topology/examples/tiny.yaml"));
+    let manifest = read_json(&folder.join("manifest.json"));
+    assert_eq!((&manifest["seed"], &manifest["backend"]), (&json!(1), &json!("netns")));
+    assert!([&manifest["kernel"], &manifest["cpu"], &manifest["versions"]["bird"]].iter().all(|v| v.is_string()));
+}
+
+#[test]
+fn every_kind_of_probe_is_answered_and_an_unmet_expectation_fails_the_run() {
+    let sandbox = Sandbox::new();
+    let mut file =
+        format!("{LENIENT}duration: 1s\nsteps: {{ at: 0s, fault: restore lhr }}\nexpect: {{ pop: iad }}\nprobes:\n");
+    for protocol in ["udp", "h1", "h2", "h3"] {
+        for (family, connection) in [("ipv4", "fresh"), ("ipv6", "fresh"), ("ipv6", "kept")] {
+            file += &format!(
+                "- {{ name: {protocol}-{family}-{connection}, protocol: {protocol}, family: {family}, \
+                 connection: {connection}, from: paris, every: 100ms, timeout: 20s }}\n"
+            );
+        }
+    }
+    sandbox.write("all.yaml", file);
+    let mut command = sandbox.command(&["run", "all.yaml", "--out", "new/out"]);
+    let output = command.env("SUDO_UID", "4321").env("SUDO_GID", "4321").output().unwrap();
+    let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    assert!(
+        output.status.code() == Some(1) && said.contains("NOT MET: pop: iad") && said.contains("ended at lhr"),
+        "{said}"
+    );
+
+    let summary = read_json(&sandbox.path().join("new/out/summary.json"));
+    let latency = summary["latency"].as_array().unwrap();
+    assert!(latency.len() == 12 && latency.iter().all(|row| row["sent"] == 10 && row["failed"] == 0), "{summary:#}");
+    let csv = fs::read_to_string(sandbox.path().join("new/out/samples.csv")).unwrap();
+    for probe in [",udp-ipv6-kept,", ",h2-ipv6-kept,", ",h3-ipv6-kept,"] {
+        let servers: BTreeSet<_> =
+            csv.lines().filter(|row| row.contains(probe)).map(|row| row.split(',').nth(8)).collect();
+        assert_eq!(servers.len(), 1, "{probe}");
+    }
+    for path in ["new", "new/out", "new/out/inputs", "new/out/inputs/all.yaml", "new/out/report.html"] {
+        assert_eq!(fs::metadata(sandbox.path().join(path)).unwrap().uid(), 4321, "{path}");
+    }
+}
+
+#[test]
+fn an_interrupted_run_keeps_its_finished_trials_and_removes_its_lab() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("long.yaml", format!("{LENIENT}trials: 500\nduration: 200ms\nprobes: {{ protocol: udp, every: 10ms }}"));
+    let mut command = sandbox.command(&["run", "long.yaml", "--out", "out"]);
+    let mut run = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut progress = BufReader::new(run.stderr.take().unwrap()).lines();
+    assert!(progress.any(|line| line.unwrap().starts_with("Trial 2 ")));
+    kill(Pid::from_raw(run.id() as i32), Signal::SIGTERM).unwrap();
+    assert_eq!(progress.last().unwrap().unwrap(), "error: interrupted");
+    assert_eq!(run.wait().unwrap().code(), Some(1));
+
+    let summary = read_json(&sandbox.path().join("out/summary.json"));
+    assert!(summary["valid"] == false && summary["trials"].as_u64() >= Some(1));
+    assert_no_lab(&sandbox);
+}
+
+#[test]
+fn bad_input_is_refused_before_anything_is_made() {
+    let sandbox = Sandbox::without_root();
+    assert_eq!(sandbox.json(&["check", "pop-failover"])["kind"], "experiment");
+    sandbox.write("bad.yaml", "version: 1\ntopology: tyny\nduration: 4\nprobes: { protocol: udp, every: 1ms }");
+    for command in [&["check", "bad.yaml"][..], &["run", "bad.yaml", "--out", "out"]] {
+        let error = sandbox.fails(2, command);
+        assert!(error.contains("bad.yaml:2:") && error.contains("`tiny`") && error.contains("bad.yaml:3:"), "{error}");
+    }
+    assert!(sandbox.fails(2, &["run", "pop-failover", "--out", "."]).contains("--force"));
+    assert!(sandbox.fails(2, &["run", "pop-failover", "--out", "bad.yaml"]).contains("bad.yaml"));
+    assert_eq!(fs::read_dir(sandbox.path()).unwrap().count(), 1);
+}
+
+#[test]
+fn a_request_is_answered_over_each_protocol_and_family() {
+    let sandbox = Sandbox::with_lab("tiny");
+    let trace = "https://hello.edge.test/cdn-cgi/trace";
+    for (protocol, version) in [("h1", "http=http/1.1"), ("h2", "http=http/2"), ("h3", "http=http/3")] {
+        for family in ["-4", "-6"] {
+            let response = sandbox.json(&["request", "paris", trace, "--protocol", protocol, family]);
+            let body = response["body"].as_str().unwrap();
+            assert_eq!((&response["status"], &response["pop"]), (&json!(200), &json!("lhr")));
+            assert!(
+                body.contains(version) && body.contains(&format!("fl={}", response["server"].as_str().unwrap())),
+                "{body}"
+            );
+            assert_eq!(body.contains("ip=2001:"), family == "-6");
+            assert!(response["tls_ms"].as_f64().unwrap() < response["total_ms"].as_f64().unwrap());
+        }
+    }
+    assert!(
+        succeeded(sandbox.run(&["request", "boston", "http://hello.edge.test/cdn-cgi/trace"])).contains("colo=IAD")
+    );
+    assert!(sandbox.fails(2, &["request", "pariss", trace]).contains("`paris`"));
+    assert!(sandbox.fails(2, &["request", "paris", "https://nowhere.test/"]).contains("no host"));
+    assert!(sandbox.fails(2, &["catchment", "--prefix", "anycst"]).contains("`anycast`"));
+    assert!(sandbox.fails(1, &["request", "paris", "http://hello.edge.test:81/"]).contains("refused"));
+}
