@@ -133,7 +133,9 @@ impl<'a> Value<'a> {
 
     pub fn integer<T: FromStr + PartialOrd + Display>(self, range: RangeInclusive<T>) -> Option<T> {
         let what = format_args!("a whole number from {} to {}", range.start(), range.end());
-        self.convert(what, |text| text.trim_end_matches(".0").parse().ok().filter(|number| range.contains(number)))
+        self.convert(what, |text| {
+            text.strip_suffix(".0").unwrap_or(text).parse().ok().filter(|number| range.contains(number))
+        })
     }
 
     pub fn number(self, range: RangeInclusive<f64>) -> Option<f64> {
