@@ -56,6 +56,8 @@ fn each_slip_is_one_fault_that_names_its_cause() {
     let slips = [
         ("version: 1", "version: 2", "expected version 1"),
         ("name: world", "", "`name` is missing"),
+        ("name: world", "name:", "`name` needs a value"),
+        ("version: 1", "version:\u{a0}1", "line 3 has a no-break space"),
         ("name: world", "name: ../x", "expected a name"),
         ("50ms", "50", "the duration `50` needs a unit"),
         ("9s", "9.5s", "whole number of seconds"),

@@ -5,7 +5,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use saphyr_parser::{Event, Marker, Parser, ScalarStyle};
+use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError};
 
 use super::{Faults, Position, Source, quote};
 
@@ -70,8 +70,7 @@ impl<'a> Tree<'a> {
 impl<'a> Builder<'a, '_> {
     fn build(mut self, text: &'a str) -> Result<Tree<'a>, Fatal> {
         for event in Parser::new_from_str(text) {
-            let (event, span) =
-                event.map_err(|error| (position_of(error.marker()), format!("bad YAML: {}", error.info())))?;
+            let (event, span) = event.map_err(|error| syntax_fault(text, &error))?;
             let position = position_of(&span.start);
             self.take(event, position).map_err(|cause| (position, cause))?;
         }
@@ -192,6 +191,13 @@ impl<'a> Builder<'a, '_> {
             _ => None,
         }
     }
+}
+
+fn syntax_fault(text: &str, error: &ScanError) -> Fatal {
+    // Text pasted from a web page often has these, and they look like spaces.
+    let pasted = text.lines().position(|line| line.split('#').next().is_some_and(|code| code.contains('\u{a0}')));
+    let hint = pasted.map(|index| format!("; line {} has a no-break space: retype it as a plain one", index + 1));
+    (position_of(error.marker()), format!("bad YAML: {}{}", error.info(), hint.unwrap_or_default()))
 }
 
 fn position_of(marker: &Marker) -> Position {

@@ -234,8 +234,12 @@ impl<'a> Map<'a> {
 
     /// The value of `key`, unless it is absent or empty. Records no fault.
     pub fn get(self, key: &str) -> Option<Value<'a>> {
-        let &(_, value) = self.entries.iter().find(|&&(id, _)| self.value.child(id).as_text() == Some(key))?;
-        Some(self.value.child(value)).filter(|value| !matches!(value.content(), Content::Empty))
+        self.entry(key).map(|(_, value)| value).filter(|value| !matches!(value.content(), Content::Empty))
+    }
+
+    fn entry(self, key: &str) -> Option<(Value<'a>, Value<'a>)> {
+        let mut entries = self.entries.iter().map(|&(key, value)| (self.value.child(key), self.value.child(value)));
+        entries.find(|(written, _)| written.as_text() == Some(key))
     }
 
     /// The value of a key that must be there.
@@ -244,7 +248,10 @@ impl<'a> Map<'a> {
         // A misspelt key has been reported already, and one slip should make one fault.
         let misspelt = |text| nearest(text, self.keys.iter().copied()) == Some(key);
         if value.is_none() && !self.unknown_keys().filter_map(Value::as_text).any(misspelt) {
-            self.value.fault(format_args!("`{key}` is missing"));
+            match self.entry(key) {
+                Some((written, _)) => written.fault(format_args!("`{key}` needs a value")),
+                None => self.value.fault(format_args!("`{key}` is missing")),
+            }
         }
         value
     }
