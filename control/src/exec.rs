@@ -26,8 +26,9 @@ pub struct Command {
     pub argv: Vec<OsString>,
     pub env: Vec<(OsString, OsString)>,
     pub cwd: OsString,
-    /// The lab's CA, as the caller's files name it.
-    pub ca_certificate: OsString,
+    pub umask: u32,
+    /// The lab's state folder, as the caller's files name it.
+    pub state: OsString,
 }
 
 /// The open files that come with a [`Command`].
@@ -52,14 +53,16 @@ impl Lab {
             argv,
             env: std::env::vars_os().collect(),
             cwd: std::env::current_dir().unwrap_or_else(|_| PathBuf::from("/")).into(),
-            ca_certificate: self.state.ca_certificate().into(),
+            umask: current_umask(),
+            state: self.state.path().into(),
         };
         let mut stream = socket::connect(&self.state, &node, SOCKET).await?;
         let hand_over = async {
             let mounts = File::open("/proc/self/ns/mnt")?;
             let fds = [stdio[0], stdio[1], stdio[2], mounts.as_fd()].map(|fd| fd.as_raw_fd());
             let rights = [ControlMessage::ScmRights(&fds)];
-            let send = || Ok(sendmsg::<()>(stream.as_raw_fd(), &[IoSlice::new(&[0])], &rights, MsgFlags::empty(), None)?);
+            let send =
+                || Ok(sendmsg::<()>(stream.as_raw_fd(), &[IoSlice::new(&[0])], &rights, MsgFlags::empty(), None)?);
             stream.async_io(Interest::WRITABLE, send).await?;
             socket::send(&mut stream, &command).await?;
             socket::receive::<std::result::Result<(), String>>(&mut stream).await
@@ -86,6 +89,13 @@ impl Child {
     pub async fn wait(&mut self) -> Result<u8> {
         socket::receive(&mut self.stream).await.map_err(failed_to("wait for the command in", &self.node))
     }
+}
+
+/// Read from /proc, since the system call can only tell by changing it under other threads.
+fn current_umask() -> u32 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let umask = status.lines().find_map(|line| u32::from_str_radix(line.strip_prefix("Umask:")?.trim(), 8).ok());
+    umask.unwrap_or(0o022)
 }
 
 /// The init's side of [`Lab::spawn`].

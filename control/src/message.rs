@@ -1,5 +1,6 @@
 //! The requests that each kind of process takes, and its replies.
 
+use std::net::IpAddr;
 use std::time::Duration;
 
 use edgelab_topology::plan::{NodeId, SegmentId};
@@ -11,15 +12,40 @@ use crate::socket::Request;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum InitRequest {
     Status,
+    /// Also fills [`InitStatus::routing`].
+    Routing,
+    /// Also fills [`InitStatus::routes`].
+    Routes {
+        to: Option<IpAddr>,
+        all: bool,
+    },
     /// On a PoP router: turns the bridge port of one server on or off.
-    SetPort { server: NodeId, up: bool },
+    SetPort {
+        server: NodeId,
+        up: bool,
+    },
 }
 
 /// A node as its init sees it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct InitStatus {
-    /// The last time that one of the node's processes ended unasked: which, and how.
+    /// Whether its interfaces are set up and its processes started.
+    pub started: bool,
+    /// Why it could not be set up, or which of its processes last ended unasked, and how.
     pub failure: Option<String>,
+    /// `None` on a node without BIRD.
+    pub routing: Option<Routing>,
+    /// BIRD's own listing.
+    pub routes: Option<String>,
+}
+
+/// How far a node's BIRD has converged.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Routing {
+    /// The BGP and BFD sessions that are not up.
+    pub down: Vec<String>,
+    /// A count of route changes, which stands still once the network has converged.
+    pub changes: u64,
 }
 
 impl Request for InitRequest {
@@ -78,9 +104,14 @@ impl Request for ConductorRequest {
 pub enum WireRequest {
     Status,
     /// Changes all of these links at one instant.
-    Change { links: Vec<SegmentId>, change: LinkChange },
+    Change {
+        links: Vec<SegmentId>,
+        change: LinkChange,
+    },
     /// Starts the wire's random numbers again from `seed`, and its measure of lateness from nothing.
-    Reset { seed: u64 },
+    Reset {
+        seed: u64,
+    },
 }
 
 /// A fault on a long-haul link.

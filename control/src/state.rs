@@ -3,6 +3,7 @@
 //! ```text
 //! plan.json                    the Plan
 //! ca.pem  tls.pem  tls.key     the lab's CA, and the certificate that servers and origins present
+//! etc/                         files that cover the system's inside a node, so that names resolve in the lab
 //! nodes/NAME/*.sock            a control socket for each process, and BIRD's own
 //! nodes/NAME/log               what the node's processes print
 //! nodes/NAME/events.jsonl      what they did, and when
@@ -13,6 +14,7 @@
 //! The folder's owner owns the lab, and nobody else but root can enter it.
 
 use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::fs::{MetadataExt, lchown};
 use std::path::{Path, PathBuf};
 
@@ -49,6 +51,10 @@ impl StateDir {
         self.0.join("tls.key")
     }
 
+    pub fn etc(&self) -> PathBuf {
+        self.0.join("etc")
+    }
+
     pub fn node(&self, node: &str) -> PathBuf {
         self.0.join("nodes").join(node)
     }
@@ -73,6 +79,19 @@ impl StateDir {
         let path = self.plan_file();
         let json = fs::read(&path).map_err(failed_to("read", &path))?;
         serde_json::from_slice(&json).map_err(|source| Error::Format { path, source })
+    }
+
+    /// The last `lines` lines of a log. Empty if there is no such log.
+    pub fn tail(log: &Path, lines: usize) -> String {
+        let mut bytes = Vec::new();
+        if let Ok(mut file) = File::open(log) {
+            // Fails on a shorter file, which is then read from its start.
+            file.seek(SeekFrom::End(-16_384)).ok();
+            file.read_to_end(&mut bytes).ok();
+        }
+        let text = String::from_utf8_lossy(&bytes);
+        let all: Vec<&str> = text.lines().collect();
+        all[all.len().saturating_sub(lines)..].join("\n")
     }
 
     /// Gives a file that root made in the folder to the lab's owner.

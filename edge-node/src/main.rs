@@ -1,1 +1,47 @@
-fn main() {}
+//! `edge-node`: the program on a lab's servers and origins. A node's init starts it.
+
+mod agent;
+mod serve;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+use edgelab_control::StateDir;
+
+#[derive(Parser)]
+#[command(version)]
+enum Role {
+    /// The agent of a server: its XDP program, its BIRD and its serving process
+    Server(InNode),
+    /// The serving process of a server, which its agent starts
+    #[command(hide = true)]
+    Serve(InNode),
+    /// An origin
+    Origin(InNode),
+}
+
+#[derive(clap::Args)]
+struct InNode {
+    /// The lab's state folder
+    #[arg(long)]
+    state: PathBuf,
+    #[arg(long)]
+    node: String,
+}
+
+fn main() -> ExitCode {
+    let role = Role::parse();
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+    let outcome = match role {
+        Role::Server(args) => agent::run(StateDir::new(args.state), &args.node),
+        Role::Serve(args) | Role::Origin(args) => serve::run(&StateDir::new(args.state), &args.node),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            tracing::error!("{error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

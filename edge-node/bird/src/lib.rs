@@ -1,0 +1,102 @@
+//! Starting BIRD, driving it, and asking it how it is.
+
+mod reply;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::UnixStream;
+
+pub use reply::{BfdSession, Reply, Session};
+
+const SOCKET: &str = "bird.sock";
+const REPLY_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// A failure to reach BIRD, or its refusal.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot send `{command}` to BIRD")]
+    Unreachable { command: String, source: io::Error },
+    #[error("BIRD refused `{command}`: {reason}")]
+    Refused { command: String, reason: String },
+}
+
+/// The BIRD whose config and socket are in one folder.
+#[derive(Clone, Debug)]
+pub struct Bird {
+    folder: PathBuf,
+}
+
+impl Bird {
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        Self { folder: folder.into() }
+    }
+
+    /// The command that runs BIRD in the foreground.
+    pub fn daemon(&self) -> Command {
+        let mut command = Command::new("bird");
+        // Relative paths, since a socket's path stops at 108 bytes.
+        command.args(["-f", "-c", "bird.conf", "-s", SOCKET]).current_dir(&self.folder).stdin(Stdio::null());
+        command
+    }
+
+    /// Changes something, through `birdc` as an operator would.
+    pub async fn command(&self, command: &str) -> Result<Reply, Error> {
+        let mut birdc = tokio::process::Command::new("birdc");
+        // birdc exits with 0 whatever BIRD says. `-v` shows the reply codes.
+        birdc.args(["-v", "-s", SOCKET, command]).current_dir(&self.folder).stdin(Stdio::null()).kill_on_drop(true);
+        judge(command, async {
+            let output = birdc.output().await?;
+            if output.stdout.is_empty() {
+                return Err(io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned()));
+            }
+            Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+        })
+        .await
+    }
+
+    /// Asks `show WHAT` straight on the socket: a large lab is asked too often to start a process each time.
+    pub async fn show(&self, what: &str) -> Result<Reply, Error> {
+        let command = format!("show {}", what.replace('\n', " "));
+        judge(&command, async {
+            let folder = std::fs::File::open(&self.folder)?;
+            let mut stream = BufReader::new(UnixStream::connect(path_through(&folder)).await?);
+            let mut text = read_reply(&mut stream).await?;
+            stream.write_all(format!("{command}\n").as_bytes()).await?;
+            text += &read_reply(&mut stream).await?;
+            Ok(text)
+        })
+        .await
+    }
+
+    /// Every BGP session.
+    pub async fn sessions(&self) -> Result<Vec<Session>, Error> {
+        Ok(self.show("protocols").await?.sessions())
+    }
+}
+
+fn path_through(folder: &std::fs::File) -> PathBuf {
+    Path::new("/proc/self/fd").join(std::os::fd::AsRawFd::as_raw_fd(folder).to_string()).join(SOCKET)
+}
+
+async fn read_reply(stream: &mut BufReader<UnixStream>) -> io::Result<String> {
+    let mut text = String::new();
+    loop {
+        let start = text.len();
+        if stream.read_line(&mut text).await? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        if reply::is_last_line(&text[start..]) {
+            return Ok(text);
+        }
+    }
+}
+
+async fn judge(command: &str, exchange: impl Future<Output = io::Result<String>>) -> Result<Reply, Error> {
+    let text = tokio::time::timeout(REPLY_TIMEOUT, exchange).await.unwrap_or_else(|elapsed| Err(elapsed.into()));
+    let text = text.map_err(|source| Error::Unreachable { command: command.to_owned(), source })?;
+    Reply::parse(&text).map_err(|reason| Error::Refused { command: command.to_owned(), reason })
+}

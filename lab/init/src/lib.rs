@@ -1,0 +1,151 @@
+//! The first process of every node, on either backend.
+//!
+//! A backend only makes namespaces and veths. The init waits for its links, configures them, and
+//! starts the node's processes, so everything above it is the same code everywhere.
+//!
+//! ```text
+//!  init.sock ──► control ──► rtnetlink, BIRD
+//!  exec.sock ──► exec ───────┐
+//!                supervisors ┴──► Reaper ◄── SIGCHLD
+//!  127.0.0.1:53 ──► resolver
+//! ```
+//!
+//! All of them share one thread.
+
+mod exec;
+mod interfaces;
+mod mounts;
+mod offload;
+mod reaper;
+mod resolver;
+mod supervisor;
+mod sysctl;
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use anyhow::{Context, Result, ensure};
+use edge_bird::Bird;
+use edgelab_control::message::{InitRequest, InitStatus, Routing};
+use edgelab_control::{Lab, socket};
+use edgelab_topology::plan::NodeId;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::interfaces::Interfaces;
+use crate::reaper::Reaper;
+
+pub use crate::mounts::ETC_FILES;
+
+/// What the init's tasks share.
+struct Init {
+    lab: Lab,
+    node: NodeId,
+    interfaces: Interfaces,
+    reaper: Reaper,
+    status: Mutex<InitStatus>,
+}
+
+/// Runs the node until it is told to end. The kernel then ends all of its other processes.
+pub async fn run(lab: Lab, node: NodeId) -> Result<()> {
+    // By hand, outside a node, this would rewrite the host's network.
+    ensure!(std::process::id() == 1, "the init runs only as the first process of a node; use `edgelab up`");
+    nix::sys::stat::umask(nix::sys::stat::Mode::from_bits_truncate(0o077));
+    let log = lab.state.append_to(&lab.state.log(&lab.plan[node].name))?;
+    nix::unistd::dup2_stdout(&log)?;
+    nix::unistd::dup2_stderr(&log)?;
+
+    let init =
+        Arc::new(Init { lab, node, interfaces: Interfaces::new()?, reaper: Reaper::new(), status: Mutex::default() });
+    let control = socket::serve(&init.lab.state, init.name(), {
+        let init = init.clone();
+        move |request| init.clone().answer(request)
+    });
+    // A node that fails stays, so that it can say why.
+    let work = async {
+        if let Err(error) = init.clone().work().await {
+            init.fail(format!("{error:#}"));
+        }
+        std::future::pending().await
+    };
+    let mut terminate = signal(SignalKind::terminate())?;
+    tokio::select! {
+        result = control => Ok(result?),
+        result = init.reaper.run() => result,
+        never = work => never,
+        _ = terminate.recv() => Ok(()),
+    }
+}
+
+impl Init {
+    fn name(&self) -> &str {
+        &self.lab.plan[self.node].name
+    }
+
+    fn status(&self) -> MutexGuard<'_, InitStatus> {
+        self.status.lock().expect("nothing panics while it holds the status")
+    }
+
+    fn fail(&self, reason: String) {
+        tracing::error!("{reason}");
+        self.status().failure = Some(reason);
+    }
+
+    async fn work(self: Arc<Self>) -> Result<()> {
+        let plan = &self.lab.plan;
+        mounts::prepare_node(&self.lab.state, &plan[self.node])?;
+        sysctl::apply(&plan[self.node].role)?;
+        self.interfaces.configure(plan, self.node).await?;
+        let resolver = resolver::listen().await?;
+        let commands = socket::listen(&self.lab.state, self.name(), edgelab_control::exec::SOCKET)?;
+        for process in supervisor::processes(&self.lab, self.node)? {
+            tokio::spawn(supervisor::keep_running(self.clone(), process));
+        }
+        self.status().started = true;
+        tokio::try_join!(resolver::serve(resolver, plan), exec::serve(commands, self.clone())).map(drop)
+    }
+
+    async fn answer(self: Arc<Self>, request: InitRequest) -> Result<InitStatus, String> {
+        let mut status = self.status().clone();
+        self.carry_out(request, &mut status).await.map_err(|error| format!("{error:#}"))?;
+        Ok(status)
+    }
+
+    async fn carry_out(&self, request: InitRequest, status: &mut InitStatus) -> Result<()> {
+        let plan = &self.lab.plan;
+        let bird = plan.sessions_of(self.node).next().map(|_| Bird::new(self.lab.state.node(self.name())));
+        match request {
+            InitRequest::Status => {}
+            InitRequest::Routing => {
+                if let Some(bird) = bird {
+                    let unreachable = |error| Routing { down: vec![format!("BIRD ({error})")], changes: 0 };
+                    status.routing = Some(self.routing(&bird).await.unwrap_or_else(unreachable));
+                }
+            }
+            InitRequest::Routes { to, all } => {
+                let bird = bird.context("it runs no BIRD: it has one link, and a default route over it")?;
+                let to = to.map(|address| format!(" for {address}")).unwrap_or_default();
+                status.routes = Some(bird.show(&format!("route{to}{}", if all { " all" } else { "" })).await?.text());
+            }
+            InitRequest::SetPort { server, up } => {
+                let lan = plan.pop_of(self.node).map(|pop| &plan[pop.lan]);
+                let port =
+                    lan.and_then(|lan| lan.end(server)?.port.as_ref()).context("it has no port to that server")?;
+                self.interfaces.switch(&port.interface, up).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn routing(&self, bird: &Bird) -> Result<Routing, edge_bird::Error> {
+        let protocols = bird.show("protocols all").await?;
+        let mut down: Vec<String> =
+            protocols.sessions().into_iter().filter(|s| !s.established).map(|s| format!("BGP {}", s.name)).collect();
+        let timers: Vec<_> = self.lab.plan.sessions_of(self.node).filter_map(|session| session.bfd).collect();
+        if let Some(longest) = timers.iter().map(|bfd| bfd.interval * bfd.multiplier.into()).max() {
+            // BFD comes up on slow timers. Until it has changed to the real ones, a fault would be found late.
+            let sessions = bird.show("bfd sessions").await?.bfd_sessions();
+            let slow = sessions.iter().filter(|s| !s.up || s.timeout.as_millis() > longest.as_millis());
+            down.extend(slow.map(|session| format!("BFD to {}", session.neighbour)));
+        }
+        Ok(Routing { down, changes: protocols.route_changes() })
+    }
+}

@@ -1,0 +1,82 @@
+//! The physical world between the nodes: delay, jitter, loss, rate and cuts.
+//!
+//! Many kernels lack netem, so each long-haul link is two veth pairs that meet here, and frames
+//! wait out their delay in user space.
+//!
+//! ```text
+//!  every port ──► one packet socket ──► pump thread (real time) ──► the port opposite
+//!                                            │
+//!                                     Mutex<Links>
+//!                                            │
+//!                    wire.sock ──► control task ──► rtnetlink (carrier)
+//! ```
+
+mod links;
+mod packet_socket;
+mod pump;
+
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result};
+use edgelab_control::message::{LinkChange, WireRequest, WireStatus};
+use edgelab_control::{Lab, socket};
+use edgelab_topology::plan::{Medium, Segment};
+use nix::net::if_::if_nametoindex;
+use rtnetlink::{Handle, LinkUnspec};
+
+use crate::links::{Links, PortIndex};
+use crate::packet_socket::PacketSocket;
+pub use crate::pump::run_in_real_time;
+
+/// Carries the lab's long-haul links until it is killed.
+pub async fn run(lab: Lab) -> Result<()> {
+    let mut links = Links::new();
+    for (id, segment) in lab.plan.each_segment() {
+        if let Medium::LongHaul(line) = segment.medium {
+            links.add(id, [port(segment, 0)?, port(segment, 1)?], line);
+        }
+    }
+    let links = Arc::new(Mutex::new(links));
+    let packets = PacketSocket::open().context("cannot open a packet socket")?;
+    let pump = tokio::task::spawn_blocking({
+        let links = links.clone();
+        move || pump::run(&packets, &links)
+    });
+
+    let (connection, netlink, _) = rtnetlink::new_connection().context("cannot open a netlink socket")?;
+    tokio::spawn(connection);
+    let control = socket::serve(&lab.state, "wire", move |request| {
+        let (links, netlink) = (links.clone(), netlink.clone());
+        async move { answer(request, &links, &netlink).await.map_err(|error| format!("{error:#}")) }
+    });
+    tokio::select! {
+        error = pump => Err(error?).context("cannot carry frames"),
+        result = control => Ok(result?),
+    }
+}
+
+fn port(segment: &Segment, side: usize) -> Result<PortIndex> {
+    let name = &segment.ends[side].port.as_ref().context("a long-haul link lacks its port in the wire")?.interface;
+    Ok(PortIndex(if_nametoindex(name.as_str()).with_context(|| format!("cannot find the interface {name}"))?))
+}
+
+async fn answer(request: WireRequest, links: &Mutex<Links>, netlink: &Handle) -> Result<WireStatus> {
+    match request {
+        WireRequest::Status => {}
+        WireRequest::Reset { seed } => pump::lock(links).reset(seed),
+        WireRequest::Change { links: ids, change } => {
+            let ports = pump::lock(links).change(&ids, change)?;
+            for PortIndex(index) in ports {
+                // A veth whose peer is down has no carrier.
+                let link = LinkUnspec::new_with_index(index);
+                let link = match change {
+                    LinkChange::Cut => link.down(),
+                    LinkChange::Restore => link.up(),
+                    LinkChange::Blackhole => continue,
+                };
+                netlink.link().set(link.build()).execute().await.context("cannot switch a port")?;
+            }
+        }
+    }
+    Ok(pump::lock(links).status())
+}

@@ -1,0 +1,177 @@
+//! BIRD's replies. They are judged by their codes, which outlive the wording of any one version.
+//!
+//! A line starts with four digits and `-` if more follows, or a space if it is the last.
+//! A line that starts with a space goes on under the code before it.
+
+use std::time::Duration;
+
+const GREETING: u16 = 1;
+const PROTOCOL_ROW: u16 = 1002;
+const PROTOCOL_DETAIL: u16 = 1006;
+const BFD_ROW: u16 = 1020;
+/// 8xxx is a failure at run time, and 9xxx one of syntax.
+const FIRST_ERROR: u16 = 8000;
+
+/// What BIRD said to a command that it accepted.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Reply {
+    lines: Vec<(u16, String)>,
+}
+
+/// One BGP session in `show protocols`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Session {
+    pub name: String,
+    pub established: bool,
+}
+
+/// One row of `show bfd sessions`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BfdSession {
+    pub neighbour: String,
+    pub up: bool,
+    /// The silence after which it falls. It is long until both ends have agreed on their timers.
+    pub timeout: Duration,
+}
+
+fn split_code(line: &str) -> Option<(u16, &str)> {
+    let (digits, rest) = line.split_at_checked(4)?;
+    digits.bytes().all(|b| b.is_ascii_digit()).then(|| Some((digits.parse().ok()?, rest)))?
+}
+
+pub(crate) fn is_last_line(line: &str) -> bool {
+    split_code(line).is_some_and(|(_, rest)| !rest.starts_with('-'))
+}
+
+impl Reply {
+    /// Reads a whole conversation, from the greeting on. The error is BIRD's own message.
+    pub(crate) fn parse(text: &str) -> Result<Self, String> {
+        let mut lines = Vec::new();
+        let (mut code, mut complete) = (GREETING, false);
+        for line in text.lines() {
+            let rest = split_code(line).map_or(line, |(new, rest)| {
+                code = new;
+                rest
+            });
+            if code != GREETING {
+                complete |= is_last_line(line);
+                lines.push((code, rest.get(1..).unwrap_or_default().trim_end().to_owned()));
+            }
+        }
+        let reply = Self { lines };
+        let errors: Vec<&str> = reply.lines_where(|code| code >= FIRST_ERROR).collect();
+        match (errors.is_empty(), complete) {
+            (false, _) => Err(errors.join("; ")),
+            (true, false) => Err("the reply stops short".into()),
+            (true, true) => Ok(reply),
+        }
+    }
+
+    fn lines_where(&self, wanted: impl Fn(u16) -> bool) -> impl Iterator<Item = &str> {
+        self.lines.iter().filter(move |(code, _)| wanted(*code)).map(|(_, line)| line.as_str())
+    }
+
+    fn rows(&self, code: u16) -> impl Iterator<Item = Vec<&str>> {
+        self.lines_where(move |c| c == code).map(|line| line.split_whitespace().collect())
+    }
+
+    /// The reply as `birdc` would print it.
+    pub fn text(&self) -> String {
+        self.lines_where(|_| true).collect::<Vec<_>>().join("\n").trim_end().to_owned()
+    }
+
+    /// The BGP sessions in a reply to `show protocols`.
+    pub fn sessions(&self) -> Vec<Session> {
+        self.rows(PROTOCOL_ROW)
+            .filter(|row| row.get(1) == Some(&"BGP"))
+            .map(|row| Session { name: row[0].to_owned(), established: row.contains(&"Established") })
+            .collect()
+    }
+
+    /// How many updates and withdrawals all protocols have received, from `show protocols all`.
+    /// While it stands still, no route changes.
+    pub fn route_changes(&self) -> u64 {
+        self.rows(PROTOCOL_DETAIL)
+            .filter_map(|row| match row[..] {
+                ["Import", "updates:" | "withdraws:", received, ..] => received.parse::<u64>().ok(),
+                _ => None,
+            })
+            .sum()
+    }
+
+    /// The rows of a reply to `show bfd sessions`.
+    pub fn bfd_sessions(&self) -> Vec<BfdSession> {
+        self.rows(BFD_ROW)
+            .filter_map(|row| match row[..] {
+                [neighbour, _interface, state, .., timeout] => Some(BfdSession {
+                    neighbour: neighbour.to_owned(),
+                    up: state == "Up",
+                    timeout: Duration::try_from_secs_f64(timeout.parse().ok()?).ok()?,
+                }),
+                _ => None,
+            })
+            .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(lines: &[&str]) -> Result<Reply, String> {
+        Reply::parse(&format!("0001 BIRD 2.0.12 ready.\n{}\n", lines.join("\n")))
+    }
+
+    #[test]
+    fn an_error_code_is_a_refusal_with_birds_words() {
+        assert_eq!(parse(&["8003 No protocols match"]), Err("No protocols match".into()));
+        assert_eq!(parse(&["9001 syntax error"]), Err("syntax error".into()));
+        assert_eq!(parse(&["0002-Reading configuration", "8002 bird.conf:3:1 oops"]), Err("bird.conf:3:1 oops".into()));
+    }
+
+    #[test]
+    fn wording_does_not_decide() {
+        assert_eq!(parse(&["0011-error_budget: enabled", "0000 "]).unwrap().text(), "error_budget: enabled");
+        assert!(parse(&["0010-service4: already enabled", "0000 "]).is_ok());
+        assert!(parse(&["0002-Reading configuration", "0004 Reconfiguration in progress"]).is_ok());
+    }
+
+    #[test]
+    fn a_reply_cut_short_is_not_success() {
+        assert!(parse(&[]).is_err());
+        assert!(parse(&["0011-service4: enabled"]).is_err());
+    }
+
+    #[test]
+    fn sessions_and_changes_come_from_the_protocol_list() {
+        let reply = parse(&[
+            "2002-Name       Proto      Table      State  Since         Info",
+            "1002-device1    Device     ---        up     10:00:00.000",
+            " to_lhr     BGP        ---        up     2026-01-01 10:00:01  Established",
+            "1006-  BGP state:          Established",
+            "       Import updates:              7          0          0          0          7",
+            "       Import withdraws:            2          0        ---          0          2",
+            "       Export updates:              9          7          0        ---          2",
+            "1002-to_iad     BGP        ---        start  10:00:00.000  Active",
+            "0000 ",
+        ])
+        .unwrap();
+        let session = |name: &str, established| Session { name: name.into(), established };
+        assert_eq!(reply.sessions(), [session("to_lhr", true), session("to_iad", false)]);
+        assert_eq!(reply.route_changes(), 9);
+    }
+
+    #[test]
+    fn bfd_rows_give_state_and_timeout() {
+        let reply = parse(&[
+            "1020-bfd1:",
+            " IP address                Interface  State      Since         Interval  Timeout",
+            " 198.19.0.1                eth1       Up         10:00:01.000    0.050    0.150",
+            " 198.19.0.3                eth2       Down       10:00:01.000    1.000    0.000",
+            "0000 ",
+        ])
+        .unwrap();
+        let rows: Vec<_> = reply.bfd_sessions().iter().map(|s| (s.up, s.timeout.as_millis())).collect();
+        assert_eq!(rows, [(true, 150), (false, 0)]);
+    }
+}

@@ -1,0 +1,37 @@
+//! The lab's CA, and the one certificate that it signs. The CA's key is never stored, so trusting
+//! the CA trusts the lab's names and nothing else.
+
+use anyhow::Result;
+use edgelab_control::StateDir;
+use edgelab_topology::Plan;
+use edgelab_topology::plan::{Prefix, Role, SERVICE_DOMAIN};
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
+    KeyUsagePurpose,
+};
+
+pub fn issue(plan: &Plan, state: &StateDir) -> Result<()> {
+    let mut ca = CertificateParams::default();
+    ca.distinguished_name.push(DnType::CommonName, "edgelab CA");
+    ca.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+    ca.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+    let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
+
+    let mut names = vec![SERVICE_DOMAIN.to_owned(), format!("*.{SERVICE_DOMAIN}")];
+    names.extend(plan.prefixes.iter().flat_map(Prefix::addresses).map(|address| address.to_string()));
+    for node in &plan.nodes {
+        if let Role::Origin { hosts, .. } = &node.role {
+            names.extend(hosts.iter().cloned());
+        }
+    }
+    let mut leaf = CertificateParams::new(names)?;
+    leaf.distinguished_name.push(DnType::CommonName, SERVICE_DOMAIN);
+    leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+    // Python's strict checks want it.
+    leaf.use_authority_key_identifier_extension = true;
+    let key = KeyPair::generate()?;
+
+    state.write(&state.ca_certificate(), ca.pem())?;
+    state.write(&state.tls_certificate(), leaf.signed_by(&key, &ca)?.pem())?;
+    Ok(state.write(&state.tls_key(), key.serialize_pem())?)
+}

@@ -1,0 +1,129 @@
+//! Waiting for a lab to converge. It asks the lab and not the model, so the two can check each other.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use edgelab_control::message::{AgentRequest, ConductorRequest, InitRequest, WireRequest};
+use edgelab_control::{Lab, StateDir};
+use edgelab_topology::plan::{Medium, NodeId, Role};
+use futures::{StreamExt, stream};
+
+use crate::{netns, registry};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// How many nodes are asked at once.
+const FAN_OUT: usize = 16;
+/// How long a lab may go without getting any nearer.
+const PATIENCE: Duration = Duration::from_secs(30);
+const LOG_LINES: usize = 15;
+
+enum Standing {
+    /// With its count of route changes.
+    Ready(u64),
+    Waiting(String),
+    Failed(String),
+}
+
+/// Waits for a new lab to converge. A process that ends on the way is an error.
+/// `progress` is told how many nodes are ready.
+pub async fn start(lab: &Lab, progress: impl Fn(usize)) -> Result<()> {
+    converge(lab, true, progress).await
+}
+
+/// Waits until every BGP and BFD session is up, every server announces, every steering table has
+/// settled and no route changes. Restore all faults first.
+pub async fn settle(lab: &Lab) -> Result<()> {
+    converge(lab, false, |_| {}).await
+}
+
+async fn converge(lab: &Lab, starting: bool, progress: impl Fn(usize)) -> Result<()> {
+    let everyone: Vec<NodeId> = lab.plan.each_node().map(|(id, _)| id).collect();
+    let mut to_ask = everyone.clone();
+    let mut last_count = None;
+    let (mut fewest_waiting, mut last_advance) = (usize::MAX, Instant::now());
+    loop {
+        if !registry::is_alive(&lab.state) {
+            let log = StateDir::tail(&lab.state.path().join(netns::KEEPER_LOG), LOG_LINES);
+            bail!("lab `{}` stopped\n{log}", lab.plan.name);
+        }
+        let standings =
+            stream::iter(to_ask.iter().copied()).map(|id| async move { (id, standing(lab, id, starting).await) });
+        let (mut waiting, mut count) = (Vec::new(), 0);
+        for (id, standing) in standings.buffered(FAN_OUT).collect::<Vec<_>>().await {
+            match standing {
+                Standing::Ready(changes) => count += changes,
+                Standing::Waiting(what) => waiting.push((id, what)),
+                Standing::Failed(why) => bail!("{} failed to start: {why}{}", lab.plan[id].name, log_of(lab, id)),
+            }
+        }
+        progress(everyone.len() - waiting.len());
+
+        if waiting.len() < fewest_waiting {
+            (fewest_waiting, last_advance) = (waiting.len(), Instant::now());
+        } else if last_advance.elapsed() > PATIENCE {
+            bail!("lab `{}` did not converge: {}", lab.plan.name, describe(lab, &waiting));
+        }
+        let count = (waiting.is_empty() && to_ask.len() == everyone.len()).then_some(count);
+        if count.is_some() && count == last_count {
+            return Ok(());
+        }
+        last_count = count;
+        if count.is_some() {
+            tokio::time::sleep(longest_flight(lab)).await;
+        } else if waiting.is_empty() {
+            to_ask.clone_from(&everyone);
+        } else {
+            to_ask = waiting.into_iter().map(|(id, _)| id).collect();
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
+    }
+}
+
+/// Longer than any BGP update is under way: if no router hears one for this long, none is coming.
+fn longest_flight(lab: &Lab) -> Duration {
+    let delays = lab.plan.segments.iter().filter_map(|segment| match segment.medium {
+        Medium::LongHaul(line) => Some(line.rtt + line.jitter),
+        Medium::Bridge => None,
+    });
+    delays.max().unwrap_or_default() + POLL_INTERVAL
+}
+
+async fn standing(lab: &Lab, id: NodeId, starting: bool) -> Standing {
+    let waiting = |what: &str| Standing::Waiting(what.to_owned());
+    let Ok(init) = lab.call(id, InitRequest::Routing).await else { return waiting("its init") };
+    match init.failure {
+        Some(why) if starting => return Standing::Failed(why),
+        _ if !init.started => return waiting("its links"),
+        _ => {}
+    }
+    let routing = init.routing.unwrap_or_default();
+    if !routing.down.is_empty() {
+        return waiting(&routing.down.join(", "));
+    }
+    let lacks = match lab.plan[id].role {
+        Role::Wire => lab.call_wire(WireRequest::Status).await.err().map(|_| "the wire"),
+        Role::PopRouter { .. } => match lab.call(id, ConductorRequest::Status).await {
+            Ok(conductor) => (!conductor.settled).then_some("its steering table to settle"),
+            Err(_) => Some("its conductor"),
+        },
+        Role::Server { .. } => match lab.call(id, AgentRequest::Status).await {
+            Ok(agent) if !agent.healthy => Some("its service to get healthy"),
+            Ok(agent) if agent.table.is_none() => Some("a steering table"),
+            Ok(agent) => (!agent.announcing).then_some("its routes to be announced"),
+            Err(_) => Some("its agent"),
+        },
+        _ => None,
+    };
+    lacks.map_or(Standing::Ready(routing.changes), waiting)
+}
+
+fn describe(lab: &Lab, waiting: &[(NodeId, String)]) -> String {
+    let Some(&(first, _)) = waiting.first() else { return "its routes keep changing".into() };
+    let lines = waiting.iter().take(10).map(|(id, what)| format!("\n  {} waits for {what}", lab.plan[*id].name));
+    format!("{} nodes are not ready{}{}", waiting.len(), lines.collect::<String>(), log_of(lab, first))
+}
+
+fn log_of(lab: &Lab, id: NodeId) -> String {
+    let name = &lab.plan[id].name;
+    format!("\nThe end of the log of {name}:\n{}", StateDir::tail(&lab.state.log(name), LOG_LINES))
+}

@@ -1,0 +1,52 @@
+//! Filling a lab's state folder with all that its nodes read.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use edgelab_control::StateDir;
+use edgelab_topology::plan::Name;
+use edgelab_topology::{Plan, bird};
+
+use crate::certificates;
+
+/// A Plan, with the contents of the user's files that it names.
+#[derive(Clone, Debug)]
+pub struct Blueprint {
+    pub plan: Plan,
+    /// The script of each origin that has its own.
+    pub origin_workers: Vec<(Name, String)>,
+}
+
+impl Blueprint {
+    /// Whether the lab in `state` was made from this.
+    pub fn is_written_in(&self, state: &StateDir) -> bool {
+        let holds = |path, contents: &[u8]| fs::read(path).is_ok_and(|found| found == contents);
+        serde_json::to_vec(&self.plan).is_ok_and(|plan| holds(state.plan_file(), &plan))
+            && self.origin_workers.iter().all(|(origin, script)| holds(state.origin_worker(origin), script.as_bytes()))
+    }
+
+    pub(crate) fn write(&self, state: &StateDir) -> Result<()> {
+        let make_folder = |path: &Path| -> Result<()> {
+            fs::create_dir_all(path).with_context(|| format!("cannot make {}", path.display()))?;
+            Ok(state.hand_over(path)?)
+        };
+        make_folder(&state.etc())?;
+        for (name, contents) in edgelab_init::ETC_FILES {
+            state.write(&state.etc().join(name), contents)?;
+        }
+        make_folder(&state.node(""))?;
+        for (id, node) in self.plan.each_node() {
+            make_folder(&state.node(&node.name))?;
+            if self.plan.sessions_of(id).next().is_some() {
+                state.write(&state.bird_config(&node.name), bird::config(&self.plan, id))?;
+            }
+        }
+        for (origin, script) in &self.origin_workers {
+            state.write(&state.origin_worker(origin), script)?;
+        }
+        certificates::issue(&self.plan, state)?;
+        // Last, so that a folder with a Plan is a whole one.
+        Ok(state.write(&state.plan_file(), serde_json::to_vec(&self.plan)?)?)
+    }
+}

@@ -1,0 +1,6 @@
+//! The shipped topologies and experiments are embedded, so a change to one must rebuild the binary.
+
+fn main() {
+    println!("cargo::rerun-if-changed=../topology/examples");
+    println!("cargo::rerun-if-changed=../experiments");
+}

@@ -1,0 +1,154 @@
+//! A node's interfaces, addresses, neighbours and default route, set through rtnetlink.
+
+use std::net::IpAddr;
+
+use anyhow::{Context, Result, bail};
+use edgelab_topology::Plan;
+use edgelab_topology::plan::{End, Medium, NodeId, Port, Role, Segment};
+use futures::StreamExt;
+use ipnet::IpNet;
+use nix::net::if_::if_nametoindex;
+use rtnetlink::packet_route::address::{AddressAttribute, AddressFlags};
+use rtnetlink::packet_route::link::LinkMessage;
+use rtnetlink::packet_route::route::{RouteAttribute, RouteMetric};
+use rtnetlink::{Handle, LinkBridge, LinkUnspec, MulticastGroup, RouteMessageBuilder};
+
+use crate::offload::{self, Offload};
+use crate::sysctl;
+
+/// The MTU of a server's default route. The LAN's is larger, to leave room for encapsulation.
+const INTERNET_MTU: u32 = 1500;
+
+pub struct Interfaces {
+    netlink: Handle,
+}
+
+impl Interfaces {
+    pub fn new() -> Result<Self> {
+        let (connection, netlink, _) = rtnetlink::new_connection().context("cannot open a netlink socket")?;
+        tokio::spawn(connection);
+        Ok(Self { netlink })
+    }
+
+    /// Waits until the backend has made the node's veths, then sets everything that the Plan says.
+    pub async fn configure(&self, plan: &Plan, node: NodeId) -> Result<()> {
+        let all_ends = || plan.segments.iter().flat_map(|segment| segment.ends.iter().map(move |end| (segment, end)));
+        let ends: Vec<(&Segment, &End)> = all_ends().filter(|(_, end)| end.node == node).collect();
+        let ports: Vec<(&Segment, &Port)> = all_ends()
+            .filter_map(|(segment, end)| Some((segment, end.port.as_ref().filter(|p| p.node == node)?)))
+            .collect();
+
+        let veths = ends.iter().filter(|(_, end)| end.port.is_some()).map(|(_, end)| &end.interface);
+        await_links(veths.chain(ports.iter().map(|(_, port)| &port.interface)).collect()).await?;
+
+        self.switch("lo", true).await?;
+        for (segment, end) in &ends {
+            self.configure_end(segment, end).await.with_context(|| format!("cannot set up {}", end.interface))?;
+        }
+        for (segment, port) in &ports {
+            self.configure_port(segment, port).await.with_context(|| format!("cannot set up {}", port.interface))?;
+        }
+
+        let Some(own) = plan[node].addresses else { return Ok(()) };
+        let mut loopback = Vec::new();
+        if ends.iter().all(|(_, end)| end.addresses != own) {
+            loopback.extend(own.both());
+        }
+        let is_server = matches!(plan[node].role, Role::Server { .. });
+        if is_server && let Some(pop) = plan.pop_of(node) {
+            loopback.extend(plan.service_addresses(pop));
+        }
+        for address in loopback {
+            self.add_address(index("lo")?, address.into()).await?;
+        }
+
+        if let [(segment, _)] = ends[..]
+            && (is_server || plan.sessions_of(node).next().is_none())
+            && let Some(gateway) = segment.ends.iter().find(|end| end.node != node)
+        {
+            for (gateway, source) in gateway.addresses.both().into_iter().zip(own.both()) {
+                let route = self.add_default_route(gateway, source, is_server.then_some(INTERNET_MTU));
+                route.await.with_context(|| format!("cannot add a default route through {gateway}"))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn switch(&self, interface: &str, up: bool) -> Result<()> {
+        let link = LinkUnspec::new_with_index(index(interface)?);
+        self.set(if up { link.up() } else { link.down() }.build()).await
+    }
+
+    async fn set(&self, link: LinkMessage) -> Result<()> {
+        self.netlink.link().set(link).execute().await.context("cannot change an interface")
+    }
+
+    async fn configure_end(&self, segment: &Segment, end: &End) -> Result<()> {
+        if end.port.is_none() {
+            let bridge = LinkBridge::new(&end.interface).mcast_snooping(false).build();
+            self.netlink.link().add(bridge).execute().await.context("cannot make a bridge")?;
+        }
+        let index = index(&end.interface)?;
+        sysctl::for_end(&end.interface)?;
+        offload::set(&end.interface, Offload::TransmitChecksum, false).context("cannot turn checksum offload off")?;
+        self.set(LinkUnspec::new_with_index(index).address(end.mac.0.to_vec()).mtu(segment.mtu).up().build()).await?;
+        self.add_address(index, IpNet::new(end.addresses.v4.into(), segment.subnets.v4.prefix_len())?).await?;
+        self.add_address(index, IpNet::new(end.addresses.v6.into(), segment.subnets.v6.prefix_len())?).await?;
+        // Permanent entries save a round trip at first contact, and do not count against the kernel's table.
+        for neighbour in segment.ends.iter().filter(|other| other.node != end.node) {
+            for address in neighbour.addresses.both() {
+                let entry = self.netlink.neighbours().add(index, address).link_layer_address(&neighbour.mac.0);
+                entry.replace().execute().await.with_context(|| format!("cannot add the neighbour {address}"))?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn configure_port(&self, segment: &Segment, port: &Port) -> Result<()> {
+        sysctl::for_port(&port.interface)?;
+        offload::set(&port.interface, Offload::TransmitChecksum, false).context("cannot turn checksum offload off")?;
+        let mut link = LinkUnspec::new_with_index(index(&port.interface)?).mtu(segment.mtu).up();
+        if segment.medium == Medium::Bridge {
+            offload::set(&port.interface, Offload::GenericReceive, true).context("cannot turn GRO on")?;
+            link = link.controller(index(&segment.ends[0].interface)?);
+        }
+        self.set(link.build()).await
+    }
+
+    async fn add_address(&self, index: u32, address: IpNet) -> Result<()> {
+        let mut request = self.netlink.address().add(index, address.addr(), address.prefix_len()).replace();
+        if address.addr().is_ipv6() {
+            // Usable at once, even before the link has a carrier.
+            request.message_mut().attributes.push(AddressAttribute::Flags(AddressFlags::Nodad));
+        }
+        request.execute().await.with_context(|| format!("cannot add the address {address}"))
+    }
+
+    async fn add_default_route(&self, gateway: IpAddr, source: IpAddr, mtu: Option<u32>) -> Result<()> {
+        let mut route = RouteMessageBuilder::<IpAddr>::new().gateway(gateway)?.pref_source(source)?.build();
+        route.attributes.extend(mtu.map(|mtu| RouteAttribute::Metrics(vec![RouteMetric::Mtu(mtu)])));
+        Ok(self.netlink.route().add(route).replace().execute().await?)
+    }
+}
+
+fn index(interface: &str) -> Result<u32> {
+    if_nametoindex(interface).with_context(|| format!("cannot find the interface {interface}"))
+}
+
+async fn await_links(mut missing: Vec<&String>) -> Result<()> {
+    let (connection, _handle, mut changes) =
+        rtnetlink::new_multicast_connection(&[MulticastGroup::Link]).context("cannot watch for interfaces")?;
+    let listening = tokio::spawn(connection);
+    loop {
+        // The backend makes them in order, so the first that is missing is the one to wait for.
+        let found = missing.iter().take_while(|name| index(name).is_ok()).count();
+        missing.drain(..found);
+        if missing.is_empty() {
+            listening.abort();
+            return Ok(());
+        }
+        if changes.next().await.is_none() {
+            bail!("the kernel stopped reporting interfaces before {} came", missing[0]);
+        }
+    }
+}

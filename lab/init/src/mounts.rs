@@ -1,0 +1,54 @@
+//! The files that a node sees. Every mount here is in a namespace of the node's own.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use edgelab_control::StateDir;
+use edgelab_topology::plan::{Node, Role};
+use nix::mount::{MsFlags, mount};
+
+/// What covers the system's files in /etc, so that every name is asked of the node's resolver.
+pub const ETC_FILES: [(&str, &str); 3] = [
+    ("resolv.conf", "nameserver 127.0.0.1\n"),
+    ("hosts", "127.0.0.1 localhost\n::1 localhost\n"),
+    ("nsswitch.conf", "passwd: files systemd\ngroup: files systemd\nhosts: files dns\n"),
+];
+
+const NONE: Option<&str> = None;
+
+pub fn prepare_node(state: &StateDir, node: &Node) -> Result<()> {
+    use_lab_names(state)?;
+    nix::unistd::sethostname(&*node.name).context("cannot set the host name")?;
+    if matches!(node.role, Role::Server { .. }) {
+        // What the server pins here goes when the node does.
+        mount_new("bpf", "/sys/fs/bpf")?;
+    }
+    Ok(())
+}
+
+/// Turns a fresh copy of a caller's mounts into what a command in this node should see.
+pub fn prepare_command(state: &StateDir) -> Result<()> {
+    use_lab_names(state)?;
+    // These two show the processes and the interfaces of whoever mounted them.
+    mount_new("proc", "/proc")?;
+    mount_new("sysfs", "/sys")
+}
+
+fn use_lab_names(state: &StateDir) -> Result<()> {
+    mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_SLAVE, NONE).context("cannot keep mounts from the host")?;
+    for (name, _) in ETC_FILES {
+        let target = Path::new("/etc").join(name);
+        // Without the file, the C library's default does the same as ours.
+        if target.exists() {
+            mount(Some(&state.etc().join(name)), &target, NONE, MsFlags::MS_BIND, NONE)
+                .with_context(|| format!("cannot cover {}", target.display()))?;
+        }
+    }
+    // The host's name cache answers through a socket here, from the host's network.
+    if Path::new("/run/nscd").exists() { mount_new("tmpfs", "/run/nscd") } else { Ok(()) }
+}
+
+fn mount_new(kind: &str, target: &str) -> Result<()> {
+    let flags = MsFlags::MS_NOSUID | MsFlags::MS_NODEV | MsFlags::MS_NOEXEC;
+    mount(Some(kind), target, Some(kind), flags, NONE).with_context(|| format!("cannot mount {kind} on {target}"))
+}

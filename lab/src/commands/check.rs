@@ -1,0 +1,39 @@
+//! `edgelab check`
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use edgelab_topology::plan::Role;
+use serde_json::json;
+
+use crate::context::Context;
+use crate::inputs::{EXPERIMENTS, Input, TOPOLOGIES};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A topology or an experiment, or the name of a shipped one
+    file: PathBuf,
+}
+
+pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
+    let input = Input::find(&args.file, &[&TOPOLOGIES, &EXPERIMENTS])?;
+    if edgelab_experiment::is_experiment(&input.source()) {
+        return super::run::check(&input, context);
+    }
+    let plan = input.blueprint()?.plan;
+    let servers = plan.nodes.iter().filter(|node| matches!(node.role, Role::Server { .. })).count();
+    let (transits, pops, clients, nodes) =
+        (plan.transits.len(), plan.pops.len(), plan.clients().count(), plan.nodes.len());
+    let summary = json!({
+        "kind": "topology", "name": plan.name,
+        "transits": transits, "pops": pops, "servers": servers, "clients": clients, "nodes": nodes,
+    });
+    context.print(&summary, || {
+        format!(
+            "Topology `{}` is sound. Transits: {transits}, PoPs: {pops}, servers: {servers}, clients: {clients}, nodes: {nodes}.",
+            plan.name
+        )
+    })?;
+    Ok(ExitCode::SUCCESS)
+}

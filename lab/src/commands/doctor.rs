@@ -1,0 +1,129 @@
+//! `edgelab doctor`
+
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+use anyhow::Result;
+use edgelab_backends::{kernel, netns};
+use serde::Serialize;
+
+use crate::context::{Context, table};
+
+/// The oldest kernel that the XDP program is tested on.
+const OLDEST_KERNEL: (u32, u32) = (6, 1);
+const OLDEST_BIRD: [u32; 3] = [2, 0, 8];
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+#[derive(Serialize)]
+struct Check {
+    name: &'static str,
+    status: Status,
+    detail: String,
+    mend: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum Status {
+    Ok,
+    /// A lab may still work.
+    Warning,
+    Missing,
+}
+
+impl Check {
+    /// `finding` is what was found, or what is wrong. `lack` is how bad that would be.
+    fn new(name: &'static str, finding: Result<String, String>, lack: Status, mend: &str) -> Self {
+        match finding {
+            Ok(detail) => Self { name, status: Status::Ok, detail, mend: None },
+            Err(detail) => Self { name, status: lack, detail, mend: Some(mend.to_owned()) },
+        }
+    }
+}
+
+pub async fn run(_: Args, context: &mut Context) -> Result<ExitCode> {
+    use Status::{Missing, Warning};
+    let install_bird = "install BIRD: `sudo apt install bird2`";
+    let mut checks = vec![
+        Check::new("kernel", kernel_version(), Warning, "use a newer kernel if a server fails to load its XDP program"),
+        Check::new("IPv6", exists("/proc/sys/net/ipv6"), Missing, "boot without `ipv6.disable=1`"),
+        Check::new("bpffs", exists("/sys/fs/bpf"), Missing, "use a kernel with CONFIG_BPF_SYSCALL"),
+        Check::new("bird", bird_version(), Missing, install_bird),
+        Check::new("birdc", on_path("birdc"), Missing, install_bird),
+        Check::new("edge-node", edge_node_version(), Missing, "run `make build`, or install edgelab again"),
+    ];
+    if nix::unistd::geteuid().is_root() {
+        let tried = |result: Result<()>| result.map(|()| "works".to_owned()).map_err(|error| format!("{error:#}"));
+        checks.extend([
+            Check::new(
+                "namespaces",
+                tried(kernel::try_namespaces()),
+                Missing,
+                "run on a VM or a host, not in a container",
+            ),
+            Check::new("veth and bridge", tried(kernel::try_links()), Missing, "`sudo modprobe -a veth bridge`"),
+            Check::new(
+                "real-time scheduling",
+                tried(kernel::try_real_time()),
+                Warning,
+                "keep the machine idle while you measure",
+            ),
+        ]);
+    } else {
+        checks.push(Check::new("sudo", on_path("sudo"), Warning, "run `up`, `down` and `run` as root"));
+        let untried = Err("only root can try them".to_owned());
+        checks.push(Check::new("namespaces", untried, Warning, "run `sudo edgelab doctor`"));
+    }
+
+    context.print(&checks, || {
+        let cells = |check: &Check| {
+            let status = match check.status {
+                Status::Ok => "ok",
+                Warning => "warning",
+                Missing => "MISSING",
+            };
+            let mend = check.mend.as_ref().map(|mend| format!(": {mend}")).unwrap_or_default();
+            [check.name.to_owned(), status.to_owned(), format!("{}{mend}", check.detail)]
+        };
+        table(["CHECK", "STATUS", "DETAIL"], checks.iter().map(cells))
+    })?;
+    Ok(if checks.iter().any(|check| check.status == Missing) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn numbers(version: &str) -> Vec<u32> {
+    version.split(|c: char| !c.is_ascii_digit()).filter_map(|part| part.parse().ok()).collect()
+}
+
+fn kernel_version() -> Result<String, String> {
+    let release = std::fs::read_to_string("/proc/sys/kernel/osrelease").map_err(|error| error.to_string())?;
+    let (major, minor) = OLDEST_KERNEL;
+    let detail = format!("{}; the oldest tested is {major}.{minor}", release.trim());
+    if numbers(&release)[..] >= [major, minor][..] { Ok(detail) } else { Err(detail) }
+}
+
+fn exists(path: &str) -> Result<String, String> {
+    if Path::new(path).exists() { Ok("present".into()) } else { Err(format!("there is no {path}")) }
+}
+
+/// Looks where a lab's processes will, not on the caller's PATH.
+fn on_path(program: &str) -> Result<String, String> {
+    let found = std::env::split_paths(netns::PATH).map(|folder| folder.join(program)).find(|path| path.is_file());
+    found.map(|path| path.display().to_string()).ok_or_else(|| "not installed".into())
+}
+
+fn version_of(program: &Path) -> Result<String, String> {
+    let output = Command::new(program).arg("--version").output().map_err(|e| format!("{}: {e}", program.display()))?;
+    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim().to_owned();
+    if output.status.success() { Ok(text) } else { Err(text) }
+}
+
+fn bird_version() -> Result<String, String> {
+    let version = version_of(Path::new(&on_path("bird")?))?;
+    if numbers(&version)[..] >= OLDEST_BIRD[..] { Ok(version) } else { Err(format!("{version} is too old")) }
+}
+
+fn edge_node_version() -> Result<String, String> {
+    version_of(&std::env::current_exe().map_err(|error| error.to_string())?.with_file_name("edge-node"))
+}

@@ -1,0 +1,33 @@
+//! `edgelab fault`
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use edgelab_topology::fault::Fault;
+use serde_json::json;
+
+use crate::context::{Context, bad_input};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+A server (lhr-1) takes withdraw and cut.
+A link (lhr:atlantic-lhr, in either order) takes cut and blackhole.
+A PoP (lhr) takes them all, on every server or uplink.
+restore undoes a target's faults.")]
+pub struct Args {
+    verb: String,
+    /// A PoP, a server or a link
+    target: String,
+    /// For the verbs that take one
+    value: Vec<String>,
+}
+
+pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
+    let lab = context.lab()?;
+    let words = format!("{} {} {}", args.verb, args.target, args.value.join(" "));
+    let fault = Fault::parse(&words, &lab.plan).map_err(bad_input)?;
+    lab.apply(&fault).await?;
+    let applied = fault.describe(&lab.plan);
+    context.print(&json!({ "applied": applied }), || format!("Applied: {applied}"))?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,79 @@
+//! The commands: a file for each, or for each small group.
+
+mod catchment;
+mod check;
+mod doctor;
+mod down;
+mod exec;
+mod fault;
+mod logs;
+mod node;
+mod predict;
+mod probe;
+mod request;
+mod routes;
+mod run;
+mod status;
+mod up;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::context::Context;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Check this machine's kernel, programs and rights
+    Doctor(doctor::Args),
+    /// Check a topology or an experiment
+    Check(check::Args),
+    /// Work out each client's PoP and round trip from the model, with no lab
+    Predict(predict::Args),
+    /// Start a lab, and return once every client has had an answer (needs root)
+    Up(up::Args),
+    /// Remove a lab (needs root)
+    Down(down::Args),
+    /// List the labs
+    Status(status::Args),
+    /// Measure each client's PoP and round trip
+    Catchment(catchment::Args),
+    /// Run a command in a node, with the lab's names and CA
+    Exec(exec::Args),
+    /// Make one request from a client, and time it
+    Request(request::Args),
+    /// Break a PoP, a server or a link, or restore it
+    Fault(fault::Args),
+    /// Run an experiment in a lab of its own (needs root)
+    Run(run::Args),
+    /// Show a router's routes
+    Routes(routes::Args),
+    /// Show what a node's processes have printed
+    Logs(logs::Args),
+    #[command(hide = true)]
+    Probe(probe::Args),
+    #[command(flatten)]
+    Node(node::Process),
+}
+
+impl Command {
+    pub async fn run(self, context: &mut Context) -> Result<ExitCode> {
+        match self {
+            Self::Doctor(args) => doctor::run(args, context).await,
+            Self::Check(args) => check::run(args, context).await,
+            Self::Predict(args) => predict::run(args, context).await,
+            Self::Up(args) => up::run(args, context).await,
+            Self::Down(args) => down::run(args, context).await,
+            Self::Status(args) => status::run(args, context).await,
+            Self::Catchment(args) => catchment::run(args, context).await,
+            Self::Exec(args) => exec::run(args, context).await,
+            Self::Request(args) => request::run(args, context).await,
+            Self::Fault(args) => fault::run(args, context).await,
+            Self::Run(args) => run::run(args, context).await,
+            Self::Routes(args) => routes::run(args, context).await,
+            Self::Logs(args) => logs::run(args, context).await,
+            Self::Probe(args) => probe::run(args, context).await,
+            Self::Node(process) => node::run(process).await,
+        }
+    }
+}

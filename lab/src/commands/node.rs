@@ -1,0 +1,66 @@
+//! The hidden commands: this program as one of a lab's own processes.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use edgelab_control::{Lab, StateDir};
+use edgelab_topology::plan::NodeId;
+
+use crate::context::find_node;
+
+#[derive(clap::Subcommand)]
+pub enum Process {
+    #[command(hide = true)]
+    Keeper(InLab),
+    #[command(hide = true)]
+    Init(InNode),
+    #[command(hide = true)]
+    Wire(InNode),
+    #[command(hide = true)]
+    Conductor(InNode),
+}
+
+#[derive(clap::Args)]
+pub struct InLab {
+    #[arg(long)]
+    state: PathBuf,
+}
+
+#[derive(clap::Args)]
+pub struct InNode {
+    #[command(flatten)]
+    in_lab: InLab,
+    #[arg(long)]
+    node: String,
+}
+
+pub async fn run(process: Process) -> Result<ExitCode> {
+    match process {
+        Process::Keeper(args) => edgelab_backends::netns::keep(args.open()?).await?,
+        Process::Wire(args) => edgelab_wire::run(args.in_lab.open()?).await?,
+        Process::Init(args) => {
+            let (lab, node) = args.open()?;
+            edgelab_init::run(lab, node).await?;
+        }
+        Process::Conductor(args) => {
+            let (lab, router) = args.open()?;
+            edgelab_conductor::run(lab, router).await?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+impl InLab {
+    fn open(self) -> Result<Lab> {
+        Ok(Lab::open(StateDir::new(self.state))?)
+    }
+}
+
+impl InNode {
+    fn open(self) -> Result<(Lab, NodeId)> {
+        let lab = self.in_lab.open()?;
+        let node = find_node(&lab, &self.node)?;
+        Ok((lab, node))
+    }
+}

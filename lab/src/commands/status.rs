@@ -1,0 +1,46 @@
+//! `edgelab status`
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use edgelab_backends::Backend;
+use edgelab_backends::registry::{Entry, Phase, Registry};
+use edgelab_topology::plan::Name;
+use serde::Serialize;
+
+use crate::context::{Context, table};
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+/// One lab, as `status` and `up` print it.
+#[derive(Serialize)]
+pub struct Row {
+    name: Name,
+    backend: Option<Backend>,
+    state: Phase,
+    nodes: usize,
+}
+
+impl Row {
+    pub fn of(entry: &Entry) -> Self {
+        let nodes = entry.state.read_plan().map_or(0, |plan| plan.nodes.len());
+        Self { name: entry.name.clone(), backend: entry.backend(), state: entry.phase(), nodes }
+    }
+}
+
+pub async fn run(_: Args, context: &mut Context) -> Result<ExitCode> {
+    let mut rows: Vec<Row> = Registry::system().list()?.iter().map(Row::of).collect();
+    rows.retain(|row| context.lab_flag.as_ref().is_none_or(|name| *name == row.name));
+    context.print(&rows, || {
+        if rows.is_empty() {
+            return "There is no lab.".into();
+        }
+        let cells = |row: &Row| {
+            let backend = row.backend.map_or("-".into(), |backend| backend.to_string());
+            [row.name.to_string(), backend, row.state.to_string(), row.nodes.to_string()]
+        };
+        table(["LAB", "BACKEND", "STATE", "NODES"], rows.iter().map(cells))
+    })?;
+    Ok(ExitCode::SUCCESS)
+}

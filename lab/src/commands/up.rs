@@ -1,0 +1,60 @@
+//! `edgelab up`
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use edgelab_backends::registry::{Phase, Registry};
+use edgelab_control::Lab;
+
+use super::status::Row;
+use crate::context::Context;
+use crate::inputs::{Input, TOPOLOGIES};
+use crate::lifecycle::{self, BackendChoice};
+use crate::progress::Progress;
+
+#[derive(clap::Args)]
+#[command(after_help = "The lab takes the name in its file, or the one that --lab gives.")]
+pub struct Args {
+    /// A topology file, or the name of a shipped one
+    #[arg(default_value = "world")]
+    file: PathBuf,
+    /// What makes the nodes and their links
+    #[arg(long, value_enum, default_value_t)]
+    backend: BackendChoice,
+}
+
+pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
+    let started = Instant::now();
+    let mut blueprint = Input::find(&args.file, &[&TOPOLOGIES])?.blueprint()?;
+    if let Some(name) = &context.lab_flag {
+        blueprint.plan.name = name.clone();
+    }
+    lifecycle::require_root("up")?;
+
+    let name = &blueprint.plan.name;
+    let registry = Registry::system();
+    let progress = Progress::start();
+    let outcome = match registry.find(name)?.filter(|entry| entry.phase() != Phase::Stale) {
+        None => {
+            lifecycle::bring_up(&blueprint, args.backend, &progress).await?;
+            format!("is up, after {:.1} s", started.elapsed().as_secs_f64())
+        }
+        Some(entry) => {
+            ensure!(
+                blueprint.is_written_in(&entry.state),
+                "lab `{name}` is already up, from another topology; `sudo edgelab down {name}` removes it, \
+                 and `--lab NAME` starts a second one"
+            );
+            // An `up` that was killed left it to converge by itself.
+            if entry.phase() == Phase::Starting {
+                lifecycle::finish_starting(&Lab::open(entry.state)?, &progress).await?;
+            }
+            "is already up".to_owned()
+        }
+    };
+    drop(progress);
+    context.print(&registry.find(name)?.as_ref().map(Row::of), || format!("Lab `{name}` {outcome}."))?;
+    Ok(ExitCode::SUCCESS)
+}

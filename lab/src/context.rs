@@ -1,0 +1,103 @@
+//! What every command is given: the global flags, the choice of lab, and standard output.
+
+use std::fmt::{self, Display};
+use std::io::{self, Write};
+
+use anyhow::{Result, bail};
+use comfy_table::{Table, presets};
+use edgelab_backends::registry::{Entry, Phase, Registry};
+use edgelab_control::Lab;
+use edgelab_topology::plan::{Name, NodeId};
+use edgelab_topology::suggest::did_you_mean;
+use serde::Serialize;
+
+pub struct Context {
+    /// The value of `--lab`.
+    pub lab_flag: Option<Name>,
+    pub json: bool,
+    out: Box<dyn Write>,
+}
+
+/// An error that is the input's fault, and so exits with 2.
+#[derive(Debug)]
+pub struct BadInput(String);
+
+pub fn bad_input(error: impl Display) -> anyhow::Error {
+    BadInput(format!("{error:#}")).into()
+}
+
+impl Context {
+    pub fn new(lab_flag: Option<Name>, json: bool) -> Self {
+        Self { lab_flag, json, out: Box::new(io::stdout()) }
+    }
+
+    /// Prints `value` under `--json`, and otherwise the text.
+    pub fn print(&mut self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
+        let text = if self.json { serde_json::to_string_pretty(value)? } else { text() };
+        if !text.is_empty() {
+            writeln!(self.out, "{}", text.trim_end_matches('\n'))?;
+        }
+        Ok(self.out.flush()?)
+    }
+
+    /// The lab that `--lab` or `EDGELAB_LAB` names.
+    pub fn named_lab(&self) -> Result<Option<Name>> {
+        let variable = std::env::var("EDGELAB_LAB").ok().filter(|name| !name.is_empty());
+        match (&self.lab_flag, variable) {
+            (None, Some(name)) => name.parse().map(Some).map_err(|error| bad_input(format!("EDGELAB_LAB: {error}"))),
+            (flag, _) => Ok(flag.clone()),
+        }
+    }
+
+    /// The lab that is named, or else the only one that is up.
+    pub fn lab(&self) -> Result<Lab> {
+        let registry = Registry::system();
+        let mut labs = registry.list()?;
+        labs.retain(|lab| lab.phase() != Phase::Stale);
+        let entry = match self.named_lab()? {
+            None => only(labs)?,
+            Some(name) => match registry.find(&name)? {
+                Some(lab) if lab.phase() != Phase::Stale => Some(lab),
+                _ => bail!("lab `{name}` is not up{}", did_you_mean(&name, labs.iter().map(|lab| &*lab.name))),
+            },
+        };
+        let Some(entry) = entry else { bail!("no lab is up; `sudo edgelab up` starts one") };
+        Ok(Lab::open(entry.state)?)
+    }
+}
+
+/// The one lab among `labs`, if there is any. Several are bad input.
+pub fn only(mut labs: Vec<Entry>) -> Result<Option<Entry>> {
+    if labs.len() > 1 {
+        let names: Vec<&str> = labs.iter().map(|lab| &*lab.name).collect();
+        return Err(bad_input(format!(
+            "there are several labs ({}): pick one with --lab or EDGELAB_LAB",
+            names.join(", ")
+        )));
+    }
+    Ok(labs.pop())
+}
+
+/// The node that the user named.
+pub fn find_node(lab: &Lab, name: &str) -> Result<NodeId> {
+    lab.plan.find_node(name).ok_or_else(|| {
+        let hint = did_you_mean(name, lab.plan.nodes.iter().map(|node| &*node.name));
+        bad_input(format!("lab `{}` has no node `{name}`{hint}", lab.plan.name))
+    })
+}
+
+/// Rows under their headings, in aligned columns.
+pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING).set_header(headings).add_rows(rows);
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.trim_fmt()
+}
+
+impl Display for BadInput {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl std::error::Error for BadInput {}

@@ -1,0 +1,70 @@
+//! Bringing a lab up, all the way to real answers.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use edgelab_backends::{Backend, Blueprint, Owner, registry};
+use edgelab_control::Lab;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::progress::Progress;
+
+const ANSWER_DEADLINE: Duration = Duration::from_secs(30);
+
+/// The values of `--backend`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum BackendChoice {
+    /// The best one that this machine can run
+    #[default]
+    Auto,
+    /// Plain network namespaces
+    Netns,
+}
+
+pub fn require_root(command: &str) -> Result<()> {
+    ensure!(nix::unistd::geteuid().is_root(), "`edgelab {command}` needs root: run it with sudo");
+    Ok(())
+}
+
+/// Returns once every client has had a real answer. A lab that fails or is interrupted on the way is removed.
+pub async fn bring_up(blueprint: &Blueprint, choice: BackendChoice, progress: &Progress) -> Result<Lab> {
+    let backend = match choice {
+        BackendChoice::Auto | BackendChoice::Netns => Backend::Netns,
+    };
+    let (name, nodes) = (&blueprint.plan.name, blueprint.plan.nodes.len());
+    let interruption = interrupted()?;
+    progress.step(format!("Starting the {nodes} nodes of `{name}` on {backend}"));
+    let lab = edgelab_backends::create(blueprint, backend, Owner::of_this_process()).await?;
+    let outcome = tokio::select! {
+        outcome = finish_starting(&lab, progress) => outcome,
+        outcome = interruption => outcome,
+    };
+    if outcome.is_err() {
+        edgelab_backends::down(name).await?;
+    }
+    outcome.map(|()| lab)
+}
+
+/// Waits for a lab whose nodes have been started.
+pub async fn finish_starting(lab: &Lab, progress: &Progress) -> Result<()> {
+    progress.step("Waiting for BGP, BFD and the servers");
+    edgelab_backends::start(lab, |ready| progress.detail(format!("{ready}/{} nodes", lab.plan.nodes.len()))).await?;
+    progress.step("Asking from every client");
+    edgelab_probe::await_answers(lab, ANSWER_DEADLINE).await?;
+    registry::mark_running(&lab.state)
+}
+
+/// Catches SIGINT, SIGTERM and SIGHUP from now on. The future fails when one comes.
+pub fn interrupted() -> Result<impl Future<Output = Result<()>>> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
+        }
+        bail!("interrupted")
+    })
+}

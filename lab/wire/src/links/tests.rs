@@ -1,0 +1,98 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+const A: PortIndex = PortIndex(10);
+const B: PortIndex = PortIndex(11);
+const LINK: SegmentId = SegmentId(0);
+/// 1,000 bytes take 1 ms.
+const LINE: Line =
+    Line { rtt: Duration::from_millis(20), jitter: Duration::ZERO, loss: 0.0, bits_per_second: 8_000_000 };
+
+fn ms(n: u64) -> Timestamp {
+    Timestamp(n * 1_000_000)
+}
+
+fn link(line: Line) -> Links {
+    let mut links = Links::new();
+    links.add(LINK, [A, B], line);
+    links
+}
+
+fn drain(links: &mut Links) -> Vec<(Timestamp, Frame)> {
+    std::iter::from_fn(|| links.next_due().map(|due| (due, links.leave(due).unwrap()))).collect()
+}
+
+#[test]
+fn a_frame_takes_half_the_round_trip_and_its_time_on_the_line() {
+    let mut links = link(LINE);
+    links.enter(A, &[1; 1000], ms(100));
+    links.enter(B, &[2; 1000], ms(100));
+    assert_eq!(links.leave(Timestamp(ms(111).0 - 1)), None);
+    let exits: Vec<_> = drain(&mut links).iter().map(|(due, frame)| (*due, frame.exit, frame.bytes[0])).collect();
+    assert_eq!(exits, [(ms(111), B, 1), (ms(111), A, 2)]);
+}
+
+#[test]
+fn a_burst_leaves_at_the_lines_rate_and_its_tail_is_dropped() {
+    let mut links = link(LINE);
+    (0..200).for_each(|_| links.enter(A, &[0; 1000], ms(0)));
+    let times: Vec<_> = drain(&mut links).into_iter().map(|(due, _)| due).collect();
+    assert_eq!(times, (11..=61).map(ms).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_broken_link_loses_what_is_in_flight_and_spares_the_others() {
+    let mut links = link(LINE);
+    links.add(SegmentId(1), [PortIndex(20), PortIndex(21)], LINE);
+    links.enter(A, b"in flight", ms(0));
+    links.enter(PortIndex(20), b"elsewhere", ms(0));
+    links.change(&[LINK], LinkChange::Blackhole).unwrap();
+    links.enter(B, b"during", ms(1));
+    links.change(&[LINK], LinkChange::Restore).unwrap();
+    links.enter(B, b"after", ms(2));
+    let arrived: Vec<_> = drain(&mut links).into_iter().map(|(_, frame)| frame.bytes).collect();
+    assert_eq!(arrived, [b"elsewhere".to_vec(), b"after".to_vec()]);
+}
+
+#[test]
+fn lateness_is_measured_from_the_due_time() {
+    let mut links = link(LINE);
+    links.enter(A, &[0; 1000], ms(0));
+    links.leave(ms(14)).unwrap();
+    assert_eq!((links.status().frames, links.status().late_max.as_millis()), (1, 3));
+    links.reset(0);
+    assert_eq!(links.status(), WireStatus::default());
+}
+
+#[test]
+fn loss_has_its_rate_and_follows_the_seed() {
+    let survivors = |seed| {
+        let mut links = link(Line { loss: 0.1, ..LINE });
+        links.reset(seed);
+        (0..10_000).for_each(|n| links.enter(A, &[0], ms(n)));
+        drain(&mut links)
+    };
+    assert!(survivors(1).len().abs_diff(9_000) < 120, "four standard deviations");
+    assert_eq!(survivors(1), survivors(1));
+    assert_ne!(survivors(1), survivors(2));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn jitter_stays_in_bounds_and_keeps_order(seed: u64, gaps in prop::collection::vec(0..8u64, 1..100)) {
+        let mut links = link(Line { jitter: Duration::from_millis(4), bits_per_second: u64::MAX, ..LINE });
+        links.reset(seed);
+        let sent: Vec<_> = gaps.iter().scan(0, |now, gap| { *now += gap; Some(ms(*now)) }).collect();
+        sent.iter().enumerate().for_each(|(n, at)| links.enter(A, &[n as u8], *at));
+        let arrived = drain(&mut links);
+        prop_assert_eq!(arrived.len(), sent.len());
+        for (n, (due, frame)) in arrived.iter().enumerate() {
+            prop_assert_eq!(frame.bytes[0], n as u8);
+            prop_assert!((6_000..=14_000).contains(&due.since(sent[n]).as_micros()));
+        }
+    }
+}
