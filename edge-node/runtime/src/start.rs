@@ -55,7 +55,11 @@ impl Script {
         StartError::Script {
             file: self.file.clone(),
             line: frame.and_then(|frame| frame.line_number),
-            message: exception.exception_message.trim_start_matches("Uncaught ").to_owned(),
+            message: exception
+                .exception_message
+                .trim_start_matches("Uncaught ")
+                .trim_start_matches("(in promise) ")
+                .to_owned(),
         }
     }
 }

@@ -26,7 +26,8 @@ fn handler(code: &str) -> Worker {
 }
 
 async fn send(worker: &Worker, method: &str, body: Body) -> Response<Body> {
-    let request = Request::builder().method(method).uri("http://case.test/").header("x-name", "Zoë").body(body);
+    let request =
+        Request::builder().method(method).uri("http://case.test/").header("x-name", "Zoë".as_bytes()).body(body);
     worker.fetch(request.unwrap(), Box::new(|| json!({ "colo": "LHR" }).to_string())).await
 }
 
@@ -70,7 +71,7 @@ fn a_request_reaches_the_worker_and_its_response_comes_back() {
                console.log("got", { method });
                return Response.json([method, url, headers.get("X-Name"), cf.colo, await request.json()], {
                  status: 201,
-                 headers: [["set-cookie", "a=1"], ["set-cookie", "b=2"], ["content-length", "1"]],
+                 headers: [["set-cookie", "a=1"], ["set-cookie", "b=2"], ["content-length", "1"], ["x-price", "1 €"]],
                });"#,
         );
         let response = send(&worker, "POST", full("[7]")).await;
@@ -78,6 +79,7 @@ fn a_request_reaches_the_worker_and_its_response_comes_back() {
         assert_eq!(response.headers()["content-type"], "application/json");
         assert_eq!(response.headers().get_all("set-cookie").iter().collect::<Vec<_>>(), ["a=1", "b=2"]);
         assert!(!response.headers().contains_key("content-length"));
+        assert_eq!(response.headers()["x-price"].as_bytes(), "1 €".as_bytes());
         assert_eq!(text(response).await, r#"["POST","http://case.test/","Zoë","LHR",[7]]"#);
     });
 }

@@ -47,7 +47,7 @@ fn parse_headers(lines: &str) -> Result<HeaderMap, http::Error> {
     let mut headers = HeaderMap::with_capacity(6);
     let mut lines = lines.split('\n');
     while let (Some(name), Some(value)) = (lines.next(), lines.next()) {
-        headers.try_append(HeaderName::try_from(name)?, HeaderValue::try_from(value)?)?;
+        headers.try_append(HeaderName::try_from(name)?, HeaderValue::from_bytes(value.as_bytes())?)?;
     }
     // Framing is the server's to state: a wrong length would corrupt the connection's next response.
     headers.remove(CONTENT_LENGTH);
