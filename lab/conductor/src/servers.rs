@@ -20,26 +20,28 @@ pub struct Servers {
     listener: TcpListener,
     addresses: Vec<IpAddr>,
     orders: Vec<Option<UnboundedSender<Order>>>,
-    news: (UnboundedSender<(ServerIndex, News)>, UnboundedReceiver<(ServerIndex, News)>),
+    news_sender: UnboundedSender<(ServerIndex, News)>,
+    news: UnboundedReceiver<(ServerIndex, News)>,
 }
 
 impl Servers {
     /// Listens `on` the LAN for the servers that have these `addresses`.
     pub async fn listen(on: SocketAddr, addresses: Vec<IpAddr>) -> Result<Self> {
         let listener = TcpListener::bind(on).await.with_context(|| format!("cannot listen on {on}"))?;
-        Ok(Self { listener, orders: vec![None; addresses.len()], addresses, news: unbounded_channel() })
+        let (news_sender, news) = unbounded_channel();
+        Ok(Self { listener, orders: vec![None; addresses.len()], addresses, news_sender, news })
     }
 
     /// Waits for news. Loses nothing if it is cancelled.
     pub async fn next(&mut self) -> Result<(ServerIndex, News)> {
         loop {
             let (stream, peer) = tokio::select! {
-                Some(news) = self.news.1.recv() => return Ok(news),
+                Some(news) = self.news.recv() => return Ok(news),
                 accepted = self.listener.accept() => accepted.context("cannot accept a server's connection")?,
             };
             // Any node of the lab can reach the port, but only a server has a say.
             if let Some(index) = self.addresses.iter().position(|&address| address == peer.ip()) {
-                let (server, news) = (ServerIndex(index as u8), self.news.0.clone());
+                let (server, news) = (ServerIndex(index as u8), self.news_sender.clone());
                 let (sender, orders) = unbounded_channel();
                 // Dropping the old sender ends the server's old connection.
                 self.orders[index] = Some(sender);
