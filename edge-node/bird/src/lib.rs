@@ -46,14 +46,16 @@ impl Bird {
     /// Changes something, through `birdc` as an operator would.
     pub async fn command(&self, command: &str) -> Result<Reply, Error> {
         let mut birdc = tokio::process::Command::new("birdc");
-        // birdc exits with 0 whatever BIRD says. `-v` shows the reply codes.
+        // birdc exits with 0 even if BIRD refuses. `-v` shows the reply codes.
         birdc.args(["-v", "-s", SOCKET, command]).current_dir(&self.folder).stdin(Stdio::null()).kill_on_drop(true);
         judge(command, async {
             let output = birdc.output().await?;
-            if output.stdout.is_empty() {
+            if !output.status.success() && output.stdout.is_empty() {
                 return Err(io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned()));
             }
-            Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+            // It does not print the plain `0000` that ends most replies, but fails if none came.
+            let end = if output.status.success() { "0000 \n" } else { "" };
+            Ok(String::from_utf8_lossy(&output.stdout).into_owned() + end)
         })
         .await
     }

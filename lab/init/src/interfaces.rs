@@ -125,7 +125,7 @@ impl Interfaces {
     }
 
     async fn add_default_route(&self, gateway: IpAddr, source: IpAddr, mtu: Option<u32>) -> Result<()> {
-        let mut route = RouteMessageBuilder::<IpAddr>::new().gateway(gateway)?.pref_source(source)?.build();
+        let mut route = RouteMessageBuilder::<IpAddr>::new().pref_source(source)?.gateway(gateway)?.build();
         route.attributes.extend(mtu.map(|mtu| RouteAttribute::Metrics(vec![RouteMetric::Mtu(mtu)])));
         Ok(self.netlink.route().add(route).replace().execute().await?)
     }
