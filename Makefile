@@ -5,7 +5,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
-.PHONY: build lab-up lab-down test lint
+.PHONY: build lab-up lab-down test bench lint
 
 TOPOLOGY ?= world
 EDGELAB := target/release/edgelab
@@ -22,7 +22,10 @@ lab-down: ## Remove the lab: the only one, or LAB=NAME
 	@$(SUDO) $(EDGELAB) down $(LAB)
 
 test: build ## Run every test, real labs included
-	@scripts/test
+	@scripts/cargo-as-root test --workspace --no-fail-fast
+
+bench: build ## Measure speed and memory. Keep the machine idle
+	@scripts/cargo-as-root bench --workspace --bench '*'
 
 lint: ## Run the formatters' checks and the linters
 	@scripts/lint
