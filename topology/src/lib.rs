@@ -3,7 +3,9 @@
 //! This crate does no I/O: callers hand it text and get values and text back.
 
 pub mod bird;
+pub mod containerlab;
 pub mod fault;
+pub mod guest;
 mod load;
 mod peering;
 pub mod place;

@@ -11,6 +11,8 @@ use std::time::Duration;
 use ipnet::{IpNet, Ipv4Net, Ipv6Net};
 use serde::{Deserialize, Serialize};
 
+use crate::guest::Guest;
+
 /// The version of the Plan's JSON form.
 pub const VERSION: u32 = 1;
 
@@ -157,6 +159,7 @@ pub enum Role {
     Server { pop: Name },
     Core,
     Origin { hosts: Vec<String>, worker: Option<String> },
+    Guest(Box<Guest>),
     Wire,
 }
 
@@ -397,7 +400,8 @@ impl Plan {
     pub fn access_links(&self) -> impl Iterator<Item = (SegmentId, &End, &End)> {
         self.each_segment().filter_map(|(id, segment)| {
             let [host, router] = &segment.ends[..] else { return None };
-            let is_host = matches!(self[host.node].role, Role::Client | Role::Core | Role::Origin { .. });
+            let is_host =
+                matches!(self[host.node].role, Role::Client | Role::Core | Role::Origin { .. } | Role::Guest(_));
             (is_host && self[host.node].asn == self[router.node].asn).then_some((id, host, router))
         })
     }

@@ -63,6 +63,27 @@ fn prepends(times: u8) -> String {
     "bgp_path.prepend(OWN_AS); ".repeat(times.into())
 }
 
+/// Routes to the hosts and guests that hang on `router` with no session.
+fn attached(plan: &Plan, router: NodeId) -> Vec<Route> {
+    let mut routes = Vec::new();
+    for (_, host, _) in plan.access_links().filter(|(_, _, end)| end.node == router) {
+        let [v4, v6] = host.addresses.both();
+        let route = |net: IpNet| (net, format!("via {}", if net.addr().is_ipv4() { v4 } else { v6 }));
+        routes.extend(plan.nets_of(host.node).into_iter().map(route));
+    }
+    routes
+}
+
+/// A filter statement that holds a guest to its own nets, so that a slip of the user's cannot
+/// draw the lab's traffic. Our own nodes need none.
+fn only_its_own(plan: &Plan, neighbour: NodeId) -> String {
+    if !plan.is_guest(neighbour) {
+        return String::new();
+    }
+    let others: Vec<String> = plan.nets_of(neighbour).iter().map(|net| format!("net != {net}")).collect();
+    format!("if {} then reject; ", others.join(" && "))
+}
+
 /// An import filter that runs the statements in `first`, then sets the session's local preference.
 fn prefer(peering: Peering, first: &str) -> String {
     let preference = peering.own.local_pref.map(|value| format!("bgp_local_pref = {value}; ")).unwrap_or_default();

@@ -2,7 +2,7 @@
 
 use ipnet::IpNet;
 
-use super::{Config, blackholes, prefer, prepends};
+use super::{Config, attached, blackholes, only_its_own, prefer, prepends, protocol_name};
 use crate::peering::Peering;
 use crate::plan::{Announcement, Plan, Pop, Relation};
 
@@ -47,7 +47,13 @@ pub(super) fn router(config: &mut Config, pop: &Pop) {
     config.statics("lan", comment, "", &blackholes(lan(plan, pop)));
     let ecmp =
         format!("  merge paths on limit {};  # ECMP: share flows among the servers.\n", pop.servers.len().max(2));
-    config.kernel("source != RTS_BGP", &ecmp);
+    let guests = attached(plan, config.node);
+    if guests.is_empty() {
+        config.kernel("source != RTS_BGP", &ecmp);
+    } else {
+        config.statics("guests", "The nets of the guests that speak no BGP.", "", &guests);
+        config.kernel("source != RTS_BGP && dest = RTD_BLACKHOLE", &ecmp);
+    }
 
     config.comment("The prefixes that this PoP announces.");
     config.line("function is_anycast() {");
@@ -62,10 +68,34 @@ pub(super) fn router(config: &mut Config, pop: &Pop) {
     for peering in config.peerings.clone() {
         if peering.own.neighbour_is == Relation::Internal {
             config.session(peering, "A server.", "", &["import filter from_server".into(), "export none".into()]);
+        } else if plan.is_guest(peering.other.node) {
+            guest(config, pop, peering);
         } else {
             uplink(config, pop, peering);
         }
     }
+}
+
+fn guest(config: &mut Config, pop: &Pop, peering: Peering) {
+    let (comment, export) = if peering.own.neighbour_is == Relation::Peer {
+        let [v4, v6] = lan(config.plan, pop);
+        let export = format!("export where is_anycast() || net = {v4} || net = {v6}");
+        ("A guest that peers: it hears the PoP's own nets, and its routes go no further.", export)
+    } else {
+        ("A guest that is a customer: it hears every route, and our providers hear of it.", "export all".into())
+    };
+    let import = format!("import {}", prefer(peering, &only_its_own(config.plan, peering.other.node)));
+    config.session(peering, comment, "", &[import, export]);
+}
+
+/// The protocols that hold the routes of the guests for which the PoP provides transit.
+fn carried_guests(config: &Config) -> Vec<String> {
+    let customers = config.peerings.iter().filter(|peering| peering.own.neighbour_is == Relation::Customer);
+    let mut protocols: Vec<String> = customers.map(|peering| protocol_name(config.plan, peering.other.node)).collect();
+    if !attached(config.plan, config.node).is_empty() {
+        protocols.extend(["guests4".into(), "guests6".into()]);
+    }
+    protocols
 }
 
 fn uplink(config: &mut Config, pop: &Pop, peering: Peering) {
@@ -80,6 +110,9 @@ fn uplink(config: &mut Config, pop: &Pop, peering: Peering) {
     config.comment(&format!("What {} hears from us.", plan[peering.other.node].name));
     config.line(format_args!("filter out_of_{interface} {{"));
     nets.map(rule).for_each(|rule| config.line(rule));
+    for protocol in carried_guests(config) {
+        config.line(format_args!("  if proto = \"{protocol}\" then accept;"));
+    }
     config.line("  reject;\n}");
     config.session(
         peering,

@@ -2,7 +2,7 @@
 
 use ipnet::{IpNet, Ipv4Net, Ipv6Net};
 
-use super::{Config, blackholes, prefer, prepends};
+use super::{Config, attached, blackholes, only_its_own, prefer, prepends};
 use crate::peering::Peering;
 use crate::plan::{Name, Relation, Role};
 
@@ -28,10 +28,7 @@ function is_paid_for() {
 pub(super) fn router(config: &mut Config, transit: &Name) {
     let plan = config.plan;
     let mut own = blackholes(config.addresses.both().map(IpNet::from));
-    for (_, host, _) in plan.access_links().filter(|(_, _, router)| router.node == config.node) {
-        let addresses = plan[host.node].addresses.into_iter().flat_map(|addresses| addresses.both());
-        own.extend(addresses.zip(host.addresses.both()).map(|(address, via)| (address.into(), format!("via {via}"))));
-    }
+    own.extend(attached(plan, config.node));
     config.statics("own", "This router's addresses, and those of the hosts that have no other transit.", "", &own);
     let everything = blackholes([Ipv4Net::default().into(), Ipv6Net::default().into()]);
     config.statics("default", "A default route, only for customers that are not transits themselves.", "", &everything);
@@ -72,5 +69,6 @@ fn external(config: &mut Config, peering: Peering) {
         statements if statements.is_empty() => "export all".into(),
         statements => format!("export filter {{ {statements}accept; }}"),
     };
-    config.session(peering, comment, "", &[format!("import {}", prefer(peering, mark)), export]);
+    let first = only_its_own(config.plan, peering.other.node) + mark;
+    config.session(peering, comment, "", &[format!("import {}", prefer(peering, &first)), export]);
 }

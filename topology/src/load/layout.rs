@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use super::guests::{self, Attachment};
 use super::network::{self, Host, Network, TransitId};
 use super::numbering::{self, MAX_LINKS, MAX_NODES};
 use super::timers::DEFAULT_HOLD_TIME;
@@ -40,7 +41,7 @@ struct Layout {
 pub fn lay_out(name: Name, network: &Network) -> Result<Plan, TooBig> {
     let routers: usize = network.transits.iter().map(|transit| transit.sites.len()).sum();
     let in_pops: usize = network.pops.iter().map(|pop| 1 + pop.servers.len()).sum();
-    let wire = NodeId(routers + in_pops + network.clients.len() + network.backends.len());
+    let wire = NodeId(routers + in_pops + network.clients.len() + network.backends.len() + network.guests.len());
     let nodes = wire.0 + 1;
     if nodes > MAX_NODES {
         return Err(TooBig::Nodes(nodes));
@@ -61,6 +62,8 @@ pub fn lay_out(name: Name, network: &Network) -> Result<Plan, TooBig> {
     layout.interconnect(&network.transits)?;
     network.pops.iter().try_for_each(|pop| layout.pop(pop))?;
     network.clients.iter().chain(&network.backends).try_for_each(|host| layout.host(host))?;
+    // Last, so that a guest changes no other node's addresses.
+    network.guests.iter().try_for_each(|guest| layout.guest(guest))?;
     layout.plan.nodes.push(Node { name: built_in("wire"), role: Role::Wire, place: None, asn: None, addresses: None });
     Ok(layout.plan)
 }
@@ -233,5 +236,28 @@ impl Layout {
             return self.buy_transit(id, &host.transits);
         }
         self.entrances(id, &host.transits).into_iter().try_for_each(|router| self.link(id, router).map(drop))
+    }
+
+    /// Without BGP, a guest is inside its router's AS, as a host is.
+    fn guest(&mut self, stated: &guests::Stated) -> Result<(), TooBig> {
+        let id = self.next_node();
+        let role = Role::Guest(Box::new(stated.guest.clone()));
+        self.node(&stated.name, role, &stated.place, numbering::stub_asn(id), numbering::loopback(id));
+        let routers = match &stated.attachment {
+            Attachment::Transits(transits) => self.entrances(id, transits),
+            Attachment::Pop(index) => vec![self.plan.pops[*index].router],
+        };
+        for (index, router) in routers.into_iter().enumerate() {
+            let segment = self.link(id, router)?;
+            if let Some(interface) = stated.interfaces.get(index) {
+                self.plan.segments[segment.0].ends[0].interface.clone_from(interface);
+            }
+            match stated.bgp {
+                // Our side calls and also answers, so the guest may do either.
+                Some(guest_is) => self.session(segment, router, id, guest_is),
+                None => self.plan.nodes[id.0].asn = self.plan[router].asn,
+            }
+        }
+        Ok(())
     }
 }

@@ -4,6 +4,8 @@
 //! [`links`] applies the file's exceptions. A faulty value is replaced by a stand-in and the work
 //! goes on, so that one run finds the faults of every stage.
 
+mod container;
+mod guests;
 mod layout;
 mod links;
 mod network;
@@ -21,8 +23,20 @@ use network::Network;
 /// The version of the file format.
 const VERSION: u32 = 1;
 
-const KEYS: &[&str] =
-    &["version", "name", "prefixes", "bfd", "hold_time", "transits", "pops", "clients", "core", "origins", "links"];
+const KEYS: &[&str] = &[
+    "version",
+    "name",
+    "prefixes",
+    "bfd",
+    "hold_time",
+    "transits",
+    "pops",
+    "clients",
+    "core",
+    "origins",
+    "guests",
+    "links",
+];
 
 /// Checks a topology file, and derives everything that it leaves out.
 pub fn load(source: &Source) -> Result<Plan, Diagnostics> {
@@ -40,9 +54,10 @@ fn plan(root: Value) -> Option<Plan> {
     let sound = relations::check(&network.transits) && network.whole;
 
     let mut plan = layout::lay_out(name, &network).map_err(|too_big| root.fault(too_big)).ok()?;
-    timers.apply(&mut plan);
+    timers.apply(&mut plan, &network.guests);
     links::apply(&exceptions, &mut plan, sound);
     plan.prefixes = prefixes?.into_iter().map(|prefix| prefix.announce(&network.pops, &plan)).collect();
+    network.guests.iter().for_each(|guest| guest.check_clear_of(&plan.prefixes));
     if sound {
         check_paths(&network, &plan);
     }

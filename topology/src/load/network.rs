@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::guests;
 use super::numbering::{MAX_NODES, MAX_POPS, MAX_SERVERS, MAX_TRANSITS};
 use super::places::Places;
 use crate::plan::{Name, Place, Role, SERVICE_DOMAIN};
@@ -9,6 +10,7 @@ use crate::yaml::{Map, Value, quote};
 
 /// The lab's own nodes, the word for every node, and names that resolvers or containerlab treat specially.
 const RESERVED: [&str; 7] = ["core", "wire", "all", "localhost", "host", "mgmt-net", "macvlan"];
+const MAX_GUESTS: usize = 256;
 const MAX_PREPEND: u8 = 16;
 
 pub struct Network<'a> {
@@ -17,6 +19,7 @@ pub struct Network<'a> {
     pub clients: Vec<Host<'a>>,
     /// The core, then the origins.
     pub backends: Vec<Host<'a>>,
+    pub guests: Vec<guests::Stated<'a>>,
     /// False if a fault cost the network a part. What is then missing from it is not a further fault.
     pub whole: bool,
 }
@@ -55,14 +58,14 @@ pub struct Host<'a> {
 }
 
 /// A key that is a name, and the value under it.
-struct Entry<'a> {
-    key: Value<'a>,
-    name: Name,
-    body: Value<'a>,
+pub struct Entry<'a> {
+    pub key: Value<'a>,
+    pub name: Name,
+    pub body: Value<'a>,
 }
 
 #[derive(Default)]
-struct Reader {
+pub struct Reader {
     transits: Vec<Name>,
     /// Each node's name so far, with what it is and the line that made it.
     nodes: HashMap<Name, (&'static str, usize)>,
@@ -80,6 +83,7 @@ impl<'a> Network<'a> {
         let pops = reader.entries(file, "pops", MAX_POPS)?;
         let clients = reader.entries(file, "clients", MAX_NODES)?;
         let origins = reader.entries(file, "origins", MAX_NODES)?;
+        let guests = reader.entries(file, "guests", MAX_GUESTS)?;
         for key in ["transits", "pops"] {
             let section = file.require(key).filter(|section| section.is_map() && section.entries().is_empty());
             section.inspect(|section| section.fault(format_args!("`{key}` is empty, and a lab needs at least one")));
@@ -92,13 +96,14 @@ impl<'a> Network<'a> {
         let clients = clients.into_iter().map(|entry| reader.client(entry)).collect();
         let mut backends = Vec::from_iter(reader.core(file, pops.first()));
         backends.extend(origins.into_iter().map(|entry| reader.origin(entry)));
-        Some(Self { transits, pops, clients, backends, whole: !reader.damaged })
+        let guests = guests.into_iter().filter_map(|entry| guests::read(&mut reader, entry, &pops)).collect();
+        Some(Self { transits, pops, clients, backends, guests, whole: !reader.damaged })
     }
 }
 
 impl Reader {
     /// Passes on a part of the network, noting whether a fault has cost it.
-    fn needed<T>(&mut self, part: Option<T>) -> Option<T> {
+    pub fn needed<T>(&mut self, part: Option<T>) -> Option<T> {
         self.damaged |= part.is_none();
         part
     }
@@ -124,7 +129,7 @@ impl Reader {
     }
 
     /// Takes a name for a node of some `kind`, which must be the only one to have it.
-    fn claim(&mut self, text: String, kind: &'static str, at: Value) -> Option<Name> {
+    pub fn claim(&mut self, text: String, kind: &'static str, at: Value) -> Option<Name> {
         let Ok(name) = text.parse::<Name>() else {
             self.damaged = true;
             return at.reject(format_args!("the {kind}'s name `{text}` is over {} characters long", Name::MAX_LEN));
@@ -136,7 +141,7 @@ impl Reader {
         Some(name)
     }
 
-    fn place(&mut self, value: Option<Value>) -> Place {
+    pub fn place(&mut self, value: Option<Value>) -> Place {
         let place = value.and_then(|value| self.places.read(value));
         self.or_stand_in(place)
     }
@@ -172,7 +177,7 @@ impl Reader {
         mentions
     }
 
-    fn uplinks(&mut self, list: Option<Value>) -> Vec<TransitId> {
+    pub fn uplinks(&mut self, list: Option<Value>) -> Vec<TransitId> {
         let items = self.some(list, "transit");
         self.mentions(items).into_iter().map(|(id, _)| id).collect()
     }
@@ -185,6 +190,9 @@ impl Reader {
             let place = self.places.read(site);
             let Some(place) = self.needed(place) else { continue };
             let router = self.claim(format!("{name}-{}", place.code.to_ascii_lowercase()), "transit router", site);
+            if let Some(router) = router.as_deref().filter(|router| RESERVED.contains(router)) {
+                site.fault(format_args!("this site's router would have the reserved name `{router}`"));
+            }
             sites.extend(router.map(|router| (router, place)));
         }
         Transit {

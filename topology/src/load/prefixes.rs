@@ -64,19 +64,31 @@ fn nets(list: Value, taken: &mut Vec<IpNet>) -> Option<Vec<IpNet>> {
     }
 }
 
-fn net(value: Value, taken: &mut Vec<IpNet>) -> Option<IpNet> {
+pub fn overlap(one: IpNet, other: IpNet) -> bool {
+    one.contains(&other) || other.contains(&one)
+}
+
+/// A net that the lab's routers can carry beside their own.
+pub fn routable(value: Value) -> Option<IpNet> {
     let net: IpNet = value.convert("a net, such as `192.0.2.0/24`", |text| text.parse().ok())?;
-    let overlaps = |other: &IpNet| other.contains(&net) || net.contains(other);
-    let longest = net.max_prefix_len() - 2;
     let flaw = if net != net.trunc() {
         format!("has host bits set; did you mean `{}`?", net.trunc())
-    } else if net.prefix_len() > longest {
-        format!("is too small to hold a service address; use a /{longest} or larger")
-    } else if let Some(other) = built_in(&UNROUTABLE).find(overlaps) {
+    } else if let Some(other) = built_in(&UNROUTABLE).find(|&other| overlap(net, other)) {
         format!("overlaps {other}, which cannot be routed")
-    } else if let Some(other) = INFRASTRUCTURE.into_iter().find(overlaps) {
+    } else if let Some(other) = INFRASTRUCTURE.into_iter().find(|&other| overlap(net, other)) {
         format!("overlaps {other}, from which the lab numbers its own nodes and links")
-    } else if let Some(other) = taken.iter().copied().find(overlaps) {
+    } else {
+        return Some(net);
+    };
+    value.reject(format_args!("`{net}` {flaw}"))
+}
+
+fn net(value: Value, taken: &mut Vec<IpNet>) -> Option<IpNet> {
+    let net = routable(value)?;
+    let longest = net.max_prefix_len() - 2;
+    let flaw = if net.prefix_len() > longest {
+        format!("is too small to hold a service address; use a /{longest} or larger")
+    } else if let Some(other) = taken.iter().find(|&&other| overlap(net, other)) {
         format!("overlaps {other}, which is listed before it")
     } else {
         taken.push(net);

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use crate::plan::{Bfd, Plan};
+use super::guests;
+use crate::plan::{Bfd, Plan, Session};
 use crate::yaml::{Map, Value};
 
 pub const DEFAULT_HOLD_TIME: Duration = Duration::from_secs(9);
@@ -39,15 +40,21 @@ fn hold_time(value: Value) -> Option<Duration> {
 }
 
 impl Timers {
-    pub fn apply(&self, plan: &mut Plan) {
-        let steps = plan.sessions.len().div_ceil(SESSIONS_PER_STEP) as u32;
-        let bfd = self.bfd.then(|| Bfd {
+    pub fn apply(&self, plan: &mut Plan, guests: &[guests::Stated]) {
+        // A guest may not speak BFD, so it has to ask for it.
+        let guest_asks = |session: &Session| {
+            let guest = session.speakers.iter().find(|speaker| plan.is_guest(speaker.node))?;
+            Some(guests.iter().any(|stated| stated.bfd && stated.name == plan[guest.node].name))
+        };
+        let asked: Vec<Option<bool>> = plan.sessions.iter().map(guest_asks).collect();
+        let steps = asked.iter().filter(|asked| asked.is_none()).count().div_ceil(SESSIONS_PER_STEP) as u32;
+        let bfd = Bfd {
             interval: self.interval.unwrap_or(INTERVAL_STEP * steps),
             multiplier: self.multiplier.unwrap_or(DEFAULT_MULTIPLIER),
-        });
-        for session in &mut plan.sessions {
+        };
+        for (session, asked) in plan.sessions.iter_mut().zip(asked) {
             session.hold_time = self.hold_time;
-            session.bfd = bfd;
+            session.bfd = asked.unwrap_or(self.bfd).then_some(bfd);
         }
     }
 }
