@@ -49,6 +49,7 @@ impl Input {
     /// Takes this file as a topology, and reads the files that it names.
     pub fn blueprint(&self) -> Result<Blueprint> {
         let plan = edgelab_topology::load(&self.source())?;
+        let plan = plan.with_binds_under(&std::path::absolute(self.folder().join("."))?);
         let mut origin_workers = Vec::new();
         for node in &plan.nodes {
             if let Role::Origin { worker: Some(worker), .. } = &node.role {
