@@ -47,7 +47,7 @@ fn each_role_reads_as_recorded() {
 
 #[test]
 fn bird_accepts_every_config() {
-    for plan in [plan(WORLD), plan(&unusual())] {
+    for plan in [plan(WORLD), plan(&unusual()), plan(&[WORLD, include_str!("guests.yaml")].concat())] {
         for (id, node) in plan.each_node().filter(|&(id, _)| plan.sessions_of(id).next().is_some()) {
             let config = bird::config(&plan, id);
             let mut parser = Command::new("bird")
