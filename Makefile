@@ -5,9 +5,10 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
-.PHONY: build lab-up lab-down test bench lint
+.PHONY: build lab-up lab-down test bench lint dist install
 
 TOPOLOGY ?= world
+export PREFIX ?= /usr/local
 EDGELAB := target/release/edgelab
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
@@ -21,11 +22,17 @@ lab-down: ## Remove the lab: the only one, or LAB=NAME
 	@[[ -x $(EDGELAB) ]] || scripts/build
 	@$(SUDO) $(EDGELAB) down $(LAB)
 
-test: build ## Run every test, real labs included
+test: dist ## Run every test, real labs included
 	@scripts/cargo-as-root test --workspace --no-fail-fast
 
 bench: build ## Measure speed and memory. Keep the machine idle
 	@scripts/cargo-as-root bench --workspace --bench '*'
+
+dist: build ## Pack a tarball that runs from anywhere, in dist/
+	@scripts/dist
+
+install: build ## Install into PREFIX, under DESTDIR if that is set
+	@scripts/dist install "$$PREFIX"
 
 lint: ## Run the formatters' checks and the linters
 	@scripts/lint

@@ -2,6 +2,7 @@
 
 mod catchment;
 mod check;
+mod completions;
 mod doctor;
 mod down;
 mod exec;
@@ -50,6 +51,8 @@ pub enum Command {
     Routes(routes::Args),
     /// Show what a node's processes have printed
     Logs(logs::Args),
+    /// Print a script that completes these commands in a shell
+    Completions(completions::Args),
     #[command(hide = true)]
     Probe(probe::Args),
     #[command(flatten)]
@@ -72,6 +75,7 @@ impl Command {
             Self::Run(args) => run::run(args, context).await,
             Self::Routes(args) => routes::run(args, context).await,
             Self::Logs(args) => logs::run(args, context).await,
+            Self::Completions(args) => completions::run(args, context).await,
             Self::Probe(args) => probe::run(args, context).await,
             Self::Node(process) => node::run(process).await,
         }

@@ -1,0 +1,33 @@
+//! `edgelab completions`
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Command, CommandFactory};
+use clap_complete::Shell;
+use serde_json::json;
+
+use crate::Cli;
+use crate::context::Context;
+
+#[derive(clap::Args)]
+pub struct Args {
+    shell: Shell,
+}
+
+pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut public_commands(), "edgelab", &mut script);
+    let script = String::from_utf8(script)?;
+    context.print(&json!({ "shell": args.shell.to_string(), "script": script }), || script.clone())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// clap_complete offers hidden commands too, and clap cannot remove one, so the rest are copied.
+fn public_commands() -> Command {
+    let all = Cli::command();
+    Command::new("edgelab")
+        .version(env!("CARGO_PKG_VERSION"))
+        .args(all.get_arguments())
+        .subcommands(all.get_subcommands().filter(|command| !command.is_hide_set()))
+}
