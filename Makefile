@@ -5,7 +5,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
-.PHONY: build lab-up lab-down test bench lint dist install
+.PHONY: build lab-up lab-down test bench lint image dist install
 
 TOPOLOGY ?= world
 export PREFIX ?= /usr/local
@@ -24,9 +24,14 @@ lab-down: ## Remove the lab: the only one, or LAB=NAME
 
 test: dist ## Run every test, real labs included
 	@scripts/cargo-as-root test --workspace --no-fail-fast
+	@scripts/test-old-kernel
 
 bench: build ## Measure speed and memory. Keep the machine idle
 	@scripts/cargo-as-root bench --workspace --bench '*'
+
+image: build ## Build the nodes' image, and what `containerlab deploy -t containerlab/NAME.clab.yml` needs
+	@$(SUDO) env DOCKER_HOST="$${DOCKER_HOST:-}" $(EDGELAB) image
+	@for example in topology/examples/*.yaml; do $(EDGELAB) render "$$example" --out containerlab --force >/dev/null; done
 
 dist: build ## Pack a tarball that runs from anywhere, in dist/
 	@scripts/dist

@@ -26,6 +26,7 @@ install_packages() {
   for package; do
     case $package in
       bird2) units+=(bird.service) ;;
+      docker.io) units+=(docker.service docker.socket containerd.service) ;;
     esac
   done
   [[ -d /run/systemd/system ]] || units=()

@@ -3,6 +3,7 @@
 #[path = "../tests/harness/mod.rs"]
 mod harness;
 
+use std::collections::HashMap;
 use std::time::Instant;
 
 use harness::Sandbox;
@@ -11,25 +12,39 @@ use serde_json::Value;
 const RUNS: usize = 5;
 
 fn main() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_docker();
+    sandbox.ok(&["image"]);
+    for backend in ["netns", "containerlab"] {
+        measure(&sandbox, backend);
+    }
+}
+
+fn measure(sandbox: &Sandbox, backend: &str) {
     let (mut seconds, mut megabytes, mut catchments) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..RUNS {
+        let before = pss_of_all();
         let started = Instant::now();
-        sandbox.ok(&["up", "world", "--backend", "netns"]);
+        sandbox.ok(&["up", "world", "--backend", backend]);
         seconds.push(started.elapsed().as_secs_f64());
         catchments.push(sandbox.json(&["catchment"]));
-        megabytes.push(sandbox.processes().iter().map(|&(pid, _)| pss_megabytes(pid)).sum());
+        megabytes.push(pss_of_all().iter().filter(|(pid, _)| !before.contains_key(pid)).map(|(_, pss)| pss).sum());
         sandbox.ok(&["down"]);
     }
-    println!("world, {RUNS} runs: median (least to most)");
+    println!("world on {backend}, {RUNS} runs: median (least to most)");
     println!("  from nothing to every client answered  {} s", spread(seconds, 2));
-    println!("  memory, PSS of all processes           {} MB", spread(megabytes, 0));
+    println!("  memory, PSS of all new processes       {} MB", spread(megabytes, 0));
     println!("  median UDP round trip, above the sum of the client's links");
     let rtt = |row: &Value| row["rtt_ms"].as_f64().expect("every client has a route");
     for (index, model) in sandbox.json(&["predict", "world"]).as_array().unwrap().iter().enumerate() {
         let excess = catchments.iter().map(|measured| rtt(&measured[index]) - rtt(model)).collect();
         println!("    {:10} {:6.1} ms  + {} ms", model["client"].as_str().unwrap(), rtt(model), spread(excess, 2));
     }
+}
+
+/// By process id. What is new after `up` is the lab, with Docker's helper for each container.
+fn pss_of_all() -> HashMap<i32, f64> {
+    let pids = std::fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    pids.map(|pid| (pid, pss_megabytes(pid))).collect()
 }
 
 fn pss_megabytes(pid: i32) -> f64 {

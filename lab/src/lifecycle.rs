@@ -3,10 +3,13 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
+use edgelab_backends::containerlab::{self, Docker};
 use edgelab_backends::{Backend, Blueprint, Owner, registry};
 use edgelab_control::Lab;
+use edgelab_topology::Plan;
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::context::bad_input;
 use crate::progress::Progress;
 
 const ANSWER_DEADLINE: Duration = Duration::from_secs(30);
@@ -14,11 +17,37 @@ const ANSWER_DEADLINE: Duration = Duration::from_secs(30);
 /// The values of `--backend`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum BackendChoice {
-    /// The best one that this machine can run
+    /// containerlab if it and Docker are usable, and otherwise netns
     #[default]
     Auto,
     /// Plain network namespaces
     Netns,
+    /// A Docker container for each node
+    Containerlab,
+}
+
+impl BackendChoice {
+    fn decide(self, plan: &Plan, progress: &Progress) -> Result<Backend> {
+        let guest = plan.each_node().find(|&(id, _)| plan.is_guest(id)).map(|(_, node)| &node.name);
+        if self == Self::Netns {
+            let refusal =
+                |guest| Err(bad_input(format!("`{guest}` is a container, so it needs `--backend containerlab`")));
+            return guest.map_or(Ok(Backend::Netns), refusal);
+        }
+        match containerlab::usable(&Docker::from_env()) {
+            Ok(_) => Ok(Backend::Containerlab),
+            Err(lack) if self == Self::Auto && guest.is_none() => {
+                progress.step(format!("Taking the netns backend, since {lack:#}"));
+                Ok(Backend::Netns)
+            }
+            Err(lack) => Err(lack.context("this lab needs containerlab and Docker")),
+        }
+    }
+
+    /// Whether a lab on `backend` is what the user asked for.
+    pub fn allows(self, backend: Backend) -> bool {
+        !matches!((self, backend), (Self::Netns, Backend::Containerlab) | (Self::Containerlab, Backend::Netns))
+    }
 }
 
 pub fn require_root(command: &str) -> Result<()> {
@@ -28,9 +57,10 @@ pub fn require_root(command: &str) -> Result<()> {
 
 /// Returns once every client has had a real answer. A lab that fails or is interrupted on the way is removed.
 pub async fn bring_up(blueprint: &Blueprint, choice: BackendChoice, progress: &Progress) -> Result<Lab> {
-    let backend = match choice {
-        BackendChoice::Auto | BackendChoice::Netns => Backend::Netns,
-    };
+    let backend = choice.decide(&blueprint.plan, progress)?;
+    if backend == Backend::Containerlab {
+        containerlab::ensure_image(&Docker::from_env(), || progress.step("Building the nodes' image"))?;
+    }
     let (name, nodes) = (&blueprint.plan.name, blueprint.plan.nodes.len());
     let interruption = interrupted()?;
     progress.step(format!("Starting the {nodes} nodes of `{name}` on {backend}"));

@@ -1,9 +1,11 @@
 //! Making a lab, finding it again, and removing it.
 
 mod certificates;
+pub mod containerlab;
 pub mod kernel;
 pub mod netns;
 mod owner;
+pub mod programs;
 pub mod registry;
 mod settle;
 mod state;
@@ -16,7 +18,7 @@ use edgelab_topology::plan::Name;
 use serde::{Deserialize, Serialize};
 
 pub use crate::owner::Owner;
-use crate::registry::Registry;
+use crate::registry::{Phase, Registry};
 pub use crate::settle::{settle, start};
 pub use crate::state::Blueprint;
 
@@ -25,12 +27,14 @@ pub use crate::state::Blueprint;
 #[serde(rename_all = "kebab-case")]
 pub enum Backend {
     Netns,
+    Containerlab,
 }
 
 impl fmt::Display for Backend {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
             Self::Netns => "netns",
+            Self::Containerlab => "containerlab",
         })
     }
 }
@@ -39,21 +43,33 @@ impl fmt::Display for Backend {
 ///
 /// If this is killed, [`down`] removes whatever it made.
 pub async fn create(blueprint: &Blueprint, backend: Backend, owner: Owner) -> Result<Lab> {
-    let (state, claim) = Registry::system().claim(&blueprint.plan.name, backend, owner)?;
-    let started = blueprint.write(&state).and_then(|()| match backend {
-        Backend::Netns => netns::start_keeper(&state, claim),
-    });
-    if started.is_err() {
-        down(&blueprint.plan.name).await?;
+    let (registry, name) = (Registry::system(), &blueprint.plan.name);
+    if registry.find(name)?.is_some_and(|old| old.phase() == Phase::Stale) {
+        down(name).await?;
     }
-    started.map(|()| Lab { state, plan: blueprint.plan.clone() })
+    let (entry, claim) = registry.claim(name, backend, owner)?;
+    let start = async {
+        blueprint.write(&entry.state)?;
+        match &entry.deployment {
+            None => netns::start_keeper(&entry.state, claim),
+            Some(deployment) => containerlab::deploy(blueprint, &entry.state, deployment, claim).await,
+        }
+    };
+    if let Err(error) = start.await {
+        down(name).await?;
+        return Err(error);
+    }
+    Ok(Lab { state: entry.state, plan: blueprint.plan.clone() })
 }
 
 /// Removes a lab, in whatever state it is. Returns whether there was one. Needs root.
 pub async fn down(name: &Name) -> Result<bool> {
     let registry = Registry::system();
     let Some(entry) = registry.find(name)? else { return Ok(false) };
-    netns::stop_keeper(&entry).await?;
+    match &entry.deployment {
+        None => netns::stop_keeper(&entry).await?,
+        Some(deployment) => containerlab::destroy(name, &entry.state, deployment).await?,
+    }
     registry.remove(&entry)?;
     Ok(true)
 }

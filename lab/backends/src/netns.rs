@@ -20,6 +20,7 @@ use rtnetlink::{LinkUnspec, LinkVeth};
 use tokio::io::unix::AsyncFd;
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::programs;
 use crate::registry::{Claim, Entry};
 
 /// The kernel says which process locks this file, which is how `down` finds the keeper.
@@ -35,15 +36,12 @@ pub(crate) const NODE_NAMESPACES: CloneFlags = CloneFlags::CLONE_NEWPID
     .union(CloneFlags::CLONE_NEWUTS)
     .union(CloneFlags::CLONE_NEWIPC);
 
-/// Where the lab's processes look for programs, whatever the caller's PATH.
-pub const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-
 pub(crate) fn start_keeper(state: &StateDir, Claim(claim): Claim) -> Result<()> {
     let log = state.append_to(&state.path().join(KEEPER_LOG))?;
     let mut keeper = Command::new(std::env::current_exe()?);
     keeper.arg("keeper").arg("--state").arg(state.path()).current_dir("/").env_clear();
     // The claim is its standard input, so the lab counts as alive from before it starts until it dies.
-    keeper.env("PATH", PATH).stdin(claim).stdout(log.try_clone()?).stderr(log);
+    keeper.env("PATH", programs::PATH).stdin(claim).stdout(log.try_clone()?).stderr(log);
     spawn_in_new(CloneFlags::CLONE_NEWPID | CloneFlags::CLONE_NEWNET, keeper)
         .context("cannot start the lab in namespaces of its own; `edgelab doctor` may say why")?;
     Ok(())

@@ -1,19 +1,21 @@
-//! The labs of this machine: one folder each, under /run/edgelab.
+//! The labs of this machine: a folder under /run/edgelab for each that `up` made, and those that
+//! Docker's labels show.
 //!
-//! A lab is alive while some process holds a lock on its folder. Process ids are never stored, so
-//! state from before a crash or a reboot cannot name a stranger's process.
+//! A lab is alive while one of its processes holds a lock in its folder. Process ids are never
+//! stored, so state from before a crash or a reboot cannot name a stranger's process.
 
 use std::fmt;
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::ErrorKind;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use edgelab_control::StateDir;
 use edgelab_topology::plan::Name;
 use serde::{Deserialize, Serialize};
 
+use crate::containerlab::{self, Deployment, Docker};
 use crate::{Backend, Owner};
 
 const RECORD: &str = "lab.json";
@@ -30,12 +32,16 @@ pub struct Registry {
 pub struct Entry {
     pub name: Name,
     pub state: StateDir,
+    /// `None` on netns.
+    pub deployment: Option<Deployment>,
+    /// Whether the user ran containerlab themselves. The state folder is then theirs to keep.
+    by_hand: bool,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Record {
     version: u32,
-    backend: Backend,
+    deployment: Option<Deployment>,
 }
 
 /// Where a lab is in its life.
@@ -58,34 +64,35 @@ impl Registry {
 
     /// The labs that this user may enter, by name.
     pub fn list(&self) -> Result<Vec<Entry>> {
-        let folders = match fs::read_dir(&self.folder) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-            folders => folders.with_context(|| format!("cannot list {}", self.folder.display()))?,
+        let folders: Vec<_> = match fs::read_dir(&self.folder) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+            folders => folders.with_context(|| format!("cannot list {}", self.folder.display()))?.flatten().collect(),
         };
-        let mut entries: Vec<Entry> = folders
-            .filter_map(|folder| Some(self.entry(&folder.ok()?.file_name().to_str()?.parse().ok()?)))
-            .filter(|entry| fs::read_dir(entry.state.path()).is_ok())
-            .collect();
+        let made = folders.iter().filter_map(|folder| Some(self.entry(&folder.file_name().to_str()?.parse().ok()?)));
+        let mut entries: Vec<Entry> = made.chain(deployed_by_hand()).filter(|entry| !entry.is_foreign()).collect();
+        // Docker also shows those that `up` made. The sort is stable, so their own entries stay.
         entries.sort_by(|a, b| a.name.cmp(&b.name));
+        entries.dedup_by(|a, b| a.name == b.name);
         Ok(entries)
     }
 
     pub fn find(&self, name: &Name) -> Result<Option<Entry>> {
-        let entry = self.entry(name);
-        match fs::read_dir(entry.state.path()) {
-            Ok(_) => Ok(Some(entry)),
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => bail!("lab `{name}` belongs to another user"),
-            Err(error) => Err(error).with_context(|| format!("cannot open {}", entry.state.path().display())),
+        let made = Some(self.entry(name)).filter(|entry| entry.state.path().exists());
+        match made.or_else(|| deployed_by_hand().find(|entry| entry.name == *name)) {
+            Some(entry) if entry.is_foreign() => bail!("lab `{name}` belongs to another user"),
+            entry => Ok(entry),
         }
     }
 
     fn entry(&self, name: &Name) -> Entry {
-        Entry { name: name.clone(), state: StateDir::new(self.folder.join(&**name)) }
+        let state = StateDir::new(self.folder.join(&**name));
+        // There is no record if `up` was killed before it made anything else.
+        let record = fs::read(state.path().join(RECORD)).ok().and_then(|json| serde_json::from_slice(&json).ok());
+        Entry { name: name.clone(), state, deployment: record.and_then(|r: Record| r.deployment), by_hand: false }
     }
 
     /// Makes an empty folder for a new lab, in place of a stale one.
-    pub(crate) fn claim(&self, name: &Name, backend: Backend, owner: Owner) -> Result<(StateDir, Claim)> {
+    pub(crate) fn claim(&self, name: &Name, backend: Backend, owner: Owner) -> Result<(Entry, Claim)> {
         if !self.folder.exists() {
             fs::create_dir_all(&self.folder)
                 .and_then(|()| fs::set_permissions(&self.folder, Permissions::from_mode(0o755)))
@@ -106,12 +113,18 @@ impl Registry {
             folder.lock().map(|()| Claim(folder))
         };
         let claim = make().with_context(|| format!("cannot make {}", state.path().display()))?;
-        state.write(&state.path().join(RECORD), serde_json::to_vec(&Record { version: RECORD_VERSION, backend })?)?;
-        Ok((state, claim))
+        let file = containerlab::file_in(&state.path().canonicalize()?, name);
+        let deployment = (backend == Backend::Containerlab).then(|| Deployment { docker: Docker::from_env(), file });
+        let record = Record { version: RECORD_VERSION, deployment };
+        state.write(&state.path().join(RECORD), serde_json::to_vec(&record)?)?;
+        Ok((self.entry(name), claim))
     }
 
     /// Deletes the folder of a lab that has been stopped, unless a new lab has taken its name.
     pub(crate) fn remove(&self, entry: &Entry) -> Result<()> {
+        if entry.by_hand {
+            return Ok(());
+        }
         let _alone = self.lock()?;
         if entry.is_alive() { Ok(()) } else { entry.delete() }
     }
@@ -123,19 +136,26 @@ impl Registry {
     }
 }
 
+fn deployed_by_hand() -> impl Iterator<Item = Entry> {
+    let entry = |(name, state, deployment)| Entry { name, state, deployment: Some(deployment), by_hand: true };
+    containerlab::discover().into_iter().map(entry)
+}
+
 impl Entry {
     pub fn phase(&self) -> Phase {
-        match (self.is_alive(), self.state.path().join(READY).exists()) {
+        match (self.is_alive(), self.by_hand || self.state.path().join(READY).exists()) {
             (false, _) => Phase::Stale,
             (true, false) => Phase::Starting,
             (true, true) => Phase::Running,
         }
     }
 
-    /// `None` if `up` was killed before it could say.
-    pub fn backend(&self) -> Option<Backend> {
-        let record: Record = serde_json::from_slice(&fs::read(self.state.path().join(RECORD)).ok()?).ok()?;
-        Some(record.backend)
+    pub fn backend(&self) -> Backend {
+        if self.deployment.is_some() { Backend::Containerlab } else { Backend::Netns }
+    }
+
+    fn is_foreign(&self) -> bool {
+        fs::read_dir(self.state.path()).is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
     }
 
     pub(crate) fn is_alive(&self) -> bool {
@@ -143,6 +163,7 @@ impl Entry {
     }
 
     fn delete(&self) -> Result<()> {
+        ensure!(!self.by_hand, "containerlab still has the containers of lab `{}`", self.name);
         match fs::remove_dir_all(self.state.path()) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
             result => result.with_context(|| format!("cannot delete {}", self.state.path().display())),
@@ -156,7 +177,20 @@ pub fn mark_running(state: &StateDir) -> Result<()> {
 }
 
 pub(crate) fn is_alive(state: &StateDir) -> bool {
-    File::open(state.path()).is_ok_and(|folder| matches!(folder.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    is_claimed(state) || has_wire(state)
+}
+
+pub(crate) fn is_claimed(state: &StateDir) -> bool {
+    is_locked(state.path())
+}
+
+/// Each node's init locks the node's folder, and no lab lives without its wire.
+pub(crate) fn has_wire(state: &StateDir) -> bool {
+    is_locked(&state.node("wire"))
+}
+
+fn is_locked(folder: &Path) -> bool {
+    File::open(folder).is_ok_and(|folder| matches!(folder.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
 impl fmt::Display for Phase {

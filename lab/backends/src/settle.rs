@@ -37,7 +37,7 @@ pub async fn settle(lab: &Lab) -> Result<()> {
 }
 
 async fn converge(lab: &Lab, starting: bool, progress: impl Fn(usize)) -> Result<()> {
-    let everyone: Vec<NodeId> = lab.plan.each_node().map(|(id, _)| id).collect();
+    let everyone: Vec<NodeId> = lab.plan.each_node().map(|(id, _)| id).filter(|&id| !lab.plan.is_guest(id)).collect();
     let mut to_ask = everyone.clone();
     let mut last_count = None;
     let (mut fewest_waiting, mut last_advance) = (usize::MAX, Instant::now());

@@ -38,7 +38,7 @@ impl Blueprint {
         make_folder(&state.node(""))?;
         for (id, node) in self.plan.each_node() {
             make_folder(&state.node(&node.name))?;
-            if self.plan.sessions_of(id).next().is_some() {
+            if self.plan.sessions_of(id).next().is_some() && !self.plan.is_guest(id) {
                 state.write(&state.bird_config(&node.name), bird::config(&self.plan, id))?;
             }
         }

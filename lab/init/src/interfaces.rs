@@ -9,7 +9,7 @@ use futures::StreamExt;
 use ipnet::IpNet;
 use nix::net::if_::if_nametoindex;
 use rtnetlink::packet_route::address::{AddressAttribute, AddressFlags};
-use rtnetlink::packet_route::link::LinkMessage;
+use rtnetlink::packet_route::link::{LinkFlags, LinkMessage};
 use rtnetlink::packet_route::route::{RouteAttribute, RouteMetric};
 use rtnetlink::{Handle, LinkBridge, LinkUnspec, MulticastGroup, RouteMessageBuilder};
 
@@ -43,7 +43,7 @@ impl Interfaces {
 
         self.switch("lo", true).await?;
         for (segment, end) in &ends {
-            self.configure_end(segment, end).await.with_context(|| format!("cannot set up {}", end.interface))?;
+            self.configure_end(plan, segment, end).await.with_context(|| format!("cannot set up {}", end.interface))?;
         }
         for (segment, port) in &ports {
             self.configure_port(segment, port).await.with_context(|| format!("cannot set up {}", port.interface))?;
@@ -83,7 +83,7 @@ impl Interfaces {
         self.netlink.link().set(link).execute().await.context("cannot change an interface")
     }
 
-    async fn configure_end(&self, segment: &Segment, end: &End) -> Result<()> {
+    async fn configure_end(&self, plan: &Plan, segment: &Segment, end: &End) -> Result<()> {
         if end.port.is_none() {
             let bridge = LinkBridge::new(&end.interface).mcast_snooping(false).build();
             self.netlink.link().add(bridge).execute().await.context("cannot make a bridge")?;
@@ -95,7 +95,8 @@ impl Interfaces {
         self.add_address(index, IpNet::new(end.addresses.v4.into(), segment.subnets.v4.prefix_len())?).await?;
         self.add_address(index, IpNet::new(end.addresses.v6.into(), segment.subnets.v6.prefix_len())?).await?;
         // Permanent entries save a round trip at first contact, and do not count against the kernel's table.
-        for neighbour in segment.ends.iter().filter(|other| other.node != end.node) {
+        // A guest chooses its own MAC, so it has to be asked.
+        for neighbour in segment.ends.iter().filter(|other| other.node != end.node && !plan.is_guest(other.node)) {
             for address in neighbour.addresses.both() {
                 let entry = self.netlink.neighbours().add(index, address).link_layer_address(&neighbour.mac.0);
                 entry.replace().execute().await.with_context(|| format!("cannot add the neighbour {address}"))?;
@@ -136,13 +137,18 @@ fn index(interface: &str) -> Result<u32> {
 }
 
 async fn await_links(mut missing: Vec<&String>) -> Result<()> {
-    let (connection, _handle, mut changes) =
+    let (connection, netlink, mut changes) =
         rtnetlink::new_multicast_connection(&[MulticastGroup::Link]).context("cannot watch for interfaces")?;
     let listening = tokio::spawn(connection);
+    // Containerlab names a link, gives it a MAC and then brings it up. Ours must come after its.
+    let comes_up = std::env::var_os("CLAB_INTFS").is_some();
     loop {
-        // The backend makes them in order, so the first that is missing is the one to wait for.
-        let found = missing.iter().take_while(|name| index(name).is_ok()).count();
-        missing.drain(..found);
+        while let Some(name) = missing.last()
+            && let Some(Ok(link)) = netlink.link().get().match_name(name.to_string()).execute().next().await
+            && (!comes_up || link.header.flags.contains(LinkFlags::Up))
+        {
+            missing.pop();
+        }
         if missing.is_empty() {
             listening.abort();
             return Ok(());

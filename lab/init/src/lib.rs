@@ -27,6 +27,7 @@ use anyhow::{Context, Result, ensure};
 use edge_bird::Bird;
 use edgelab_control::message::{InitRequest, InitStatus, Routing};
 use edgelab_control::{Lab, socket};
+use edgelab_topology::bird::protocol_name;
 use edgelab_topology::plan::NodeId;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -49,6 +50,9 @@ pub async fn run(lab: Lab, node: NodeId) -> Result<()> {
     // By hand, outside a node, this would rewrite the host's network.
     ensure!(std::process::id() == 1, "the init runs only as the first process of a node; use `edgelab up`");
     nix::sys::stat::umask(nix::sys::stat::Mode::from_bits_truncate(0o077));
+    // Held for life: it is how others know that the node is there.
+    let folder = std::fs::File::open(lab.state.node(&lab.plan[node].name))?;
+    folder.lock().context("cannot lock the node's folder")?;
     let log = lab.state.append_to(&lab.state.log(&lab.plan[node].name))?;
     nix::unistd::dup2_stdout(&log)?;
     nix::unistd::dup2_stderr(&log)?;
@@ -137,14 +141,28 @@ impl Init {
 
     async fn routing(&self, bird: &Bird) -> Result<Routing, edge_bird::Error> {
         let protocols = bird.show("protocols all").await?;
-        let mut down: Vec<String> =
-            protocols.sessions().into_iter().filter(|s| !s.established).map(|s| format!("BGP {}", s.name)).collect();
-        let timers: Vec<_> = self.lab.plan.sessions_of(self.node).filter_map(|session| session.bfd).collect();
-        if let Some(longest) = timers.iter().map(|bfd| bfd.interval * bfd.multiplier.into()).max() {
+        // A guest is set up by its user, in their own time, so the lab does not wait for it.
+        let plan = &self.lab.plan;
+        let ours: Vec<_> =
+            plan.sessions_of(self.node).filter(|s| !s.speakers.iter().any(|s| plan.is_guest(s.node))).collect();
+        let neighbours = || ours.iter().flat_map(|session| session.speakers.iter().map(|s| (session.segment, s.node)));
+        let mut down = Vec::new();
+        for session in protocols.sessions().into_iter().filter(|session| !session.established) {
+            if neighbours().any(|(_, node)| protocol_name(plan, node) == session.name) {
+                down.push(format!("BGP {}", session.name));
+            }
+        }
+        let timers = ours.iter().filter_map(|session| session.bfd);
+        if let Some(longest) = timers.map(|bfd| bfd.interval * bfd.multiplier.into()).max() {
             // BFD comes up on slow timers. Until it has changed to the real ones, a fault would be found late.
             let sessions = bird.show("bfd sessions").await?.bfd_sessions();
             let slow = sessions.iter().filter(|s| !s.up || s.timeout.as_millis() > longest.as_millis());
-            down.extend(slow.map(|session| format!("BFD to {}", session.neighbour)));
+            let is_ours = |address: &str| {
+                neighbours()
+                    .filter_map(|(segment, node)| plan[segment].end(node))
+                    .any(|end| end.addresses.v4.to_string() == address)
+            };
+            down.extend(slow.filter(|s| is_ours(&s.neighbour)).map(|s| format!("BFD to {}", s.neighbour)));
         }
         Ok(Routing { down, changes: protocols.route_changes() })
     }

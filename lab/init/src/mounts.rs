@@ -18,6 +18,8 @@ const NONE: Option<&str> = None;
 
 pub fn prepare_node(state: &StateDir, node: &Node) -> Result<()> {
     use_lab_names(state)?;
+    // Docker makes /proc/sys read-only, and the node's own network settings are there.
+    mount_new("proc", "/proc")?;
     nix::unistd::sethostname(&*node.name).context("cannot set the host name")?;
     if matches!(node.role, Role::Server { .. }) {
         // What the server pins here goes when the node does.

@@ -35,7 +35,7 @@ pub fn processes(lab: &Lab, id: NodeId) -> Result<Vec<Process>> {
         Role::Origin { .. } => vec![ours("edge-node", "edge-node", "origin")],
         Role::PopRouter { .. } => vec![ours("the conductor", "edgelab", "conductor")],
         Role::Wire => vec![ours("the wire", "edgelab", "wire")],
-        Role::Client | Role::Core | Role::TransitRouter { .. } => Vec::new(),
+        Role::Client | Role::Core | Role::TransitRouter { .. } | Role::Guest(_) => Vec::new(),
     };
     if lab.plan.sessions_of(id).next().is_some() {
         processes.push(Process { name: "bird", command: Bird::new(lab.state.node(&node.name)).daemon() });

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use edgelab_topology::Plan;
+use edgelab_topology::containerlab::guest_sheets;
 use edgelab_topology::plan::Role;
 use serde_json::json;
 
@@ -28,12 +30,19 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     let summary = json!({
         "kind": "topology", "name": plan.name,
         "transits": transits, "pops": pops, "servers": servers, "clients": clients, "nodes": nodes,
+        "guests": guest_sheets(&plan),
     });
     context.print(&summary, || {
         format!(
-            "Topology `{}` is sound. Transits: {transits}, PoPs: {pops}, servers: {servers}, clients: {clients}, nodes: {nodes}.",
-            plan.name
+            "Topology `{}` is sound. Transits: {transits}, PoPs: {pops}, servers: {servers}, clients: {clients}, nodes: {nodes}.{}",
+            plan.name,
+            describe_guests(&plan)
         )
     })?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// What each of the user's own containers must be set up with, as paragraphs to add to a message.
+pub fn describe_guests(plan: &Plan) -> String {
+    guest_sheets(plan).iter().map(|sheet| format!("\n\n{sheet}")).collect()
 }

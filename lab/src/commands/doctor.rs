@@ -4,7 +4,9 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use anyhow::Result;
-use edgelab_backends::{kernel, netns};
+use edgelab_backends::containerlab::{self, Docker};
+use edgelab_backends::kernel;
+use edgelab_backends::programs::{self, version_numbers as numbers};
 use serde::Serialize;
 
 use crate::context::{Context, table};
@@ -54,6 +56,10 @@ pub async fn run(_: Args, context: &mut Context) -> Result<ExitCode> {
         Check::new("birdc", on_path("birdc"), Missing, install_bird),
         Check::new("edge-node", edge_node_version(), Missing, "run `make build`, or install edgelab again"),
     ];
+    let containerlab = containerlab::usable(&Docker::from_env());
+    let containerlab = containerlab.map(|path| path.display().to_string()).map_err(|error| format!("{error:#}"));
+    let mend = "labs will use netns; containerlab 0.78 or later and a running Docker give the other backend";
+    checks.push(Check::new("containerlab", containerlab, Warning, mend));
     if nix::unistd::geteuid().is_root() {
         let tried = |result: Result<()>| result.map(|()| "works".to_owned()).map_err(|error| format!("{error:#}"));
         checks.extend([
@@ -92,10 +98,6 @@ pub async fn run(_: Args, context: &mut Context) -> Result<ExitCode> {
     Ok(if checks.iter().any(|check| check.status == Missing) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn numbers(version: &str) -> Vec<u32> {
-    version.split(|c: char| !c.is_ascii_digit()).filter_map(|part| part.parse().ok()).collect()
-}
-
 fn kernel_version() -> Result<String, String> {
     let release = std::fs::read_to_string("/proc/sys/kernel/osrelease").map_err(|error| error.to_string())?;
     let (major, minor) = OLDEST_KERNEL;
@@ -107,10 +109,8 @@ fn exists(path: &str) -> Result<String, String> {
     if Path::new(path).exists() { Ok("present".into()) } else { Err(format!("there is no {path}")) }
 }
 
-/// Looks where a lab's processes will, not on the caller's PATH.
 fn on_path(program: &str) -> Result<String, String> {
-    let found = std::env::split_paths(netns::PATH).map(|folder| folder.join(program)).find(|path| path.is_file());
-    found.map(|path| path.display().to_string()).ok_or_else(|| "not installed".into())
+    programs::find(program).map(|path| path.display().to_string()).ok_or_else(|| "not installed".into())
 }
 
 fn version_of(program: &Path) -> Result<String, String> {

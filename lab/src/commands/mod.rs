@@ -11,6 +11,7 @@ mod logs;
 mod node;
 mod predict;
 mod probe;
+mod render;
 mod request;
 mod routes;
 mod run;
@@ -47,6 +48,15 @@ pub enum Command {
     Fault(fault::Args),
     /// Run an experiment in a lab of its own (needs root)
     Run(run::Args),
+    /// Write a topology as files for a plain `containerlab deploy`
+    Render(render::Args),
+    /// Build the nodes' Docker image, unless it is current
+    Image,
+    /// Run containerlab off the host's network, also on a kernel built without modules (needs root)
+    Containerlab {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<std::ffi::OsString>,
+    },
     /// Show a router's routes
     Routes(routes::Args),
     /// Show what a node's processes have printed
@@ -73,6 +83,9 @@ impl Command {
             Self::Request(args) => request::run(args, context).await,
             Self::Fault(args) => fault::run(args, context).await,
             Self::Run(args) => run::run(args, context).await,
+            Self::Render(args) => render::run(args, context).await,
+            Self::Image => render::image(context),
+            Self::Containerlab { arguments } => render::containerlab(&arguments),
             Self::Routes(args) => routes::run(args, context).await,
             Self::Logs(args) => logs::run(args, context).await,
             Self::Completions(args) => completions::run(args, context).await,

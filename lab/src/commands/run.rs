@@ -191,7 +191,7 @@ impl Folder<'_> {
 
 fn backend_of(lab: &Lab) -> String {
     let entry = edgelab_backends::registry::Registry::system().find(&lab.plan.name).ok().flatten();
-    entry.and_then(|entry| entry.backend()).map_or("unknown".into(), |backend| backend.to_string())
+    entry.map_or("unknown".into(), |entry| entry.backend().to_string())
 }
 
 fn bird_version() -> Option<String> {

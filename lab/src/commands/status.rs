@@ -17,7 +17,7 @@ pub struct Args {}
 #[derive(Serialize)]
 pub struct Row {
     name: Name,
-    backend: Option<Backend>,
+    backend: Backend,
     state: Phase,
     nodes: usize,
 }
@@ -36,10 +36,8 @@ pub async fn run(_: Args, context: &mut Context) -> Result<ExitCode> {
         if rows.is_empty() {
             return "There is no lab.".into();
         }
-        let cells = |row: &Row| {
-            let backend = row.backend.map_or("-".into(), |backend| backend.to_string());
-            [row.name.to_string(), backend, row.state.to_string(), row.nodes.to_string()]
-        };
+        let cells =
+            |row: &Row| [row.name.to_string(), row.backend.to_string(), row.state.to_string(), row.nodes.to_string()];
         table(["LAB", "BACKEND", "STATE", "NODES"], rows.iter().map(cells))
     })?;
     Ok(ExitCode::SUCCESS)

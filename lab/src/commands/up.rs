@@ -4,10 +4,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use edgelab_backends::registry::{Phase, Registry};
 use edgelab_control::Lab;
 
+use super::check::describe_guests;
 use super::status::Row;
 use crate::context::Context;
 use crate::inputs::{Input, TOPOLOGIES};
@@ -39,12 +40,12 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     let outcome = match registry.find(name)?.filter(|entry| entry.phase() != Phase::Stale) {
         None => {
             lifecycle::bring_up(&blueprint, args.backend, &progress).await?;
-            format!("is up, after {:.1} s", started.elapsed().as_secs_f64())
+            format!("came up in {:.1} s", started.elapsed().as_secs_f64())
         }
         Some(entry) => {
             ensure!(
-                blueprint.is_written_in(&entry.state),
-                "lab `{name}` is already up, from another topology; `sudo edgelab down {name}` removes it, \
+                blueprint.is_written_in(&entry.state) && args.backend.allows(entry.backend()),
+                "lab `{name}` is already up, from another topology or on another backend; `sudo edgelab down {name}` removes it, \
                  and `--lab NAME` starts a second one"
             );
             // An `up` that was killed left it to converge by itself.
@@ -55,6 +56,8 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
         }
     };
     drop(progress);
-    context.print(&registry.find(name)?.as_ref().map(Row::of), || format!("Lab `{name}` {outcome}."))?;
+    let entry = registry.find(name)?.with_context(|| format!("lab `{name}` was removed as it came up"))?;
+    let guests = describe_guests(&blueprint.plan);
+    context.print(&Row::of(&entry), || format!("Lab `{name}` {outcome}, on {}.{guests}", entry.backend()))?;
     Ok(ExitCode::SUCCESS)
 }

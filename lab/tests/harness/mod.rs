@@ -19,13 +19,19 @@ static MACHINE: Mutex<()> = Mutex::new(());
 
 pub struct Sandbox {
     folder: TempDir,
+    /// Without it `--backend auto` means netns, and the user's own containers stay out of sight.
+    docker: bool,
     _alone: Option<MutexGuard<'static, ()>>,
 }
 
 impl Sandbox {
     /// For commands that need no lab.
     pub fn without_root() -> Self {
-        Self { folder: tempfile::Builder::new().prefix("edgelab-test-").tempdir().unwrap(), _alone: None }
+        Self {
+            folder: tempfile::Builder::new().prefix("edgelab-test-").tempdir().unwrap(),
+            docker: false,
+            _alone: None,
+        }
     }
 
     pub fn new() -> Self {
@@ -35,6 +41,24 @@ impl Sandbox {
         let mut sandbox = Self::without_root();
         sandbox._alone = Some(MACHINE.lock().unwrap_or_else(PoisonError::into_inner));
         sandbox
+    }
+
+    /// A sandbox whose commands can use containerlab.
+    pub fn with_docker() -> Self {
+        let mut sandbox = Self::new();
+        sandbox.docker = true;
+        let checks = sandbox.json(&["doctor"]);
+        let check = checks.as_array().unwrap().iter().find(|check| check["name"] == "containerlab").unwrap();
+        assert_eq!(check["status"], "ok", "this test needs containerlab and Docker, so run `make test`: {check}");
+        sandbox
+    }
+
+    /// The names of the containers, running or not, of one containerlab lab.
+    pub fn containers(&self, lab: &str) -> Vec<String> {
+        let filter = format!("label=containerlab={lab}");
+        let names =
+            Command::new("docker").args(["ps", "--all", "--format", "{{.Names}}", "--filter", &filter]).output();
+        succeeded(names.unwrap()).lines().map(str::to_owned).collect()
     }
 
     /// A sandbox with one lab up, from a file or a shipped name.
@@ -61,6 +85,9 @@ impl Sandbox {
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(EDGELAB);
         command.args(args).current_dir(self.path()).stdin(Stdio::null()).env("EDGELAB_RUN_DIR", self.run_dir());
+        if !self.docker {
+            command.env("DOCKER_HOST", format!("unix://{}/no-docker.sock", self.path().display()));
+        }
         command.env_remove("EDGELAB_LAB").env_remove("SUDO_UID").env_remove("SUDO_GID");
         command
     }

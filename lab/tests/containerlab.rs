@@ -1,0 +1,144 @@
+//! The same labs in containers, through the real containerlab and Docker.
+
+mod harness;
+
+use std::fs;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Stdio;
+
+use harness::{Sandbox, eventually};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+/// Not `tiny`, which may be a lab of the user's on the same Docker.
+const LAB: &str = "edgelab-test";
+
+fn containerlab(sandbox: &Sandbox, verb: &str) -> String {
+    sandbox.ok(&["containerlab", verb, "-t", &format!("out/{LAB}.clab.yml")])
+}
+
+#[track_caller]
+fn assert_clean(sandbox: &Sandbox) {
+    assert_eq!(sandbox.containers(LAB), [""; 0]);
+    assert!(!sandbox.run_dir().join(LAB).exists());
+    for folder in ["/run/netns", "/etc/ssh/ssh_config.d"] {
+        let mut names = fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().file_name());
+        assert_eq!(names.find(|name| name.to_string_lossy().contains(LAB)), None);
+    }
+}
+
+#[test]
+fn the_generated_files_are_current() {
+    let sandbox = Sandbox::without_root();
+    for example in fs::read_dir("../topology/examples").unwrap() {
+        let example = example.unwrap().path().canonicalize().unwrap();
+        let rendered = sandbox.json(&["render", example.to_str().unwrap(), "--out", "."]);
+        let file = rendered["file"].as_str().unwrap();
+        let committed = fs::read_to_string(Path::new("../containerlab").join(file)).unwrap_or_default();
+        assert!(fs::read_to_string(sandbox.path().join(file)).unwrap() == committed, "{file} is old: run `make image`");
+    }
+    sandbox.write("tiny.clab.yml", "# my own changes");
+    assert!(sandbox.fails(2, &["render", "tiny", "--out", "."]).contains("--force"));
+    assert_eq!(fs::read_to_string(sandbox.path().join("tiny.clab.yml")).unwrap(), "# my own changes");
+}
+
+#[test]
+fn without_docker_auto_says_what_it_took_and_containerlab_says_what_it_lacks() {
+    let sandbox = Sandbox::new();
+    assert!(sandbox.fails(1, &["up", "tiny", "--backend", "containerlab"]).contains("no Docker engine"));
+    assert!(sandbox.ok(&["up", "tiny"]).contains("on netns"));
+}
+
+#[test]
+fn containers_give_the_same_lab_as_namespaces() {
+    let sandbox = Sandbox::with_docker();
+    sandbox.ok(&["up", "tiny", "--backend", "netns", "--lab", "plain"]);
+    assert!(sandbox.ok(&["up", "tiny", "--lab", LAB]).contains("on containerlab"));
+    assert_eq!(sandbox.json(&["status", "--lab", LAB])[0]["backend"], "containerlab");
+    assert_eq!(sandbox.containers(LAB).len(), 12);
+
+    // A stall can only lengthen one measurement, so it is enough that one pair agrees.
+    eventually("both give the same round trips", || {
+        let [plain, contained] = ["plain", LAB].map(|lab| sandbox.json(&["catchment", "--lab", lab]));
+        (0..2).all(|client| {
+            assert_eq!(plain[client]["pop"], contained[client]["pop"]);
+            (plain[client]["rtt_ms"].as_f64().unwrap() - contained[client]["rtt_ms"].as_f64().unwrap()).abs() < 1.0
+        })
+    });
+
+    let in_lab = |args: &[&str]| sandbox.ok(&[&["--lab", LAB], args].concat());
+    let colo =
+        |family| in_lab(&["exec", "paris", "--", "curl", "-sS", family, "https://hello.edge.test/cdn-cgi/trace"]);
+    assert!(colo("-4").contains("colo=LHR") && colo("-6").contains("colo=LHR"));
+    assert!(in_lab(&["routes", "lhr"]).contains("192.0.2.1/32"));
+    for (fault, pop) in [("cut", "iad"), ("restore", "lhr")] {
+        in_lab(&["fault", fault, "lhr"]);
+        eventually(&format!("{pop} answers"), || sandbox.json(&["catchment", "--lab", LAB])[0]["pop"] == pop);
+    }
+    assert!(in_lab(&["request", "paris", "https://hello.edge.test/", "--protocol", "h3"]).contains("Hello from LHR"));
+
+    sandbox.ok(&["down", LAB]);
+    assert_clean(&sandbox);
+}
+
+#[test]
+fn an_experiment_runs_unchanged() {
+    let sandbox = Sandbox::with_docker();
+    let run = sandbox.run(&["run", "pop-failover", "--backend", "containerlab", "--out", "run-folder"]);
+    assert!(sandbox.path().join("run-folder").exists(), "{}", String::from_utf8_lossy(&run.stderr));
+    let read = |name| -> serde_json::Value {
+        serde_json::from_slice(&fs::read(sandbox.path().join("run-folder").join(name)).unwrap()).unwrap()
+    };
+    assert_eq!(read("manifest.json")["backend"], "containerlab");
+    let summary = read("summary.json");
+    // A run that the machine disturbed says so, and claims nothing.
+    let met = summary["expectations"].as_array().unwrap().iter().filter(|verdict| verdict["met"] == true).count();
+    assert!(met == 2 || summary["valid"] == false, "{summary}");
+    assert_eq!(summary["outages"][0]["to_pop"], "iad");
+}
+
+#[test]
+fn down_cleans_up_an_interrupted_deploy() {
+    let sandbox = Sandbox::with_docker();
+    // First `up` alone, whose deploy goes on without it, and then the deploy too.
+    for sign in [1, -1] {
+        let mut command = sandbox.command(&["up", "tiny", "--backend", "containerlab", "--lab", LAB]);
+        let mut up = command.process_group(0).stderr(Stdio::null()).spawn().unwrap();
+        eventually("the deploy has begun", || !sandbox.containers(LAB).is_empty());
+        kill(Pid::from_raw(sign * up.id() as i32), Signal::SIGKILL).unwrap();
+        up.wait().unwrap();
+        sandbox.ok(&["down", LAB]);
+        assert_clean(&sandbox);
+    }
+}
+
+#[test]
+fn a_lab_that_the_user_deploys_is_found_by_its_labels() {
+    struct Destroy<'a>(&'a Sandbox);
+    impl Drop for Destroy<'_> {
+        fn drop(&mut self) {
+            self.0.run(&["down", LAB]);
+        }
+    }
+    let sandbox = Sandbox::with_docker();
+    let _in_any_case = Destroy(&sandbox);
+    sandbox.ok(&["image"]);
+    sandbox.ok(&["render", "tiny", "--lab", LAB, "--out", "out"]);
+    // The same files serve again, whichever program removed the lab.
+    for remove_by_hand in [true, false] {
+        containerlab(&sandbox, "deploy");
+        assert!(containerlab(&sandbox, "inspect").contains("lhr-3"));
+        eventually("London answers", || {
+            let catchment = sandbox.run(&["catchment", "--json", "--lab", LAB]).stdout;
+            serde_json::from_slice::<serde_json::Value>(&catchment).is_ok_and(|rows| rows[0]["pop"] == "lhr")
+        });
+        assert_eq!(sandbox.json(&["status", "--lab", LAB])[0]["state"], "running");
+        if remove_by_hand {
+            containerlab(&sandbox, "destroy");
+        } else {
+            sandbox.ok(&["down", LAB]);
+        }
+        assert_clean(&sandbox);
+    }
+}
