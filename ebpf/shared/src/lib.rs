@@ -4,6 +4,8 @@
 
 #![no_std]
 
+pub mod quic;
+
 /// How many buckets a table has.
 pub const BUCKETS: usize = 1 << BUCKET_BITS;
 const BUCKET_BITS: u32 = 10;
