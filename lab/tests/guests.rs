@@ -52,7 +52,7 @@ echo "router id $EDGELAB_IPV4; protocol device {}" >/bird.conf
   protocol bgp {
     local as $EDGELAB_ASN;
     neighbor $EDGELAB_LINK1_GATEWAY4 as $EDGELAB_LINK1_NEIGHBOUR_ASN;
-    passive; bfd on;
+    passive; bfd on; error wait time 1, 1;
     ipv4 { import all; export all; };
     ipv6 { import all; export all; next hop address ${EDGELAB_LINK1_IPV6%/*}; };
   }" >>/bird.conf
