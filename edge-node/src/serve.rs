@@ -32,7 +32,7 @@ pub fn run(state: &StateDir, node: &str) -> Result<()> {
         }
         _ => bail!("{node} is neither a server nor an origin"),
     };
-    let identity = Identity { server: plan[id].name.to_string(), pop };
+    let identity = Identity { server: plan[id].name.to_string(), id: id.0.try_into()?, pop };
     let geography = Geography::new(&plan, identity.colo());
     drop(plan);
 

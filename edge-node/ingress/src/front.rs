@@ -18,6 +18,8 @@ const SERVER: HeaderName = HeaderName::from_static("edgelab-server");
 #[derive(Clone, Debug)]
 pub struct Identity {
     pub server: String,
+    /// Unique in the lab. QUIC connection IDs carry it.
+    pub id: u16,
     /// `None` for an origin.
     pub pop: Option<String>,
 }
@@ -56,6 +58,9 @@ impl<H: Handler> Front<H> {
         let mut response = match make_absolute(&mut request, peer) {
             None => text(StatusCode::BAD_REQUEST, "The request needs a valid Host header and a path.\n"),
             Some(()) if request.uri().path() == "/cdn-cgi/trace" => self.trace(&request, peer),
+            Some(()) if request.uri().path() == "/cdn-cgi/download" => {
+                crate::download::answer(request.method(), request.uri().query().unwrap_or_default())
+            }
             Some(()) => self.handler.handle(request, peer).await,
         };
         if head_only {

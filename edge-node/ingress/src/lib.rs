@@ -10,6 +10,8 @@
 //! UDP 7   ── echo
 //! ```
 
+mod connection_ids;
+mod download;
 mod echo;
 mod front;
 mod quic;
@@ -86,7 +88,7 @@ pub async fn serve(
     let error = tokio::select! {
         Err(error) = tcp::serve(sockets.http, None, front.clone()) => error,
         Err(error) = tcp::serve(sockets.https, Some(certificate.for_tcp()), front.clone()) => error,
-        Err(error) = quic::serve(sockets.quic, certificate.for_quic(), front.clone()) => error,
+        Err(error) = quic::serve(sockets.quic, certificate.for_quic(), identity.id, front.clone()) => error,
         Err(error) = echo::serve(sockets.echo, &identity.server) => error,
     };
     Err(error.into())

@@ -22,8 +22,15 @@ use crate::{Body, BoxError, Handler, Peer, TlsVersion};
 /// They make an HTTP/3 message malformed (RFC 9114, section 4.2).
 const CONNECTION_HEADERS: [&str; 5] = ["connection", "keep-alive", "proxy-connection", "transfer-encoding", "upgrade"];
 
-pub async fn serve(socket: UdpSocket, config: ServerConfig, front: Rc<Front<impl Handler>>) -> io::Result<Infallible> {
-    let endpoint = Endpoint::new(EndpointConfig::default(), Some(config), socket, Arc::new(TokioRuntime))?;
+pub async fn serve(
+    socket: UdpSocket,
+    config: ServerConfig,
+    server: u16,
+    front: Rc<Front<impl Handler>>,
+) -> io::Result<Infallible> {
+    let mut endpoint = EndpointConfig::default();
+    endpoint.cid_generator(move || Box::new(crate::connection_ids::ConnectionIds { server, reset_others: false }));
+    let endpoint = Endpoint::new(endpoint, Some(config), socket, Arc::new(TokioRuntime))?;
     while let Some(incoming) = endpoint.accept().await {
         spawn_logged(connection(incoming, front.clone()));
     }

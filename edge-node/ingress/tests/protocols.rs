@@ -54,7 +54,7 @@ fn with_server(test: impl AsyncFn(Client)) {
         let sockets = Sockets::bind(ANY_PORTS, Some("lo")).unwrap();
         let client =
             Client { ports: sockets.ports().unwrap(), roots, from: from.parse().unwrap(), to: to.parse().unwrap() };
-        let identity = Identity { server: "lhr-1".into(), pop: Some("lhr".into()) };
+        let identity = Identity { server: "lhr-1".into(), id: 7, pop: Some("lhr".into()) };
 
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         tokio::task::LocalSet::new().block_on(&runtime, async {
