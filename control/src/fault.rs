@@ -1,11 +1,17 @@
 //! Carrying out a fault: which processes must hear of it.
 
+use std::time::Duration;
+
 use edgelab_topology::fault::{Fault, Target, Verb};
-use edgelab_topology::plan::NodeId;
+use edgelab_topology::plan::{NodeId, Steering};
 use futures::future::try_join_all;
 
-use crate::message::{AgentRequest, InitRequest, LinkChange, WireRequest};
+use crate::message::{AgentRequest, Halt, InitRequest, LinkChange, WireRequest};
 use crate::{Lab, Result};
+
+/// How often, and how many times, a server that is starting again is asked whether it is back.
+const RETRY_PAUSE: Duration = Duration::from_millis(20);
+const RETRIES: usize = 1000;
 
 impl Lab {
     /// Returns once the fault is in force. The network's reaction to it takes longer.
@@ -13,24 +19,61 @@ impl Lab {
         let target = &fault.target;
         match (fault.verb, target) {
             (Verb::Withdraw, _) => self.tell_agents(target, AgentRequest::Withdraw).await,
+            // Without XDP a drained server leaves the router's ECMP at once, and the last one must linger.
+            (Verb::Drain, Target::Pop(_)) if self.plan.edge.steering == Steering::Ecmp => {
+                self.tell_agents(target, AgentRequest::Withdraw).await
+            }
+            (Verb::Drain, _) => self.tell_agents(target, AgentRequest::Drain).await,
+            (Verb::Crash, _) => self.tell_inits(target, InitRequest::Halt(Halt::Crash)).await,
+            (Verb::Freeze, _) => self.tell_inits(target, InitRequest::Halt(Halt::Freeze)).await,
             (Verb::Cut, Target::Server(server)) => self.set_port(*server, false).await,
             (Verb::Cut, _) => self.change_links(target, LinkChange::Cut).await,
             (Verb::Blackhole, _) => self.change_links(target, LinkChange::Blackhole).await,
+            (Verb::Delay(rtt), _) => self.change_links(target, LinkChange::Delay(rtt)).await,
+            (Verb::Loss(share), _) => self.change_links(target, LinkChange::Loss(share)).await,
+            (Verb::Prepend(times), _) => self.prepend(target, times).await,
             (Verb::Restore, _) => {
                 self.change_links(target, LinkChange::Restore).await?;
+                self.prepend(target, 0).await?;
                 try_join_all(target.servers(&self.plan).into_iter().map(|server| self.set_port(server, true))).await?;
+                self.tell_inits(target, InitRequest::Resume).await?;
                 self.tell_agents(target, AgentRequest::Restore).await
             }
         }
     }
 
-    async fn tell_agents(&self, target: &Target, request: AgentRequest) -> Result<()> {
+    async fn tell_inits(&self, target: &Target, request: InitRequest) -> Result<()> {
         let calls = target.servers(&self.plan).into_iter().map(|server| self.call(server, request.clone()));
         try_join_all(calls).await.map(drop)
     }
 
+    async fn tell_agents(&self, target: &Target, request: AgentRequest) -> Result<()> {
+        try_join_all(target.servers(&self.plan).into_iter().map(|server| self.tell_agent(server, &request)))
+            .await
+            .map(drop)
+    }
+
+    async fn tell_agent(&self, server: NodeId, request: &AgentRequest) -> Result<()> {
+        // A halted server has no routes to take away, and only `restore` starts it again.
+        if self.call(server, InitRequest::Status).await?.halted.is_some() {
+            return Ok(());
+        }
+        for _ in 0..RETRIES {
+            match self.call(server, request.clone()).await {
+                Err(crate::Error::Io { action: "connect to", .. }) => tokio::time::sleep(RETRY_PAUSE).await,
+                reply => return reply.map(drop),
+            }
+        }
+        self.call(server, request.clone()).await.map(drop)
+    }
+
     async fn change_links(&self, target: &Target, change: LinkChange) -> Result<()> {
         self.call_wire(WireRequest::Change { links: target.links(&self.plan), change }).await.map(drop)
+    }
+
+    async fn prepend(&self, target: &Target, times: u8) -> Result<()> {
+        let Some(router) = target.router(&self.plan) else { return Ok(()) };
+        self.call(router, InitRequest::Prepend(times)).await.map(drop)
     }
 
     async fn set_port(&self, server: NodeId, up: bool) -> Result<()> {

@@ -7,6 +7,7 @@ use edgelab_topology::plan::{NodeId, SegmentId};
 use serde::{Deserialize, Serialize};
 
 use crate::socket::Request;
+use crate::steering::Snapshot;
 
 /// To the init of any node.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,6 +25,18 @@ pub enum InitRequest {
         server: NodeId,
         up: bool,
     },
+    /// On a PoP router: announces this many more copies of its ASN.
+    Prepend(u8),
+    /// On a server: stops its processes until `Resume`.
+    Halt(Halt),
+    Resume,
+}
+
+/// How a server's processes are stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Halt {
+    Crash,
+    Freeze,
 }
 
 /// A node as its init sees it.
@@ -33,6 +46,7 @@ pub struct InitStatus {
     pub started: bool,
     /// Why it could not be set up, or which of its processes last ended unasked, and how.
     pub failure: Option<String>,
+    pub halted: Option<Halt>,
     /// `None` on a node without BIRD.
     pub routing: Option<Routing>,
     /// BIRD's own listing.
@@ -59,6 +73,8 @@ pub enum AgentRequest {
     Status,
     /// Takes the server's routes away and leaves its service running.
     Withdraw,
+    /// Gives its buckets away, and keeps its connections and its forwarding.
+    Drain,
     /// Lets it announce again once it is healthy.
     Restore,
 }
@@ -83,6 +99,13 @@ impl Request for AgentRequest {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ConductorRequest {
     Status,
+    /// Also fills [`ConductorStatus::snapshot`], with counters fresh from every live server.
+    Table,
+    /// Sets a server's share of the buckets, relative to the others'.
+    SetWeight {
+        server: NodeId,
+        weight: u16,
+    },
 }
 
 /// A PoP's steering table as its conductor sees it.
@@ -90,8 +113,9 @@ pub enum ConductorRequest {
 pub struct ConductorStatus {
     /// The number of the newest table.
     pub table: u64,
-    /// Whether every live server has that table, and no bucket is waiting to move.
+    /// Whether every live server has that table, and no bucket can move until some connection ends.
     pub settled: bool,
+    pub snapshot: Option<Snapshot>,
 }
 
 impl Request for ConductorRequest {
@@ -119,6 +143,10 @@ pub enum WireRequest {
 pub enum LinkChange {
     Cut,
     Blackhole,
+    /// This much more round trip than the Plan gives.
+    Delay(Duration),
+    /// This share is lost each way, on top of what the Plan gives.
+    Loss(f64),
     Restore,
 }
 

@@ -7,13 +7,15 @@
 //!                               └───────── table ◄─────────┘
 //! ```
 //!
+//! On SIGTERM it drains, lets the serving process finish its requests, and ends.
+//!
 //! If BIRD or any task ends, so does the agent. The node's init then ends all that the agent
 //! started, so a dead agent is a dead route.
 
+mod health;
 mod routes;
 mod service;
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -22,9 +24,11 @@ use edge_steering::Steering;
 use edgelab_control::event::EventLog;
 use edgelab_control::message::{AgentRequest, AgentStatus};
 use edgelab_control::{Lab, StateDir, socket};
+use edgelab_topology::plan;
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot, watch};
 
-use self::routes::{Announcer, Routes};
+use self::routes::{Announcer, Duty, LINGER, Routes};
 
 const BIRD_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
@@ -37,13 +41,14 @@ struct Channels {
     healthy: watch::Receiver<bool>,
     table: watch::Receiver<Option<u64>>,
     serving: watch::Sender<bool>,
+    leaving: watch::Receiver<bool>,
 }
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn run(state: StateDir, name: &str) -> Result<()> {
     let lab = Lab::open(state)?;
     let server = lab.plan.find_node(name).with_context(|| format!("the Plan has no node `{name}`"))?;
-    let events = Arc::new(EventLog::open(&lab.state, name)?);
+    let events = EventLog::open(&lab.state, name)?;
     let bird = Bird::new(lab.state.node(name));
     let mut daemon =
         tokio::process::Command::from(bird.daemon()).kill_on_drop(true).spawn().context("cannot start bird")?;
@@ -53,6 +58,17 @@ pub async fn run(state: StateDir, name: &str) -> Result<()> {
     let (healthy_sender, healthy) = watch::channel(false);
     let (table_sender, table) = watch::channel(None);
     let (serving, serving_receiver) = watch::channel(false);
+    let (leave, leaving) = watch::channel(false);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let drained = async {
+        terminate.recv().await;
+        events.record("terminating", "");
+        leave.send_replace(true);
+        // Time for its buckets to move and, if it was its PoP's last server, for the withdrawal to spread.
+        tokio::time::sleep(LINGER).await;
+    };
+    let announcer = Announcer::new(lab.plan.edge.steering == plan::Steering::Xdp);
+    let channels = Channels { orders, healthy, table, serving, leaving };
     let control = socket::serve(&lab.state, name, move |request| {
         let orders = order_sender.clone();
         async move {
@@ -64,24 +80,24 @@ pub async fn run(state: StateDir, name: &str) -> Result<()> {
     tokio::select! {
         exit = daemon.wait() => bail!("bird ended: {}", exit?),
         error = steering.follow(serving_receiver, table_sender) => Err(error.into()),
-        result = service::supervise(&lab, name, healthy_sender, &events) => result,
-        result = route(&bird, Channels { orders, healthy, table, serving }, &events) => result,
+        result = service::supervise(&lab, name, &healthy_sender, drained, &events) => result,
+        result = route(&bird, announcer, channels, &events) => result,
         result = control => Ok(result?),
     }
 }
 
 /// Keeps BIRD's announcements in step with the server's health and its orders.
-async fn route(bird: &Bird, mut channels: Channels, events: &EventLog) -> Result<()> {
+async fn route(bird: &Bird, mut announcer: Announcer, mut channels: Channels, events: &EventLog) -> Result<()> {
     while bird.show("status").await.is_err() {
         tokio::time::sleep(BIRD_POLL_INTERVAL).await;
     }
-    let mut announcer = Announcer::default();
     let mut announced = Routes::None;
-    let mut withdrawn = false;
+    let mut ordered = Duty::Serve;
     let mut waiting: Option<oneshot::Sender<AgentStatus>> = None;
     loop {
         let (healthy, table) = (*channels.healthy.borrow_and_update(), *channels.table.borrow_and_update());
-        let wanted = announcer.decide(healthy && table.is_some(), withdrawn, Instant::now());
+        let duty = if *channels.leaving.borrow_and_update() { Duty::Withdraw } else { ordered };
+        let wanted = announcer.decide(healthy && table.is_some(), duty, Instant::now());
         if wanted != announced {
             for command in wanted.commands() {
                 bird.command(command).await?;
@@ -89,7 +105,7 @@ async fn route(bird: &Bird, mut channels: Channels, events: &EventLog) -> Result
             events.record(wanted.event(), "");
             announced = wanted;
         }
-        let serving = healthy && !withdrawn;
+        let serving = healthy && duty == Duty::Serve;
         channels.serving.send_if_modified(|old| std::mem::replace(old, serving) != serving);
         if let Some(done) = waiting.take() {
             done.send(AgentStatus { healthy, announcing: announced == Routes::All, table }).ok();
@@ -98,13 +114,15 @@ async fn route(bird: &Bird, mut channels: Channels, events: &EventLog) -> Result
         let deadline = announcer.deadline();
         tokio::select! {
             changed = channels.healthy.changed() => changed?,
+            changed = channels.leaving.changed() => changed?,
             changed = channels.table.changed() => changed?,
             () = tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now).into()), if deadline.is_some() => {}
             Some((request, done)) = channels.orders.recv() => {
                 match request {
                     AgentRequest::Status => {}
-                    AgentRequest::Withdraw => withdrawn = true,
-                    AgentRequest::Restore => withdrawn = false,
+                    AgentRequest::Drain => ordered = ordered.max(Duty::Drain),
+                    AgentRequest::Withdraw => ordered = Duty::Withdraw,
+                    AgentRequest::Restore => ordered = Duty::Serve,
                 }
                 waiting = Some(done);
             }

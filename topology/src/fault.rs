@@ -1,11 +1,17 @@
 //! Faults as users write them, such as `blackhole lhr`, checked against a Plan.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::plan::{Medium, Name, NodeId, Plan, Role, SegmentId};
+use crate::quantity;
 use crate::suggest::did_you_mean;
+
+/// The most extra copies of its ASN that a PoP can be told to announce.
+pub const MAX_PREPEND: u8 = 16;
+const MAX_DELAY: Duration = Duration::from_secs(10);
 
 /// Something to do to a lab.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,10 +26,22 @@ pub struct Fault {
 pub enum Verb {
     /// A server's routes go, and its service stays.
     Withdraw,
+    /// A server takes no new flows, and keeps its connections and its forwarding.
+    Drain,
+    /// SIGKILL for a server's agent, BIRD and services.
+    Crash,
+    /// SIGSTOP for the same.
+    Freeze,
     /// Carrier loss, which both ends notice at once.
     Cut,
     /// Frames vanish, and nobody is told.
     Blackhole,
+    /// This much more round trip.
+    Delay(Duration),
+    /// This share of frames is lost each way.
+    Loss(f64),
+    /// A PoP announces this many more copies of its ASN.
+    Prepend(u8),
     /// Undoes all of the target's faults.
     Restore,
 }
@@ -42,40 +60,86 @@ pub enum Target {
 #[error("{0}")]
 pub struct BadFault(String);
 
-const VERBS: [(&str, Verb); 4] =
-    [("withdraw", Verb::Withdraw), ("cut", Verb::Cut), ("blackhole", Verb::Blackhole), ("restore", Verb::Restore)];
+const VERBS: [&str; 10] =
+    ["withdraw", "drain", "crash", "freeze", "cut", "blackhole", "delay", "loss", "prepend", "restore"];
 
 impl Fault {
-    /// Reads `VERB TARGET`.
+    /// Reads `VERB TARGET [VALUE]`.
     pub fn parse(text: &str, plan: &Plan) -> Result<Self, BadFault> {
         let text = text.to_ascii_lowercase();
         let words: Vec<&str> = text.split_whitespace().collect();
-        let [verb, target] = words[..] else {
+        let [word, target, ref value @ ..] = words[..] else {
             return Err(BadFault("a fault is a verb and a target, such as `blackhole lhr`".into()));
         };
-        let Some(&(_, verb)) = VERBS.iter().find(|(word, _)| *word == verb) else {
-            let hint = did_you_mean(verb, VERBS.iter().map(|(word, _)| *word));
-            return Err(BadFault(format!("there is no fault `{verb}`{hint}")));
-        };
+        let verb = Verb::parse(word, &value.join(" "))?;
         let target = Target::parse(target, plan)?;
-        match (verb, &target) {
-            (Verb::Withdraw, Target::Link(_)) => Err(BadFault(format!("`{verb}` takes a PoP or a server, not a link"))),
-            (Verb::Blackhole, Target::Server(_)) => {
-                Err(BadFault(format!("`{verb}` takes a PoP or a link, not a server")))
+        let takes = match (verb, &target) {
+            (Verb::Withdraw | Verb::Drain | Verb::Crash | Verb::Freeze, Target::Link(_)) => {
+                "a PoP or a server, not a link"
             }
-            _ => Ok(Self { verb, target }),
-        }
+            (Verb::Blackhole | Verb::Delay(_) | Verb::Loss(_), Target::Server(_)) => "a PoP or a link, not a server",
+            (Verb::Prepend(_), Target::Server(_) | Target::Link(_)) => "a PoP",
+            _ => return Ok(Self { verb, target }),
+        };
+        Err(BadFault(format!("`{word}` takes {takes}")))
     }
 
     /// The fault in the words that [`Fault::parse`] reads.
     pub fn describe(&self, plan: &Plan) -> String {
-        format!("{} {}", self.verb, self.target.describe(plan))
+        let value = match self.verb {
+            Verb::Delay(rtt) => format!(" {}ms", rtt.as_micros() as f64 / 1e3),
+            Verb::Loss(share) => format!(" {}%", (share * 1e8).round() / 1e6),
+            Verb::Prepend(times) => format!(" {times}"),
+            _ => String::new(),
+        };
+        format!("{} {}{value}", self.verb, self.target.describe(plan))
     }
 }
 
+impl Verb {
+    fn parse(word: &str, value: &str) -> Result<Self, BadFault> {
+        let (verb, needs) = match word {
+            "withdraw" => (Some(Self::Withdraw), None),
+            "drain" => (Some(Self::Drain), None),
+            "crash" => (Some(Self::Crash), None),
+            "freeze" => (Some(Self::Freeze), None),
+            "cut" => (Some(Self::Cut), None),
+            "blackhole" => (Some(Self::Blackhole), None),
+            "restore" => (Some(Self::Restore), None),
+            "delay" => {
+                let rtt = quantity::duration(value).filter(|rtt| *rtt <= MAX_DELAY);
+                (rtt.map(Self::Delay), Some("a duration of up to 10s, such as `40ms`"))
+            }
+            "loss" => (quantity::percentage(value).map(Self::Loss), Some("a share from 0% to 100%, such as `2%`")),
+            "prepend" => {
+                let times = value.parse().ok().filter(|times| *times <= MAX_PREPEND);
+                (times.map(Self::Prepend), Some("a count of up to 16, such as `3`"))
+            }
+            _ => return Err(BadFault(format!("there is no fault `{word}`{}", did_you_mean(word, VERBS)))),
+        };
+        match (verb, needs) {
+            (Some(verb), needs) if needs.is_some() || value.is_empty() => Ok(verb),
+            (_, Some(needs)) => Err(BadFault(format!("after its target, `{word}` needs {needs}"))),
+            (_, None) => Err(BadFault(format!("`{word}` takes no value, but `{value}` follows its target"))),
+        }
+    }
+}
+
+/// The verb's word, without its value.
 impl fmt::Display for Verb {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        VERBS.iter().filter(|(_, verb)| verb == self).try_for_each(|(word, _)| f.write_str(word))
+        f.write_str(match self {
+            Self::Withdraw => "withdraw",
+            Self::Drain => "drain",
+            Self::Crash => "crash",
+            Self::Freeze => "freeze",
+            Self::Cut => "cut",
+            Self::Blackhole => "blackhole",
+            Self::Delay(_) => "delay",
+            Self::Loss(_) => "loss",
+            Self::Prepend(_) => "prepend",
+            Self::Restore => "restore",
+        })
     }
 }
 
@@ -111,6 +175,11 @@ impl Target {
         }
     }
 
+    /// The target's router, if it is a PoP.
+    pub fn router(&self, plan: &Plan) -> Option<NodeId> {
+        if let Self::Pop(name) = self { plan.find_node(name) } else { None }
+    }
+
     /// The servers that the target stands for.
     pub fn servers(&self, plan: &Plan) -> Vec<NodeId> {
         match self {
@@ -123,7 +192,7 @@ impl Target {
     /// The long-haul links that the target stands for: for a PoP, its uplinks.
     pub fn links(&self, plan: &Plan) -> Vec<SegmentId> {
         match self {
-            Self::Pop(name) => plan.find_node(name).into_iter().flat_map(|router| long_hauls(plan, router)).collect(),
+            Self::Pop(_) => self.router(plan).into_iter().flat_map(|router| long_hauls(plan, router)).collect(),
             Self::Server(_) => Vec::new(),
             Self::Link(id) => vec![*id],
         }

@@ -4,6 +4,7 @@
 
 pub mod bird;
 pub mod containerlab;
+mod edge;
 pub mod fault;
 pub mod guest;
 mod load;

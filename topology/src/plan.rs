@@ -13,6 +13,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::guest::Guest;
 
+pub use crate::edge::{Edge, Steering, Tls};
+
 /// The version of the Plan's JSON form.
 pub const VERSION: u32 = 1;
 
@@ -32,6 +34,7 @@ pub struct Plan {
     pub services: Vec<Service>,
     pub transits: Vec<Transit>,
     pub pops: Vec<Pop>,
+    pub edge: Edge,
 }
 
 /// A name that is safe as it stands in a path, a host name and a config:
@@ -328,6 +331,10 @@ pub struct Pop {
     pub lan: SegmentId,
     /// Service addresses that reach this PoP and no other.
     pub unicast: Addresses,
+    /// Each server's share of the buckets, in the order of `servers`.
+    pub weights: Vec<u16>,
+    /// With fewer healthy servers than this, the PoP prepends.
+    pub min_healthy: usize,
 }
 
 impl Index<NodeId> for Plan {

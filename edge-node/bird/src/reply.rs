@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 const GREETING: u16 = 1;
+const ROUTE_COUNT: u16 = 14;
 const PROTOCOL_ROW: u16 = 1002;
 const PROTOCOL_DETAIL: u16 = 1006;
 const BFD_ROW: u16 = 1020;
@@ -97,6 +98,11 @@ impl Reply {
                 _ => None,
             })
             .sum()
+    }
+
+    /// The answer to `show route … count`, for one table.
+    pub fn route_count(&self) -> Option<usize> {
+        self.rows(ROUTE_COUNT).next()?.first()?.parse().ok()
     }
 
     /// The rows of a reply to `show bfd sessions`.

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 /// How long packets can still come after a withdrawal, while it spreads.
-const LINGER: Duration = Duration::from_secs(2);
+pub const LINGER: Duration = Duration::from_secs(2);
 
 /// What a server tells its PoP's router.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,19 +36,37 @@ impl Routes {
     }
 }
 
+/// What the server has been told to do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Duty {
+    #[default]
+    Serve,
+    Drain,
+    Withdraw,
+}
+
 #[derive(Debug, Default)]
 pub struct Announcer {
+    /// Whether XDP passes a drained server's packets on. If not, only the router can spare it.
+    forwards: bool,
     routes: Routes,
     linger_until: Option<Instant>,
 }
 
 impl Announcer {
+    pub fn new(forwards: bool) -> Self {
+        Self { forwards, ..Self::default() }
+    }
+
     /// `able` is whether the server is healthy and has a steering table.
-    pub fn decide(&mut self, able: bool, withdrawn: bool, now: Instant) -> Routes {
-        (self.routes, self.linger_until) = match (able, withdrawn, self.routes) {
-            (true, false, _) => (Routes::All, None),
-            (true, true, Routes::All) => (Routes::Hosts, Some(now + LINGER)),
-            (true, true, Routes::Hosts) if self.linger_until > Some(now) => (Routes::Hosts, self.linger_until),
+    pub fn decide(&mut self, able: bool, duty: Duty, now: Instant) -> Routes {
+        (self.routes, self.linger_until) = match (able, duty, self.routes) {
+            (true, Duty::Serve, _) => (Routes::All, None),
+            (true, Duty::Drain, _) if self.forwards => (Routes::Hosts, None),
+            (true, Duty::Withdraw, Routes::All) => (Routes::Hosts, Some(now + LINGER)),
+            (true, Duty::Withdraw, Routes::Hosts) if self.linger_until > Some(now) => {
+                (Routes::Hosts, self.linger_until)
+            }
             _ => (Routes::None, None),
         };
         self.routes
@@ -67,21 +85,32 @@ mod tests {
     #[test]
     fn a_withdrawal_keeps_the_host_routes_until_it_has_spread() {
         let (mut announcer, start) = (Announcer::default(), Instant::now());
-        assert_eq!(announcer.decide(true, false, start), Routes::All);
-        assert_eq!(announcer.decide(true, true, start), Routes::Hosts);
-        assert_eq!(announcer.decide(true, true, start + LINGER / 2), Routes::Hosts);
+        assert_eq!(announcer.decide(true, Duty::Serve, start), Routes::All);
+        assert_eq!(announcer.decide(true, Duty::Withdraw, start), Routes::Hosts);
+        assert_eq!(announcer.decide(true, Duty::Withdraw, start + LINGER / 2), Routes::Hosts);
         assert_eq!(announcer.deadline(), Some(start + LINGER));
-        assert_eq!(announcer.decide(true, true, start + LINGER), Routes::None);
+        assert_eq!(announcer.decide(true, Duty::Withdraw, start + LINGER), Routes::None);
         assert_eq!(announcer.deadline(), None);
-        assert_eq!(announcer.decide(true, false, start + LINGER), Routes::All);
+        assert_eq!(announcer.decide(true, Duty::Serve, start + LINGER), Routes::All);
+    }
+
+    #[test]
+    fn a_drained_server_stays_in_ecmp_only_if_it_forwards() {
+        let now = Instant::now();
+        for (forwards, routes) in [(true, Routes::Hosts), (false, Routes::None)] {
+            let mut announcer = Announcer::new(forwards);
+            announcer.decide(true, Duty::Serve, now);
+            assert_eq!(announcer.decide(true, Duty::Drain, now), routes);
+            assert_eq!(announcer.decide(true, Duty::Drain, now + LINGER * 10), routes);
+        }
     }
 
     #[test]
     fn a_server_that_cannot_serve_announces_nothing_at_once() {
         let (mut announcer, now) = (Announcer::default(), Instant::now());
-        assert_eq!(announcer.decide(false, false, now), Routes::None);
-        announcer.decide(true, false, now);
-        assert_eq!(announcer.decide(false, false, now), Routes::None);
-        assert_eq!(announcer.decide(true, true, now), Routes::None);
+        assert_eq!(announcer.decide(false, Duty::Serve, now), Routes::None);
+        announcer.decide(true, Duty::Serve, now);
+        assert_eq!(announcer.decide(false, Duty::Serve, now), Routes::None);
+        assert_eq!(announcer.decide(true, Duty::Withdraw, now), Routes::None);
     }
 }

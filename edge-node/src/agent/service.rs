@@ -2,56 +2,95 @@
 
 use std::io;
 use std::net::Ipv4Addr;
-use std::time::Duration;
+use std::pin::pin;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use edgelab_control::Lab;
 use edgelab_control::event::EventLog;
 use edgelab_topology::plan::{HealthCheck, SERVICE_DOMAIN};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
 
-const INTERVAL_WHEN_HEALTHY: Duration = Duration::from_millis(500);
-const INTERVAL_WHEN_UNHEALTHY: Duration = Duration::from_millis(20);
-const TIMEOUT: Duration = Duration::from_secs(2);
+use super::health::Health;
 
-/// Restarts the serving process whenever it ends. One that never served is an error.
-pub async fn supervise(lab: &Lab, name: &str, healthy: watch::Sender<bool>, events: &EventLog) -> Result<()> {
+const INTERVAL_WHEN_WELL: Duration = Duration::from_millis(500);
+const INTERVAL_WHEN_IN_DOUBT: Duration = Duration::from_millis(20);
+const TIMEOUT: Duration = Duration::from_secs(1);
+/// A process that has served, and then passes no check for this long, is stuck.
+const STUCK_AFTER: Duration = Duration::from_secs(5);
+/// A little more than the serving process gives its requests.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(35);
+
+/// Restarts the serving process whenever it ends or sticks. One that never served is an error.
+/// Once `stop` completes, it lets the process finish its requests, and returns.
+pub async fn supervise(
+    lab: &Lab,
+    name: &str,
+    healthy: &watch::Sender<bool>,
+    stop: impl Future<Output = ()>,
+    events: &EventLog,
+) -> Result<()> {
     let mut command = Command::new(std::env::current_exe()?);
     command.arg("serve").arg("--state").arg(lab.state.path()).args(["--node", name]).kill_on_drop(true);
-    let report = |now: bool| {
+    let report = |health: &Health| {
+        let now = health.is_healthy();
         if healthy.send_if_modified(|before| std::mem::replace(before, now) != now) {
             events.record(if now { "healthy" } else { "unhealthy" }, "");
         }
     };
+    let (mut health, mut stop) = (Health::default(), pin!(stop));
     loop {
         let mut process = command.spawn().context("cannot start the serving process")?;
-        let mut has_served = false;
-        let watch = async {
-            loop {
+        let mut last_pass: Option<Instant> = None;
+        let stuck = async {
+            while last_pass.is_none_or(|at| at.elapsed() < STUCK_AFTER) {
                 let passed = all_pass(lab).await;
-                has_served |= passed;
-                report(passed);
-                tokio::time::sleep(if passed { INTERVAL_WHEN_HEALTHY } else { INTERVAL_WHEN_UNHEALTHY }).await;
+                if passed {
+                    health.passed(*last_pass.insert(Instant::now()));
+                } else {
+                    health.failed(Instant::now());
+                }
+                report(&health);
+                if passed && health.is_healthy() {
+                    sleep(INTERVAL_WHEN_WELL).await;
+                    // The agent may itself have been frozen meanwhile, which is not the process's fault.
+                    last_pass = Some(Instant::now());
+                } else {
+                    sleep(INTERVAL_WHEN_IN_DOUBT).await;
+                }
             }
         };
-        let exit = tokio::select! {
-            exit = process.wait() => exit?,
-            never = watch => never,
+        let ending = tokio::select! {
+            exit = process.wait() => format!("ended: {}", exit?),
+            () = stuck => "is stuck".to_owned(),
+            () = &mut stop => return shut_down(process).await,
         };
-        report(false);
-        if !has_served {
-            bail!("the serving process ended before it served: {exit}");
-        }
-        tracing::warn!("the serving process ended, and starts again: {exit}");
+        health.fell(Instant::now());
+        report(&health);
+        ensure!(last_pass.is_some(), "the serving process never served, and {ending}");
+        tracing::warn!("the serving process {ending}; starting another");
+        // It has to let go of the ports first. One that has ended already gives an error.
+        process.kill().await.ok();
     }
+}
+
+async fn shut_down(mut process: Child) -> Result<()> {
+    if let Some(pid) = process.id() {
+        kill(Pid::from_raw(pid as i32), Signal::SIGTERM).context("cannot signal the serving process")?;
+    }
+    timeout(SHUTDOWN_TIMEOUT, process.wait()).await.context("the serving process did not finish its requests")??;
+    Ok(())
 }
 
 async fn all_pass(lab: &Lab) -> bool {
     for service in &lab.plan.services {
-        if !matches!(tokio::time::timeout(TIMEOUT, check(&service.health)).await, Ok(Ok(true))) {
+        if !matches!(timeout(TIMEOUT, check(&service.health)).await, Ok(Ok(true))) {
             return false;
         }
     }

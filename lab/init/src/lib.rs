@@ -16,6 +16,7 @@ mod exec;
 mod interfaces;
 mod mounts;
 mod offload;
+mod prepend;
 mod reaper;
 mod resolver;
 mod supervisor;
@@ -32,7 +33,9 @@ use edgelab_topology::plan::NodeId;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::interfaces::Interfaces;
+use crate::prepend::Prepending;
 use crate::reaper::Reaper;
+use crate::supervisor::Halts;
 
 pub use crate::mounts::ETC_FILES;
 
@@ -42,6 +45,8 @@ struct Init {
     node: NodeId,
     interfaces: Interfaces,
     reaper: Reaper,
+    halts: Halts,
+    prepending: Prepending,
     status: Mutex<InitStatus>,
 }
 
@@ -57,8 +62,15 @@ pub async fn run(lab: Lab, node: NodeId) -> Result<()> {
     nix::unistd::dup2_stdout(&log)?;
     nix::unistd::dup2_stderr(&log)?;
 
-    let init =
-        Arc::new(Init { lab, node, interfaces: Interfaces::new()?, reaper: Reaper::new(), status: Mutex::default() });
+    let init = Arc::new(Init {
+        lab,
+        node,
+        interfaces: Interfaces::new()?,
+        reaper: Reaper::new(),
+        halts: Halts::new(),
+        prepending: Prepending::default(),
+        status: Mutex::default(),
+    });
     let control = socket::serve(&init.lab.state, init.name(), {
         let init = init.clone();
         move |request| init.clone().answer(request)
@@ -104,13 +116,18 @@ impl Init {
             tokio::spawn(supervisor::keep_running(self.clone(), process));
         }
         self.status().started = true;
-        tokio::try_join!(resolver::serve(resolver, plan), exec::serve(commands, self.clone())).map(drop)
+        tokio::try_join!(
+            resolver::serve(resolver, plan),
+            exec::serve(commands, self.clone()),
+            self.prepending.follow(&self)
+        )
+        .map(drop)
     }
 
     async fn answer(self: Arc<Self>, request: InitRequest) -> Result<InitStatus, String> {
         let mut status = self.status().clone();
         self.carry_out(request, &mut status).await.map_err(|error| format!("{error:#}"))?;
-        Ok(status)
+        Ok(InitStatus { halted: self.halts.current(), ..status })
     }
 
     async fn carry_out(&self, request: InitRequest, status: &mut InitStatus) -> Result<()> {
@@ -120,6 +137,8 @@ impl Init {
             InitRequest::Status => {}
             InitRequest::Routing => {
                 if let Some(bird) = bird {
+                    // So that a change that is due shows now. If BIRD is not there, the next line says so.
+                    self.prepending.update(self, None).await.ok();
                     let unreachable = |error| Routing { down: vec![format!("BIRD ({error})")], changes: 0 };
                     status.routing = Some(self.routing(&bird).await.unwrap_or_else(unreachable));
                 }
@@ -129,6 +148,9 @@ impl Init {
                 let to = to.map(|address| format!(" for {address}")).unwrap_or_default();
                 status.routes = Some(bird.show(&format!("route{to}{}", if all { " all" } else { "" })).await?.text());
             }
+            InitRequest::Prepend(times) => self.prepending.update(self, Some(times)).await?,
+            InitRequest::Halt(halt) => self.halts.set(Some(halt)).await,
+            InitRequest::Resume => self.halts.set(None).await,
             InitRequest::SetPort { server, up } => {
                 let lan = plan.pop_of(self.node).map(|pop| &plan[pop.lan]);
                 let port =

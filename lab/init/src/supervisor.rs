@@ -8,10 +8,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use edge_bird::Bird;
 use edgelab_control::Lab;
+use edgelab_control::message::Halt;
 use edgelab_topology::plan::{NodeId, Role};
 use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use tokio::sync::{oneshot, watch};
 
 use crate::Init;
+use crate::reaper::Exit;
 
 /// The least time between two starts of one process.
 const RESTART_INTERVAL: Duration = Duration::from_secs(1);
@@ -43,19 +47,83 @@ pub fn processes(lab: &Lab, id: NodeId) -> Result<Vec<Process>> {
     Ok(processes)
 }
 
+/// What a fault has done to the node's processes. They stay so until it is lifted.
+pub struct Halts {
+    wanted: watch::Sender<Option<Halt>>,
+    /// What has been done to the process group.
+    done: watch::Sender<Option<Halt>>,
+}
+
+impl Halts {
+    pub fn new() -> Self {
+        Self { wanted: watch::Sender::new(None), done: watch::Sender::new(None) }
+    }
+
+    pub fn current(&self) -> Option<Halt> {
+        *self.wanted.borrow()
+    }
+
+    /// Returns once it is so. Only for a server, which has one process group.
+    pub async fn set(&self, halt: Option<Halt>) {
+        // What has crashed cannot freeze.
+        let halt = if self.current() == Some(Halt::Crash) { halt.and(Some(Halt::Crash)) } else { halt };
+        self.wanted.send_replace(halt);
+        self.done.subscribe().wait_for(|done| *done == self.current()).await.ok();
+    }
+}
+
 pub async fn keep_running(init: Arc<Init>, Process { name, mut command }: Process) {
     command.stdin(Stdio::null()).process_group(0);
+    let mut wanted = init.halts.wanted.subscribe();
     loop {
-        let started = Instant::now();
+        let restart_at = Instant::now() + RESTART_INTERVAL;
         match init.reaper.watch(|| command.spawn()) {
             Err(error) => init.fail(format!("cannot start {}: {error}", command.get_program().display())),
-            Ok((group, exit)) => {
-                let Ok(exit) = exit.await else { return };
-                // Its children go with it. The agent's BIRD is one, so a dead agent is a dead route.
-                killpg(group, Signal::SIGKILL).ok();
-                init.fail(format!("{name} {exit}"));
+            Ok((group, exit)) => match attend(&init, group, exit, &mut wanted).await {
+                None => {}
+                Some(Exit::Status(0)) => tracing::info!("{name} ended, and starts again"),
+                Some(exit) => init.fail(format!("{name} {exit}")),
+            },
+        }
+        // Nothing runs now, so a halt only has to hold the restart back.
+        loop {
+            let halt = *wanted.borrow_and_update();
+            init.halts.done.send_replace(halt);
+            tokio::select! {
+                () = tokio::time::sleep_until(restart_at.into()), if halt.is_none() => break,
+                _ = wanted.changed() => {}
             }
         }
-        tokio::time::sleep_until((started + RESTART_INTERVAL).into()).await;
+    }
+}
+
+/// Carries out halts until the process ends. Returns how it ended, unless a halt ended it.
+async fn attend(
+    init: &Init,
+    group: Pid,
+    mut exit: oneshot::Receiver<Exit>,
+    wanted: &mut watch::Receiver<Option<Halt>>,
+) -> Option<Exit> {
+    loop {
+        tokio::select! {
+            exit = &mut exit => {
+                // Its children go with it. The agent's BIRD is one, so a dead agent is a dead route.
+                killpg(group, Signal::SIGKILL).ok();
+                return exit.ok();
+            }
+            _ = wanted.changed() => {}
+        }
+        let halt = *wanted.borrow_and_update();
+        let signal = match halt {
+            Some(Halt::Crash) => Signal::SIGKILL,
+            Some(Halt::Freeze) => Signal::SIGSTOP,
+            None => Signal::SIGCONT,
+        };
+        killpg(group, signal).ok();
+        if halt == Some(Halt::Crash) {
+            exit.await.ok();
+            return None;
+        }
+        init.halts.done.send_replace(halt);
     }
 }

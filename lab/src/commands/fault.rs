@@ -10,9 +10,9 @@ use crate::context::{Context, bad_input};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-A server (lhr-1) takes withdraw and cut.
-A link (lhr:atlantic-lhr, in either order) takes cut and blackhole.
-A PoP (lhr) takes them all, on every server or uplink.
+A server (lhr-1) takes withdraw, drain, cut, crash and freeze.
+A link (lhr:atlantic-lhr, in either order) takes cut, blackhole, delay 40ms and loss 2%.
+A PoP (lhr) takes them all, on every server or uplink, and prepend 3.
 restore undoes a target's faults.")]
 pub struct Args {
     verb: String,

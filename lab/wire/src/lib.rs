@@ -72,7 +72,7 @@ async fn answer(request: WireRequest, links: &Mutex<Links>, netlink: &Handle) ->
                 let link = match change {
                     LinkChange::Cut => link.down(),
                     LinkChange::Restore => link.up(),
-                    LinkChange::Blackhole => continue,
+                    LinkChange::Blackhole | LinkChange::Delay(_) | LinkChange::Loss(_) => continue,
                 };
                 netlink.link().set(link.build()).execute().await.context("cannot switch a port")?;
             }

@@ -29,6 +29,8 @@ pub struct Frame {
 /// One direction of a link.
 struct Lane {
     exit: PortIndex,
+    planned: Line,
+    /// As faults have left it.
     line: Line,
     broken: bool,
     /// When the last frame has been put on the line.
@@ -66,7 +68,15 @@ impl Links {
         self.ports.insert(id, ports);
         for side in 0..2 {
             let (exit, start) = (ports[1 - side], Timestamp::default());
-            let lane = Lane { exit, line, broken: false, free_at: start, last_due: start, random: random(0, id, side) };
+            let lane = Lane {
+                exit,
+                planned: line,
+                line,
+                broken: false,
+                free_at: start,
+                last_due: start,
+                random: random(0, id, side),
+            };
             self.lanes.insert(ports[side], lane);
         }
     }
@@ -97,11 +107,10 @@ impl Links {
         for id in ids {
             ports.extend(self.ports.get(id).with_context(|| format!("segment {} is not a long-haul link", id.0))?);
         }
-        let broken = change != LinkChange::Restore;
         for port in &ports {
-            self.lanes.entry(*port).and_modify(|lane| lane.broken = broken);
+            self.lanes.entry(*port).and_modify(|lane| lane.change(change));
         }
-        if broken {
+        if matches!(change, LinkChange::Cut | LinkChange::Blackhole) {
             // Otherwise the far end would hear a dead link for one more link delay.
             self.in_flight.retain(|_, frame| !ports.contains(&frame.exit));
         }
@@ -137,6 +146,15 @@ fn random(seed: u64, link: SegmentId, side: usize) -> ChaCha8Rng {
 }
 
 impl Lane {
+    fn change(&mut self, change: LinkChange) {
+        match change {
+            LinkChange::Cut | LinkChange::Blackhole => self.broken = true,
+            LinkChange::Delay(rtt) => self.line.rtt = self.planned.rtt + rtt,
+            LinkChange::Loss(share) => self.line.loss = 1.0 - (1.0 - self.planned.loss) * (1.0 - share),
+            LinkChange::Restore => (self.line, self.broken) = (self.planned, false),
+        }
+    }
+
     /// When a frame reaches the far end, or `None` if it never does.
     fn schedule(&mut self, length: usize, at: Timestamp) -> Option<Timestamp> {
         let Line { rtt, jitter, loss, bits_per_second } = self.line;

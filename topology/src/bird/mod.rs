@@ -14,12 +14,17 @@ use crate::plan::{Addresses, Medium, NodeId, Plan, Role};
 
 /// The whole `bird.conf` of a node. A node needs BIRD only if it has [sessions](Plan::sessions_of).
 pub fn config(plan: &Plan, node: NodeId) -> String {
+    config_prepending(plan, node, 0)
+}
+
+/// The same, for a PoP's router that puts `extra` more copies of its ASN on its anycast routes.
+pub fn config_prepending(plan: &Plan, node: NodeId, extra: u8) -> String {
     let (Some(asn), Some(addresses)) = (plan[node].asn, plan[node].addresses) else { return String::new() };
     let mut config = Config { plan, node, addresses, peerings: Peering::of(node, &plan.sessions), text: String::new() };
     config.preamble(asn.0);
     match (&plan[node].role, plan.pop_of(node)) {
         (Role::TransitRouter { transit }, _) => transit::router(&mut config, transit),
-        (Role::PopRouter { .. }, Some(pop)) => pop::router(&mut config, pop),
+        (Role::PopRouter { .. }, Some(pop)) => pop::router(&mut config, pop, extra),
         (Role::Server { .. }, Some(pop)) => pop::server(&mut config, pop),
         _ => multi_homed_host(&mut config),
     }

@@ -41,7 +41,7 @@ pub(super) fn server(config: &mut Config, pop: &Pop) {
     }
 }
 
-pub(super) fn router(config: &mut Config, pop: &Pop) {
+pub(super) fn router(config: &mut Config, pop: &Pop, extra_prepend: u8) {
     let plan = config.plan;
     let comment = "The PoP's LAN. It is always announced, so that even a sick server can be reached.";
     config.statics("lan", comment, "", &blackholes(lan(plan, pop)));
@@ -71,7 +71,7 @@ pub(super) fn router(config: &mut Config, pop: &Pop) {
         } else if plan.is_guest(peering.other.node) {
             guest(config, pop, peering);
         } else {
-            uplink(config, pop, peering);
+            uplink(config, pop, peering, extra_prepend);
         }
     }
 }
@@ -98,10 +98,12 @@ fn carried_guests(config: &Config) -> Vec<String> {
     protocols
 }
 
-fn uplink(config: &mut Config, pop: &Pop, peering: Peering) {
+fn uplink(config: &mut Config, pop: &Pop, peering: Peering, extra_prepend: u8) {
     let plan = config.plan;
     let heard = announced(plan, pop).filter(|(_, announcement)| announcement.to.contains(&peering.other.node));
-    let nets = heard.map(|(net, announcement)| (net, announcement.prepend)).chain(lan(plan, pop).map(|net| (net, 0)));
+    let nets = heard
+        .map(|(net, announcement)| (net, announcement.prepend + extra_prepend))
+        .chain(lan(plan, pop).map(|net| (net, 0)));
     let rule = |(net, prepend): (IpNet, u8)| match prepends(prepend) + &prepends(peering.own.prepend) {
         prepends if prepends.is_empty() => format!("  if net = {net} then accept;"),
         prepends => format!("  if net = {net} then {{ {prepends}accept; }}"),

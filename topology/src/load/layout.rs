@@ -56,6 +56,7 @@ pub fn lay_out(name: Name, network: &Network) -> Result<Plan, TooBig> {
         services: vec![workers()],
         transits: Vec::new(),
         pops: Vec::new(),
+        edge: plan::Edge::default(),
     };
     let mut layout = Layout { plan, wire, interfaces: vec![0; nodes], links: 0 };
     network.transits.iter().try_for_each(|transit| layout.transit(transit))?;
@@ -222,7 +223,8 @@ impl Layout {
         let lan = self.segment(Segment { medium: Medium::Bridge, subnets, mtu: LAN_MTU, ends });
         servers.iter().for_each(|&server| self.session(lan, server, router, Relation::Internal));
         let unicast = numbering::lan_unicast(subnets);
-        self.plan.pops.push(Pop { name: pop.name.clone(), router, servers, lan, unicast });
+        let (name, weights, min_healthy) = (pop.name.clone(), pop.weights.clone(), pop.min_healthy);
+        self.plan.pops.push(Pop { name, router, servers, lan, unicast, weights, min_healthy });
         Ok(())
     }
 

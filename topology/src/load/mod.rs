@@ -5,6 +5,7 @@
 //! goes on, so that one run finds the faults of every stage.
 
 mod container;
+mod edge;
 mod guests;
 mod layout;
 mod links;
@@ -29,6 +30,9 @@ const KEYS: &[&str] = &[
     "prefixes",
     "bfd",
     "hold_time",
+    "steering",
+    "tls",
+    "stateless_reset",
     "transits",
     "pops",
     "clients",
@@ -48,12 +52,14 @@ fn plan(root: Value) -> Option<Plan> {
     file.version(VERSION);
     let name = file.require("name").and_then(Value::name).or_else(|| "unnamed".parse().ok())?;
     let timers = timers::read(file);
+    let edge = edge::read(file);
     let exceptions = links::read(file);
     let network = Network::read(file)?;
     let prefixes = prefixes::read(file, &network.pops);
     let sound = relations::check(&network.transits) && network.whole;
 
     let mut plan = layout::lay_out(name, &network).map_err(|too_big| root.fault(too_big)).ok()?;
+    plan.edge = edge;
     timers.apply(&mut plan, &network.guests);
     links::apply(&exceptions, &mut plan, sound);
     plan.prefixes = prefixes?.into_iter().map(|prefix| prefix.announce(&network.pops, &plan)).collect();

@@ -5,13 +5,14 @@ use std::collections::HashMap;
 use super::guests;
 use super::numbering::{MAX_NODES, MAX_POPS, MAX_SERVERS, MAX_TRANSITS};
 use super::places::Places;
+use crate::fault::MAX_PREPEND;
 use crate::plan::{Name, Place, Role, SERVICE_DOMAIN};
 use crate::yaml::{Map, Value, quote};
 
 /// The lab's own nodes, the word for every node, and names that resolvers or containerlab treat specially.
 const RESERVED: [&str; 7] = ["core", "wire", "all", "localhost", "host", "mgmt-net", "macvlan"];
 const MAX_GUESTS: usize = 256;
-const MAX_PREPEND: u8 = 16;
+const MAX_WEIGHT: u16 = 1000;
 
 pub struct Network<'a> {
     pub transits: Vec<Transit<'a>>,
@@ -46,6 +47,8 @@ pub struct Pop {
     pub servers: Vec<Name>,
     pub transits: Vec<TransitId>,
     pub prepend: u8,
+    pub weights: Vec<u16>,
+    pub min_healthy: usize,
 }
 
 /// A client, the core or an origin.
@@ -205,7 +208,7 @@ impl Reader {
     }
 
     fn pop(&mut self, Entry { key, name, body }: Entry) -> Pop {
-        let map = body.map(&["at", "servers", "transit", "prepend"]);
+        let map = body.map(&["at", "servers", "transit", "prepend", "weights", "min_healthy"]);
         let get = |key| map?.get(key);
         self.claim(name.to_string(), "PoP", key);
         let place = match get("at") {
@@ -218,6 +221,8 @@ impl Reader {
             servers: (1..=count).map_while(|number| self.claim(format!("{name}-{number}"), "server", key)).collect(),
             transits: self.uplinks(map.and_then(|map| map.require("transit"))),
             prepend: get("prepend").and_then(|value| value.integer(0..=MAX_PREPEND)).unwrap_or(0),
+            weights: get("weights").and_then(|list| weights(list, count)).unwrap_or_else(|| vec![1; count]),
+            min_healthy: get("min_healthy").and_then(|value| value.integer(1..=count)).unwrap_or(1),
             name,
         }
     }
@@ -270,5 +275,17 @@ impl Reader {
             Some(line) => value.reject(format_args!("duplicate host {}, first on line {line}", quote(&host))),
             None => Some(host),
         }
+    }
+}
+
+fn weights(list: Value, servers: usize) -> Option<Vec<u16>> {
+    let weights = list.list_of(|weight| weight.integer(0..=MAX_WEIGHT))?;
+    if weights.len() != servers {
+        return list.reject(format_args!("there are {} weights for {servers} servers", weights.len()));
+    }
+    if weights.iter().all(|&weight| weight == 0) {
+        list.reject("at least one weight must be above 0")
+    } else {
+        Some(weights)
     }
 }

@@ -57,6 +57,20 @@ fn a_broken_link_loses_what_is_in_flight_and_spares_the_others() {
 }
 
 #[test]
+fn added_delay_and_loss_last_until_restored() {
+    let mut links = link(LINE);
+    let mut send_after = |change, at| {
+        links.change(&[LINK], change).unwrap();
+        links.enter(A, &[0; 1000], ms(at));
+        drain(&mut links).first().map(|(due, _)| *due)
+    };
+    assert_eq!(send_after(LinkChange::Delay(Duration::from_millis(40)), 0), Some(ms(31)));
+    assert_eq!(send_after(LinkChange::Delay(Duration::from_millis(10)), 100), Some(ms(116)));
+    assert_eq!(send_after(LinkChange::Loss(1.0), 200), None);
+    assert_eq!(send_after(LinkChange::Restore, 300), Some(ms(311)));
+}
+
+#[test]
 fn lateness_is_measured_from_the_due_time() {
     let mut links = link(LINE);
     links.enter(A, &[0; 1000], ms(0));

@@ -1,0 +1,113 @@
+//! Whether a server counts as healthy, from its checks. It is handed the time, and does no I/O.
+//!
+//! Every change of health is a BGP update and moves buckets, so a server that keeps falling must
+//! pass for longer each time before it is believed.
+
+use std::time::{Duration, Instant};
+
+/// One failed check can be a stall of the machine.
+const FAILURES_TO_FALL: u32 = 2;
+/// How long it must pass after its first fall. This doubles with each further one.
+const FIRST_HOLD: Duration = Duration::from_millis(250);
+const LONGEST_HOLD: Duration = Duration::from_secs(30);
+/// After this long in good health, its falls are forgotten.
+const FORGIVEN_AFTER: Duration = Duration::from_secs(60);
+
+#[derive(Debug, Default)]
+pub struct Health {
+    healthy_since: Option<Instant>,
+    passing_since: Option<Instant>,
+    failures: u32,
+    hold: Duration,
+}
+
+impl Health {
+    pub fn is_healthy(&self) -> bool {
+        self.healthy_since.is_some()
+    }
+
+    pub fn passed(&mut self, now: Instant) {
+        self.failures = 0;
+        if now - *self.passing_since.get_or_insert(now) >= self.hold {
+            self.healthy_since.get_or_insert(now);
+        }
+    }
+
+    pub fn failed(&mut self, now: Instant) {
+        self.passing_since = None;
+        self.failures += 1;
+        if self.failures >= FAILURES_TO_FALL {
+            self.fell(now);
+        }
+    }
+
+    /// For a failure that needs no second look, such as the end of the process.
+    pub fn fell(&mut self, now: Instant) {
+        self.passing_since = None;
+        if let Some(since) = self.healthy_since.take() {
+            let before = if now - since >= FORGIVEN_AFTER { Duration::ZERO } else { self.hold };
+            self.hold = (before * 2).clamp(FIRST_HOLD, LONGEST_HOLD);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TICK: Duration = Duration::from_millis(10);
+
+    /// Passes checks until it is believed, and returns how long that took.
+    fn recover(health: &mut Health, now: &mut Instant) -> Duration {
+        let start = *now;
+        health.passed(*now);
+        while !health.is_healthy() {
+            *now += TICK;
+            health.passed(*now);
+        }
+        *now - start
+    }
+
+    #[test]
+    fn a_new_server_is_believed_at_once_and_one_failure_is_forgiven() {
+        let (mut health, mut now) = (Health::default(), Instant::now());
+        (0..5).for_each(|_| health.failed(now));
+        assert_eq!(recover(&mut health, &mut now), Duration::ZERO);
+        health.failed(now);
+        health.passed(now);
+        health.failed(now);
+        assert!(health.is_healthy());
+        health.failed(now);
+        assert!(!health.is_healthy());
+    }
+
+    #[test]
+    fn each_fall_doubles_the_wait_until_good_health_forgives_them() {
+        let (mut health, mut now) = (Health::default(), Instant::now());
+        health.passed(now);
+        let mut wait_after_a_fall = |healthy_for| {
+            now += healthy_for;
+            health.fell(now);
+            recover(&mut health, &mut now).as_millis()
+        };
+        let waits: Vec<u128> = (0..9).map(|_| wait_after_a_fall(TICK)).collect();
+        assert_eq!(waits, [250, 500, 1000, 2000, 4000, 8000, 16_000, 30_000, 30_000]);
+        assert_eq!(wait_after_a_fall(FORGIVEN_AFTER), 250);
+    }
+
+    #[test]
+    fn a_server_that_flaps_faster_than_its_hold_stays_out() {
+        let (mut health, mut now) = (Health::default(), Instant::now());
+        health.passed(now);
+        health.fell(now);
+        for tick in 0..1000 {
+            now += TICK;
+            if tick % 20 == 0 {
+                health.failed(now)
+            } else {
+                health.passed(now)
+            }
+            assert!(!health.is_healthy());
+        }
+    }
+}
