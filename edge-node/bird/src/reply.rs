@@ -6,9 +6,9 @@
 use std::time::Duration;
 
 const GREETING: u16 = 1;
-const ROUTE_COUNT: u16 = 14;
 const PROTOCOL_ROW: u16 = 1002;
 const PROTOCOL_DETAIL: u16 = 1006;
+const ROUTE_ROW: u16 = 1007;
 const BFD_ROW: u16 = 1020;
 /// 8xxx is a failure at run time, and 9xxx one of syntax.
 const FIRST_ERROR: u16 = 8000;
@@ -102,7 +102,7 @@ impl Reply {
 
     /// The answer to `show route … count`, for one table.
     pub fn route_count(&self) -> Option<usize> {
-        self.rows(ROUTE_COUNT).next()?.first()?.parse().ok()
+        self.rows(ROUTE_ROW).next()?.first()?.parse().ok()
     }
 
     /// The rows of a reply to `show bfd sessions`.
@@ -165,6 +165,12 @@ mod tests {
         let session = |name: &str, established| Session { name: name.into(), established };
         assert_eq!(reply.sessions(), [session("to_lhr", true), session("to_iad", false)]);
         assert_eq!(reply.route_changes(), 9);
+    }
+
+    #[test]
+    fn a_count_of_routes_is_those_that_match() {
+        let reply = parse(&["1007-1 of 13 routes for 11 networks in table master4", "0000 "]).unwrap();
+        assert_eq!(reply.route_count(), Some(1));
     }
 
     #[test]

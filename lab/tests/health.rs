@@ -1,0 +1,131 @@
+//! Servers that fail, stop and leave, and what their PoP announces meanwhile.
+
+mod harness;
+
+use std::collections::BTreeSet;
+use std::process::Stdio;
+
+use harness::{Sandbox, eventually};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+const TINY: &str = include_str!("../../topology/examples/tiny.yaml");
+
+/// Waits until 40 new connections from Paris are all answered, by exactly these servers.
+#[track_caller]
+fn served_by(lab: &Sandbox, servers: &[&str]) {
+    let mut curl = vec!["exec", "paris", "--", "curl", "-s", "--fail-early", "--max-time", "0.5", "-H", "Connection: close"];
+    curl.extend(["http://hello.edge.test/cdn-cgi/trace"; 40]);
+    eventually(&format!("{servers:?} take every flow"), || {
+        let output = lab.run(&curl);
+        let traces = String::from_utf8_lossy(&output.stdout);
+        let found: BTreeSet<&str> = traces.lines().filter_map(|line| line.strip_prefix("fl=")).collect();
+        output.status.success() && found.iter().eq(servers)
+    });
+}
+
+/// The process of `edge-node ROLE` on a server.
+fn process(lab: &Sandbox, role: &str, server: &str) -> Option<Pid> {
+    let is_it = |line: &str| line.contains(&format!("edge-node {role} ")) && line.contains(&format!("--node {server} "));
+    lab.processes().into_iter().find(|(_, line)| is_it(line)).map(|(pid, _)| Pid::from_raw(pid))
+}
+
+fn events(lab: &Sandbox, node: &str) -> String {
+    std::fs::read_to_string(lab.run_dir().join("tiny/nodes").join(node).join("events.jsonl")).unwrap()
+}
+
+#[test]
+fn a_server_or_a_pop_that_stops_is_routed_round_until_restored() {
+    let lab = Sandbox::with_lab("tiny");
+    for verb in ["drain", "crash", "freeze"] {
+        lab.ok(&["fault", verb, "lhr-2"]);
+        served_by(&lab, &["lhr-1", "lhr-3"]);
+        assert_eq!(process(&lab, "server", "lhr-2").is_none(), verb == "crash");
+        assert!(lab.ok(&["exec", "lhr-2", "--", "ip", "link", "show", "eth1"]).contains(" xdp "), "it stays attached");
+        lab.ok(&["fault", verb, "lhr"]);
+        eventually("Paris lands in Virginia", || lab.pop_of("paris").as_deref() == Some("iad"));
+        lab.ok(&["fault", "restore", "lhr"]);
+        served_by(&lab, &["lhr-1", "lhr-2", "lhr-3"]);
+    }
+}
+
+#[test]
+fn the_agent_replaces_a_serving_process_that_dies_or_sticks() {
+    let lab = Sandbox::with_lab("tiny");
+    let agent = process(&lab, "server", "lhr-1");
+    for (signal, falls) in [(Signal::SIGKILL, 1), (Signal::SIGSTOP, 2)] {
+        let old = process(&lab, "serve", "lhr-1").unwrap();
+        kill(old, signal).unwrap();
+        eventually("another runs", || process(&lab, "serve", "lhr-1").is_some_and(|new| new != old));
+        served_by(&lab, &["lhr-1", "lhr-2", "lhr-3"]);
+        assert_eq!(events(&lab, "lhr-1").matches(r#""unhealthy""#).count(), falls);
+    }
+    assert_eq!(process(&lab, "server", "lhr-1"), agent);
+}
+
+#[test]
+fn sigterm_drains_first_so_a_download_finishes() {
+    let lab = Sandbox::with_lab("tiny");
+    let agent = process(&lab, "server", "iad-1").unwrap();
+    // On its own address, since the PoP's last server takes the anycast route with it.
+    let url = "http://iad-1/cdn-cgi/download?bytes=400000&rate=100000";
+    let mut curl = lab.command(&["exec", "boston", "--", "curl", "-sS", "-N", "-o", "download", url]);
+    let mut download = curl.stdout(Stdio::null()).spawn().unwrap();
+    eventually("it has begun", || lab.path().join("download").exists());
+    kill(agent, Signal::SIGTERM).unwrap();
+    assert!(download.wait().unwrap().success());
+    assert_eq!(lab.path().join("download").metadata().unwrap().len(), 400_000);
+
+    eventually("a new agent runs", || process(&lab, "server", "iad-1").is_some_and(|new| new != agent));
+    eventually("it serves again", || lab.pop_of("boston").as_deref() == Some("iad"));
+    let events = events(&lab, "iad-1");
+    assert!(events.split_once("terminating").unwrap().1.contains("withdrawn"), "{events}");
+}
+
+#[test]
+fn a_weak_pop_prepends_and_an_empty_one_withdraws() {
+    let lab = Sandbox::new();
+    lab.write("lab.yaml", TINY.replace("servers: 3", "servers: 3, min_healthy: 2"));
+    lab.ok(&["up", "lab.yaml"]);
+    let london_announces = |paths: usize| {
+        eventually(&format!("London's path is {paths} long"), || {
+            let routes = lab.ok(&["routes", "atlantic-lhr", "192.0.2.1", "--all"]);
+            let own = routes.split("[to_lhr ").nth(1).and_then(|route| route.lines().find(|line| line.contains("as_path")));
+            own.map_or(0, |path| path.split_whitespace().count() - 1) == paths
+        });
+    };
+    london_announces(1);
+    lab.ok(&["fault", "crash", "lhr-1"]);
+    served_by(&lab, &["lhr-2", "lhr-3"]);
+    lab.ok(&["fault", "drain", "lhr-2"]);
+    london_announces(4);
+    eventually("Paris lands in Virginia", || lab.pop_of("paris").as_deref() == Some("iad"));
+    // A weak PoP is still better than none.
+    lab.ok(&["fault", "cut", "iad"]);
+    served_by(&lab, &["lhr-3"]);
+    lab.ok(&["fault", "freeze", "lhr-3"]);
+    london_announces(0);
+    lab.ok(&["fault", "restore", "lhr"]);
+    london_announces(1);
+    lab.ok(&["fault", "prepend", "lhr", "2"]);
+    london_announces(3);
+}
+
+#[test]
+fn a_link_takes_delay_and_loss() {
+    let lab = Sandbox::with_lab("tiny");
+    assert!(lab.ok(&["fault", "delay", "paris:atlantic-lhr", "40", "ms"]).contains("delay paris:atlantic-lhr 40ms"));
+    assert!(lab.json(&["catchment"])[0]["rtt_ms"].as_f64().unwrap() > 50.0);
+    lab.ok(&["fault", "loss", "paris:atlantic-lhr", "100%"]);
+    assert_eq!(lab.pop_of("paris"), None);
+    lab.ok(&["fault", "restore", "paris:atlantic-lhr"]);
+    assert_eq!(lab.pop_of("paris").unwrap(), "lhr");
+    for (fault, cause) in [
+        (["delay", "lhr", "40"], "such as `40ms`"),
+        (["loss", "lhr", "101%"], "0% to 100%"),
+        (["prepend", "lhr-1", "3"], "takes a PoP"),
+        (["cut", "lhr", "now"], "takes no value"),
+    ] {
+        assert!(lab.fails(2, &[&["fault"], &fault[..]].concat()).contains(cause));
+    }
+}
