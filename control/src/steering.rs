@@ -2,12 +2,13 @@
 //!
 //! Unlike the rest of a lab's control, this runs over the PoP's own LAN, so faults do cut it.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::marker::PhantomData;
 use std::net::SocketAddr;
 
 use edgelab_topology::Plan;
-use edgelab_topology::plan::Pop;
+use edgelab_topology::plan::{Name, Pop};
 use nix::sys::socket::{setsockopt, sockopt};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -44,6 +45,47 @@ pub struct Table {
     /// Rises with every change.
     pub number: u64,
     pub buckets: Vec<Bucket>,
+    /// The servers to which a QUIC connection ID may lead, in order: those with a BGP session.
+    pub live: Vec<ServerIndex>,
+}
+
+impl Table {
+    /// How many buckets `server` owns.
+    pub fn owned_by(&self, server: ServerIndex) -> usize {
+        self.buckets.iter().filter(|bucket| bucket.owner == Some(server)).count()
+    }
+
+    /// Every mention of a server.
+    pub fn servers(&self) -> impl Iterator<Item = ServerIndex> {
+        let in_buckets = self.buckets.iter().flat_map(|bucket| [bucket.owner, bucket.second_hop]).flatten();
+        in_buckets.chain(self.live.iter().copied())
+    }
+}
+
+/// How many packets have had each verdict, such as `second_hop`, since a server's node started.
+pub type Counters = BTreeMap<String, u64>;
+
+/// All that a conductor knows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub table: Table,
+    /// In the order of [`Pop::servers`].
+    pub servers: Vec<ServerState>,
+}
+
+/// A server as its conductor sees it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ServerState {
+    pub name: Name,
+    /// Its BGP session to the router is up.
+    pub live: bool,
+    /// It wants new flows.
+    pub serving: bool,
+    pub weight: u16,
+    /// The number of the last table that it acknowledged.
+    pub table: Option<u64>,
+    /// The last that it reported. Empty under `steering: ecmp`.
+    pub counters: Counters,
 }
 
 /// From the conductor to a server.
@@ -54,6 +96,8 @@ pub enum Order {
     Survey {
         table: u64,
     },
+    /// Asks for a [`Report::Counted`].
+    Count,
 }
 
 /// From a server to the conductor.
@@ -65,6 +109,8 @@ pub enum Report {
     Installed(u64),
     /// The buckets in which it has connections, in answer to the survey of `table`.
     Busy { table: u64, buckets: Vec<BucketIndex> },
+    /// Its XDP program's counters.
+    Counted(Counters),
 }
 
 /// One end of a connection between a server and its conductor. Each message is a line of JSON.

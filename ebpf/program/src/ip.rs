@@ -1,17 +1,17 @@
-//! From the IP, TCP and UDP headers to a flow.
+//! The two versions of the IP header, behind one trait.
 
-use edge_xdp_shared::{Flow, Verdict};
+use crate::frame::Header;
 
-use crate::Result;
-use crate::frame::{Frame, Header};
-
-const TCP: u8 = 6;
-const UDP: u8 = 17;
 const IPV6_FRAGMENT: u8 = 44;
 
 /// The header of an IP version whose addresses have `WORDS` 32-bit words.
 pub trait Ip<const WORDS: usize>: Header {
     const ETHER_TYPE: u16;
+    /// The protocol number of this version's ICMP.
+    const ICMP: u8;
+
+    /// Whether an ICMP message says that a packet did not fit a link.
+    fn is_too_big(icmp_type: u8, code: u8) -> bool;
 
     fn source(&self) -> [u32; WORDS];
     fn destination(&self) -> [u32; WORDS];
@@ -40,6 +40,13 @@ impl Header for Ipv4 {}
 
 impl Ip<1> for Ipv4 {
     const ETHER_TYPE: u16 = 0x0800_u16.to_be();
+    const ICMP: u8 = 1;
+
+    fn is_too_big(icmp_type: u8, code: u8) -> bool {
+        const UNREACHABLE: u8 = 3;
+        const FRAGMENTATION_NEEDED: u8 = 4;
+        icmp_type == UNREACHABLE && code == FRAGMENTATION_NEEDED
+    }
 
     fn source(&self) -> [u32; 1] {
         [self.source]
@@ -78,6 +85,12 @@ impl Header for Ipv6 {}
 
 impl Ip<4> for Ipv6 {
     const ETHER_TYPE: u16 = 0x86dd_u16.to_be();
+    const ICMP: u8 = 58;
+
+    fn is_too_big(icmp_type: u8, _code: u8) -> bool {
+        const PACKET_TOO_BIG: u8 = 2;
+        icmp_type == PACKET_TOO_BIG
+    }
 
     fn source(&self) -> [u32; 4] {
         self.source
@@ -97,65 +110,5 @@ impl Ip<4> for Ipv6 {
 
     fn len(&self) -> usize {
         Self::LEN
-    }
-}
-
-#[derive(Clone, Copy)]
-#[repr(C, packed(2))]
-pub struct Tcp {
-    ports: [u16; 2],
-    sequence: u32,
-    acknowledgement: u32,
-    data_offset: u8,
-    flags: u8,
-    window: u16,
-    checksum: u16,
-    urgent_pointer: u16,
-}
-
-impl Header for Tcp {}
-
-impl Tcp {
-    const SYN: u8 = 0x02;
-}
-
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Udp {
-    ports: [u16; 2],
-    length: u16,
-    checksum: u16,
-}
-
-impl Header for Udp {}
-
-/// What steering needs to know of a packet.
-pub struct Packet<const WORDS: usize> {
-    pub flow: Flow<WORDS>,
-    /// Whether it is TCP that only makes sense where its connection already is: anything but a SYN.
-    pub needs_socket: bool,
-    pub ip_offset: usize,
-    pub transport_offset: usize,
-}
-
-impl<const WORDS: usize> Packet<WORDS> {
-    #[inline(always)]
-    pub fn parse<I: Ip<WORDS>>(frame: &Frame, ip_offset: usize, ip: &I) -> Result<Self> {
-        if ip.len() < I::LEN {
-            return Err(Verdict::Malformed);
-        }
-        let transport_offset = ip_offset + ip.len();
-        let (ports, needs_socket) = match ip.protocol() {
-            // Only the first fragment has the ports. Hashed without them, all meet on one server.
-            _ if ip.is_fragment() => ([0, 0], false),
-            TCP => {
-                let tcp: Tcp = frame.read(transport_offset)?;
-                (tcp.ports, tcp.flags & Tcp::SYN == 0)
-            }
-            UDP => (frame.read::<Udp>(transport_offset)?.ports, false),
-            _ => return Err(Verdict::Passed),
-        };
-        let flow = Flow { source: ip.source(), destination: ip.destination(), ports };
-        Ok(Self { flow, needs_socket, ip_offset, transport_offset })
     }
 }

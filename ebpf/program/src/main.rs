@@ -13,6 +13,8 @@
 
 mod frame;
 mod ip;
+mod packet;
+mod quic;
 mod socket;
 mod tunnel;
 
@@ -23,7 +25,8 @@ use aya_ebpf::programs::XdpContext;
 use edge_xdp_shared::{Addresses, Bucket, Config, Server, TUNNEL_VERSION, Table, Verdict};
 
 use crate::frame::{Ethernet, Frame, Header};
-use crate::ip::{Ip, Ipv4, Ipv6, Packet};
+use crate::ip::{Ip, Ipv4, Ipv6};
+use crate::packet::{Kind, Packet, Udp};
 use crate::tunnel::Tunnel;
 
 #[map]
@@ -45,9 +48,17 @@ pub fn steer(context: XdpContext) -> u32 {
     count(verdict);
     match verdict {
         Verdict::Passed | Verdict::Unowned | Verdict::Local | Verdict::Received => XDP_PASS,
+        Verdict::QuicLocal | Verdict::TooBigLocal | Verdict::FragmentLocal => XDP_PASS,
         Verdict::Forwarded | Verdict::SecondHop => XDP_TX,
+        Verdict::QuicForwarded | Verdict::TooBigForwarded | Verdict::FragmentForwarded => XDP_TX,
         Verdict::Malformed | Verdict::Failed => XDP_DROP,
     }
+}
+
+/// The least that an XDP program can do. It is never attached: the benchmark measures [`steer`] against it.
+#[xdp]
+pub fn pass_all(_context: XdpContext) -> u32 {
+    XDP_PASS
 }
 
 #[inline(always)]
@@ -75,19 +86,34 @@ fn from_router<I: Ip<N>, const N: usize>(frame: &Frame, config: &Config, service
     }
     let packet = Packet::parse(frame, Ethernet::LEN, &header)?;
     let table = TABLE.get(0).ok_or(Verdict::Failed)?;
-    let Bucket { owner, second_hop } = table.buckets[packet.flow.bucket()];
+    if packet.kind == Kind::Quic
+        && let Some(server) = quic::named_server(frame, packet.transport_offset + Udp::LEN, config, table)
+    {
+        if server == config.me {
+            return Ok(Verdict::QuicLocal);
+        }
+        tunnel::enter(frame, I::ETHER_TYPE)?;
+        tunnel::address(frame, config, server, Server::NONE)?;
+        return Ok(Verdict::QuicForwarded);
+    }
 
+    let Bucket { owner, second_hop } = table.buckets[packet.flow.bucket()];
+    let (local, forwarded) = match packet.kind {
+        Kind::Fresh | Kind::Segment | Kind::Quic => (Verdict::Local, Verdict::Forwarded),
+        Kind::Fragment => (Verdict::FragmentLocal, Verdict::FragmentForwarded),
+        Kind::TcpTooBig | Kind::UdpTooBig => (Verdict::TooBigLocal, Verdict::TooBigForwarded),
+    };
     if table.number == 0 || owner == Server::NONE {
         Ok(Verdict::Unowned)
     } else if owner != config.me {
         tunnel::enter(frame, I::ETHER_TYPE)?;
         tunnel::address(frame, config, owner, second_hop)?;
-        Ok(Verdict::Forwarded)
+        Ok(forwarded)
     } else if config.is_neighbour(second_hop) && socket::is_stranger::<I, N>(frame, &packet) {
         tunnel::enter(frame, I::ETHER_TYPE)?;
         take_second_hop(frame, config, second_hop)
     } else {
-        Ok(Verdict::Local)
+        Ok(local)
     }
 }
 

@@ -6,12 +6,13 @@ use aya_ebpf::bindings::{BPF_F_CURRENT_NETNS, BPF_TCP_LISTEN, bpf_sock};
 use aya_ebpf::helpers::{bpf_sk_release, bpf_skc_lookup_tcp, bpf_tcp_check_syncookie};
 
 use crate::frame::{Frame, Header};
-use crate::ip::{Ip, Packet, Tcp};
+use crate::ip::Ip;
+use crate::packet::{Kind, Packet, Tcp};
 
-/// Whether `packet` is part of a TCP connection that this server does not have.
+/// Whether `packet` is part of, or about, a TCP connection that this server does not have.
 #[inline(always)]
 pub fn is_stranger<I: Ip<N>, const N: usize>(frame: &Frame, packet: &Packet<N>) -> bool {
-    if !packet.needs_socket {
+    if !matches!(packet.kind, Kind::Segment | Kind::TcpTooBig) {
         return false;
     }
     let mut flow = packet.flow;
@@ -23,7 +24,7 @@ pub fn is_stranger<I: Ip<N>, const N: usize>(frame: &Frame, packet: &Packet<N>) 
     }
     // SAFETY: the lookup holds the socket until it is released.
     let only_listens = unsafe { (*socket).state } == BPF_TCP_LISTEN;
-    let stranger = only_listens && !has_our_cookie::<I, N>(frame, packet, socket);
+    let stranger = only_listens && !(packet.kind == Kind::Segment && has_our_cookie::<I, N>(frame, packet, socket));
     // SAFETY: it came from the lookup, and is not used again.
     unsafe { bpf_sk_release(socket.cast()) };
     stranger

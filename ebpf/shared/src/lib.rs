@@ -5,6 +5,12 @@
 #![no_std]
 
 pub mod quic;
+mod verdict;
+
+use core::array;
+use core::net::{IpAddr, SocketAddr};
+
+pub use verdict::Verdict;
 
 /// How many buckets a table has.
 pub const BUCKETS: usize = 1 << BUCKET_BITS;
@@ -39,6 +45,10 @@ pub struct Config {
     /// One for every value of a [`Server`], so that the verifier needs no proof of an index.
     pub macs: [Mac; 256],
     pub own_mac: Mac,
+    /// The first server's ID in QUIC connection IDs. The others' follow it.
+    pub first_id: u16,
+    /// Makes the size a multiple of the alignment, so that the compiler adds no padding.
+    pub unused: u16,
     pub me: Server,
     /// How many servers the PoP has.
     pub servers: u8,
@@ -76,6 +86,8 @@ pub struct Table {
     /// Zero until the first table is installed.
     pub number: u64,
     pub buckets: [Bucket; BUCKETS],
+    /// For each [`Server`], 1 if a QUIC connection ID may lead to it.
+    pub live: [u8; 256],
 }
 
 /// Where the flows that hash to one bucket go.
@@ -110,37 +122,22 @@ impl<const WORDS: usize> Flow<WORDS> {
     }
 }
 
-/// What the program did with a packet. Each verdict has a counter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u32)]
-pub enum Verdict {
-    /// Left to the kernel: it is not TCP or UDP to a service address.
-    Passed,
-    /// Kept, since its bucket has no owner yet.
-    Unowned,
-    /// Kept, since this server owns its bucket.
-    Local,
-    /// Sent to its bucket's owner.
-    Forwarded,
-    /// Sent to its bucket's second hop, since this server has no socket for it.
-    SecondHop,
-    /// Taken out of the tunnel and kept.
-    Received,
-    /// Dropped: a header is cut short or makes no sense.
-    Malformed,
-    /// Dropped: the kernel refused a call, such as one for room for the tunnel's header.
-    Failed,
+/// The bucket of the packets from `client` to `service`.
+pub fn bucket_of(client: SocketAddr, service: SocketAddr) -> usize {
+    let ports = [client.port().to_be(), service.port().to_be()];
+    let v6 = |address| match address {
+        IpAddr::V4(address) => address.to_ipv6_mapped().octets(),
+        IpAddr::V6(address) => address.octets(),
+    };
+    match (client.ip(), service.ip()) {
+        (IpAddr::V4(from), IpAddr::V4(to)) => {
+            Flow::<1> { source: words(&from.octets()), destination: words(&to.octets()), ports }.bucket()
+        }
+        (from, to) => Flow::<4> { source: words(&v6(from)), destination: words(&v6(to)), ports }.bucket(),
+    }
 }
 
-impl Verdict {
-    pub const ALL: [Self; 8] = [
-        Self::Passed,
-        Self::Unowned,
-        Self::Local,
-        Self::Forwarded,
-        Self::SecondHop,
-        Self::Received,
-        Self::Malformed,
-        Self::Failed,
-    ];
+/// An address as the program loads it from a packet.
+pub fn words<const WORDS: usize>(octets: &[u8]) -> [u32; WORDS] {
+    array::from_fn(|word| u32::from_ne_bytes(octets.as_chunks().0[word]))
 }

@@ -6,6 +6,9 @@
 //! | 1–2 | the server's ID, big-endian, unique in the whole lab |
 //! | 3–11 | a random nonce |
 
+/// The only UDP port whose packets are read as QUIC.
+pub const PORT: u16 = 443;
+
 /// The length of a server's connection IDs.
 pub const LENGTH: usize = PREFIX_LENGTH + NONCE_LENGTH;
 /// How much of a connection ID it takes to find its server.

@@ -4,10 +4,7 @@ use std::collections::BTreeSet;
 use std::net::{IpAddr, SocketAddr};
 use std::{fs, io};
 
-use edge_xdp_shared::Flow;
 use edgelab_control::steering::BucketIndex;
-
-use crate::program::words;
 
 /// The kernel's numbers for the states in which a socket has no client left to serve.
 const TIME_WAIT: &str = "06";
@@ -15,20 +12,11 @@ const LISTEN: &str = "0A";
 
 /// The bucket that the XDP program gives to packets from `client` to `service`.
 pub fn bucket_of(client: SocketAddr, service: SocketAddr) -> BucketIndex {
-    let ports = [client.port().to_be(), service.port().to_be()];
-    let v6 = |address| match address {
-        IpAddr::V4(address) => address.to_ipv6_mapped().octets(),
-        IpAddr::V6(address) => address.octets(),
-    };
-    BucketIndex(match (client.ip(), service.ip()) {
-        (IpAddr::V4(from), IpAddr::V4(to)) => {
-            Flow::<1> { source: words(&from.octets()), destination: words(&to.octets()), ports }.bucket()
-        }
-        (from, to) => Flow::<4> { source: words(&v6(from)), destination: words(&v6(to)), ports }.bucket(),
-    })
+    BucketIndex(edge_xdp_shared::bucket_of(client, service))
 }
 
 /// The buckets of the connections to `service_addresses` in this thread's network namespace, in order.
+/// It blocks for milliseconds, while the kernel walks the sockets of every namespace.
 pub fn busy_buckets(service_addresses: &[IpAddr]) -> io::Result<Vec<BucketIndex>> {
     let mut buckets = BTreeSet::new();
     for file in ["/proc/thread-self/net/tcp", "/proc/thread-self/net/tcp6"] {

@@ -2,11 +2,13 @@
 
 use std::convert::Infallible;
 use std::io::{self, ErrorKind};
+use std::net::IpAddr;
 use std::time::Duration;
 
-use edgelab_control::steering::{Channel, Order, Report};
+use edgelab_control::steering::{Channel, Counters, Order, Report};
 use tokio::net::TcpSocket;
 use tokio::sync::watch;
+use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use crate::{Error, Steering, busy_buckets, failed_to};
@@ -65,20 +67,34 @@ impl Steering {
         let mut conductor = self.connect().await?;
         let wanted = *serving.borrow_and_update();
         conductor.send(Report::Serving(wanted)).await?;
+        // Apart from this task, so that a survey never holds up the table that routes around a dead server.
+        let mut surveys = JoinSet::new();
         loop {
             let report = tokio::select! {
                 Ok(()) = serving.changed() => Report::Serving(*serving.borrow_and_update()),
-                order = conductor.receive() => match order? {
-                    Order::Install(table) => {
-                        self.program.install(&table).map_err(End::Fatal)?;
+                Some(Ok(report)) = surveys.join_next() => Result::map_err(report, End::Fatal)?,
+                order = conductor.receive() => match (order?, &mut self.program) {
+                    (Order::Install(table), program) => {
+                        if let Some(program) = program {
+                            program.install(&table).map_err(End::Fatal)?;
+                        }
                         on_table(table.number);
                         Report::Installed(table.number)
                     }
-                    Order::Survey { table } => {
-                        let buckets = busy_buckets(&self.service_addresses);
-                        let buckets = buckets.map_err(failed_to("list the TCP connections")).map_err(End::Fatal)?;
-                        Report::Busy { table, buckets }
+                    (Order::Survey { table }, Some(_)) => {
+                        // The conductor asks again, so a slow survey need not have others queue behind it.
+                        if surveys.is_empty() {
+                            let addresses = self.service_addresses.clone();
+                            surveys.spawn_blocking(move || survey(table, &addresses));
+                        }
+                        continue;
                     }
+                    (Order::Survey { table }, None) => Report::Busy { table, buckets: Vec::new() },
+                    (Order::Count, Some(program)) => {
+                        let counters = program.counters().read().map_err(End::Fatal)?;
+                        Report::Counted(counters.into_iter().map(|(name, count)| (name.to_owned(), count)).collect())
+                    }
+                    (Order::Count, None) => Report::Counted(Counters::new()),
                 },
             };
             conductor.send(report).await?;
@@ -90,4 +106,9 @@ impl Steering {
         socket.bind((self.lan_address, 0).into())?;
         Channel::new(timeout(CONNECT_TIMEOUT, socket.connect(self.conductor)).await??)
     }
+}
+
+fn survey(table: u64, service_addresses: &[IpAddr]) -> Result<Report, Error> {
+    let buckets = busy_buckets(service_addresses).map_err(failed_to("list the TCP connections"))?;
+    Ok(Report::Busy { table, buckets })
 }

@@ -1,6 +1,7 @@
 //! A server's part in steering: it loads the XDP program, and keeps its table in step with the conductor's.
 
 mod connections;
+mod counters;
 mod follow;
 mod program;
 
@@ -9,9 +10,10 @@ use std::path::Path;
 
 use edgelab_control::steering::{ServerIndex, conductor_address};
 use edgelab_topology::Plan;
-use edgelab_topology::plan::NodeId;
+use edgelab_topology::plan::{self, NodeId, Pop};
 
 pub use connections::{bucket_of, busy_buckets};
+pub use counters::Counters;
 pub use edge_xdp_shared::Verdict;
 pub use program::{Program, Setup};
 
@@ -25,6 +27,8 @@ pub enum Error {
     NotAServer(String),
     #[error("the XDP program takes at most {limit} {what}")]
     TooMany { what: &'static str, limit: usize },
+    #[error("the servers of {0} need consecutive node IDs below 65,536, for QUIC connection IDs to name them")]
+    BadIds(String),
     #[error("table {0} does not fit this PoP: the conductor has another Plan, or is another version")]
     BadTable(u64),
     #[error("cannot {action}")]
@@ -38,7 +42,8 @@ fn failed_to<E: std::error::Error + Send + Sync + 'static>(action: impl Into<Str
 
 /// The XDP program on a server's LAN interface.
 pub struct Steering {
-    program: Program,
+    /// `None` under `steering: ecmp`, where tables are acknowledged and steer nothing.
+    program: Option<Program>,
     service_addresses: Vec<IpAddr>,
     /// The conductor knows a server by this address.
     lan_address: IpAddr,
@@ -57,10 +62,17 @@ impl Steering {
             // `Program::load` refuses a PoP whose servers do not all fit.
             me: ServerIndex(me as u8),
             macs: ends.iter().map(|end| end.mac).collect(),
+            first_id: first_id(pop).ok_or_else(|| Error::BadIds(pop.name.to_string()))?,
             service_addresses: plan.service_addresses(pop),
         };
-        let mut program = Program::load(&setup, Some(Path::new(PINS)))?;
-        program.attach(&ends[me].interface, Path::new(PINS))?;
+        let program = match plan.edge.steering {
+            plan::Steering::Ecmp => None,
+            plan::Steering::Xdp => {
+                let mut program = Program::load(&setup, Some(Path::new(PINS)))?;
+                program.attach(&ends[me].interface, Path::new(PINS))?;
+                Some(program)
+            }
+        };
         Ok(Self {
             program,
             service_addresses: setup.service_addresses,
@@ -68,4 +80,10 @@ impl Steering {
             conductor: conductor_address(plan, pop),
         })
     }
+}
+
+/// With consecutive IDs, the program finds a server by one subtraction.
+fn first_id(pop: &Pop) -> Option<u16> {
+    let ids: Vec<u16> = pop.servers.iter().map(|server| server.0.try_into().ok()).collect::<Option<_>>()?;
+    ids.is_sorted_by(|&id, &next| id.checked_add(1) == Some(next)).then_some(*ids.first()?)
 }

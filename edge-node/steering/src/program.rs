@@ -4,15 +4,15 @@ use std::array;
 use std::net::IpAddr;
 use std::path::Path;
 
-use aya::maps::{Array, MapData, PerCpuArray};
+use aya::maps::{Array, MapData};
 use aya::programs::links::{FdLink, PinnedLink};
 use aya::programs::{Xdp, XdpMode};
 use aya::{Ebpf, EbpfLoader, Pod};
-use edge_xdp_shared::{self as shared, Addresses, BUCKETS, Config, MAX_ADDRESSES, Server, Verdict};
+use edge_xdp_shared::{self as shared, Addresses, BUCKETS, Config, MAX_ADDRESSES, Server, words};
 use edgelab_control::steering::{ServerIndex, Table};
 use edgelab_topology::plan::Mac;
 
-use crate::{Error, failed_to};
+use crate::{Counters, Error, failed_to};
 
 static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/edge-xdp"));
 const ENTRY: &str = "steer";
@@ -23,6 +23,8 @@ pub struct Setup {
     pub me: ServerIndex,
     /// Those of all the PoP's servers, in order.
     pub macs: Vec<Mac>,
+    /// The first server's ID in QUIC connection IDs. The others' follow it.
+    pub first_id: u16,
     pub service_addresses: Vec<IpAddr>,
 }
 
@@ -30,7 +32,7 @@ pub struct Setup {
 pub struct Program {
     ebpf: Ebpf,
     table: Array<MapData, Value<shared::Table>>,
-    counters: PerCpuArray<MapData, u64>,
+    counters: Counters,
     servers: u8,
 }
 
@@ -56,23 +58,23 @@ impl Program {
         loader.btf(None);
         if let Some(pins) = pins {
             loader.map_pin_path("TABLE", pins.join("steering-table"));
-            loader.map_pin_path("COUNTERS", pins.join("steering-counters"));
+            loader.map_pin_path("COUNTERS", pins.join(Counters::PIN));
         }
         let mut ebpf = loader.load(OBJECT).map_err(failed_to("create the XDP program's maps"))?;
-        entry(&mut ebpf).load().map_err(failed_to("load the XDP program"))?;
+        entry(&mut ebpf, ENTRY).load().map_err(failed_to("load the XDP program"))?;
 
         let mut map = |name| ebpf.take_map(name).expect("the program has this map");
         Array::try_from(map("CONFIG"))
             .and_then(|mut map| map.set(0, Value(config), 0))
             .map_err(failed_to("configure the XDP program"))?;
         let table = map("TABLE").try_into().map_err(failed_to("open the steering table"))?;
-        let counters = map("COUNTERS").try_into().map_err(failed_to("open the steering counters"))?;
+        let counters = Counters::new(map("COUNTERS"))?;
         Ok(Self { ebpf, table, counters, servers: config.servers })
     }
 
     /// Attaches it to `interface` by a link that is pinned in `pins`, or swaps it into the link that is there.
     pub fn attach(&mut self, interface: &str, pins: &Path) -> Result<(), Error> {
-        let program = entry(&mut self.ebpf);
+        let program = entry(&mut self.ebpf, ENTRY);
         let pin = pins.join("steering-link");
         let action = format!("attach the XDP program to {interface} in native mode");
         if pin.exists() {
@@ -89,8 +91,7 @@ impl Program {
 
     /// Makes the program steer by `table` from its next packet on.
     pub fn install(&mut self, table: &Table) -> Result<(), Error> {
-        let mut named = table.buckets.iter().flat_map(|bucket| [bucket.owner, bucket.second_hop]).flatten();
-        if table.buckets.len() != BUCKETS || named.any(|server| server.0 >= self.servers) {
+        if table.buckets.len() != BUCKETS || table.servers().any(|server| server.0 >= self.servers) {
             return Err(Error::BadTable(table.number));
         }
         let server = |index: Option<ServerIndex>| index.map_or(Server::NONE, |index| Server(index.0));
@@ -98,14 +99,20 @@ impl Program {
             owner: server(table.buckets[index].owner),
             second_hop: server(table.buckets[index].second_hop),
         });
-        let value = Value(shared::Table { number: table.number, buckets });
+        let live = array::from_fn(|index| table.live.contains(&ServerIndex(index as u8)).into());
+        let value = Value(shared::Table { number: table.number, buckets, live });
         self.table.set(0, value, 0).map_err(failed_to("install a steering table"))
     }
 
-    /// How many packets have had this verdict.
-    pub fn count(&self, verdict: Verdict) -> Result<u64, Error> {
-        let per_cpu = self.counters.get(&(verdict as u32), 0).map_err(failed_to("read a steering counter"))?;
-        Ok(per_cpu.iter().sum())
+    pub fn counters(&self) -> &Counters {
+        &self.counters
+    }
+
+    /// Loads a program that passes every frame, for the benchmark to compare with.
+    pub fn pass_all(&mut self) -> Result<&Xdp, Error> {
+        let program = entry(&mut self.ebpf, "pass_all");
+        program.load().map_err(failed_to("load the pass-all program"))?;
+        Ok(program)
     }
 
     /// The kernel's handle, by which the program can be run on a made-up frame.
@@ -114,8 +121,8 @@ impl Program {
     }
 }
 
-fn entry(ebpf: &mut Ebpf) -> &mut Xdp {
-    ebpf.program_mut(ENTRY).and_then(|program| program.try_into().ok()).expect("the entry is an XDP program")
+fn entry<'a>(ebpf: &'a mut Ebpf, name: &str) -> &'a mut Xdp {
+    ebpf.program_mut(name).and_then(|program| program.try_into().ok()).expect("the entry is an XDP program")
 }
 
 impl Setup {
@@ -134,7 +141,8 @@ impl Setup {
             }
         }
         let (me, own_mac) = (Server(self.me.0), macs[usize::from(self.me.0)]);
-        Ok(Config { ipv4: addresses(&ipv4)?, ipv6: addresses(&ipv6)?, macs, own_mac, me, servers })
+        let (ipv4, ipv6) = (addresses(&ipv4)?, addresses(&ipv6)?);
+        Ok(Config { ipv4, ipv6, macs, own_mac, first_id: self.first_id, unused: 0, me, servers })
     }
 }
 
@@ -143,9 +151,4 @@ fn addresses<const WORDS: usize>(given: &[[u32; WORDS]]) -> Result<Addresses<WOR
     let too_many = Error::TooMany { what: "service addresses in each family", limit: MAX_ADDRESSES };
     list.get_mut(..given.len()).ok_or(too_many)?.copy_from_slice(given);
     Ok(Addresses { count: given.len() as u32, list })
-}
-
-/// An address as the program loads it from a packet.
-pub(crate) fn words<const WORDS: usize>(octets: &[u8]) -> [u32; WORDS] {
-    array::from_fn(|word| u32::from_ne_bytes(octets.as_chunks().0[word]))
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use edgelab_control::Timestamp;
 use edgelab_control::message::ConductorStatus;
-use edgelab_control::steering::{BucketIndex, Report, ServerIndex, Table};
+use edgelab_control::steering::{BucketIndex, Counters, Report, ServerIndex, ServerState, Snapshot, Table};
+use edgelab_topology::plan::Name;
 
 use crate::ledger::{Ledger, Needs};
 
@@ -29,6 +30,9 @@ struct Server {
     installed: Option<u64>,
     /// An answer to a survey that has not been acted on.
     busy: Option<(u64, Vec<BucketIndex>)>,
+    /// The table of the last survey that was acted on.
+    surveyed: Option<u64>,
+    counters: Counters,
 }
 
 /// The conductor of one PoP.
@@ -41,14 +45,13 @@ pub struct Conductor {
 
 impl Conductor {
     /// Until it hears otherwise, it takes each server to be as the ledger suggests, so that a restart moves nothing.
-    pub fn new(ledger: Ledger, servers: u8) -> Self {
+    pub fn new(ledger: Ledger) -> Self {
         let presumed = |index| {
-            let (buckets, server) = (&ledger.table.buckets, Some(ServerIndex(index)));
-            let serving = buckets.iter().any(|bucket| bucket.owner == server);
-            let live = serving || buckets.iter().any(|bucket| bucket.second_hop == server);
-            Server { live, serving, ..Server::default() }
+            let (table, server) = (&ledger.table, ServerIndex(index as u8));
+            Server { live: table.live.contains(&server), serving: table.owned_by(server) > 0, ..Server::default() }
         };
-        Self { servers: (0..servers).map(presumed).collect(), ledger, next_survey: Timestamp::default() }
+        let servers = (0..ledger.weights.len()).map(presumed).collect();
+        Self { servers, ledger, next_survey: Timestamp::default() }
     }
 
     pub fn ledger(&self) -> &Ledger {
@@ -66,37 +69,41 @@ impl Conductor {
         }
     }
 
+    pub fn set_weight(&mut self, server: ServerIndex, weight: u16) {
+        self.ledger.weights[usize::from(server.0)] = weight;
+    }
+
     pub fn hear(&mut self, from: ServerIndex, report: Report) {
         let server = &mut self.servers[usize::from(from.0)];
         match report {
             Report::Serving(serving) => server.serving = serving,
             Report::Installed(number) => server.installed = Some(number),
             Report::Busy { table, buckets } => server.busy = Some((table, buckets)),
+            Report::Counted(counters) => server.counters = counters,
         }
     }
 
     /// What to do now. Call it after each input, and every [`SURVEY_INTERVAL`] while it [`is_waiting`](Self::is_waiting).
     pub fn poll(&mut self, now: Timestamp) -> Option<Action> {
-        let wants = self.wants();
-        // With no taker the table stays: a withdrawal takes time to spread, and packets arrive until it has.
-        let mut needs = Needs::of(self.table(), &wants)?;
-        let before = self.table().buckets.clone();
+        let before = self.table().clone();
+        let (weights, live) = (self.weights(), self.live());
+        let Some(mut needs) = Needs::of(&before, &weights) else { return self.hold(&live) };
 
-        let live: Vec<bool> = self.servers.iter().map(|server| server.live).collect();
         self.ledger.replace_dead(&live, &mut needs);
-        if self.all_installed() && self.table().buckets == before {
-            if self.ledger.swap(&wants, &mut needs) {
+        if self.all_installed() && *self.table() == before {
+            if self.ledger.swap(&weights, &mut needs) {
                 self.next_survey = now;
             }
             for (index, server) in self.servers.iter_mut().enumerate() {
                 if let Some((surveyed, busy)) = server.busy.take() {
                     self.ledger.release(ServerIndex(index as u8), surveyed, &busy);
+                    server.surveyed = Some(surveyed);
                 }
             }
             self.ledger.stage(needs);
         }
 
-        if self.table().buckets != before {
+        if *self.table() != before {
             self.ledger.table.number += 1;
             return Some(Action::Publish);
         }
@@ -108,19 +115,69 @@ impl Conductor {
         })
     }
 
+    /// With no taker the table stays, but for the dead: packets arrive until a withdrawal has spread,
+    /// and drained servers still have connections.
+    fn hold(&mut self, live: &[bool]) -> Option<Action> {
+        let has_dead = self.table().live.iter().any(|server| !live[usize::from(server.0)]);
+        let equal: Vec<u16> = live.iter().map(|&live| live.into()).collect();
+        let mut needs = Needs::of(self.table(), &equal).filter(|_| has_dead)?;
+        self.ledger.replace_dead(live, &mut needs);
+        self.ledger.table.number += 1;
+        Some(Action::Publish)
+    }
+
     /// Whether a move waits on some server: for its acknowledgement, or for its connections to end.
     pub fn is_waiting(&self) -> bool {
-        self.wants().contains(&true) && !(self.all_installed() && self.second_hops().is_empty())
+        self.weights().iter().any(|&weight| weight > 0) && !(self.all_installed() && self.second_hops().is_empty())
+    }
+
+    /// Whether a server is live but not serving. It may have no route, whose loss would tell of its death.
+    pub fn has_idle_server(&self) -> bool {
+        self.servers.iter().any(|server| server.live && !server.serving)
     }
 
     pub fn status(&self) -> ConductorStatus {
-        let owned = self.table().buckets.iter().all(|bucket| bucket.owner.is_some());
-        let balanced = Needs::of(self.table(), &self.wants()).is_none_or(|needs| needs.are_met());
-        ConductorStatus { table: self.table().number, settled: owned && balanced && self.all_installed() }
+        let Table { number, buckets, .. } = self.table();
+        let owned = buckets.iter().all(|bucket| bucket.owner.is_some());
+        let balanced = Needs::of(self.table(), &self.weights()).is_none_or(|needs| needs.are_met());
+        // Connections can outlast any wait, so a table that only they hold up has settled too.
+        let held_up =
+            || self.second_hops().iter().all(|hop| self.servers[usize::from(hop.0)].surveyed == Some(*number));
+        ConductorStatus {
+            table: *number,
+            settled: owned && self.all_installed() && (balanced || held_up()),
+            snapshot: None,
+        }
     }
 
-    fn wants(&self) -> Vec<bool> {
-        self.servers.iter().map(|server| server.live && server.serving).collect()
+    pub fn snapshot(&self, names: impl Iterator<Item = Name>) -> Snapshot {
+        let state = |((name, server), &weight): ((Name, &Server), &u16)| {
+            let Server { live, serving, installed, .. } = *server;
+            ServerState {
+                name,
+                live,
+                serving: live && serving,
+                weight,
+                table: installed,
+                counters: server.counters.clone(),
+            }
+        };
+        let servers = names.zip(&self.servers).zip(&self.ledger.weights).map(state).collect();
+        Snapshot { table: self.table().clone(), servers }
+    }
+
+    /// For each server, whether its BGP session is up.
+    pub fn live(&self) -> Vec<bool> {
+        self.servers.iter().map(|server| server.live).collect()
+    }
+
+    /// The weights in force: zero for a server that takes no new flows. If only servers of weight
+    /// zero are left to serve, they share equally, since they still attract the PoP's traffic.
+    fn weights(&self) -> Vec<u16> {
+        let takers = self.servers.iter().map(|server| u16::from(server.live && server.serving));
+        let weights: Vec<u16> =
+            takers.clone().zip(&self.ledger.weights).map(|(takes, weight)| takes * weight).collect();
+        if weights.iter().any(|&weight| weight > 0) { weights } else { takers.collect() }
     }
 
     fn all_installed(&self) -> bool {

@@ -6,19 +6,14 @@ use edge_xdp_shared::BUCKETS;
 use edgelab_control::steering::{Bucket, BucketIndex, ServerIndex, Table};
 use serde::{Deserialize, Serialize};
 
-/// A table, and when each of its buckets last moved.
+/// A table, when each of its buckets last moved, and the shares that it aims for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ledger {
     pub table: Table,
     /// For each bucket, the number of the last table that gave it an owner or a second hop.
     moved_in: Vec<u64>,
-}
-
-impl Default for Ledger {
-    /// The first table, in which no bucket has an owner.
-    fn default() -> Self {
-        Self { table: Table { number: 1, buckets: vec![Bucket::default(); BUCKETS] }, moved_in: vec![0; BUCKETS] }
-    }
+    /// One for each server: the topology's, until a user sets another.
+    pub weights: Vec<u16>,
 }
 
 /// How many more buckets each server should own than it does: negative if it has too many.
@@ -26,18 +21,20 @@ impl Default for Ledger {
 pub struct Needs(Vec<isize>);
 
 impl Needs {
-    /// Shares the buckets of `table` equally among the servers that want some, if there are any.
-    pub fn of(table: &Table, wants: &[bool]) -> Option<Self> {
-        let mut needs = vec![0; wants.len()];
+    /// Shares the buckets of `table` in proportion to `weights`, unless all of those are zero.
+    pub fn of(table: &Table, weights: &[u16]) -> Option<Self> {
+        let total: usize = weights.iter().map(|&weight| usize::from(weight)).sum();
+        let exact = |server: usize| BUCKETS * usize::from(weights[server]);
+        let shares: Vec<usize> = (0..weights.len()).map(|s| exact(s).checked_div(total)).collect::<Option<_>>()?;
+        let mut needs: Vec<isize> = shares.iter().map(|&share| share as isize).collect();
         for owner in table.buckets.iter().filter_map(|bucket| bucket.owner) {
             needs[usize::from(owner.0)] -= 1;
         }
-        let mut takers: Vec<usize> = (0..wants.len()).filter(|&server| wants[server]).collect();
-        let share = BUCKETS.checked_div(takers.len())?;
-        // The odd buckets stay with those that own most, which saves moving them.
-        takers.sort_by_key(|&server| needs[server]);
-        for (rank, &server) in takers.iter().enumerate() {
-            needs[server] += (share + usize::from(rank < BUCKETS % takers.len())) as isize;
+        // The odd buckets stay with those that have most to give up, which saves moving them.
+        let mut rounded_down: Vec<usize> = (0..weights.len()).filter(|&server| exact(server) % total != 0).collect();
+        rounded_down.sort_by_key(|&server| needs[server]);
+        for &server in &rounded_down[..BUCKETS - shares.iter().sum::<usize>()] {
+            needs[server] += 1;
         }
         Some(Self(needs))
     }
@@ -70,16 +67,23 @@ impl Needs {
 
 /// Each move edits the buckets for the next table, whose number the caller then gives it.
 impl Ledger {
-    /// Whether it could be the ledger of a PoP with this many servers.
-    pub fn fits(&self, servers: usize) -> bool {
-        let mut named = self.table.buckets.iter().flat_map(|bucket| [bucket.owner, bucket.second_hop]).flatten();
-        [self.table.buckets.len(), self.moved_in.len()] == [BUCKETS; 2] && named.all(|s| usize::from(s.0) < servers)
+    /// The first table, in which no bucket has an owner.
+    pub fn new(weights: Vec<u16>) -> Self {
+        let table = Table { number: 1, buckets: vec![Bucket::default(); BUCKETS], live: Vec::new() };
+        Self { table, moved_in: vec![0; BUCKETS], weights }
     }
 
-    /// Takes dead servers out of every bucket, and gives each bucket that has no owner a new one.
+    /// Whether it could be the ledger of a PoP with this many servers.
+    pub fn fits(&self, servers: usize) -> bool {
+        [self.table.buckets.len(), self.moved_in.len(), self.weights.len()] == [BUCKETS, BUCKETS, servers]
+            && self.table.servers().all(|server| usize::from(server.0) < servers)
+    }
+
+    /// Takes dead servers out of the table, and gives each bucket that has no owner a new one.
     /// It needs no two steps, since a dead owner takes no connection that the new one could miss.
     pub fn replace_dead(&mut self, live: &[bool], needs: &mut Needs) {
         let is_live = |server: &ServerIndex| live[usize::from(server.0)];
+        self.table.live = (0..live.len() as u8).map(ServerIndex).filter(is_live).collect();
         for index in 0..BUCKETS {
             let Bucket { owner, second_hop } = self.table.buckets[index];
             let second_hop = second_hop.filter(is_live);
@@ -94,8 +98,8 @@ impl Ledger {
 
     /// The second step of a move: owner and second hop change places. Every live server must have
     /// the present table, so that a packet reaches both of them by either table.
-    pub fn swap(&mut self, wants: &[bool], needs: &mut Needs) -> bool {
-        let wants = |server: ServerIndex| wants[usize::from(server.0)];
+    pub fn swap(&mut self, weights: &[u16], needs: &mut Needs) -> bool {
+        let wants = |server: ServerIndex| weights[usize::from(server.0)] > 0;
         let mut swapped = false;
         // Those that are leaving go first, even to a server that has its share: it can pass them on later.
         for leaving_only in [true, false] {

@@ -5,12 +5,15 @@
 //!                   │    ▲
 //!              live ▼    │ doubt
 //! servers ◀─ TCP ─▶ conduct ─▶ steering.json, events.jsonl
-//!                      │ status
+//!                      ▲
+//!                      │ calls
 //!                      ▼
 //!               conductor.sock
 //! ```
 
+mod callers;
 mod conductor;
+pub mod explain;
 mod ledger;
 mod liveness;
 mod servers;
@@ -22,13 +25,14 @@ use anyhow::{Context, Result};
 use edge_bird::Bird;
 use edgelab_control::event::EventLog;
 use edgelab_control::message::{ConductorRequest, ConductorStatus};
-use edgelab_control::steering::{Order, ServerIndex, Table, conductor_address};
+use edgelab_control::steering::{Order, Report, ServerIndex, Table, conductor_address};
 use edgelab_control::{Lab, Timestamp, socket};
 use edgelab_topology::bird::protocol_name;
 use edgelab_topology::plan::{NodeId, Pop};
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::{MissedTickBehavior, interval};
 
+use crate::callers::{Call, Counting};
 use crate::conductor::{Action, Conductor, SURVEY_INTERVAL};
 use crate::servers::{News, Servers};
 use crate::store::Store;
@@ -42,11 +46,11 @@ pub async fn run(lab: Lab, router: NodeId) -> Result<()> {
 
     let doubt = Notify::new();
     let (live_sender, live) = watch::channel(Vec::new());
-    let (status_sender, status) = watch::channel(ConductorStatus::default());
-    let answer = move |ConductorRequest::Status| std::future::ready(Ok(status.borrow().clone()));
+    let (call_sender, calls) = mpsc::unbounded_channel();
+    let answer = move |request| callers::put_through(request, call_sender.clone());
     let bird = Bird::new(lab.state.node(name));
     tokio::select! {
-        end = conduct(&lab, pop, live, &doubt, status_sender) => end,
+        end = conduct(&lab, pop, live, &doubt, calls) => end,
         end = liveness::watch_sessions(bird, protocols, plan.service_addresses(pop), &doubt, live_sender) => end,
         end = socket::serve(&lab.state, name, answer) => Ok(end?),
     }
@@ -58,13 +62,13 @@ async fn conduct(
     pop: &Pop,
     mut live: watch::Receiver<Vec<bool>>,
     doubt: &Notify,
-    status: watch::Sender<ConductorStatus>,
+    mut calls: mpsc::UnboundedReceiver<Call>,
 ) -> Result<()> {
     let (plan, name) = (&lab.plan, &lab.plan[pop.router].name);
     let count = u8::try_from(pop.servers.len()).context("a table can name at most 255 servers")?;
     let events = EventLog::open(&lab.state, name)?;
     let store = Store::new(&lab.state, name);
-    let mut conductor = Conductor::new(store.load(count.into())?, count);
+    let mut conductor = Conductor::new(store.load(&pop.weights)?);
     let addresses = plan[pop.lan].ends[1..].iter().map(|end| end.addresses.v4.into()).collect();
     let mut servers = Servers::listen(conductor_address(plan, pop), addresses).await?;
     events.record("table", describe(lab, pop, conductor.table()));
@@ -72,17 +76,40 @@ async fn conduct(
     // Twice as often as surveys, so that one that falls due just after a tick is not a whole interval late.
     let mut tick = interval(SURVEY_INTERVAL / 2);
     tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut counting = Counting::default();
     loop {
-        status.send_replace(conductor.status());
         tokio::select! {
             news = servers.next() => match news? {
                 (server, News::Joined) => servers.send(server, Order::Install(conductor.table().clone())),
-                (server, News::Said(report)) => conductor.hear(server, report),
+                (server, News::Said(report)) => {
+                    if let Report::Counted(_) = report {
+                        counting.heard(server);
+                    }
+                    conductor.hear(server, report);
+                }
                 (_, News::Left) => doubt.notify_one(),
             },
             Ok(()) = live.changed() => conductor.set_live(&live.borrow_and_update()),
-            // A server that announces nothing can die with no change of route, so one that is awaited is checked.
-            _ = tick.tick(), if conductor.is_waiting() => doubt.notify_one(),
+            // A server that announces nothing can die with no change of route, so it is checked.
+            _ = tick.tick(), if conductor.is_waiting() || conductor.has_idle_server() || counting.is_waiting() => {
+                doubt.notify_one();
+            }
+            Some((request, caller)) = calls.recv() => match request {
+                ConductorRequest::Status => _ = caller.send(Ok(conductor.status())),
+                ConductorRequest::Table => {
+                    (0..count).for_each(|server| servers.send(ServerIndex(server), Order::Count));
+                    counting.start(caller, conductor.live());
+                }
+                ConductorRequest::SetWeight { server, weight } => match pop.servers.iter().position(|&id| id == server) {
+                    Some(index) => {
+                        conductor.set_weight(ServerIndex(index as u8), weight);
+                        store.save(conductor.ledger())?;
+                        events.record("weight", format!("{} {weight}", plan[server].name));
+                        _ = caller.send(Ok(conductor.status()));
+                    }
+                    None => _ = caller.send(Err(format!("node {} is not a server of this PoP", server.0))),
+                },
+            },
         }
         match conductor.poll(Timestamp::now()) {
             Some(Action::Publish) => {
@@ -100,14 +127,17 @@ async fn conduct(
             }
             None => {}
         }
+        for caller in counting.finished() {
+            let snapshot = conductor.snapshot(pop.servers.iter().map(|&server| plan[server].name.clone()));
+            _ = caller.send(Ok(ConductorStatus { snapshot: Some(snapshot), ..conductor.status() }));
+        }
     }
 }
 
 /// Such as `table 4: lhr-1 512, lhr-2 512, lhr-3 0; 341 with a second hop`.
 fn describe(lab: &Lab, pop: &Pop, table: &Table) -> String {
     let share = |(index, &server): (usize, &NodeId)| {
-        let owned = table.buckets.iter().filter(|bucket| bucket.owner == Some(ServerIndex(index as u8))).count();
-        format!("{} {owned}", lab.plan[server].name)
+        format!("{} {}", lab.plan[server].name, table.owned_by(ServerIndex(index as u8)))
     };
     let shares: Vec<String> = pop.servers.iter().enumerate().map(share).collect();
     let moving = table.buckets.iter().filter(|bucket| bucket.second_hop.is_some()).count();

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ledger::Ledger;
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Stored<L> {
@@ -29,11 +29,11 @@ impl Store {
         Self { state: state.clone(), path: state.node(router).join("steering.json") }
     }
 
-    /// The last ledger that was saved, or else the first.
-    pub fn load(&self, servers: usize) -> Result<Ledger> {
-        let path = self.path.display();
+    /// The last ledger that was saved, or else the first, with the topology's `weights`.
+    pub fn load(&self, weights: &[u16]) -> Result<Ledger> {
+        let (path, servers) = (self.path.display(), weights.len());
         let json = match fs::read(&self.path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Ledger::default()),
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Ledger::new(weights.to_vec())),
             json => json.with_context(|| format!("cannot read {path}"))?,
         };
         let Stored::<Ledger> { version, ledger } =
@@ -60,16 +60,17 @@ mod tests {
         let state = StateDir::new(folder.path());
         fs::create_dir_all(state.node("lhr")).unwrap();
         let store = Store::new(&state, "lhr");
-        let mut ledger = store.load(3).unwrap();
-        assert_eq!(ledger, Ledger::default());
+        let mut ledger = store.load(&[1; 3]).unwrap();
+        assert_eq!(ledger, Ledger::new(vec![1; 3]));
 
         ledger.table.number = 7;
+        ledger.weights[1] = 5;
         ledger.table.buckets[0].owner = Some(ServerIndex(2));
         store.save(&ledger).unwrap();
-        assert_eq!(store.load(3).unwrap(), ledger);
-        assert!(store.load(2).unwrap_err().to_string().ends_with("is not a table for a PoP of 2 servers"));
+        assert_eq!(store.load(&[1; 3]).unwrap(), ledger);
+        assert!(store.load(&[1; 2]).unwrap_err().to_string().ends_with("is not a table for a PoP of 2 servers"));
 
         fs::write(&store.path, "{").unwrap();
-        assert!(store.load(3).unwrap_err().to_string().ends_with("steering.json is not a steering table"));
+        assert!(store.load(&[1; 3]).unwrap_err().to_string().ends_with("steering.json is not a steering table"));
     }
 }

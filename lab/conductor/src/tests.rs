@@ -15,6 +15,8 @@ use crate::ledger::Ledger;
 struct Server {
     live: bool,
     serving: bool,
+    /// The number of the last table before its death.
+    died_in: u64,
     table: Option<Table>,
     busy: BTreeSet<BucketIndex>,
     orders: VecDeque<Order>,
@@ -35,6 +37,7 @@ enum Step {
     Start(usize),
     Die(usize),
     Serve(usize, bool),
+    Weigh(usize, u16),
     /// The server takes its next order.
     Obey(usize),
     /// The conductor takes the server's next report.
@@ -49,7 +52,7 @@ enum Step {
 impl Pop {
     /// A PoP of `size` servers, at rest with the first `started` of them serving.
     fn new(size: usize, started: usize) -> Self {
-        let conductor = Conductor::new(Ledger::default(), size as u8);
+        let conductor = Conductor::new(Ledger::new(vec![1; size]));
         let servers = (0..size).map(|_| Server::default()).collect();
         let mut pop = Self { conductor, servers, now: Timestamp::default(), moves: 0 };
         for server in 0..started {
@@ -62,16 +65,27 @@ impl Pop {
     fn step(&mut self, step: Step) {
         match step {
             Step::Start(index) if !self.servers[index].live => {
+                // A session takes a second or more to come back, so the others have heard of its fall.
+                let died_in = self.servers[index].died_in;
+                for other in &mut self.servers {
+                    while other.table.as_ref().is_some_and(|table| table.number <= died_in) && !other.orders.is_empty()
+                    {
+                        other.obey();
+                    }
+                }
                 self.servers[index] = Server { live: true, ..Server::default() };
                 self.join(index);
                 self.step(Step::Obey(index));
             }
             Step::Start(_) => {}
-            Step::Die(index) => self.servers[index] = Server::default(),
+            Step::Die(index) => {
+                self.servers[index] = Server { died_in: self.conductor.table().number, ..Server::default() }
+            }
             Step::Serve(index, serving) => {
                 self.servers[index].serving = serving;
                 self.servers[index].reports.push_back(Report::Serving(serving));
             }
+            Step::Weigh(index, weight) => self.conductor.set_weight(ServerIndex(index as u8), weight),
             Step::Obey(index) => self.servers[index].obey(),
             Step::Hear(index) => {
                 if let Some(report) = self.servers[index].reports.pop_front() {
@@ -89,7 +103,7 @@ impl Pop {
             Step::HangUp(index) => self.servers[index].busy.clear(),
             Step::Wait => self.now = self.now + SURVEY_INTERVAL,
             Step::RestartConductor => {
-                self.conductor = Conductor::new(self.conductor.ledger().clone(), self.servers.len() as u8);
+                self.conductor = Conductor::new(self.conductor.ledger().clone());
                 (0..self.servers.len()).for_each(|index| self.join(index));
             }
         }
@@ -109,7 +123,10 @@ impl Pop {
         let before = self.conductor.table().clone();
         let action = self.conductor.poll(self.now);
         let table = self.conductor.table();
-        assert_eq!(table.number, before.number + u64::from(table.buckets != before.buckets));
+        assert_eq!(
+            table.number,
+            before.number + u64::from(table.buckets != before.buckets || table.live != before.live)
+        );
         assert_eq!(action == Some(Action::Publish), *table != before);
         self.moves += table.buckets.iter().zip(&before.buckets).filter(|(new, old)| new.owner != old.owner).count();
         for (index, server) in self.servers.iter_mut().enumerate().filter(|(_, server)| server.live) {
@@ -163,7 +180,7 @@ impl Server {
             Some(Order::Survey { table }) => {
                 self.reports.push_back(Report::Busy { table, buckets: self.busy.iter().copied().collect() });
             }
-            None => {}
+            Some(Order::Count) | None => {}
         }
     }
 }
@@ -218,7 +235,7 @@ fn a_bucket_takes_no_third_while_its_previous_owner_has_connections() {
     pop.run(&[Step::Start(1), Step::Serve(1, true), Step::Serve(0, false)]);
     pop.run(&[Step::Start(2), Step::Serve(2, true), Step::Wait]);
     assert_eq!(pop.shares(), [0, 1024, 0]);
-    assert!(!pop.conductor.status().settled);
+    assert!(pop.conductor.status().settled && pop.conductor.is_waiting());
     pop.run(&[Step::HangUp(0), Step::Wait]);
     assert_eq!(pop.shares(), [0, 512, 512]);
 }
@@ -262,6 +279,53 @@ fn a_restarted_conductor_moves_nothing_and_counts_on() {
     assert_eq!(pop.conductor.table().number, before.number + 1);
 }
 
+#[test]
+fn weights_move_only_the_difference_and_outlive_the_conductor() {
+    let mut pop = Pop::new(3, 3);
+    pop.run(&[Step::Weigh(1, 2), Step::RestartConductor]);
+    assert_eq!((pop.shares(), pop.moves), (vec![256, 512, 256], 512 - 341));
+    pop.run(&[Step::Weigh(0, 0), Step::Weigh(1, 0), Step::Wait]);
+    assert_eq!(pop.shares(), [0, 0, 1024]);
+    // The PoP still attracts traffic, and those two can serve it.
+    pop.run(&[Step::Serve(2, false), Step::Wait]);
+    assert_eq!(pop.shares(), [512, 512, 0]);
+}
+
+#[test]
+fn a_connection_id_leads_to_a_drained_server_but_not_to_a_dead_one() {
+    let mut pop = Pop::new(3, 3);
+    pop.run(&[Step::Serve(1, false), Step::Wait]);
+    assert_eq!(pop.conductor.table().live, [0, 1, 2].map(ServerIndex));
+    pop.step(Step::Die(1));
+    assert_eq!(pop.conductor.table().live, [0, 2].map(ServerIndex));
+}
+
+#[test]
+fn a_drained_server_keeps_its_connections_when_the_last_taker_dies() {
+    let mut pop = Pop::new(2, 2);
+    pop.run(&connect_everywhere());
+    pop.run(&[Step::Serve(0, false), Step::Die(1)]);
+    assert_eq!(pop.shares(), [1024, 0]);
+}
+
+#[test]
+fn a_rolling_restart_empties_each_server_though_no_connection_ever_ends() {
+    // From a few buckets with connections to all of them, and more after every step.
+    for busy_sevenths in 1..=7 {
+        let mut pop = Pop::new(3, 3);
+        for server in [0, 1, 2, 0, 2, 1] {
+            for serving in [false, true] {
+                pop.run(&connect_everywhere()[..busy_sevenths]);
+                pop.run(&[Step::Serve(server, serving), Step::Wait]);
+                pop.assert_connections_are_reached();
+                assert!(pop.conductor.status().settled);
+                let expected = if serving { 341..=342 } else { 0..=0 };
+                assert!(expected.contains(&pop.shares()[server]), "{:?} with {busy_sevenths}", pop.shares());
+            }
+        }
+    }
+}
+
 const SIZE: usize = 4;
 
 fn steps(deaths: u32) -> impl Strategy<Value = Vec<Step>> {
@@ -269,6 +333,7 @@ fn steps(deaths: u32) -> impl Strategy<Value = Vec<Step>> {
         2 => (0..SIZE).prop_map(Step::Start),
         deaths => (0..SIZE).prop_map(Step::Die),
         4 => (0..SIZE, any::<bool>()).prop_map(|(server, serving)| Step::Serve(server, serving)),
+        2 => (0..SIZE, 0..5_u16).prop_map(|(server, weight)| Step::Weigh(server, weight)),
         30 => (0..SIZE).prop_map(Step::Obey),
         30 => (0..SIZE).prop_map(Step::Hear),
         6 => (0..SIZE, 0..7_usize).prop_map(|(via, first)| Step::Connect(via, first)),
@@ -292,18 +357,19 @@ proptest! {
     }
 
     #[test]
-    fn any_history_ends_in_equal_shares(steps in steps(1)) {
+    fn any_history_ends_in_fair_shares(steps in steps(1)) {
         let mut pop = Pop::new(SIZE, 2);
         pop.run(&steps);
-        pop.run(&[Step::Start(0), Step::Serve(0, true)]);
+        pop.run(&[Step::Start(0), Step::Serve(0, true), Step::Weigh(0, 2)]);
         pop.assert_connections_are_reached();
         pop.run(&(0..SIZE).map(Step::HangUp).chain([Step::Wait]).collect::<Vec<_>>());
 
         prop_assert!(pop.conductor.status().settled && !pop.conductor.is_waiting());
-        let wants = |server: &Server| server.live && server.serving;
-        let takers = pop.servers.iter().filter(|server| wants(server)).count();
-        for (server, share) in pop.servers.iter().zip(pop.shares()) {
-            let fair = if wants(server) { BUCKETS / takers..=BUCKETS.div_ceil(takers) } else { 0..=0 };
+        let in_force = |(server, &weight): (&Server, &u16)| usize::from(server.live && server.serving) * usize::from(weight);
+        let weights: Vec<usize> = pop.servers.iter().zip(&pop.conductor.ledger().weights).map(in_force).collect();
+        let total: usize = weights.iter().sum();
+        for (weight, share) in weights.iter().zip(pop.shares()) {
+            let fair = BUCKETS * weight / total..=(BUCKETS * weight).div_ceil(total);
             prop_assert!(fair.contains(&share), "{:?}", pop.shares());
         }
     }

@@ -16,6 +16,7 @@ mod request;
 mod routes;
 mod run;
 mod status;
+mod steering;
 mod up;
 
 use std::process::ExitCode;
@@ -57,6 +58,12 @@ pub enum Command {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<std::ffi::OsString>,
     },
+    /// Show a PoP's steering table and its servers' packet counters
+    Steering(steering::ShowArgs),
+    /// Set a server's share of its PoP's new flows
+    Weight(steering::WeightArgs),
+    /// Say which server one flow goes to, and why
+    Explain(steering::ExplainArgs),
     /// Show a router's routes
     Routes(routes::Args),
     /// Show what a node's processes have printed
@@ -86,6 +93,9 @@ impl Command {
             Self::Render(args) => render::run(args, context).await,
             Self::Image => render::image(context),
             Self::Containerlab { arguments } => render::containerlab(&arguments),
+            Self::Steering(args) => steering::show(args, context).await,
+            Self::Weight(args) => steering::weight(args, context).await,
+            Self::Explain(args) => steering::explain(args, context).await,
             Self::Routes(args) => routes::run(args, context).await,
             Self::Logs(args) => logs::run(args, context).await,
             Self::Completions(args) => completions::run(args, context).await,

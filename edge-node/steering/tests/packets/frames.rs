@@ -42,8 +42,22 @@ impl Packet {
     }
 
     pub fn udp(from: SocketAddr, to: SocketAddr) -> Self {
-        let header = [from.port(), to.port(), 8, 0].map(u16::to_be_bytes);
-        Self::ip(from.ip(), to.ip(), 17, header.as_flattened())
+        Self::datagram(from, to, &[])
+    }
+
+    pub fn datagram(from: SocketAddr, to: SocketAddr, payload: &[u8]) -> Self {
+        let header = [from.port(), to.port(), 8 + payload.len() as u16, 0].map(u16::to_be_bytes);
+        Self::ip(from.ip(), to.ip(), 17, &[header.as_flattened(), payload].concat())
+    }
+
+    /// What a router says of this packet if it does not fit. It quotes the least that it may.
+    pub fn too_big(&self, sender: IpAddr) -> Self {
+        let (router, protocol, kind, quoted) = match sender {
+            IpAddr::V4(_) => ("198.18.9.9", 1, [3, 4], 28),
+            IpAddr::V6(_) => ("2001:db8::99", 58, [2, 0], 48),
+        };
+        let message = [&kind[..], &[0, 0, 0, 0, 5, 0], &self.bytes[..quoted]].concat();
+        Self::ip(router.parse().unwrap(), sender, protocol, &message)
     }
 
     /// In a plain Ethernet frame.

@@ -16,6 +16,8 @@ use crate::frames::mac;
 /// The loopback addresses stand for the service's, so that real sockets can have them.
 pub const SERVICE: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
 pub const SERVERS: u8 = 3;
+/// The IDs of the servers then differ in both bytes.
+pub const FIRST_ID: u16 = 0x01ff;
 
 const XDP_DROP: u32 = 1;
 const XDP_PASS: u32 = 2;
@@ -37,7 +39,7 @@ pub fn netlink<T>(work: impl AsyncFnOnce(Handle) -> T) -> T {
 
 pub fn setup(me: u8) -> Setup {
     let macs = (0..SERVERS).map(|server| Mac(mac(server))).collect();
-    Setup { me: ServerIndex(me), macs, service_addresses: SERVICE.to_vec() }
+    Setup { me: ServerIndex(me), macs, first_id: FIRST_ID, service_addresses: SERVICE.to_vec() }
 }
 
 pub fn load(me: u8) -> Program {
@@ -47,7 +49,7 @@ pub fn load(me: u8) -> Program {
 /// A table whose buckets are all alike.
 pub fn table(owner: u8, second_hop: Option<u8>) -> Table {
     let bucket = Bucket { owner: Some(ServerIndex(owner)), second_hop: second_hop.map(ServerIndex) };
-    Table { number: 1, buckets: vec![bucket; BUCKETS] }
+    Table { number: 1, buckets: vec![bucket; BUCKETS], live: (0..SERVERS).map(ServerIndex).collect() }
 }
 
 /// The program of server `me`, with that table.
@@ -57,9 +59,13 @@ pub fn server(me: u8, owner: u8, second_hop: Option<u8>) -> Program {
     program
 }
 
+pub fn is_sent_on(verdict: Verdict) -> bool {
+    verdict == Verdict::SecondHop || verdict.name().ends_with("forwarded")
+}
+
 /// Runs the program on a frame. Checks that one counter rose, by one, and that the action suits it.
 pub fn run(program: &Program, frame: &[u8]) -> (Verdict, Vec<u8>) {
-    let counters = || Verdict::ALL.map(|verdict| program.count(verdict).unwrap());
+    let counters = || Verdict::ALL.map(|verdict| program.counters().get(verdict).unwrap());
     let before = counters();
     let mut out = vec![0; 2048];
     let options = TestRunOptions { data_in: Some(frame), data_out: Some(&mut out), ..TestRunOptions::default() };
@@ -71,7 +77,7 @@ pub fn run(program: &Program, frame: &[u8]) -> (Verdict, Vec<u8>) {
     assert_eq!(rises.iter().sum::<u64>(), 1);
     let verdict = Verdict::ALL[rises.iter().position(|&rise| rise == 1).unwrap()];
     let action = match verdict {
-        Verdict::Forwarded | Verdict::SecondHop => XDP_TX,
+        _ if is_sent_on(verdict) => XDP_TX,
         Verdict::Malformed | Verdict::Failed => XDP_DROP,
         _ => XDP_PASS,
     };

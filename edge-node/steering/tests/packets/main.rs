@@ -2,15 +2,18 @@
 
 mod frames;
 mod kernel;
+mod quic;
+mod too_big;
 
 use std::io::Read;
 use std::net::{IpAddr, SocketAddr, TcpListener, TcpStream};
 use std::path::Path;
 use std::time::Duration;
 
-use edge_steering::Verdict::{Forwarded, Local, Malformed, Passed, Received, SecondHop, Unowned};
+use edge_steering::Verdict::{Forwarded, FragmentForwarded, Local, Malformed, Passed, Received, SecondHop, Unowned};
 use edge_steering::{Error, Program, bucket_of, busy_buckets};
 use edge_xdp_shared::BUCKETS;
+use edge_xdp_shared::quic::encode;
 use edgelab_control::steering::ServerIndex;
 use nix::mount::{MsFlags, mount};
 use nix::sched::{CloneFlags, unshare};
@@ -20,7 +23,7 @@ use rtnetlink::LinkVeth;
 use socket2::{Domain, Protocol, SockRef, Socket, Type};
 
 use crate::frames::{ACK, NO_HOP, Packet, ROUTER, SYN};
-use crate::kernel::{SERVERS, SERVICE, isolate, load, netlink, run, server, setup, table};
+use crate::kernel::{FIRST_ID, SERVERS, SERVICE, is_sent_on, isolate, load, netlink, run, server, setup, table};
 
 /// A client and the service, in each family.
 fn flows() -> [(SocketAddr, SocketAddr); 2] {
@@ -155,7 +158,7 @@ fn options_and_fragments_keep_a_flow_together() {
     for flags_and_offset in [[0x20, 0], [0, 9]] {
         let mut fragment = Packet::udp(client, service);
         fragment.bytes[6..8].copy_from_slice(&flags_and_offset);
-        assert_eq!(run(&program, &fragment.plain(ROUTER, 0)).1, fragment.tunnelled(0, 2, NO_HOP));
+        assert_eq!(run(&program, &fragment.plain(ROUTER, 0)), (FragmentForwarded, fragment.tunnelled(0, 2, NO_HOP)));
     }
 }
 
@@ -191,17 +194,21 @@ fn no_frame_loops_whatever_its_bytes_and_the_tables() {
     isolate();
     // Each thinks that the next is the owner.
     let servers = [server(0, 1, Some(2)), server(1, 2, Some(0)), server(2, 0, Some(1))];
-    let damage = prop::collection::vec((12..78_usize, prop_oneof![0..4_u8, any::<u8>()]), 0..4);
-    let ends = |(family, tunnelled, damage, length): (usize, bool, Vec<(usize, u8)>, usize)| {
+    let damage = prop::collection::vec((12..118_usize, prop_oneof![0..4_u8, any::<u8>()]), 0..4);
+    let ends = |(family, kind, tunnelled, damage, length): (usize, usize, bool, Vec<(usize, u8)>, usize)| {
         let (client, service) = flows()[family];
-        let packet = Packet::tcp(client, service, ACK);
+        let packet = &[
+            Packet::tcp(client, service, ACK),
+            Packet::datagram(client, service, &[&[0x40][..], &encode(FIRST_ID + 1, [0; 9])].concat()),
+            Packet::tcp(service, client, ACK).too_big(service.ip()),
+        ][kind];
         let mut frame = if tunnelled { packet.tunnelled(1, 0, 2) } else { packet.plain(ROUTER, 0) };
-        frame.resize(78, 0);
+        frame.resize(118, 0);
         damage.into_iter().for_each(|(index, byte)| frame[index] = byte);
         frame.truncate(length);
         for _visit in 0..3 {
             let (verdict, out) = run(&servers[usize::from(frame[5])], &frame);
-            if ![Forwarded, SecondHop].contains(&verdict) {
+            if !is_sent_on(verdict) {
                 return Ok(());
             }
             prop_assert!(out[5] < SERVERS && out[5] != frame[5]);
@@ -209,7 +216,7 @@ fn no_frame_loops_whatever_its_bytes_and_the_tables() {
         }
         Err(TestCaseError::fail("it took a third hop"))
     };
-    runner().run(&(0..2_usize, any::<bool>(), damage, 14..160_usize), ends).unwrap();
+    runner().run(&(0..2_usize, 0..3_usize, any::<bool>(), damage, 14..240_usize), ends).unwrap();
 }
 
 #[test]

@@ -1,0 +1,97 @@
+//! The steering table in a real lab, through the commands that show and change it.
+
+mod harness;
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
+use harness::{Sandbox, eventually};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::{Value, json};
+
+/// One field of each server, from `edgelab steering`.
+fn column(steering: &Value, pointer: &str) -> Vec<u64> {
+    let field = |server: &Value| server.pointer(pointer).and_then(Value::as_u64).unwrap();
+    steering["servers"].as_array().unwrap().iter().map(field).collect()
+}
+
+/// The server that answers a new connection from this port of `paris`.
+fn server_for(sandbox: &Sandbox, family: &str, port: &str) -> String {
+    let url = "http://hello.edge.test/cdn-cgi/trace";
+    let trace = sandbox.ok(&["exec", "paris", "--", "curl", "-sS", "-m", "30", family, "--local-port", port, url]);
+    trace.lines().find_map(|line| line.strip_prefix("fl=")).unwrap().to_owned()
+}
+
+/// Opens 30 connections. After each line of input, it asks on all of them and prints who answered.
+const HOLD_CONNECTIONS: &str = r#"
+    for _ in {1..30}; do exec {fd}<>/dev/tcp/192.0.2.1/80; fds+=($fd); done
+    while read -r; do
+        for fd in ${fds[@]}; do printf 'GET /cdn-cgi/trace HTTP/1.1\r\nHost: a\r\n\r\n' >&$fd; done
+        for fd in ${fds[@]}; do
+            until [[ $line == fl=* ]]; do read -r -t 30 -u $fd line || exit 1; done
+            printf '%s ' $line; line=
+        done
+        echo
+    done"#;
+
+#[test]
+fn weights_move_new_flows_and_break_no_connection() {
+    let sandbox = Sandbox::with_lab("tiny");
+    let mut holder = sandbox.command(&["exec", "paris", "--", "bash", "-c", HOLD_CONNECTIONS]);
+    let mut holder = holder.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut input, mut output) = (holder.stdin.take().unwrap(), BufReader::new(holder.stdout.take().unwrap()).lines());
+    let mut ask = move || {
+        writeln!(input).unwrap();
+        output.next().expect("a connection broke").unwrap()
+    };
+    let before = ask();
+    assert!(before.contains("lhr-1") || before.contains("lhr-2"), "{before}");
+
+    sandbox.ok(&["weight", "lhr-1", "0"]);
+    assert_eq!(column(&sandbox.json(&["weight", "lhr-2", "0"]), "/weight"), [0, 0, 1]);
+    assert_eq!(ask(), before);
+    assert!(column(&sandbox.json(&["steering", "lhr"]), "/counters/second_hop").iter().sum::<u64>() > 0);
+    drop(ask);
+    assert!(holder.wait().unwrap().success());
+    let buckets = || column(&sandbox.json(&["steering", "lhr"]), "/buckets");
+    eventually("lhr-3 has every bucket", || buckets() == [0, 0, 1024]);
+    assert_eq!(server_for(&sandbox, "-4", "20000"), "lhr-3");
+
+    sandbox.ok(&["weight", "lhr-1", "3"]);
+    for (pid, _) in sandbox.processes().iter().filter(|(_, line)| line.contains(" conductor ")) {
+        kill(Pid::from_raw(*pid), Signal::SIGKILL).unwrap();
+    }
+    assert_ne!(server_for(&sandbox, "-4", "20001"), "lhr-2");
+    eventually("the conductor is back", || sandbox.run(&["steering", "lhr"]).status.success());
+    assert!(sandbox.ok(&["logs", "lhr"]).contains("SIGKILL"));
+    eventually("the weights still hold", || buckets() == [768, 0, 256]);
+}
+
+#[test]
+fn explain_names_the_server_that_answers() {
+    let sandbox = Sandbox::with_lab("tiny");
+    for (port, ipv6) in (20000..20012).map(|port| (port.to_string(), port % 2 == 1)) {
+        let question = ["explain", "paris", "--pop", "lhr", "--port", "80", "--source-port", &port, "-6"];
+        let explained = sandbox.json(&question[..question.len() - usize::from(!ipv6)]);
+        assert_eq!(explained["server"], server_for(&sandbox, if ipv6 { "-6" } else { "-4" }, &port));
+    }
+    assert_eq!(sandbox.json(&["explain", "boston"])["server"], "iad-1");
+    assert!(sandbox.ok(&["explain", "paris", "--cid", "0bffff000000000000000000"]).contains("no server of lhr"));
+
+    assert!(sandbox.fails(2, &["steering", "lrh"]).contains("no PoP `lrh`"));
+    assert!(sandbox.fails(2, &["weight", "lhr", "1"]).contains("not a server"));
+    assert!(sandbox.fails(2, &["explain", "paris", "--cid", "0g"]).contains("hexadecimal"));
+    assert!(sandbox.fails(2, &["explain", "paris", "--cid", "0b", "--protocol", "tcp"]).contains("UDP"));
+}
+
+#[test]
+fn under_ecmp_no_program_is_attached() {
+    let sandbox = Sandbox::new();
+    sandbox.write("ecmp.yaml", format!("{}\nsteering: ecmp\n", include_str!("../../topology/examples/tiny.yaml")));
+    sandbox.ok(&["up", "ecmp.yaml", "--backend", "netns"]);
+    assert!(!sandbox.ok(&["exec", "lhr-1", "--", "ip", "link"]).contains("xdp"));
+    assert!(server_for(&sandbox, "-4", "20000").starts_with("lhr-"));
+    assert_eq!(sandbox.json(&["steering", "lhr"])["servers"][0]["counters"], json!({}));
+    assert_eq!(sandbox.json(&["explain", "paris"])["server"], Value::Null);
+}
