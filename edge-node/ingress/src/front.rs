@@ -1,16 +1,23 @@
 //! What happens to every request and response, whichever protocol carries it.
 
-use std::time::SystemTime;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Instant, SystemTime};
 
 use bytes::Bytes;
-use http::header::{CONTENT_LENGTH, CONTENT_TYPE, HOST};
+use http::header::{ALT_SVC, CONTENT_LENGTH, CONTENT_TYPE, HOST};
 use http::uri::{Authority, PathAndQuery, Scheme};
-use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode, Uri};
+use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode, Uri, Version};
 use http_body::Body as _;
 use http_body_util::{BodyExt, Full};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
-use crate::{Body, BoxError, Error, Handler, Peer, TlsVersion, protocol_name};
+use crate::limits::{Refusal, Seats, Upload};
+use crate::metrics::Metrics;
+use crate::{Body, BoxError, Error, Handler, Handshake, Limits, Peer, TlsVersion, download, protocol_name};
 
+const EARLY_DATA: HeaderName = HeaderName::from_static("early-data");
 const POP: HeaderName = HeaderName::from_static("edgelab-pop");
 const SERVER: HeaderName = HeaderName::from_static("edgelab-server");
 
@@ -39,36 +46,68 @@ pub fn text(status: StatusCode, text: impl Into<Bytes>) -> Response<Body> {
     response
 }
 
+/// What all of a server's connections share.
 pub(crate) struct Front<H> {
+    pub limits: Limits,
+    pub metrics: Metrics,
+    pub admitted: Seats,
+    pub being_refused: Seats,
+    pub connections: TaskTracker,
+    pub stop: CancellationToken,
     identity: Identity,
     server: HeaderValue,
     pop: Option<HeaderValue>,
+    alt_svc: HeaderValue,
     handler: H,
 }
 
 impl<H: Handler> Front<H> {
-    pub fn new(identity: Identity, handler: H) -> Result<Self, Error> {
+    pub fn new(
+        identity: Identity,
+        quic_port: u16,
+        limits: Limits,
+        metrics: Metrics,
+        handler: H,
+    ) -> Result<Self, Error> {
         let value = |name: &String| HeaderValue::try_from(name).map_err(|_| Error::Name(name.clone()));
-        let (server, pop) = (value(&identity.server)?, identity.pop.as_ref().map(value).transpose()?);
-        Ok(Self { identity, server, pop, handler })
+        Ok(Self {
+            limits,
+            metrics,
+            admitted: Seats::default(),
+            being_refused: Seats::default(),
+            connections: TaskTracker::new(),
+            stop: CancellationToken::new(),
+            server: value(&identity.server)?,
+            pop: identity.pop.as_ref().map(value).transpose()?,
+            alt_svc: value(&format!("h3=\":{quic_port}\"; ma=86400"))?,
+            identity,
+            handler,
+        })
     }
 
-    pub async fn answer(&self, mut request: Request<Body>, peer: Peer) -> Response<Body> {
-        let head_only = request.method() == Method::HEAD;
-        let mut response = match make_absolute(&mut request, peer) {
-            None => text(StatusCode::BAD_REQUEST, "The request needs a valid Host header and a path.\n"),
-            Some(()) if request.uri().path() == "/cdn-cgi/trace" => self.trace(&request, peer),
-            Some(()) if request.uri().path() == "/cdn-cgi/download" => {
-                crate::download::answer(request.method(), request.uri().query().unwrap_or_default())
-            }
-            Some(()) => self.handler.handle(request, peer).await,
-        };
+    pub async fn answer(&self, request: Request<Body>, peer: Peer) -> Response<Body> {
+        let (head_only, version, began) = (request.method() == Method::HEAD, request.version(), Instant::now());
+        let mut response = self.route(request, peer).await.unwrap_or_else(|refusal| self.refuse(refusal));
         if head_only {
             let body = std::mem::take(response.body_mut());
             if let Some(length @ 1..) = body.size_hint().exact() {
                 response.headers_mut().insert(CONTENT_LENGTH, length.into());
             }
         }
+        if peer.tls.is_some() && version != Version::HTTP_3 {
+            response.headers_mut().entry(ALT_SVC).or_insert_with(|| self.alt_svc.clone());
+        }
+        self.metrics.answered(version, peer.handshake, response.status(), began.elapsed());
+        self.signed(response)
+    }
+
+    pub fn refuse(&self, refusal: Refusal) -> Response<Body> {
+        self.metrics.refused(refusal);
+        refusal.response(&self.limits)
+    }
+
+    /// Names the response's source.
+    pub fn signed(&self, mut response: Response<Body>) -> Response<Body> {
         let headers = response.headers_mut();
         headers.insert(SERVER, self.server.clone());
         match &self.pop {
@@ -76,6 +115,32 @@ impl<H: Handler> Front<H> {
             None => headers.remove(POP),
         };
         response
+    }
+
+    async fn route(&self, mut request: Request<Body>, peer: Peer) -> Result<Response<Body>, Refusal> {
+        self.limits.check(&request)?;
+        if make_absolute(&mut request, peer).is_none() {
+            return Ok(text(StatusCode::BAD_REQUEST, "The request needs a valid Host header and a path.\n"));
+        }
+        if peer.handshake == Handshake::Early {
+            // A ticket works once, but a client whose early data is refused elsewhere sends it again (RFC 8470).
+            if !request.method().is_safe() {
+                return Err(Refusal::TooEarly);
+            }
+            request.headers_mut().insert(EARLY_DATA, HeaderValue::from_static("1"));
+        }
+        match request.uri().path() {
+            "/cdn-cgi/trace" => Ok(self.trace(&request, peer)),
+            "/cdn-cgi/download" => Ok(download::answer(request.method(), request.uri().query().unwrap_or_default())),
+            _ if request.body().is_end_stream() => Ok(self.handler.handle(request, peer).await),
+            _ => {
+                let (stalled, patience) = (Arc::new(AtomicBool::new(false)), self.limits.stall);
+                let request =
+                    request.map(|body| Body::new(Upload { body, patience, stalled: stalled.clone(), timer: None }));
+                let response = self.handler.handle(request, peer).await;
+                if stalled.load(Ordering::Relaxed) { Err(Refusal::SlowUpload) } else { Ok(response) }
+            }
+        }
     }
 
     fn trace(&self, request: &Request<Body>, peer: Peer) -> Response<Body> {
@@ -92,6 +157,8 @@ impl<H: Handler> Front<H> {
             ("http", &protocol_name(request.version()).to_ascii_lowercase()),
             ("loc", self.handler.country(peer.address).unwrap_or("XX")),
             ("tls", peer.tls.map_or("off", TlsVersion::name)),
+            ("resumed", &matches!(peer.handshake, Handshake::Resumed | Handshake::Early).to_string()),
+            ("early", &(peer.handshake == Handshake::Early).to_string()),
         ];
         text(StatusCode::OK, fields.map(|(key, value)| format!("{key}={value}\n")).concat())
     }

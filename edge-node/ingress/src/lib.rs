@@ -6,20 +6,22 @@
 //! ```text
 //! TCP 80  ── accept ── a task a connection ─────────────── hyper ─┐
 //! TCP 443 ── accept ── a task a connection ── rustls ───── hyper ─┼─ Front ── Handler
-//! UDP 443 ── quinn ─── a task a connection ── a task a stream, h3 ┘    └───── /cdn-cgi/trace
+//! UDP 443 ── quinn ─── a task a connection ── a task a stream, h3 ┘    └───── /cdn-cgi/trace, /cdn-cgi/download
 //! UDP 7   ── echo
+//! TCP 9100 ─ metrics
 //! ```
 
 mod connection_ids;
 mod download;
 mod echo;
 mod front;
+mod limits;
+mod metrics;
 mod quic;
 mod sockets;
 mod tcp;
 mod tls;
 
-use std::convert::Infallible;
 use std::io;
 use std::net::IpAddr;
 use std::rc::Rc;
@@ -28,8 +30,10 @@ use bytes::Bytes;
 pub use front::{Identity, text};
 use http::{Request, Response};
 use http_body_util::combinators::UnsyncBoxBody;
+pub use limits::Limits;
+use prometheus_client::registry::Registry;
 pub use sockets::{Ports, Sockets};
-pub use tls::{Certificate, TlsVersion};
+pub use tls::{Certificate, Handshake, Lan, Resumption, TlsVersion};
 
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -42,7 +46,22 @@ pub struct Peer {
     pub address: IpAddr,
     /// `None` over plain HTTP.
     pub tls: Option<TlsVersion>,
+    pub handshake: Handshake,
 }
+
+pub struct Config {
+    pub identity: Identity,
+    pub certificate: Certificate,
+    pub resumption: Resumption,
+    /// Whether to end the QUIC connections that belong to a server which no longer gets their packets.
+    pub stateless_reset: bool,
+    pub limits: Limits,
+    /// The caller's own metrics, which are served along with the ingress's.
+    pub registry: Registry,
+}
+
+/// The descriptors that a server needs beyond one for each of [`Limits::connections`].
+pub const SPARE_DESCRIPTORS: usize = tcp::BEING_REFUSED + 256;
 
 /// What answers requests.
 pub trait Handler: 'static {
@@ -77,19 +96,33 @@ pub fn protocol_name(version: http::Version) -> &'static str {
     }
 }
 
-/// Serves until a listening socket fails. It must run in a `LocalSet`.
-pub async fn serve(
-    sockets: Sockets,
-    certificate: Certificate,
-    identity: Identity,
-    handler: impl Handler,
-) -> Result<Infallible, Error> {
-    let front = Rc::new(front::Front::new(identity.clone(), handler)?);
-    let error = tokio::select! {
-        Err(error) = tcp::serve(sockets.http, None, front.clone()) => error,
-        Err(error) = tcp::serve(sockets.https, Some(certificate.for_tcp()), front.clone()) => error,
-        Err(error) = quic::serve(sockets.quic, certificate.for_quic(), identity.id, front.clone()) => error,
-        Err(error) = echo::serve(sockets.echo, &identity.server) => error,
+/// Serves until `stop` comes, and then finishes what is in flight. It must run in a `LocalSet`.
+pub async fn serve(sockets: Sockets, config: Config, handler: impl Handler, stop: impl Future) -> Result<(), Error> {
+    let Config { identity, certificate, resumption, stateless_reset, limits, mut registry } = config;
+    let metrics = metrics::Metrics::new(&mut registry);
+    let front = Rc::new(front::Front::new(identity.clone(), sockets.ports()?.quic, limits, metrics, handler)?);
+    let endpoint = quic::endpoint(sockets.quic, identity.id, stateless_reset.then(|| certificate.reset_key()))?;
+    let (tcp_tls, quic_tls) = certificate.configure(resumption, &limits)?;
+
+    let until_stopped = async {
+        // Leaving this closes the TCP listeners.
+        tokio::select! {
+            Err(error) = tcp::serve(sockets.http, None, front.clone()) => return Err(error),
+            Err(error) = tcp::serve(sockets.https, Some(tcp_tls), front.clone()) => return Err(error),
+            _ = stop => {}
+        }
+        front.stop.cancel();
+        front.connections.close();
+        if tokio::time::timeout(limits.shutdown, front.connections.wait()).await.is_err() {
+            tracing::warn!("{} connections had not finished after {:?}", front.connections.len(), limits.shutdown);
+        }
+        quic::close(&endpoint, limits.parting).await;
+        Ok(())
     };
-    Err(error.into())
+    Ok(tokio::select! {
+        outcome = until_stopped => outcome,
+        Err(error) = quic::serve(&endpoint, quic_tls, front.clone()) => Err(error),
+        Err(error) = echo::serve(sockets.echo, &identity.server) => Err(error),
+        Err(error) = metrics::serve(sockets.metrics, registry, limits.head) => Err(error),
+    }?)
 }

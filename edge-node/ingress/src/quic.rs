@@ -5,79 +5,190 @@ use std::io;
 use std::net::UdpSocket;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::{Buf, Bytes};
-use futures::{StreamExt, stream};
+use futures::{FutureExt, StreamExt, stream};
 use h3::error::{Code, StreamError};
 use h3::server::{RequestResolver, RequestStream};
 use http::{Method, Response};
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
-use quinn::{Endpoint, EndpointConfig, Incoming, ServerConfig, TokioRuntime};
-use tokio::task::spawn_local;
+use quinn::{Connecting, Connection, Endpoint, EndpointConfig, ServerConfig, TokioRuntime, VarInt};
+use ring::hmac;
+use tokio::task::unconstrained;
+use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
+use tokio_util::task::TaskTracker;
 
+use crate::connection_ids::ConnectionIds;
 use crate::front::Front;
-use crate::{Body, BoxError, Handler, Peer, TlsVersion};
+use crate::limits::Refusal;
+use crate::tls::{QuicTls, Witness};
+use crate::{Body, BoxError, Handler, Handshake, Peer, TlsVersion};
 
 /// They make an HTTP/3 message malformed (RFC 9114, section 4.2).
 const CONNECTION_HEADERS: [&str; 5] = ["connection", "keep-alive", "proxy-connection", "transfer-encoding", "upgrade"];
 
-pub async fn serve(
-    socket: UdpSocket,
-    config: ServerConfig,
-    server: u16,
-    front: Rc<Front<impl Handler>>,
-) -> io::Result<Infallible> {
-    let mut endpoint = EndpointConfig::default();
-    endpoint.cid_generator(move || Box::new(crate::connection_ids::ConnectionIds { server, reset_others: false }));
-    let endpoint = Endpoint::new(endpoint, Some(config), socket, Arc::new(TokioRuntime))?;
+/// quinn's limit on concurrent requests. So many can be on their way when a GOAWAY leaves.
+const STREAMS: usize = 100;
+
+/// A client must read this much within the limit on stalls.
+const LARGEST_WRITE: usize = 64 * 1024;
+
+/// With `reset_key`, which all servers share, this one can end a connection that another had.
+pub fn endpoint(socket: UdpSocket, server: u16, reset_key: Option<hmac::Key>) -> io::Result<Endpoint> {
+    let ids = ConnectionIds { server, reset_others: reset_key.is_some() };
+    let mut config = EndpointConfig::default();
+    config.cid_generator(move || Box::new(ids));
+    if let Some(key) = reset_key {
+        // A failover brings all of a PoP's connections at once, and quinn would reset one in 20 ms.
+        // A reset is smaller than the packet that caused it, so it can neither amplify nor loop.
+        config.reset_key(Arc::new(key)).min_reset_interval(Duration::ZERO);
+    }
+    Endpoint::new(config, None, socket, Arc::new(TokioRuntime))
+}
+
+pub async fn serve(endpoint: &Endpoint, tls: QuicTls, front: Rc<Front<impl Handler>>) -> io::Result<Infallible> {
+    let shared = ServerConfig::with_crypto(tls.for_connection().0);
+    endpoint.set_server_config(Some(shared.clone()));
     while let Some(incoming) = endpoint.accept().await {
-        spawn_logged(connection(incoming, front.clone()));
+        if front.stop.is_cancelled() {
+            incoming.refuse();
+            continue;
+        }
+        let Some(seat) = front.admitted.take(front.limits.connections) else {
+            front.metrics.refused(Refusal::Connections);
+            incoming.refuse();
+            continue;
+        };
+        let (mut config, (crypto, witness)) = (shared.clone(), tls.for_connection());
+        config.crypto = crypto;
+        let (connecting, front) = (incoming.accept_with(config.into()), front.clone());
+        spawn_logged(&front.connections.clone(), async move {
+            let _held = (seat, front.metrics.opened("quic"));
+            connection(connecting?, &witness, front).await
+        });
     }
     Err(io::Error::other("the QUIC endpoint has closed"))
 }
 
-fn spawn_logged(task: impl Future<Output = Result<(), BoxError>> + 'static) {
-    spawn_local(async { task.await.inspect_err(|error| tracing::debug!("QUIC: {error}")) });
+/// Tells any client that is left, and waits until the last words have gone out.
+pub async fn close(endpoint: &Endpoint, patience: Duration) {
+    endpoint.close(code(Code::H3_NO_ERROR), b"The server has stopped.");
+    timeout(patience, endpoint.wait_idle()).await.ok();
 }
 
-async fn connection(incoming: Incoming, front: Rc<Front<impl Handler>>) -> Result<(), BoxError> {
-    let quic = incoming.await?;
-    let mut http = h3::server::Connection::new(h3_quinn::Connection::new(quic.clone())).await?;
-    while let Some(request) = http.accept().await? {
-        // Read for each request, since a QUIC client can move.
-        let peer = Peer { address: quic.remote_address().ip().to_canonical(), tls: Some(TlsVersion::V1_3) };
-        spawn_logged(exchange(request, peer, front.clone()));
+fn code(code: Code) -> VarInt {
+    VarInt::from_u64(code.value()).expect("HTTP/3's codes are small")
+}
+
+fn spawn_logged(tasks: &TaskTracker, task: impl Future<Output = Result<(), BoxError>> + 'static) {
+    tasks.spawn_local(async { task.await.inspect_err(|error| tracing::debug!("QUIC: {error}")) });
+}
+
+async fn connection(
+    mut connecting: Connecting,
+    witness: &Witness,
+    front: Rc<Front<impl Handler>>,
+) -> Result<(), BoxError> {
+    let limits = &front.limits;
+    let handshake_deadline = Instant::now() + limits.head;
+    timeout_at(handshake_deadline, connecting.handshake_data()).await??;
+    let (quic, handshake) = connecting.into_0rtt().map_err(|_| "a server can always send early")?;
+    // Unconstrained, or tokio could report a finished handshake as pending to make a busy task yield.
+    let mut handshake = unconstrained(handshake);
+    let mut builder = h3::server::builder();
+    builder.max_field_section_size(limits.parser_bytes() as u64);
+    let mut http = timeout_at(handshake_deadline, builder.build(h3_quinn::Connection::new(quic.clone()))).await??;
+
+    let requests = TaskTracker::new();
+    requests.close();
+    let (mut complete, mut stopping) = (false, false);
+    loop {
+        tokio::select! {
+            request = http.accept() => {
+                let Some(request) = request? else { break };
+                complete = complete || (&mut handshake).now_or_never().is_some();
+                // `handshake` also ends when it fails.
+                if let Some(error) = quic.close_reason() {
+                    return Err(error.into());
+                }
+                // Read for each request, since a QUIC client can move.
+                let address = quic.remote_address().ip().to_canonical();
+                let peer = Peer { address, tls: Some(TlsVersion::V1_3), handshake: Handshake::of(witness.resumed(), complete) };
+                spawn_logged(&requests, exchange(request, quic.clone(), peer, front.clone()));
+            }
+            () = sleep_until(handshake_deadline), if !complete => {
+                (&mut handshake).now_or_never().ok_or("the handshake took too long")?;
+                complete = true;
+            }
+            () = front.stop.cancelled(), if !stopping => {
+                stopping = true;
+                http.shutdown(STREAMS + 1).await?;
+            }
+            () = settled(&quic, &requests, limits.parting), if stopping => return Ok(()),
+        }
     }
+    settled(&quic, &requests, limits.parting).await;
     Ok(())
+}
+
+/// Closing a connection discards what its client has not acknowledged, and h3 does not say when that
+/// is nothing. So this waits until no request is left, and no data has been sent or repeated for `quiet`.
+async fn settled(quic: &Connection, requests: &TaskTracker, quiet: Duration) {
+    loop {
+        requests.wait().await;
+        let sent = quic.stats().frame_tx.stream;
+        tokio::select! {
+            _ = quic.closed() => return,
+            () = sleep(quiet) => if quic.stats().frame_tx.stream == sent { return },
+        }
+    }
 }
 
 async fn exchange(
     request: RequestResolver<h3_quinn::Connection, Bytes>,
+    quic: Connection,
     peer: Peer,
     front: Rc<Front<impl Handler>>,
 ) -> Result<(), BoxError> {
-    let (request, stream) = request.resolve_request().await?;
-    let (mut send, mut receive) = stream.split();
-    if matches!(*request.method(), Method::GET | Method::HEAD) {
-        // Dropping a stream before its end would tell the client to stop sending, which some take for a failure.
-        while receive.recv_data().await?.is_some() {}
-    }
-    let request = request.map(|()| request_body(receive));
+    let limits = &front.limits;
+    let head = async {
+        let (request, mut stream) = request.resolve_request().await?;
+        if matches!(*request.method(), Method::GET | Method::HEAD) {
+            // Dropping a stream before its end would tell the client to stop sending, which some take for a failure.
+            while stream.recv_data().await?.is_some() {}
+        }
+        Ok::<_, StreamError>((request, stream.split()))
+    };
+    let Ok(head) = timeout(limits.head, head).await else {
+        front.metrics.refused(Refusal::SlowHead);
+        quic.close(code(Code::H3_REQUEST_INCOMPLETE), Refusal::SlowHead.reason(limits).as_bytes());
+        return Ok(());
+    };
+    let (request, (mut send, receive)) = head?;
 
-    let (mut head, mut body) = front.answer(request, peer).await.into_parts();
+    let (mut head, mut body) = front.answer(request.map(|()| request_body(receive)), peer).await.into_parts();
     for name in CONNECTION_HEADERS {
         head.headers.remove(name);
     }
-    send.send_response(Response::from_parts(head, ())).await?;
-    while let Some(frame) = body.frame().await {
-        // A stream that is merely dropped ends cleanly, and the client would take it for complete.
-        let frame = frame.inspect_err(|_| send.stop_stream(Code::H3_INTERNAL_ERROR))?;
-        if let Ok(chunk) = frame.into_data() {
-            send.send_data(chunk).await?;
+    let unread = |_| {
+        front.metrics.refused(Refusal::SlowReader);
+        Refusal::SlowReader.reason(limits)
+    };
+    let respond = async {
+        timeout(limits.stall, send.send_response(Response::from_parts(head, ()))).await.map_err(unread)??;
+        while let Some(frame) = body.frame().await {
+            let mut chunk = frame?.into_data().unwrap_or_default();
+            while !chunk.is_empty() {
+                let piece = chunk.split_to(chunk.len().min(LARGEST_WRITE));
+                timeout(limits.stall, send.send_data(piece)).await.map_err(unread)??;
+            }
         }
-    }
-    Ok(send.finish().await?)
+        Ok(timeout(limits.stall, send.finish()).await.map_err(unread)??)
+    };
+    // A stream that is merely dropped ends cleanly, and the client would take it for complete.
+    respond.await.inspect_err(|_| send.stop_stream(Code::H3_INTERNAL_ERROR))
 }
 
 fn request_body(receive: RequestStream<h3_quinn::RecvStream, Bytes>) -> Body {

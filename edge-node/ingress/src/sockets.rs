@@ -3,11 +3,18 @@
 use std::io;
 use std::net::{Ipv6Addr, SocketAddr, TcpListener, UdpSocket};
 
+use nix::sys::socket::{setsockopt, sockopt};
 use socket2::{Domain, Socket, Type};
 
 use crate::Error;
 
 const BACKLOG: i32 = 4096;
+
+/// One socket takes every QUIC connection's packets, and Linux's default holds about a hundred.
+const UDP_BUFFER: usize = 4 << 20;
+
+/// With less queued in the kernel, a slow reader's progress is seen sooner.
+const UNSENT_BYTES: u32 = 128 * 1024;
 
 /// Where to listen. Port 0 takes any that is free.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,20 +35,35 @@ pub struct Sockets {
     pub(crate) https: TcpListener,
     pub(crate) quic: UdpSocket,
     pub(crate) echo: UdpSocket,
+    pub(crate) metrics: Vec<TcpListener>,
 }
 
 impl Sockets {
     /// Listens on one interface, or on all of them.
     pub fn bind(ports: Ports, interface: Option<&str>) -> Result<Self, Error> {
         let open = |protocol, kind, port| {
-            open(kind, port, interface).map_err(|source| Error::Listen { protocol, port, source })
+            open(kind, (Ipv6Addr::UNSPECIFIED, port).into(), interface).map_err(|source| Error::Listen {
+                protocol,
+                port,
+                source,
+            })
         };
         Ok(Self {
             http: open("TCP", Type::STREAM, ports.http)?.into(),
             https: open("TCP", Type::STREAM, ports.https)?.into(),
             quic: open("UDP", Type::DGRAM, ports.quic)?.into(),
             echo: open("UDP", Type::DGRAM, ports.echo)?.into(),
+            metrics: Vec::new(),
         })
+    }
+
+    /// Serves `/metrics` on one address too, and returns it with its port.
+    pub fn add_metrics(&mut self, address: SocketAddr) -> Result<SocketAddr, Error> {
+        let failed = |source| Error::Listen { protocol: "TCP", port: address.port(), source };
+        let listener: TcpListener = open(Type::STREAM, address, None).map_err(failed)?.into();
+        let address = listener.local_addr()?;
+        self.metrics.push(listener);
+        Ok(address)
     }
 
     pub fn ports(&self) -> io::Result<Ports> {
@@ -54,19 +76,25 @@ impl Sockets {
     }
 }
 
-fn open(kind: Type, port: u16, interface: Option<&str>) -> io::Result<Socket> {
-    let socket = Socket::new(Domain::IPV6, kind.nonblocking(), None)?;
-    socket.set_only_v6(false)?;
+fn open(kind: Type, address: SocketAddr, interface: Option<&str>) -> io::Result<Socket> {
+    let socket = Socket::new(Domain::for_address(address), kind.nonblocking(), None)?;
+    if address.is_ipv6() {
+        socket.set_only_v6(false)?;
+    }
     if let Some(interface) = interface {
         socket.bind_device(Some(interface.as_bytes()))?;
     }
     if kind == Type::STREAM {
         // A restarted process must not wait for its predecessor's connections to expire.
         socket.set_reuse_address(true)?;
-        // Accepted sockets inherit this.
+        // Accepted sockets inherit these.
         socket.set_tcp_nodelay(true)?;
+        socket.set_tcp_notsent_lowat(UNSENT_BYTES)?;
+    } else if setsockopt(&socket, sockopt::RcvBufForce, &UDP_BUFFER).is_err() {
+        // Only root may pass the system's limit.
+        socket.set_recv_buffer_size(UDP_BUFFER)?;
     }
-    socket.bind(&SocketAddr::from((Ipv6Addr::UNSPECIFIED, port)).into())?;
+    socket.bind(&address.into())?;
     if kind == Type::STREAM {
         socket.listen(BACKLOG)?;
     }

@@ -1,74 +1,167 @@
 //! HTTP/1.1 and HTTP/2, with TLS or without.
 
+mod pace;
+mod watched;
+
 use std::convert::Infallible;
 use std::io;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::pin::pin;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
-use http::Request;
+use http::header::CONNECTION;
+use http::{HeaderValue, Request, Response, Version};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use hyper_util::server::conn::auto;
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::spawn_local;
-use tokio::time::{sleep, timeout};
-use tokio_rustls::TlsAcceptor;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio_util::either::Either;
+use tokio_util::sync::CancellationToken;
 
+use self::pace::Timeout;
+use self::watched::{Reply, Watched};
 use crate::front::Front;
-use crate::{BoxError, Handler, Peer, TlsVersion};
-
-const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+use crate::limits::Refusal;
+use crate::tls::TlsStream;
+use crate::{BoxError, Handler, Peer};
 
 /// With no descriptor left, `accept` fails at once for as long as a connection is waiting.
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(50);
 
+/// How many connections over the limit are kept for long enough to be told so. Any more are closed.
+pub const BEING_REFUSED: usize = 256;
+
+pub async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
+    loop {
+        match listener.accept().await {
+            Ok(accepted) => return accepted,
+            Err(error) => tracing::warn!("cannot accept a connection: {error}"),
+        }
+        sleep(ACCEPT_BACKOFF).await;
+    }
+}
+
 pub async fn serve(
     listener: std::net::TcpListener,
-    tls: Option<TlsAcceptor>,
+    tls: Option<Arc<rustls::ServerConfig>>,
     front: Rc<Front<impl Handler>>,
 ) -> io::Result<Infallible> {
     let listener = TcpListener::from_std(listener)?;
     loop {
-        match listener.accept().await {
-            Ok((stream, client)) => {
-                let served = connection(stream, client.ip().to_canonical(), tls.clone(), front.clone());
-                spawn_local(async move { served.await.inspect_err(|error| tracing::debug!(%client, "TCP: {error}")) });
-            }
-            Err(error) => {
-                tracing::warn!("cannot accept a connection: {error}");
-                sleep(ACCEPT_BACKOFF).await;
-            }
-        }
+        let (stream, client) = accept(&listener).await;
+        let seat = front.admitted.take(front.limits.connections);
+        // A server that is full is still healthy, and withdrawing it would break all that it has.
+        let is_health_check = || stream.local_addr().is_ok_and(|to| to.ip().to_canonical() == Ipv4Addr::LOCALHOST);
+        let seat = seat.or_else(|| is_health_check().then(|| front.admitted.take(usize::MAX))?);
+        let admitted = seat.is_some();
+        let Some(seat) = seat.or_else(|| front.being_refused.take(BEING_REFUSED)) else {
+            front.metrics.refused(Refusal::Connections);
+            continue;
+        };
+        let transport = match &tls {
+            None => Either::Left(stream),
+            Some(config) => Either::Right(Box::new(TlsStream::new(stream, config.clone())?)),
+        };
+        let connection = Connection {
+            stream: Watched::new(transport),
+            address: client.ip().to_canonical(),
+            admitted,
+            stop: front.stop.child_token(),
+            front: front.clone(),
+        };
+        let open = front.metrics.opened("tcp");
+        front.connections.spawn_local(async move {
+            let _held = (seat, open);
+            Rc::new(connection).serve().await.inspect_err(|error| tracing::debug!(%client, "TCP: {error}"))
+        });
     }
 }
 
-async fn connection(
-    stream: TcpStream,
+struct Connection<H> {
+    stream: Watched,
     address: IpAddr,
-    tls: Option<TlsAcceptor>,
-    front: Rc<Front<impl Handler>>,
-) -> Result<(), BoxError> {
-    let Some(tls) = tls else { return requests(stream, Peer { address, tls: None }, front).await };
-    let stream = timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await??;
-    let tls = Some(TlsVersion::of(stream.get_ref().1));
-    requests(stream, Peer { address, tls }, front).await
+    admitted: bool,
+    stop: CancellationToken,
+    front: Rc<Front<H>>,
 }
 
-async fn requests(
-    stream: impl AsyncRead + AsyncWrite + Unpin + 'static,
-    peer: Peer,
-    front: Rc<Front<impl Handler>>,
-) -> Result<(), BoxError> {
-    let service = service_fn(move |request: Request<Incoming>| {
-        let front = front.clone();
-        let request = request.map(|body| body.map_err(BoxError::from).boxed_unsync());
-        async move { Ok::<_, Infallible>(front.answer(request, peer).await) }
-    });
-    auto::Builder::new(ThisThread).serve_connection(TokioIo::new(stream), service).await
+impl<H: Handler> Connection<H> {
+    async fn serve(self: Rc<Self>) -> Result<(), BoxError> {
+        let limits = &self.front.limits;
+        let mut builder = auto::Builder::new(ThisThread);
+        builder.http1().max_buf_size(limits.parser_bytes());
+        builder.http2().max_header_list_size(limits.parser_bytes().try_into()?);
+        let this = self.clone();
+        let service = service_fn(move |request| this.clone().answer(request));
+        let mut http = pin!(builder.serve_connection(TokioIo::new(self.stream.clone()), service));
+
+        let outcome = loop {
+            let stopping = self.stop.is_cancelled();
+            if stopping && self.stream.pace().is_http2() {
+                http.as_mut().graceful_shutdown();
+            }
+            let check = self.stream.pace().check(limits, stopping, Instant::now());
+            match check {
+                Ok(next_check) => tokio::select! {
+                    biased;
+                    outcome = &mut http => break outcome,
+                    () = self.stop.cancelled(), if !stopping => {}
+                    () = sleep_until(next_check) => {}
+                },
+                Err(Timeout::Idle) => {
+                    http.as_mut().graceful_shutdown();
+                    return timeout(limits.parting, http).await?;
+                }
+                Err(Timeout::Head) => break Ok(timeout(limits.parting, self.refuse_slow_head()).await??),
+                Err(Timeout::Unread) => {
+                    self.front.metrics.refused(Refusal::SlowReader);
+                    return Err(Refusal::SlowReader.reason(limits).into());
+                }
+            }
+        };
+        // Closing a socket with unread bytes sends a reset, which can destroy the response on its way.
+        let mut stream = self.stream.clone();
+        timeout(limits.parting, async {
+            stream.shutdown().await.and(tokio::io::copy(&mut stream, &mut tokio::io::sink()).await)
+        })
+        .await
+        .ok();
+        outcome
+    }
+
+    fn answer(self: Rc<Self>, request: Request<Incoming>) -> impl Future<Output = Result<Response<Reply>, Infallible>> {
+        let reply = self.stream.begin();
+        let (tls, handshake) = self.stream.security();
+        let (peer, version) = (Peer { address: self.address, tls, handshake }, request.version());
+        async move {
+            let mut response = if self.admitted {
+                self.front.answer(request.map(|body| body.map_err(BoxError::from).boxed_unsync()), peer).await
+            } else {
+                self.stop.cancel();
+                self.front.signed(self.front.refuse(Refusal::Connections))
+            };
+            if version < Version::HTTP_2 && self.stop.is_cancelled() {
+                response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+            }
+            Ok(response.map(|body| reply.with(body)))
+        }
+    }
+
+    /// hyper answers only whole requests, so this response is written by hand.
+    async fn refuse_slow_head(&self) -> io::Result<()> {
+        self.front.metrics.refused(Refusal::SlowHead);
+        let (status, reason) = (Refusal::SlowHead.status(), Refusal::SlowHead.reason(&self.front.limits));
+        let response =
+            format!("HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{reason}", reason.len());
+        self.stream.clone().write_all(response.as_bytes()).await
+    }
 }
 
 /// Runs HTTP/2's streams where the handler lives.
