@@ -16,6 +16,6 @@ pub mod quantity;
 pub mod suggest;
 pub mod yaml;
 
-pub use load::load;
+pub use load::{load, load_with};
 pub use plan::Plan;
 pub use yaml::{Diagnostics, Source};

@@ -44,11 +44,17 @@ const KEYS: &[&str] = &[
 
 /// Checks a topology file, and derives everything that it leaves out.
 pub fn load(source: &Source) -> Result<Plan, Diagnostics> {
-    yaml::read(source, plan)
+    yaml::read(source, |root| plan(root, &[]))
 }
 
-fn plan(root: Value) -> Option<Plan> {
-    let file = root.map(KEYS)?;
+/// Loads a topology with some of its top-level keys replaced by `settings`: maps from another file, of
+/// which the last wins. A fault in a setting is recorded in that file, and may leave no Plan.
+pub fn load_with(source: &Source, settings: &[Value]) -> Result<Option<Plan>, Diagnostics> {
+    yaml::read(source, |root| Some(plan(root, settings)))
+}
+
+fn plan<'a>(root: Value<'a>, settings: &'a [Value<'a>]) -> Option<Plan> {
+    let file = root.map(KEYS)?.overridden_by(settings);
     file.version(VERSION);
     let name = file.require("name").and_then(Value::name).or_else(|| "unnamed".parse().ok())?;
     let timers = timers::read(file);

@@ -25,6 +25,8 @@ pub struct Map<'a> {
     value: Value<'a>,
     entries: &'a [(Id, Id)],
     keys: &'a [&'a str],
+    /// Maps, perhaps of other files, whose values replace this one's. The last wins.
+    overrides: &'a [Value<'a>],
 }
 
 impl<'a> Value<'a> {
@@ -212,7 +214,7 @@ impl<'a> Value<'a> {
 
     /// A map that may hold only `keys`. It may also hold keys that start with `x-`, as a home for anchors.
     pub fn map(self, keys: &'a [&'a str]) -> Option<Map<'a>> {
-        let map = Map { value: self, entries: self.pairs()?, keys };
+        let map = Map { value: self, entries: self.pairs()?, keys, overrides: &[] };
         for key in map.unknown_keys() {
             key.unknown::<()>("key", keys.iter().copied());
         }
@@ -224,6 +226,14 @@ impl<'a> Map<'a> {
     /// The map itself, to record a fault at.
     pub fn value(self) -> Value<'a> {
         self.value
+    }
+
+    /// Lets other maps replace this one's values, key by key. Every value still reports to its own file.
+    pub fn overridden_by(self, overrides: &'a [Value<'a>]) -> Self {
+        for other in overrides {
+            other.map(self.keys);
+        }
+        Self { overrides, ..self }
     }
 
     fn unknown_keys(self) -> impl Iterator<Item = Value<'a>> {
@@ -238,8 +248,9 @@ impl<'a> Map<'a> {
     }
 
     fn entry(self, key: &str) -> Option<(Value<'a>, Value<'a>)> {
-        let mut entries = self.entries.iter().map(|&(key, value)| (self.value.child(key), self.value.child(value)));
-        entries.find(|(written, _)| written.as_text() == Some(key))
+        let own = self.entries.iter().map(|&(key, value)| (self.value.child(key), self.value.child(value)));
+        let overriding = self.overrides.iter().rev().flat_map(|other| other.entries());
+        overriding.chain(own).find(|(written, _)| written.as_text() == Some(key))
     }
 
     /// The value of a key that must be there.
