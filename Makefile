@@ -5,7 +5,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
-.PHONY: build lab-up lab-down test bench lint image dist install
+.PHONY: build lab-up lab-down test bench results lint image dist install
 
 TOPOLOGY ?= world
 export PREFIX ?= /usr/local
@@ -28,6 +28,9 @@ test: dist ## Run every test, real labs included
 
 bench: build ## Measure speed and memory. Keep the machine idle
 	@scripts/cargo-as-root bench --workspace --bench '*'
+
+results: build ## Run the shipped experiments, or ONLY=NAME, into results/. Keep the machine idle
+	@scripts/results $(ONLY)
 
 image: build ## Build the nodes' image, and what `containerlab deploy -t containerlab/NAME.clab.yml` needs
 	@$(SUDO) env DOCKER_HOST="$${DOCKER_HOST:-}" $(EDGELAB) image

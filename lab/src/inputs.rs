@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use edgelab_backends::Blueprint;
-use edgelab_topology::Source;
 use edgelab_topology::plan::Role;
 use edgelab_topology::suggest::did_you_mean;
+use edgelab_topology::{Plan, Source};
 use include_dir::{Dir, include_dir};
 
 use crate::context::bad_input;
@@ -48,7 +48,11 @@ impl Input {
 
     /// Takes this file as a topology, and reads the files that it names.
     pub fn blueprint(&self) -> Result<Blueprint> {
-        let plan = edgelab_topology::load(&self.source())?;
+        self.blueprint_of(edgelab_topology::load(&self.source())?)
+    }
+
+    /// Reads the files that `plan`, which was loaded from this file, names.
+    pub fn blueprint_of(&self, plan: Plan) -> Result<Blueprint> {
         let plan = plan.with_binds_under(&std::path::absolute(self.folder().join("."))?);
         let mut origin_workers = Vec::new();
         for node in &plan.nodes {

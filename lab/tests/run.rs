@@ -83,6 +83,64 @@ fn pop_failover_meets_its_expectations_and_fills_its_folder() {
     assert!([&manifest["kernel"], &manifest["cpu"], &manifest["versions"]["bird"]].iter().all(|v| v.is_string()));
 }
 
+/// One trial of a shipped experiment, with some of its text replaced to make it lighter, and with no demand on timing.
+/// Returns its summary, once it has met its expectations.
+fn run_shortened(shipped: &str, changes: &[(&str, &str)]) -> Value {
+    let is_kept = |line: &&str| !line.starts_with("trials:") && !line.starts_with("tolerance:");
+    let mut text = shipped.lines().filter(is_kept).collect::<Vec<_>>().join("\n");
+    for (from, to) in changes {
+        assert!(text.contains(from), "the experiment no longer says `{from}`");
+        text = text.replace(from, to);
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("short.yaml", text + "\ntolerance: { p99: 10s, max: 10s }\n");
+    sandbox.ok(&["run", "short.yaml", "--out", "out"]);
+    assert_no_lab(&sandbox);
+    read_json(&sandbox.path().join("out/summary.json"))
+}
+
+fn tally<'a>(summary: &'a Value, variant: &str, probe: &str) -> &'a Value {
+    rows(&summary["tallies"], probe, "paris").into_iter().find(|row| row["variant"] == variant).unwrap()
+}
+
+#[test]
+fn a_rolling_restart_breaks_connections_only_without_xdp() {
+    let later_steps = ["drain lhr-2", "restore lhr-2", "drain lhr-3", "restore lhr-3"];
+    let shipped = include_str!("../../experiments/rolling-restart.yaml").lines();
+    let one_server: Vec<_> = shipped.filter(|line| !later_steps.iter().any(|step| line.contains(step))).collect();
+    let lighter = [
+        ("duration: 15s", "duration: 6s"),
+        ("over: 14s", "over: 5s"),
+        ("connections: 500", "connections: 60"),
+        ("connections: 200", "connections: 60"),
+    ];
+    let summary = run_shortened(&one_server.join("\n"), &lighter);
+    let (kept, broken) = (tally(&summary, "xdp", "h2"), tally(&summary, "ecmp", "h2"));
+    assert_eq!((&kept["sent"], &kept["opened"]), (&json!(360), &json!(0)));
+    assert!(broken["broken"]["reset"].as_u64() > Some(0) && broken["opened"].as_u64() > Some(0), "{broken}");
+}
+
+#[test]
+fn a_crash_or_a_freeze_breaks_only_that_servers_connections() {
+    // How soon service returns is for the reference run to show. Here it need only return.
+    let patient = [("timeout: 100ms", "timeout: 1s"), ("outage_below: 250ms", "outage_below: 2s")];
+    let summary = run_shortened(include_str!("../../experiments/server-crash.yaml"), &patient);
+    assert!(tally(&summary, "crash", "kept-h2")["broken"]["reset"].as_u64() > Some(0), "{summary:#}");
+}
+
+#[test]
+fn quic_connections_survive_new_ports_only_with_xdp() {
+    let lighter = [("connections: 50", "connections: 20")];
+    let summary = run_shortened(include_str!("../../experiments/quic-migration.yaml"), &lighter);
+    assert!(tally(&summary, "ecmp", "ipv4")["broken"]["stateless-reset"].as_u64() > Some(0), "{summary:#}");
+}
+
+#[test]
+fn downloads_from_every_server_cross_a_narrow_link() {
+    let lighter = [("bytes: 1000000", "bytes: 100000"), ("duration: 6s", "duration: 2s"), ("200ms", "50ms")];
+    run_shortened(include_str!("../../experiments/small-mtu.yaml"), &lighter);
+}
+
 #[test]
 fn every_kind_of_probe_is_answered_and_an_unmet_expectation_fails_the_run() {
     let sandbox = Sandbox::new();
@@ -114,7 +172,7 @@ fn every_kind_of_probe_is_answered_and_an_unmet_expectation_fails_the_run() {
             csv.lines().filter(|row| row.contains(probe)).map(|row| row.split(',').nth(8)).collect();
         assert_eq!(servers.len(), 1, "{probe}");
     }
-    for path in ["new", "new/out", "new/out/inputs", "new/out/inputs/all.yaml", "new/out/report.html"] {
+    for path in ["new", "new/out", "new/out/inputs", "new/out/inputs/all.yaml", "new/out/report.html", "new/out/figures"] {
         assert_eq!(fs::metadata(sandbox.path().join(path)).unwrap().uid(), 4321, "{path}");
     }
 }

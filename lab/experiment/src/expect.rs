@@ -1,5 +1,6 @@
 //! What an experiment expects, and whether a run met it.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
@@ -7,18 +8,38 @@ use edgelab_probe::millis;
 use edgelab_topology::plan::Name;
 use serde::{Deserialize, Serialize};
 
-use crate::{Outage, OutageRow};
+use crate::{DEFAULT_VARIANT, Key, Outage, Summary, Tally};
 
-/// One line of `expect`. It must hold in every trial, for every client, probe and step unless it names one.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// One line of `expect`, for one variant. It must hold in every trial, for every client, probe and
+/// step unless it names one.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Expectation {
+    pub variant: Name,
     pub client: Option<Name>,
     pub probe: Option<Name>,
     pub step: Option<usize>,
-    pub pop: Option<Name>,
-    pub outage_below: Option<Duration>,
-    pub moved_below: Option<Duration>,
-    pub lost_at_most: Option<usize>,
+    pub claims: Vec<Claim>,
+}
+
+/// One key of a line, with its value.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Claim {
+    // Of a step's `Outage`.
+    Pop(Name),
+    OutageBelow(Duration),
+    MovedBelow(Duration),
+    LostAtMost(usize),
+    SpanningAtLeast(usize),
+    // Of a trial's `Tally`.
+    FailedAtMost(usize),
+    FailedAtLeast(usize),
+    BrokenAtMost(usize),
+    BrokenAtLeast(usize),
+    FailuresOnlyOn(Name),
+    ServersAtLeast(usize),
+    RebindsAtLeast(usize),
+    // Of a trial's servers together.
+    CounterRises(&'static str),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,52 +51,124 @@ pub struct Verdict {
 }
 
 impl Expectation {
-    pub(crate) fn judge(&self, outages: &[OutageRow]) -> Verdict {
-        let matches = |wanted: &Option<Name>, name: &str| wanted.as_deref().is_none_or(|wanted| wanted == name);
-        let rows = outages.iter().filter(|row| {
-            matches(&self.client, &row.key.client)
-                && matches(&self.probe, &row.key.probe)
-                && self.step.is_none_or(|step| step == row.step)
-        });
-        let describe = |OutageRow { key, trial, step, outage }: &OutageRow| {
-            Some(format!("trial {trial}, step {step}, {} from {}: {}", key.probe, key.client, self.violation(outage)?))
-        };
-        let mut violations: Vec<String> = rows.clone().filter_map(describe).collect();
-        if rows.count() == 0 {
+    pub(crate) fn judge(&self, summary: &Summary) -> Verdict {
+        let mut violations = Vec::new();
+        for row in summary.outages.iter().filter(|row| self.covers(&row.key)) {
+            let place = format!("trial {}, step {}, {} from {}", row.trial, row.step, row.key.probe, row.key.client);
+            let why = self.claims.iter().find_map(|claim| claim.against_outage(&row.outage));
+            let is_covered = self.step.is_none_or(|step| step == row.step);
+            violations.extend(why.filter(|_| is_covered).map(|why| format!("{place}: {why}")));
+        }
+        let mut trials = BTreeSet::new();
+        for row in summary.tallies.iter().filter(|row| self.covers(&row.key)) {
+            let place = format!("trial {}, {} from {}", row.trial, row.key.probe, row.key.client);
+            let why = self.claims.iter().find_map(|claim| claim.against_tally(&row.tally));
+            violations.extend(why.map(|why| format!("{place}: {why}")));
+            trials.insert(row.trial);
+        }
+        for &trial in &trials {
+            let why = self.claims.iter().find_map(|claim| claim.against_counters(summary, &self.variant, trial));
+            violations.extend(why.map(|why| format!("trial {trial}: {why}")));
+        }
+        if trials.is_empty() {
             violations.push("no trial finished".into());
         }
         Verdict { expect: self.to_string(), met: violations.is_empty(), violations }
     }
 
-    fn violation(&self, outage: &Outage) -> Option<String> {
-        let exceeds =
-            |ms: Option<f64>, limit: Option<Duration>| limit.is_some_and(|l| ms.is_none_or(|ms| ms >= millis(l)));
-        if outage.sent == 0 {
-            Some("no probe was sent in the step's window".into())
-        } else if self.pop.is_some() && self.pop.as_deref() != outage.to_pop.as_deref() {
-            Some(format!("it ended at {}", outage.to_pop.as_deref().unwrap_or("no PoP")))
-        } else if exceeds(outage.outage_ms, self.outage_below) {
-            Some(outage.outage_ms.map_or("service never returned".into(), |ms| format!("the outage was {ms} ms")))
-        } else if exceeds(outage.moved_ms, self.moved_below) {
-            Some(outage.moved_ms.map_or("it did not move".into(), |ms| format!("it moved after {ms} ms")))
-        } else {
-            self.lost_at_most.filter(|&most| outage.lost > most).map(|_| format!("it lost {}", outage.lost))
-        }
+    fn covers(&self, key: &Key) -> bool {
+        let matches = |wanted: &Option<Name>, name: &str| wanted.as_deref().is_none_or(|wanted| wanted == name);
+        *self.variant == key.variant && matches(&self.client, &key.client) && matches(&self.probe, &key.probe)
+    }
+}
+
+/// Each `against_` method says how its figures break the claim. A claim about other figures passes.
+impl Claim {
+    pub(crate) fn is_about_a_step(&self) -> bool {
+        self.is_about_a_window() || matches!(self, Self::SpanningAtLeast(_))
+    }
+
+    fn is_about_a_window(&self) -> bool {
+        matches!(self, Self::Pop(_) | Self::OutageBelow(_) | Self::MovedBelow(_) | Self::LostAtMost(_))
+    }
+
+    fn against_outage(&self, outage: &Outage) -> Option<String> {
+        let reaches = |ms: Option<f64>, limit: Duration| ms.is_none_or(|ms| ms >= millis(limit));
+        Some(match *self {
+            _ if self.is_about_a_window() && outage.sent == 0 => "no probe was sent in the step's window".into(),
+            Self::Pop(ref pop) if outage.to_pop.as_deref() != Some(pop) => {
+                format!("it ended at {}", outage.to_pop.as_deref().unwrap_or("no PoP"))
+            }
+            Self::OutageBelow(limit) if reaches(outage.outage_ms, limit) => {
+                outage.outage_ms.map_or("service never returned".into(), |ms| format!("the outage was {ms} ms"))
+            }
+            Self::MovedBelow(limit) if reaches(outage.moved_ms, limit) => {
+                outage.moved_ms.map_or("it did not move".into(), |ms| format!("it moved after {ms} ms"))
+            }
+            Self::LostAtMost(most) if outage.lost > most => format!("it lost {}", outage.lost),
+            Self::SpanningAtLeast(least) if outage.spanning < least => format!("{} spanned it", outage.spanning),
+            _ => return None,
+        })
+    }
+
+    fn against_tally(&self, tally: &Tally) -> Option<String> {
+        let (failed, broken) = (tally.failed.values().sum::<usize>(), tally.broken.values().sum::<usize>());
+        Some(match *self {
+            Self::FailedAtMost(most) if failed > most => format!("{failed} failed"),
+            Self::FailedAtLeast(least) if failed < least => format!("{failed} failed"),
+            Self::BrokenAtMost(most) if broken > most => format!("{broken} connections broke"),
+            Self::BrokenAtLeast(least) if broken < least => format!("{broken} connections broke"),
+            Self::FailuresOnlyOn(ref server) => {
+                let elsewhere = failed - tally.failed_on.get(&**server).unwrap_or(&0);
+                (elsewhere > 0).then(|| format!("{elsewhere} failed on other servers, or before any had answered"))?
+            }
+            Self::ServersAtLeast(least) if tally.answered_by.len() < least => {
+                format!("{} servers answered", tally.answered_by.len())
+            }
+            Self::RebindsAtLeast(least) if tally.rebinds < least => format!("it survived {} rebinds", tally.rebinds),
+            _ => return None,
+        })
+    }
+
+    fn against_counters(&self, summary: &Summary, variant: &str, trial: u32) -> Option<String> {
+        let Self::CounterRises(counter) = self else { return None };
+        let rows = summary.counters.iter().filter(|row| row.variant == variant && row.trial == trial);
+        let risen: BTreeSet<&str> = rows.flat_map(|row| row.packets.keys()).map(String::as_str).collect();
+        let others = if risen.is_empty() { "none".into() } else { Vec::from_iter(risen.clone()).join(", ") };
+        (!risen.contains(counter)).then(|| format!("`{counter}` did not rise; those that did: {others}"))
     }
 }
 
 /// The line much as the file has it.
 impl fmt::Display for Expectation {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let parts = [
+        let scope = [
+            (&*self.variant != DEFAULT_VARIANT).then(|| format!("variant: {}", self.variant)),
             self.client.as_ref().map(|client| format!("client: {client}")),
             self.probe.as_ref().map(|probe| format!("probe: {probe}")),
             self.step.map(|step| format!("step: {step}")),
-            self.pop.as_ref().map(|pop| format!("pop: {pop}")),
-            self.outage_below.map(|limit| format!("outage_below: {limit:?}")),
-            self.moved_below.map(|limit| format!("moved_below: {limit:?}")),
-            self.lost_at_most.map(|most| format!("lost_at_most: {most}")),
         ];
-        f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
+        let parts = scope.into_iter().flatten().chain(self.claims.iter().map(Claim::to_string));
+        f.write_str(&parts.collect::<Vec<_>>().join(", "))
+    }
+}
+
+impl fmt::Display for Claim {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Pop(pop) => write!(f, "pop: {pop}"),
+            Self::OutageBelow(limit) => write!(f, "outage_below: {limit:?}"),
+            Self::MovedBelow(limit) => write!(f, "moved_below: {limit:?}"),
+            Self::LostAtMost(count) => write!(f, "lost_at_most: {count}"),
+            Self::SpanningAtLeast(count) => write!(f, "spanning_at_least: {count}"),
+            Self::FailedAtMost(count) => write!(f, "failed_at_most: {count}"),
+            Self::FailedAtLeast(count) => write!(f, "failed_at_least: {count}"),
+            Self::BrokenAtMost(count) => write!(f, "broken_at_most: {count}"),
+            Self::BrokenAtLeast(count) => write!(f, "broken_at_least: {count}"),
+            Self::FailuresOnlyOn(server) => write!(f, "failures_only_on: {server}"),
+            Self::ServersAtLeast(count) => write!(f, "servers_at_least: {count}"),
+            Self::RebindsAtLeast(count) => write!(f, "rebinds_at_least: {count}"),
+            Self::CounterRises(counter) => write!(f, "counter_rises: {counter}"),
+        }
     }
 }

@@ -31,7 +31,7 @@ pub struct Manifest {
     pub cores: usize,
     pub tolerance_p99_ms: f64,
     pub tolerance_max_ms: f64,
-    /// The copies, as paths in the folder: the experiment, its topology, then any Workers.
+    /// The copies, as paths in the folder: the experiment, its topologies, and any Workers.
     pub inputs: Vec<String>,
 }
 
@@ -92,13 +92,17 @@ struct SampleRow<'a> {
     server: Option<Cow<'a, str>>,
     error: Option<FailureKind>,
     late_ms: f64,
+    connect_ms: Option<f64>,
+    tls_ms: Option<f64>,
+    first_byte_ms: Option<f64>,
+    broke_connection: bool,
 }
 
 fn samples_csv(trials: &[Trial]) -> Result<Vec<u8>> {
     let mut csv = csv::Writer::from_writer(Vec::new());
     for (trial, track) in trials.iter().flat_map(|trial| trial.tracks.iter().map(move |track| (trial, track))) {
         for sample in &track.samples {
-            let answer = sample.outcome.as_ref().ok();
+            let (answer, phases) = (sample.outcome.as_ref().ok(), sample.phases());
             csv.serialize(SampleRow {
                 variant: inert(&trial.variant),
                 trial: trial.number,
@@ -108,9 +112,13 @@ fn samples_csv(trials: &[Trial]) -> Result<Vec<u8>> {
                 sent_ms: trial.ms(sample.due),
                 total_ms: answer.map(|answer| millis(answer.total)),
                 pop: answer.and_then(|answer| answer.pop.as_deref()).map(inert),
-                server: answer.and_then(|answer| answer.server.as_deref()).map(inert),
+                server: sample.server().map(inert),
                 error: sample.outcome.as_ref().err().map(|failure| failure.kind),
                 late_ms: millis(sample.late),
+                connect_ms: phases.connect.map(millis),
+                tls_ms: phases.tls.map(millis),
+                first_byte_ms: phases.first_byte.map(millis),
+                broke_connection: sample.outcome.as_ref().is_err_and(|failure| failure.broke_connection),
             })?;
         }
     }

@@ -3,12 +3,14 @@
 //! [`read`] turns a file into an [`Experiment`], a [`Runner`] turns that into [`Trial`]s, and
 //! [`Summary`] and [`folder`] turn those into figures and files. Only the runner touches a lab.
 
+mod counters;
 mod expect;
 mod file;
 pub mod folder;
 mod outage;
 mod runner;
 mod summary;
+mod tally;
 mod trial;
 
 #[cfg(test)]
@@ -21,30 +23,48 @@ use edgelab_topology::Plan;
 use edgelab_topology::fault::Fault;
 use edgelab_topology::plan::{Name, NodeId};
 
-pub use expect::{Expectation, Verdict};
+pub use counters::Counters;
+pub use expect::{Claim, Expectation, Verdict};
 pub use file::{is_experiment, read};
 pub use outage::Outage;
 pub use runner::Runner;
-pub use summary::{Latency, OutageRow, Summary};
+pub use summary::{Latency, OutageRow, Summary, TallyRow};
+pub use tally::Tally;
 pub use trial::{Key, Lateness, Timing, Tolerance, Track, Trial, by_key};
 
 /// The name of the only variant of an experiment that has no others.
 pub const DEFAULT_VARIANT: &str = "default";
 
-/// An experiment file, checked against its topology.
+/// An experiment file, checked against its topologies.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Experiment {
     pub name: Name,
-    pub plan: Plan,
     pub seed: u64,
+    /// Of each variant.
     pub trials: u32,
     /// How long each trial sends probes.
     pub duration: Duration,
+    /// At least one.
+    pub variants: Vec<Variant>,
+    pub expectations: Vec<Expectation>,
+    pub tolerance: Tolerance,
+}
+
+impl Experiment {
+    /// How many trials a whole run has.
+    pub fn all_trials(&self) -> usize {
+        self.variants.len() * self.trials as usize
+    }
+}
+
+/// One version of an experiment.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Variant {
+    pub name: Name,
+    pub plan: Plan,
     pub probes: Vec<ProbeSet>,
     /// In order of time.
     pub steps: Vec<Step>,
-    pub expectations: Vec<Expectation>,
-    pub tolerance: Tolerance,
 }
 
 /// One series of probes, sent by each of some clients.

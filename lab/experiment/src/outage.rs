@@ -17,6 +17,8 @@ pub struct Outage {
     pub lost: usize,
     /// Probes from just before the window, which the step caught on their way.
     pub lost_in_flight: usize,
+    /// Answers that began to arrive before the step, and were completed after it.
+    pub spanning: usize,
     /// The separate runs of failures.
     pub gaps: usize,
     /// From the first failed probe to the first probe after the last failure. `None` if service never returned.
@@ -65,10 +67,16 @@ fn outage(before: &[Sample], step: Timestamp, window: &[Sample]) -> Outage {
         sent: window.len(),
         lost: window.iter().filter(|sample| failed(sample)).count(),
         lost_in_flight: caught_in_flight(before, step),
+        spanning: before.iter().filter(|sample| spans(sample, step)).count(),
         gaps: window.chunk_by(|a, b| failed(a) == failed(b)).filter(|run| failed(&run[0])).count(),
         outage_ms: length.map(millis),
         moved_ms: arrival.map(|sample| millis(sample.due.since(step))),
     }
+}
+
+fn spans(sample: &Sample, step: Timestamp) -> bool {
+    let Ok(answer) = &sample.outcome else { return false };
+    answer.phases.first_byte.is_some_and(|first| sample.due + first < step) && step < sample.due + answer.total
 }
 
 fn failed(sample: &Sample) -> bool {
@@ -118,6 +126,19 @@ mod tests {
         assert_eq!((second.outage_ms, second.lost, second.lost_in_flight), (Some(2.0), 2, 1));
         let [down, up] = &outages("aa.......aaa", &[2, 8])[..] else { panic!() };
         assert_eq!((down.outage_ms, down.lost, up.outage_ms, up.lost_in_flight), (None, 6, Some(1.0), 0));
+    }
+
+    #[test]
+    fn only_a_whole_answer_that_was_arriving_at_the_step_spans_it() {
+        let mut samples = samples("aaa.a");
+        for (sample, (first, last)) in samples.iter_mut().zip([(1, 9), (1, 2), (5, 9), (1, 9), (0, 3)]) {
+            if let Ok(answer) = &mut sample.outcome {
+                answer.phases.first_byte = Some(Duration::from_millis(first));
+                answer.total = Duration::from_millis(last);
+            }
+        }
+        let spanning: Vec<_> = analyse(&samples, &[at(5), at(8), at(20)]).iter().map(|found| found.spanning).collect();
+        assert_eq!(spanning, [2, 2, 0]);
     }
 
     proptest! {

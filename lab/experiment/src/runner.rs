@@ -12,37 +12,43 @@ use futures::future::try_join_all;
 use rand::{RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::{DEFAULT_VARIANT, Experiment, Key, Lateness, Step, Timing, Track, Trial};
+use crate::{Counters, Experiment, Key, Lateness, Step, Timing, Track, Trial, Variant};
 
 /// Time for every probe to hear when the trial starts.
 const LEAD: Duration = Duration::from_millis(100);
 /// How long restored routes may take to win their clients back.
 const RETURN_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Runs an experiment's trials in a lab that is up and converged.
+/// Runs trials in a lab that is up and converged, of any variants that have its Plan.
 pub struct Runner<'a, S> {
     lab: &'a Lab,
     experiment: &'a Experiment,
     settle: S,
     /// Each client's PoP before any fault.
     home: Vec<Option<String>>,
-    needs_restoring: bool,
+    /// The variant whose steps were taken last.
+    to_undo: Option<&'a Variant>,
 }
 
 impl<'a, S: AsyncFn() -> Result<()>> Runner<'a, S> {
     /// `settle` waits for the lab's routing and steering to converge.
     pub async fn new(lab: &'a Lab, experiment: &'a Experiment, settle: S) -> Result<Self> {
-        Ok(Self { lab, experiment, settle, home: pops(lab).await?, needs_restoring: false })
+        Ok(Self { lab, experiment, settle, home: pops(lab).await?, to_undo: None })
     }
 
     /// Tries a trial until it is undisturbed or out of attempts. `on_repeat` hears why each repeat is needed.
-    pub async fn trial(&mut self, number: u32, mut on_repeat: impl FnMut(&Timing)) -> Result<Trial> {
+    pub async fn trial(
+        &mut self,
+        variant: &'a Variant,
+        number: u32,
+        mut on_repeat: impl FnMut(&Timing),
+    ) -> Result<Trial> {
         let mut timings = Vec::new();
         loop {
-            if std::mem::replace(&mut self.needs_restoring, true) {
-                self.restore().await.context("cannot restore the lab between trials")?;
+            if let Some(last) = self.to_undo.replace(variant) {
+                self.restore(&last.steps).await.context("cannot restore the lab between trials")?;
             }
-            let trial = self.attempt(number).await?;
+            let trial = self.attempt(variant, number).await?;
             timings.extend_from_slice(&trial.timings);
             if !trial.is_disturbed() || timings.len() >= self.experiment.tolerance.attempts as usize {
                 return Ok(Trial { timings, ..trial });
@@ -51,8 +57,8 @@ impl<'a, S: AsyncFn() -> Result<()>> Runner<'a, S> {
         }
     }
 
-    async fn restore(&self) -> Result<()> {
-        for step in &self.experiment.steps {
+    async fn restore(&self, steps: &[Step]) -> Result<()> {
+        for step in steps {
             self.lab.apply(&Fault { verb: Verb::Restore, target: step.fault.target.clone() }).await?;
         }
         (self.settle)().await?;
@@ -64,23 +70,27 @@ impl<'a, S: AsyncFn() -> Result<()>> Runner<'a, S> {
         Ok(())
     }
 
-    async fn attempt(&self, number: u32) -> Result<Trial> {
+    async fn attempt(&self, variant: &Variant, number: u32) -> Result<Trial> {
         let Self { lab, experiment, .. } = *self;
-        let senders = || experiment.probes.iter().flat_map(|set| set.clients.iter().map(move |&client| (set, client)));
+        let senders = || variant.probes.iter().flat_map(|set| set.clients.iter().map(move |&client| (set, client)));
         let mut probes = try_join_all(senders().map(|(set, id)| Probe::prepare(lab, id, set.series.clone()))).await?;
 
+        let counted_before = Counters::read(lab).await?;
         let mut seeds = ChaCha8Rng::seed_from_u64(experiment.seed);
         seeds.set_stream(number.into());
         lab.call_wire(WireRequest::Reset { seed: seeds.next_u64() }).await?;
         let start = Timestamp::now() + LEAD;
         try_join_all(probes.iter_mut().map(|probe| probe.start(start))).await?;
-        let (samples, (mut events, steps)) =
-            tokio::try_join!(try_join_all(probes.into_iter().map(Probe::finish)), self.take_steps(start))?;
+        let (samples, (mut events, steps)) = tokio::try_join!(
+            try_join_all(probes.into_iter().map(Probe::finish)),
+            self.take_steps(&variant.steps, start)
+        )?;
         let wire = lab.call_wire(WireRequest::Status).await?;
+        let counters = Counters::read(lab).await?.since(&counted_before);
 
         events.extend(lab.events_since(start)?);
         events.sort_by_key(|event| event.at);
-        let variant = DEFAULT_VARIANT.to_owned();
+        let variant = variant.name.to_string();
         let tracks = senders().zip(samples).map(|((set, client), samples)| Track {
             key: Key {
                 variant: variant.clone(),
@@ -93,14 +103,14 @@ impl<'a, S: AsyncFn() -> Result<()>> Runner<'a, S> {
         let tracks: Vec<Track> = tracks.collect();
         let frames = Lateness { p99_ms: millis(wire.late_p99), max_ms: millis(wire.late_max) };
         let timings = vec![Timing::judge(frames, wire.overruns, &tracks, steps, experiment.tolerance)];
-        Ok(Trial { variant, number, start, tracks, events, timings })
+        Ok(Trial { variant, number, start, tracks, events, counters, timings })
     }
 
     /// Applies each step on schedule. Returns when each began and was in force, and how late they began.
-    async fn take_steps(&self, start: Timestamp) -> Result<(Vec<Event>, Lateness)> {
+    async fn take_steps(&self, steps: &[Step], start: Timestamp) -> Result<(Vec<Event>, Lateness)> {
         let plan = &self.lab.plan;
         let (mut events, mut delays) = (Vec::new(), Vec::new());
-        for together in self.experiment.steps.chunk_by(|a, b| a.at == b.at) {
+        for together in steps.chunk_by(|a, b| a.at == b.at) {
             let due = start + together[0].at;
             tokio::time::sleep(due.since(Timestamp::now())).await;
             delays.push(Timestamp::now().since(due));

@@ -1,12 +1,13 @@
 //! A run's figures: the contents of `summary.json`.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use edgelab_probe::{Protocol, Sample, millis};
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 
-use crate::{Experiment, Key, Outage, Timing, Track, Trial, Verdict, by_key, folder, outage};
+use crate::{Experiment, Key, Outage, Tally, Timing, Track, Trial, Verdict, by_key, folder, outage};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
@@ -14,18 +15,21 @@ pub struct Summary {
     pub name: String,
     /// Whether every trial that the file asks for was finished undisturbed.
     pub valid: bool,
-    /// How many trials the figures cover.
+    /// How many trials the figures cover, over all variants.
     pub trials: usize,
     pub duration_ms: f64,
     pub steps: Vec<StepRow>,
     pub latency: Vec<Latency>,
     pub outages: Vec<OutageRow>,
+    pub tallies: Vec<TallyRow>,
+    pub counters: Vec<CounterRow>,
     pub expectations: Vec<Verdict>,
     pub attempts: Vec<AttemptRow>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StepRow {
+    pub variant: String,
     pub at_ms: f64,
     pub fault: String,
 }
@@ -55,6 +59,24 @@ pub struct OutageRow {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TallyRow {
+    #[serde(flatten)]
+    pub key: Key,
+    pub trial: u32,
+    #[serde(flatten)]
+    pub tally: Tally,
+}
+
+/// The packets that one server's XDP program saw in one trial, by verdict.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CounterRow {
+    pub variant: String,
+    pub trial: u32,
+    pub server: String,
+    pub packets: BTreeMap<String, u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AttemptRow {
     pub variant: String,
     pub trial: u32,
@@ -73,21 +95,43 @@ impl Summary {
                 |(attempt, timing)| AttemptRow { variant: trial.variant.clone(), trial: trial.number, attempt, timing };
             trial.timings.iter().cloned().enumerate().map(row)
         });
-        let steps = experiment.steps.iter();
-        Self {
+        let steps = experiment.variants.iter().flat_map(|variant| {
+            variant.steps.iter().map(|step| StepRow {
+                variant: variant.name.to_string(),
+                at_ms: millis(step.at),
+                fault: step.fault.describe(&variant.plan),
+            })
+        });
+        let tallies = tracks.iter().flatten().map(|(trial, track)| TallyRow {
+            key: track.key.clone(),
+            trial: trial.number,
+            tally: Tally::of(&track.samples),
+        });
+        let counters = trials.iter().flat_map(|trial| {
+            let row =
+                |(server, packets)| CounterRow { variant: trial.variant.clone(), trial: trial.number, server, packets };
+            trial.counters.0.clone().into_iter().map(row)
+        });
+        let figures = Self {
             version: folder::VERSION,
             name: experiment.name.to_string(),
-            valid: trials.len() == experiment.trials as usize && !trials.iter().any(Trial::is_disturbed),
+            valid: trials.len() == experiment.all_trials() && !trials.iter().any(Trial::is_disturbed),
             trials: trials.len(),
             duration_ms: millis(experiment.duration),
-            steps: steps
-                .map(|step| StepRow { at_ms: millis(step.at), fault: step.fault.describe(&experiment.plan) })
-                .collect(),
+            steps: steps.collect(),
             latency: tracks.iter().map(|tracks| latency(tracks)).collect(),
-            expectations: experiment.expectations.iter().map(|expectation| expectation.judge(&outages)).collect(),
             outages,
+            tallies: tallies.collect(),
+            counters: counters.collect(),
+            expectations: Vec::new(),
             attempts: attempts.collect(),
-        }
+        };
+        Self { expectations: experiment.expectations.iter().map(|line| line.judge(&figures)).collect(), ..figures }
+    }
+
+    /// One variant's steps, in order.
+    pub fn steps_of(&self, variant: &str) -> Vec<&StepRow> {
+        self.steps.iter().filter(|step| step.variant == variant).collect()
     }
 
     /// Whether the run is valid and met every expectation.
@@ -97,7 +141,8 @@ impl Summary {
 }
 
 fn outages(experiment: &Experiment, trial: &Trial, track: &Track) -> Vec<OutageRow> {
-    let steps: Vec<_> = experiment.steps.iter().map(|step| trial.start + step.at).collect();
+    let variant = experiment.variants.iter().filter(|variant| *variant.name == trial.variant);
+    let steps: Vec<_> = variant.flat_map(|variant| &variant.steps).map(|step| trial.start + step.at).collect();
     let row = |(step, outage)| OutageRow { key: track.key.clone(), trial: trial.number, step, outage };
     outage::analyse(&track.samples, &steps).into_iter().enumerate().map(row).collect()
 }

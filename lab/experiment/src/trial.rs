@@ -7,6 +7,8 @@ use edgelab_control::event::Event;
 use edgelab_probe::{Protocol, Sample, millis};
 use serde::{Deserialize, Serialize};
 
+use crate::Counters;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Trial {
     pub variant: String,
@@ -16,6 +18,8 @@ pub struct Trial {
     pub start: Timestamp,
     pub tracks: Vec<Track>,
     pub events: Vec<Event>,
+    /// How far they rose in the trial.
+    pub counters: Counters,
     /// Of each attempt. The samples and events are those of the last.
     pub timings: Vec<Timing>,
 }

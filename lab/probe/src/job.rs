@@ -14,19 +14,28 @@ use edgelab_topology::suggest::did_you_mean;
 use http::Uri;
 use serde::{Deserialize, Serialize};
 
+use crate::Download;
+
 const ECHO_PORT: u16 = 7;
+const HTTPS_PORT: u16 = 443;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Protocol {
     Udp,
+    Tcp,
     H1,
     H2,
     H3,
 }
 
 impl Protocol {
-    pub const WORDS: [(&str, Self); 4] = [("udp", Self::Udp), ("h1", Self::H1), ("h2", Self::H2), ("h3", Self::H3)];
+    pub const WORDS: [(&str, Self); 5] =
+        [("udp", Self::Udp), ("tcp", Self::Tcp), ("h1", Self::H1), ("h2", Self::H2), ("h3", Self::H3)];
+
+    pub fn is_http(self) -> bool {
+        !matches!(self, Self::Udp | Self::Tcp)
+    }
 }
 
 impl fmt::Display for Protocol {
@@ -77,6 +86,13 @@ impl Url {
 
     pub fn is_secure(&self) -> bool {
         self.0.scheme_str() == Some("https")
+    }
+
+    /// Another path and query on the same host.
+    pub(crate) fn with_path(&self, path: &str) -> Self {
+        let mut parts = self.0.clone().into_parts();
+        parts.path_and_query = Some(path.parse().expect("a well-formed path"));
+        Self(Uri::from_parts(parts).expect("only the path has changed"))
     }
 
     /// Without the brackets of an IPv6 address.
@@ -145,7 +161,7 @@ impl HttpRequest {
 pub struct Target {
     pub protocol: Protocol,
     pub address: SocketAddr,
-    /// `None` for the UDP echo.
+    /// `None` for UDP and TCP.
     pub request: Option<HttpRequest>,
 }
 
@@ -156,6 +172,12 @@ impl Target {
         Ok(Self::echo_at(Family::choose(family, prefix.addresses(), &prefix.name)?))
     }
 
+    /// The HTTPS port of a prefix's service address, for a handshake alone.
+    pub fn tcp(plan: &Plan, prefix: Option<&str>, family: Option<Family>) -> Result<Self> {
+        let address = (Self::echo(plan, prefix, family)?.address.ip(), HTTPS_PORT).into();
+        Ok(Self { protocol: Protocol::Tcp, address, request: None })
+    }
+
     pub fn echo_at(address: IpAddr) -> Self {
         Self { protocol: Protocol::Udp, address: (address, ECHO_PORT).into(), request: None }
     }
@@ -163,7 +185,7 @@ impl Target {
     /// A request to the address that its URL has in the lab.
     pub fn http(plan: &Plan, protocol: Protocol, request: HttpRequest, family: Option<Family>) -> Result<Self> {
         let (url, host) = (&request.url, request.url.host());
-        ensure!(protocol != Protocol::Udp, "a URL needs h1, h2 or h3");
+        ensure!(protocol.is_http(), "a URL needs h1, h2 or h3");
         ensure!(protocol != Protocol::H3 || url.is_secure(), "h3 needs an https URL");
         request.head(protocol).context("that is not an HTTP request")?;
         let addresses = host.parse().map_or_else(|_| plan.resolve(host), |literal| vec![literal]);
@@ -172,7 +194,7 @@ impl Target {
             "lab `{}` has no host `{host}`: its names are *.{SERVICE_DOMAIN}, its origins' hosts and its nodes",
             plan.name
         );
-        let port = url.0.port_u16().unwrap_or(if url.is_secure() { 443 } else { 80 });
+        let port = url.0.port_u16().unwrap_or(if url.is_secure() { HTTPS_PORT } else { 80 });
         let address = (Family::choose(family, addresses, host)?, port).into();
         Ok(Self { protocol, address, request: Some(request) })
     }
@@ -197,17 +219,30 @@ fn find_prefix<'a>(plan: &'a Plan, name: Option<&str>) -> Result<&'a Prefix> {
 pub struct Series {
     pub target: Target,
     pub reuse: Reuse,
+    /// How many kept connections take the probes in turn.
+    pub connections: u32,
+    /// Between the probes of one connection. Those of the others are spread evenly in between.
     pub every: Duration,
+    /// Over all connections.
     pub count: u32,
     /// From the time that a probe is due.
     pub timeout: Duration,
+    /// Fetched from the target's host, in place of its URL.
+    pub download: Option<Download>,
+    /// How often each kept QUIC connection moves to a new source port.
+    pub rebind: Option<Duration>,
 }
 
 impl Series {
+    /// Plain probes, on one connection at most.
+    pub fn new(target: Target, reuse: Reuse, every: Duration, count: u32, timeout: Duration) -> Self {
+        Self { target, reuse, connections: 1, every, count, timeout, download: None, rebind: None }
+    }
+
     /// When each probe is due.
     pub(crate) fn schedule(&self, start: Timestamp) -> impl Iterator<Item = Timestamp> + use<> {
-        let every = self.every;
-        (0..self.count).map(move |index| start + every * index)
+        let (every, connections) = (self.every, self.connections);
+        (0..self.count).map(move |index| start + every * index / connections)
     }
 }
 

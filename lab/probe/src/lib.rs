@@ -13,15 +13,20 @@
 //! ```
 
 mod connection;
+mod dialer;
+mod download;
 mod job;
+mod pace;
 mod remote;
 mod sample;
 mod serve;
 mod survey;
+mod tcp;
 mod timing;
 mod udp;
 mod web;
 
+pub use download::Download;
 pub use job::{Family, HttpRequest, Protocol, Reuse, Series, Target, Url};
 pub use remote::{Probe, request};
 pub use sample::{Answer, Failure, FailureKind, Phases, Response, Sample, millis};

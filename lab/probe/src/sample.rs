@@ -18,14 +18,27 @@ pub struct Sample {
     pub outcome: Result<Answer, Failure>,
 }
 
+impl Sample {
+    pub fn phases(&self) -> Phases {
+        self.outcome.as_ref().map_or_else(|failure| *failure.phases, |answer| answer.phases)
+    }
+
+    /// The server that answered it, or whose connection it failed on.
+    pub fn server(&self) -> Option<&str> {
+        self.outcome.as_ref().map_or_else(|failure| &failure.server, |answer| &answer.server).as_deref()
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Answer {
     /// From the time that the probe was due to the answer's last byte.
     pub total: Duration,
     pub phases: Phases,
-    /// `None` if no PoP answered: an origin did.
+    /// `None` if an origin answered, or a bare TCP handshake.
     pub pop: Option<String>,
     pub server: Option<String>,
+    /// How often its connection changed source port since the answer before.
+    pub rebinds: u32,
 }
 
 /// When each part of an exchange ended, from the time that the probe was due. `None` for a part that it did not have.
@@ -54,9 +67,15 @@ pub struct Response {
 pub struct Failure {
     pub kind: FailureKind,
     pub detail: String,
+    /// Those that it got through. Boxed, since a failure is passed up through many calls.
+    pub phases: Box<Phases>,
+    /// The last server to answer on its connection, if any did.
+    pub server: Option<String>,
+    /// Whether it was the first to fail on a kept connection, which is then replaced.
+    pub broke_connection: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum FailureKind {
     Timeout,
@@ -64,15 +83,30 @@ pub enum FailureKind {
     Refused,
     /// The connection ended before the answer did.
     Reset,
+    /// A QUIC server said that it does not know the connection.
+    StatelessReset,
     Tls,
     /// An HTTP status of 400 or more.
     Status,
+    /// A download had a wrong byte, or the wrong length.
+    Corrupt,
     Other,
 }
 
+/// The word that the run's files use.
+impl fmt::Display for FailureKind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
 impl Failure {
+    pub fn of(kind: FailureKind, detail: String) -> Self {
+        Self { kind, detail, phases: Box::default(), server: None, broke_connection: false }
+    }
+
     pub(crate) fn timeout(limit: Duration) -> Self {
-        Self { kind: FailureKind::Timeout, detail: format!("no answer within {limit:?}") }
+        Self::of(FailureKind::Timeout, format!("no answer within {limit:?}"))
     }
 
     /// Takes its kind from the system's error among the causes, and is of the kind `otherwise` without one.
@@ -85,10 +119,7 @@ impl Failure {
             io::ErrorKind::TimedOut => Some(FailureKind::Timeout),
             _ => None,
         });
-        Self {
-            kind: known.unwrap_or(otherwise),
-            detail: causes().map(ToString::to_string).collect::<Vec<_>>().join(": "),
-        }
+        Self::of(known.unwrap_or(otherwise), causes().map(ToString::to_string).collect::<Vec<_>>().join(": "))
     }
 }
 

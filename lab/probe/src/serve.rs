@@ -9,11 +9,11 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::connection::Dialer;
+use crate::dialer::{Body, Dialer};
 use crate::job::{Job, Ready, Task};
 use crate::udp::Pinger;
 use crate::web::Client;
-use crate::{Protocol, Reuse, timing};
+use crate::{Protocol, Reuse, Series, pace, tcp, timing};
 
 /// Takes a job on standard input and answers on standard output. It blocks, and changes its
 /// thread's priority, so it needs a thread of its own.
@@ -31,18 +31,23 @@ pub fn serve() -> Result<()> {
             let pinger = Pinger::new(series).context("cannot open a UDP socket")?;
             pinger.run(await_start(&mut output)?, &mut output)?;
         }
+        Task::Series(series) if series.target.protocol == Protocol::Tcp => {
+            let probe = async |_, due| tcp::probe(&series.target, due, series.timeout).await;
+            runtime.block_on(pace::run(&series, await_start(&mut output)?, &mut output, probe))?;
+        }
         Task::Series(series) => {
-            let client = Client::new(Dialer::new(series.target.clone(), &ca_certificate, false)?, series.reuse);
-            if series.reuse == Reuse::Kept {
-                // Opens the connection. If that fails, the first probes try again and record why.
-                runtime.block_on(client.request(Timestamp::now(), series.timeout)).ok();
-            }
-            let start = await_start(&mut output)?;
-            runtime.block_on(client.run(&series, start, &mut output))?;
+            let body = series.download.map_or(Body::Discard, Body::Check);
+            let kept = if series.reuse == Reuse::Kept { series.connections } else { 0 };
+            let client = Client::new(Dialer::new(series.target.clone(), &ca_certificate, body)?, kept);
+            runtime.block_on(client.open_ahead());
+            // The runtime goes on meanwhile, or the servers would take the open connections for dead.
+            announce_ready(&mut output)?;
+            let start = runtime.block_on(runtime.spawn_blocking(read_line))??;
+            runtime.block_on(probe_http(&client, &series, start, &mut output))?;
         }
         Task::Request { target, timeout } => {
-            let client = Client::new(Dialer::new(target, &ca_certificate, true)?, Reuse::Fresh);
-            let outcome = runtime.block_on(client.request(Timestamp::now(), timeout));
+            let client = Client::new(Dialer::new(target, &ca_certificate, Body::Keep)?, 0);
+            let outcome = runtime.block_on(client.request(0, Timestamp::now(), timeout));
             output.write(&outcome)?;
             output.writer.write_all(&outcome.map(|response| response.body).unwrap_or_default())?;
         }
@@ -50,10 +55,23 @@ pub fn serve() -> Result<()> {
     Ok(output.flush()?)
 }
 
+async fn probe_http(client: &Client, series: &Series, start: Timestamp, output: &mut Output<'_>) -> io::Result<()> {
+    let probes = pace::run(series, start, output, async |index, due| client.probe(index, due, series.timeout).await);
+    let Some(every) = series.rebind else { return probes.await };
+    tokio::select! {
+        outcome = probes => outcome,
+        outcome = client.rebind_forever(start, every) => outcome,
+    }
+}
+
 fn await_start(output: &mut Output) -> Result<Timestamp> {
-    output.write(&Ready)?;
-    output.flush()?;
+    announce_ready(output)?;
     read_line()
+}
+
+fn announce_ready(output: &mut Output) -> io::Result<()> {
+    output.write(&Ready)?;
+    output.flush()
 }
 
 fn read_line<T: DeserializeOwned>() -> Result<T> {

@@ -22,8 +22,7 @@ pub struct Row {
 /// The PoP that answers each client on a prefix, by default the first, and the median UDP round trip to it.
 pub async fn catchment(lab: &Lab, prefix: Option<&str>) -> Result<Vec<Row>> {
     let target = Target::echo(&lab.plan, prefix, None)?;
-    let series =
-        Series { target, reuse: Reuse::Kept, every: Duration::from_millis(2), count: 21, timeout: patience(&lab.plan) };
+    let series = Series::new(target, Reuse::Kept, Duration::from_millis(2), 21, patience(&lab.plan));
     // Starting a process takes CPU, so all are started before any measures.
     let probes = try_join_all(lab.plan.clients().map(|(id, _)| Probe::prepare(lab, id, series.clone()))).await?;
     let rows = lab.plan.clients().zip(probes).map(async |((_, client), mut probe)| {
@@ -75,7 +74,7 @@ pub async fn await_answers(lab: &Lab, deadline: Duration) -> Result<()> {
 async fn first_answer(lab: &Lab, client: NodeId, target: &Target, deadline: Duration) -> Result<Option<String>> {
     let every = Duration::from_millis(if target.protocol == Protocol::Udp { 50 } else { 200 });
     let count = deadline.div_duration_f64(every) as u32 + 1;
-    let series = Series { target: target.clone(), reuse: Reuse::Fresh, every, count, timeout: patience(&lab.plan) * 3 };
+    let series = Series::new(target.clone(), Reuse::Fresh, every, count, patience(&lab.plan) * 3);
     let mut lack = Some("no answer".to_owned());
     let listen = async {
         let mut probe = Probe::prepare(lab, client, series).await?;

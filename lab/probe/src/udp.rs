@@ -162,8 +162,7 @@ mod tests {
             };
             (0..6).map(answer).collect()
         });
-        let series =
-            Series { target, reuse, every: Duration::from_millis(1), count: 6, timeout: Duration::from_secs(2) };
+        let series = Series::new(target, reuse, Duration::from_millis(1), 6, Duration::from_secs(2));
         let mut lines = Vec::new();
         Pinger::new(series).unwrap().run(Timestamp::now(), &mut Output::new(&mut lines)).unwrap();
         let mut samples: Vec<Sample> = serde_json::Deserializer::from_slice(&lines).into_iter().flatten().collect();

@@ -1,88 +1,116 @@
-//! The HTTP probes.
-//!
-//! A punctual thread keeps the schedule, and each of its ticks starts one request, beside any that still wait.
+//! The HTTP probes, and the connections that they keep.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
+use std::io;
+use std::rc::Rc;
 use std::time::Duration;
-use std::{io, thread};
 
 use edgelab_control::Timestamp;
 use futures::StreamExt;
 
-use crate::connection::{Connection, Dialer};
-use crate::serve::Output;
-use crate::{Failure, FailureKind, Phases, Response, Reuse, Sample, Series, timing};
+use crate::connection::Connection;
+use crate::dialer::{Dialer, Stopwatch};
+use crate::{Answer, Failure, FailureKind, Response, pace};
+
+/// How many connections are being opened at once before a trial. More would only queue for the servers' CPU.
+const OPENING_AT_ONCE: usize = 32;
+const OPENING_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(crate) struct Client {
     dialer: Dialer,
-    reuse: Reuse,
-    /// Connections that can take a request now, by number: the one shared connection of HTTP/2 or
-    /// HTTP/3, or the idle ones of HTTP/1.1, where a probe that finds none opens another.
-    kept: RefCell<Vec<(u64, Connection)>>,
-    opened: Cell<u64>,
+    /// Probes take them in turn. There are none if each probe has a fresh connection.
+    slots: Vec<Slot>,
+}
+
+/// The place of one kept connection. It holds those that can take a request now: the one shared connection
+/// of HTTP/2 or HTTP/3, or the idle ones of HTTP/1.1, where a probe that finds none opens another.
+#[derive(Default)]
+struct Slot(RefCell<Vec<Rc<Connection>>>);
+
+impl Slot {
+    /// One that was closed in good order is replaced with no failure, as a browser would.
+    /// One that broke while idle is handed out, so that the next probe reports it.
+    fn take(&self) -> Option<Rc<Connection>> {
+        let mut ready = self.0.borrow_mut();
+        ready.retain(|connection| !connection.given_up.get() && connection.ending() != Some(Ok(())));
+        if ready.last()?.is_shared() { ready.last().cloned() } else { ready.pop() }
+    }
+
+    fn offer(&self, connection: &Rc<Connection>) {
+        let mut ready = self.0.borrow_mut();
+        if !connection.is_shared() || ready.is_empty() {
+            ready.push(connection.clone());
+        }
+    }
 }
 
 impl Client {
-    pub fn new(dialer: Dialer, reuse: Reuse) -> Self {
-        Self { dialer, reuse, kept: RefCell::default(), opened: Cell::default() }
+    pub fn new(dialer: Dialer, kept_connections: u32) -> Self {
+        Self { dialer, slots: (0..kept_connections).map(|_| Slot::default()).collect() }
     }
 
-    pub async fn run(&self, series: &Series, start: Timestamp, output: &mut Output<'_>) -> io::Result<()> {
-        let (tick, ticks) = futures::channel::mpsc::unbounded();
-        let mut schedule = series.schedule(start);
-        thread::spawn(move || {
-            timing::be_punctual();
-            schedule.try_for_each(|due| {
-                timing::sleep_until(due);
-                tick.unbounded_send(due)
-            })
-        });
-        let mut samples = ticks.map(|due| self.sample(due, series.timeout)).buffer_unordered(usize::MAX);
-        while let Some(sample) = samples.next().await {
-            output.write(&sample)?;
-            output.flush()?;
+    /// Opens the kept connections. After a failure it stops: the probes open the rest, and record why if they cannot.
+    pub async fn open_ahead(&self) {
+        let open = |slot| async move {
+            let connection = tokio::time::timeout(OPENING_TIMEOUT, self.dialer.open_ahead()).await.ok()?.ok()?;
+            Slot::offer(slot, &Rc::new(connection));
+            Some(())
+        };
+        let mut opened = futures::stream::iter(&self.slots).map(open).buffer_unordered(OPENING_AT_ONCE);
+        while let Some(Some(())) = opened.next().await {}
+    }
+
+    /// Gives each kept connection a new source port once in `every`, one after another. It ends only if it fails.
+    pub async fn rebind_forever(&self, start: Timestamp, every: Duration) -> io::Result<()> {
+        let mut due = start;
+        for slot in self.slots.iter().cycle() {
+            due = due + every / self.slots.len() as u32;
+            tokio::time::sleep(due.since(Timestamp::now())).await;
+            slot.0.borrow().iter().try_for_each(|connection| connection.rebind(self.dialer.target.any_source()))?;
         }
-        Ok(())
+        std::future::pending().await
     }
 
-    async fn sample(&self, due: Timestamp, timeout: Duration) -> Sample {
-        let late = Timestamp::now().since(due);
-        let outcome = self.request(due, timeout).await.and_then(|response| match response.status {
-            ..400 => Ok(response.answer),
-            status => Err(Failure { kind: FailureKind::Status, detail: format!("HTTP status {status}") }),
-        });
-        Sample { due, late, outcome }
+    /// The probe of this `index` in its series.
+    pub async fn probe(&self, index: usize, due: Timestamp, timeout: Duration) -> Result<Answer, Failure> {
+        let Response { status, answer, .. } = self.request(index, due, timeout).await?;
+        if status < 400 {
+            return Ok(answer);
+        }
+        let failure = Failure::of(FailureKind::Status, format!("HTTP status {status}"));
+        Err(Failure { phases: answer.phases.into(), server: answer.server, ..failure })
     }
 
     /// One request, which must end within `timeout` of `due`.
-    pub async fn request(&self, due: Timestamp, timeout: Duration) -> Result<Response, Failure> {
-        let kept = self.take_kept();
-        let number = kept.as_ref().map_or_else(|| self.opened.replace(self.opened.get() + 1), |(number, _)| *number);
+    pub async fn request(&self, index: usize, due: Timestamp, timeout: Duration) -> Result<Response, Failure> {
+        let slot = index.checked_rem(self.slots.len()).map(|index| &self.slots[index]);
+        let (mut watch, mut used) = (Stopwatch::new(due), slot.and_then(Slot::take));
         let attempt = async {
-            let (mut connection, phases, is_new) = match kept {
-                Some((_, connection)) => (connection, Phases::default(), false),
-                None => self.dialer.connect(due).await.map(|(connection, phases)| (connection, phases, true))?,
+            let connection = match &used {
+                Some(kept) => kept,
+                None => &*used.insert(Rc::new(self.dialer.connect(&mut watch).await?)),
             };
-            let response = self.dialer.exchange(&mut connection, due, phases).await?;
-            let mut kept = self.kept.borrow_mut();
-            if self.reuse == Reuse::Kept && (connection.share().is_none() || is_new && kept.is_empty()) {
-                kept.push((number, connection));
+            if let Some(slot) = slot.filter(|_| connection.is_shared()) {
+                slot.offer(connection);
             }
+            let mut response = self.dialer.exchange(connection, &mut watch).await?;
+            if let Some(slot) = slot.filter(|_| !connection.is_shared()) {
+                slot.offer(connection);
+            }
+            response.answer.rebinds = connection.rebinds.take();
             Ok(response)
         };
-        let outcome = match tokio::time::timeout((due + timeout).since(Timestamp::now()), attempt).await {
-            Ok(Ok(response)) if response.answer.total <= timeout => return Ok(response),
-            Ok(Err(failure)) => failure,
-            _ => Failure::timeout(timeout),
+        let failure = match pace::within(due, timeout, attempt).await {
+            Ok(response) if response.answer.total <= timeout => return Ok(response),
+            Ok(_) => Failure::timeout(timeout),
+            Err(failure) => failure,
         };
-        self.kept.borrow_mut().retain(|(other, _)| *other != number);
-        Err(outcome)
-    }
-
-    fn take_kept(&self) -> Option<(u64, Connection)> {
-        let mut kept = self.kept.borrow_mut();
-        let (number, connection) = kept.pop()?;
-        kept.extend(connection.share().map(|shared| (number, shared)));
-        Some((number, connection))
+        let phases = watch.phases.into();
+        let Some(connection) = used else { return Err(Failure { phases, ..failure }) };
+        // A request learns only that its connection has gone. The connection knows why.
+        let cause = connection.ending().and_then(Result::err).filter(|_| failure.kind == FailureKind::Reset);
+        let is_first = !connection.given_up.replace(true);
+        let server = connection.server.borrow().clone();
+        Err(Failure { phases, server, broke_connection: is_first && slot.is_some(), ..cause.unwrap_or(failure) })
     }
 }

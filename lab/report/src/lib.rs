@@ -5,10 +5,21 @@ mod scale;
 mod tables;
 
 use edgelab_experiment::folder::Manifest;
-use edgelab_experiment::{Summary, Trial, by_key};
+use edgelab_experiment::{Key, Summary, Track, Trial, by_key};
 use maud::{DOCTYPE, PreEscaped, html};
 
-pub use tables::{Table, latency_table, outage_table};
+pub use tables::{Table, counter_table, latency_table, outage_table, tally_table};
+
+/// Each plot of the page as an SVG file of its own, with its name: `VARIANT.PROBE.CLIENT.svg`.
+pub fn figures(summary: &Summary, trials: &[Trial]) -> Vec<(String, String)> {
+    let palette = plot::Palette::of(trials);
+    let figure = |tracks: Vec<(&Trial, &Track)>| {
+        let Key { variant, probe, client } = &tracks[0].1.key;
+        let svg = plot::latency_over_time(&tracks, summary, &palette, plot::Setting::OwnFile);
+        (format!("{variant}.{probe}.{client}.svg"), svg.into_string() + "\n")
+    };
+    by_key(trials).into_iter().map(figure).collect()
+}
 
 /// The page for one run.
 pub fn render(manifest: &Manifest, summary: &Summary, trials: &[Trial]) -> String {
@@ -27,7 +38,7 @@ pub fn render(manifest: &Manifest, summary: &Summary, trials: &[Trial]) -> Strin
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 title { (summary.name) " · edgelab" }
-                style { (PreEscaped(include_str!("style.css"))) }
+                style { (PreEscaped(plot::STYLE)) (PreEscaped(include_str!("style.css"))) }
             }
             body {
                 h1 { (summary.name) }
@@ -51,7 +62,9 @@ pub fn render(manifest: &Manifest, summary: &Summary, trials: &[Trial]) -> Strin
                     "Each dot is an answered probe, at the time that it was sent; all trials are drawn together. "
                     "The lanes below each plot mark failed probes, one lane for each trial."
                 }
-                @for tracks in by_key(trials) { (plot::latency_over_time(&tracks, summary, &palette)) }
+                @for tracks in by_key(trials) {
+                    figure { (plot::latency_over_time(&tracks, summary, &palette, plot::Setting::Page)) }
+                }
 
                 @if !summary.outages.is_empty() {
                     h2 { "Outages" }
@@ -60,6 +73,16 @@ pub fn render(manifest: &Manifest, summary: &Summary, trials: &[Trial]) -> Strin
                         "failure. A move runs from the step to the first probe that the new PoP answered."
                     }
                     (outage_table(summary))
+                }
+
+                h2 { "Requests and connections" }
+                p.note { "A kept connection is broken by the first probe that fails on it, and is then replaced." }
+                (tally_table(summary))
+
+                @if !summary.counters.is_empty() {
+                    h2 { "XDP" }
+                    p.note { "Packets by verdict, over all servers and trials." }
+                    (counter_table(summary))
                 }
 
                 h2 { "Latency" }
@@ -89,7 +112,6 @@ mod tests {
     use std::time::Duration;
 
     use edgelab_control::Timestamp;
-    use edgelab_experiment::{Key, Track};
     use edgelab_probe::{Answer, Failure, FailureKind, Protocol, Sample};
     use serde_json::{from_value, json};
 
@@ -103,7 +125,7 @@ mod tests {
                 |pop: &str, ms| Answer { total: Duration::from_millis(ms), pop: Some(pop.into()), ..Answer::default() };
             let outcome = match due.0 / 100_000_000 {
                 ..5 => Ok(from("lhr", 10)),
-                5 => Err(Failure { kind: FailureKind::Timeout, detail: String::new() }),
+                5 => Err(Failure::of(FailureKind::Timeout, String::new())),
                 _ => Ok(from(second_pop, 60)),
             };
             Sample { due, late: Duration::ZERO, outcome }
@@ -116,11 +138,13 @@ mod tests {
             start: Timestamp(0),
             tracks,
             events: vec![],
+            counters: Default::default(),
             timings: vec![],
         };
         let summary = json!({
             "version": 1, "name": "test", "valid": true, "trials": 0, "duration_ms": 1000, "latency": [], "outages": [],
-            "steps": [{"at_ms": 500, "fault": "blackhole lhr"}], "expectations": [], "attempts": [],
+            "steps": [{"variant": "default", "at_ms": 500, "fault": "blackhole lhr"}], "expectations": [], "attempts": [],
+            "tallies": [], "counters": [],
         });
         let manifest = json!({
             "version": 1, "name": "test", "seed": 1, "backend": "netns", "started_unix_s": 0, "inputs": [],

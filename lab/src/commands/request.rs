@@ -74,7 +74,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     let address = target.address;
 
     let Response { status, headers, body, answer } = edgelab_probe::request(&lab, client, target, args.timeout).await?;
-    let Answer { total, phases, pop, server } = answer;
+    let Answer { total, phases, pop, server, .. } = answer;
     if context.json {
         let response = json!({
             "status": status, "headers": headers, "body": String::from_utf8_lossy(&body),

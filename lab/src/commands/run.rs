@@ -10,7 +10,7 @@ use comfy_table::{CellAlignment, presets};
 use edgelab_backends::{Blueprint, Owner};
 use edgelab_control::Lab;
 use edgelab_experiment::folder::{self, Manifest};
-use edgelab_experiment::{Experiment, Runner, Summary, Trial};
+use edgelab_experiment::{Experiment, Runner, Summary, TallyRow, Timing, Trial, Variant};
 use edgelab_report::Table;
 use serde_json::json;
 
@@ -38,7 +38,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
-    let Inputs { experiment, mut blueprint, copies } = Inputs::read(&Input::find(&args.file, &[&EXPERIMENTS])?)?;
+    let Inputs { experiment, blueprints, copies } = Inputs::read(&Input::find(&args.file, &[&EXPERIMENTS])?)?;
     check_vacant(&args.out, args.force)?;
     lifecycle::require_root("run")?;
     // First, so that a folder that cannot be made costs no run.
@@ -48,26 +48,11 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
         .create_dir_all(out.path)
         .map_err(|error| bad_input(format!("cannot make {}: {error}", out.path.display())))?;
 
-    let stem: String = experiment.name.chars().take(40).collect();
-    blueprint.plan.name = format!("{stem}-{}", std::process::id()).parse()?;
-    let interruption = lifecycle::interrupted()?;
-    let progress = Progress::start();
-    let lab = lifecycle::bring_up(&blueprint, args.backend, &progress).await.inspect_err(|_| out.abandon(made))?;
-    let manifest = Manifest::new(
-        &experiment,
-        backend_of(&lab),
-        bird_version(),
-        copies.iter().map(|(path, _)| path.clone()).collect(),
-    );
-    let mut trials = Vec::new();
-    let ending = tokio::select! {
-        // Ctrl-C can also fail the trial, and the first cause is the one to report.
-        biased;
-        ending = interruption => ending,
-        ending = run_trials(&lab, &experiment, &mut trials, &progress) => ending,
-    };
-    progress.step("Removing the lab");
-    let removal = edgelab_backends::down(&lab.plan.name).await;
+    let paths = copies.iter().map(|(path, _)| path.clone()).collect();
+    let manifest = Manifest::new(&experiment, String::new(), bird_version(), paths);
+    let mut run = Run { experiment: &experiment, manifest, trials: Vec::new(), progress: Progress::start() };
+    let ending = run.all_variants(blueprints, args.backend).await;
+    let Run { manifest, trials, progress, .. } = run;
 
     if trials.is_empty() {
         out.abandon(made);
@@ -76,74 +61,130 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
         let summary = Summary::new(&experiment, &trials);
         copies.iter().try_for_each(|(path, bytes)| out.write(path, bytes))?;
         out.write("report.html", edgelab_report::render(&manifest, &summary, &trials).as_bytes())?;
+        for (name, svg) in edgelab_report::figures(&summary, &trials) {
+            out.write(&format!("figures/{name}"), svg.as_bytes())?;
+        }
         folder::files(&manifest, &summary, &trials)?.iter().try_for_each(|(name, bytes)| out.write(name, bytes))?;
         drop(progress);
         context.print(&summary, || describe(&summary, &experiment, out.path))?;
-        if ending.is_ok() && removal.is_ok() && summary.passed() {
+        if ending.is_ok() && summary.passed() {
             return Ok(ExitCode::SUCCESS);
         }
     }
-    ending.and(removal).map(|_| ExitCode::FAILURE)
+    ending.map(|_| ExitCode::FAILURE)
 }
 
 /// `edgelab check` of an experiment.
 pub fn check(input: &Input, context: &mut Context) -> Result<ExitCode> {
-    let Experiment { name, plan, trials, probes, steps, expectations, .. } = Inputs::read(input)?.experiment;
-    let (topology, probes, steps, expectations) = (plan.name, probes.len(), steps.len(), expectations.len());
+    let Experiment { name, variants, trials, expectations, .. } = Inputs::read(input)?.experiment;
+    let total = |count: fn(&Variant) -> usize| variants.iter().map(count).sum::<usize>();
+    let (probes, steps) = (total(|variant| variant.probes.len()), total(|variant| variant.steps.len()));
+    let (topology, variants, expectations) = (&variants[0].plan.name, variants.len(), expectations.len());
     let summary = json!({
-        "kind": "experiment", "name": name, "topology": topology,
+        "kind": "experiment", "name": name, "topology": topology, "variants": variants,
         "trials": trials, "probes": probes, "steps": steps, "expectations": expectations,
     });
     context.print(&summary, || {
         format!(
             "Experiment `{name}` on `{topology}` is sound. \
-             Trials: {trials}, probes: {probes}, steps: {steps}, expectations: {expectations}."
+             Variants: {variants}, trials: {trials}, probes: {probes}, steps: {steps}, expectations: {expectations}."
         )
     })?;
     Ok(ExitCode::SUCCESS)
 }
 
-/// Adds each trial as it finishes, so that an interruption loses only the one under way.
-async fn run_trials(lab: &Lab, experiment: &Experiment, trials: &mut Vec<Trial>, progress: &Progress) -> Result<()> {
-    let mut runner = Runner::new(lab, experiment, async || edgelab_backends::settle(lab).await).await?;
-    for number in 0..experiment.trials {
-        let title = format!("Trial {} of {}", number + 1, experiment.trials);
-        progress.step(&title);
-        let trial =
-            runner.trial(number, |timing| progress.step(format!("{title} again: {}", timing.disturbed.join("; "))));
-        trials.push(trial.await?);
+/// A run under way.
+struct Run<'a> {
+    experiment: &'a Experiment,
+    manifest: Manifest,
+    /// Each is added as it finishes, so that an interruption loses only the one under way.
+    trials: Vec<Trial>,
+    progress: Progress,
+}
+
+impl Run<'_> {
+    /// One lab at a time. Neighbouring variants with the same blueprint share theirs.
+    async fn all_variants(&mut self, blueprints: Vec<Blueprint>, backend: BackendChoice) -> Result<()> {
+        let mut interruption = std::pin::pin!(lifecycle::interrupted()?);
+        let stem: String = self.experiment.name.chars().take(40).collect();
+        let variants: Vec<_> = self.experiment.variants.iter().zip(blueprints).collect();
+        for sharing in variants.chunk_by(|(_, a), (_, b)| a.plan == b.plan && a.origin_workers == b.origin_workers) {
+            let mut blueprint = sharing[0].1.clone();
+            blueprint.plan.name = format!("{stem}-{}", std::process::id()).parse()?;
+            let lab = lifecycle::bring_up(&blueprint, backend, &self.progress).await?;
+            self.manifest.backend = backend_of(&lab);
+            let ending = tokio::select! {
+                // Ctrl-C can also fail the trial, and the first cause is the one to report.
+                biased;
+                ending = &mut interruption => ending,
+                ending = self.variants_in(&lab, sharing.iter().map(|(variant, _)| *variant)) => ending,
+            };
+            self.progress.step("Removing the lab");
+            ending.and(edgelab_backends::down(&lab.plan.name).await)?;
+        }
+        Ok(())
     }
-    Ok(())
+
+    async fn variants_in(&mut self, lab: &Lab, variants: impl Iterator<Item = &Variant>) -> Result<()> {
+        let Self { experiment, trials, progress, .. } = self;
+        let mut runner = Runner::new(lab, experiment, async || edgelab_backends::settle(lab).await).await?;
+        for variant in variants {
+            let of = if experiment.variants.len() > 1 { format!(" of `{}`", variant.name) } else { String::new() };
+            for number in 0..experiment.trials {
+                let title = format!("Trial {} of {}{of}", number + 1, experiment.trials);
+                progress.step(&title);
+                let repeat = |timing: &Timing| progress.step(format!("{title} again: {}", timing.disturbed.join("; ")));
+                trials.push(runner.trial(variant, number, repeat).await?);
+            }
+        }
+        Ok(())
+    }
 }
 
 /// An experiment, with all that it names.
 struct Inputs {
     experiment: Experiment,
-    blueprint: Blueprint,
+    /// One for each variant.
+    blueprints: Vec<Blueprint>,
     /// Each file, by its path in the run's folder.
     copies: Vec<(String, Vec<u8>)>,
 }
 
 impl Inputs {
     fn read(input: &Input) -> Result<Self> {
-        let mut topology = None;
-        let experiment = edgelab_experiment::read(&input.source(), |name| {
+        let mut topologies = Vec::new();
+        let experiment = edgelab_experiment::read(&input.source(), |name, settings| {
             let file = input.find_beside(Path::new(name), &[&TOPOLOGIES])?;
-            let blueprint = file.blueprint()?;
-            Ok(topology.insert((file, blueprint)).1.plan.clone())
+            let Some(plan) = edgelab_topology::load_with(&file.source(), settings)? else { return Ok(None) };
+            let blueprint = file.blueprint_of(plan)?;
+            let plan = blueprint.plan.clone();
+            topologies.push((file, blueprint));
+            Ok(Some(plan))
         });
-        let experiment = experiment.map_err(bad_input)?;
-        let (topology, blueprint) = topology.expect("a sound experiment has a topology");
+        let mut inputs =
+            Self { experiment: experiment.map_err(bad_input)?, blueprints: Vec::new(), copies: Vec::new() };
 
         let name = |input: &Input| input.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let apart = if name(input) == name(&topology) { "topology/" } else { "" };
-        let mut copies = vec![
-            (format!("inputs/{}", name(input)), input.bytes.clone()),
-            (format!("inputs/{apart}{}", name(&topology)), topology.bytes),
-        ];
-        let workers = blueprint.origin_workers.iter();
-        copies.extend(workers.map(|(origin, script)| (format!("inputs/workers/{origin}.js"), script.clone().into())));
-        Ok(Self { experiment, blueprint, copies })
+        inputs.copy(&name(input), &input.bytes);
+        for (topology, blueprint) in topologies {
+            inputs.copy(&name(&topology), &topology.bytes);
+            for (origin, script) in &blueprint.origin_workers {
+                inputs.copy(&format!("workers/{origin}.js"), script.as_bytes());
+            }
+            inputs.blueprints.push(blueprint);
+        }
+        Ok(inputs)
+    }
+
+    /// Keeps one copy of each file. Different files of one name go into numbered folders.
+    fn copy(&mut self, name: &str, bytes: &[u8]) {
+        for path in std::iter::once(format!("inputs/{name}")).chain((2..).map(|n| format!("inputs/{n}/{name}"))) {
+            match self.copies.iter().find(|(taken, _)| *taken == path) {
+                Some((_, other)) if other == bytes => return,
+                Some(_) => {}
+                None => return self.copies.push((path, bytes.into())),
+            }
+        }
     }
 }
 
@@ -205,12 +246,16 @@ fn describe(summary: &Summary, experiment: &Experiment, folder: &Path) -> String
     if (1..=MAX_ROWS_PRINTED).contains(&summary.outages.len()) {
         lines.push(columns(edgelab_report::outage_table(summary)));
     }
+    let is_eventful = |row: &TallyRow| !row.tally.broken.is_empty() || row.tally.rebinds > 0;
+    if summary.tallies.len() <= MAX_ROWS_PRINTED && summary.tallies.iter().any(is_eventful) {
+        lines.push(columns(edgelab_report::tally_table(summary)));
+    }
     for verdict in &summary.expectations {
         lines.push(format!("{} {}", if verdict.met { "Met:    " } else { "NOT MET:" }, verdict.expect));
         lines.extend(verdict.violations.iter().take(MAX_ROWS_PRINTED).map(|violation| format!("  {violation}")));
     }
-    if summary.trials < experiment.trials as usize {
-        lines.push(format!("INVALID: only {} of {} trials finished.", summary.trials, experiment.trials));
+    if summary.trials < experiment.all_trials() {
+        lines.push(format!("INVALID: only {} of {} trials finished.", summary.trials, experiment.all_trials()));
     } else if !summary.valid {
         let attempts = experiment.tolerance.attempts;
         lines.push(format!(

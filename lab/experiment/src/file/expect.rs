@@ -1,0 +1,111 @@
+//! The `expect` key.
+
+use edge_xdp_shared::Verdict;
+use edgelab_topology::plan::{Name, Role};
+use edgelab_topology::yaml::Value;
+
+use super::{Reader, optional};
+use crate::{Claim, Expectation};
+
+/// Those that say what a line covers, and then its claims.
+const KEYS: &[&str] = &[
+    "variant",
+    "client",
+    "probe",
+    "step",
+    "pop",
+    "outage_below",
+    "moved_below",
+    "lost_at_most",
+    "spanning_at_least",
+    "failed_at_most",
+    "failed_at_least",
+    "broken_at_most",
+    "broken_at_least",
+    "failures_only_on",
+    "servers_at_least",
+    "rebinds_at_least",
+    "counter_rises",
+];
+const CLAIMS: &[&str] = KEYS.split_at(4).1;
+
+/// A line, once for each variant that it covers, and checked against that variant.
+pub(super) fn line(value: Value, variants: &[Reader]) -> Option<Vec<Expectation>> {
+    let map = value.map(KEYS)?;
+    if CLAIMS.iter().all(|key| map.get(key).is_none()) && value.file_is_sound() {
+        value.fault(format_args!("this line expects nothing; give it one of: {}", CLAIMS.join(", ")));
+    }
+    let named = |name: Value| {
+        let found = variants.iter().find(|variant| name.is(&variant.name));
+        found.or_else(|| name.unknown("variant", variants.iter().map(|variant| &*variant.name)))
+    };
+    let covered = map.get("variant").map_or(Some(variants.iter().collect()), |names| names.list_of(named))?;
+    if covered.is_empty() {
+        return value.reject("this line covers no variant");
+    }
+    let expectations: Vec<_> = covered.iter().map(|variant| variant.expectation(value)).collect();
+    expectations.into_iter().collect()
+}
+
+fn one_of<'a>(value: Value, kind: &str, names: impl Iterator<Item = &'a Name> + Clone) -> Option<Name> {
+    let found = names.clone().find(|name| value.is(name)).cloned();
+    found.or_else(|| value.unknown(kind, names.map(|name| &**name)))
+}
+
+impl Reader {
+    fn expectation(&self, value: Value) -> Option<Expectation> {
+        let map = value.map(KEYS)?;
+        let client = optional(map, "client", |value| self.client(value));
+        let probe = optional(map, "probe", |value| {
+            let names: Vec<&Name> = self.probes.iter().map(|(name, _)| name.as_ref()).collect::<Option<_>>()?;
+            one_of(value, "probe", names.into_iter())
+        });
+        let claims: Vec<_> = CLAIMS.iter().filter_map(|key| Some(self.claim(key, map.get(key)?))).collect();
+        let claims = claims.into_iter().collect::<Option<Vec<_>>>()?;
+        if let Some(step) = map.get("step").filter(|_| !claims.iter().all(Claim::is_about_a_step)) {
+            return step.reject("this line also claims something of the whole trial; give that a line without `step`");
+        }
+        let step = match self.steps.checked_sub(1) {
+            Some(last) => optional(map, "step", |value| value.integer(0..=last)),
+            None if claims.iter().any(Claim::is_about_a_step) => {
+                value.reject("this line is about what follows a step, and there are no `steps`")
+            }
+            None => Some(None),
+        };
+
+        let (plan, client, probe) = (self.plan.as_ref()?, client?, probe?);
+        let mut probes = self.probes.iter().filter(|(name, _)| probe.is_none() || *name == probe);
+        if let Some(id) = client
+            && !probes.any(|(_, clients)| clients.as_ref().is_none_or(|clients| clients.contains(&id)))
+        {
+            return value.reject(format_args!("`{}` sends no such probe: it is not in `from`", plan[id].name));
+        }
+        let client = client.map(|id| plan[id].name.clone());
+        Some(Expectation { variant: self.name.clone(), client, probe, step: step?, claims })
+    }
+
+    fn claim(&self, key: &str, value: Value) -> Option<Claim> {
+        let (plan, count) = (self.plan.as_ref(), || value.integer(0..=u32::MAX as usize));
+        match key {
+            "pop" => one_of(value, "PoP", plan?.pops.iter().map(|pop| &pop.name)).map(Claim::Pop),
+            "outage_below" => value.duration().map(Claim::OutageBelow),
+            "moved_below" => value.duration().map(Claim::MovedBelow),
+            "lost_at_most" => count().map(Claim::LostAtMost),
+            "spanning_at_least" => count().map(Claim::SpanningAtLeast),
+            "failed_at_most" => count().map(Claim::FailedAtMost),
+            "failed_at_least" => count().map(Claim::FailedAtLeast),
+            "broken_at_most" => count().map(Claim::BrokenAtMost),
+            "broken_at_least" => count().map(Claim::BrokenAtLeast),
+            "failures_only_on" => {
+                let servers = plan?.nodes.iter().filter(|node| matches!(node.role, Role::Server { .. }));
+                one_of(value, "server", servers.map(|server| &server.name)).map(Claim::FailuresOnlyOn)
+            }
+            "servers_at_least" => count().map(Claim::ServersAtLeast),
+            "rebinds_at_least" => count().map(Claim::RebindsAtLeast),
+            "counter_rises" => value
+                .choice("counter", &Verdict::ALL.map(|verdict| (verdict.name(), verdict.name())))
+                .map(Claim::CounterRises),
+            _ => unreachable!("every key of a claim has an arm"),
+        }
+    }
+}

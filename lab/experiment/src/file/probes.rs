@@ -1,0 +1,125 @@
+//! The `probes` key.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::anyhow;
+use edgelab_probe::{Download, Family, HttpRequest, Protocol, Reuse, Series, Target, Url};
+use edgelab_topology::yaml::{Map, Value};
+
+use super::{HOUR, MILLISECOND, Reader, optional};
+use crate::ProbeSet;
+
+const KEYS: &[&str] = &[
+    "name",
+    "from",
+    "protocol",
+    "url",
+    "prefix",
+    "family",
+    "connection",
+    "connections",
+    "every",
+    "until",
+    "timeout",
+    "download",
+    "rebind",
+];
+/// Well within one client's source ports.
+const MAX_CONNECTIONS: u32 = 10_000;
+const MAX_DOWNLOAD_BYTES: u64 = 1 << 30;
+
+impl Reader {
+    pub(super) fn probe(&mut self, value: Value) -> Option<ProbeSet> {
+        let map = value.map(KEYS)?;
+        let protocol = map.require("protocol").and_then(|value| value.choice("protocol", &Protocol::WORDS));
+        let name = map.get("name").map_or_else(|| protocol?.to_string().parse().ok(), Value::name);
+        if let Some(name) = name.as_ref().filter(|_| self.probes.iter().any(|(other, _)| *other == name)) {
+            map.get("name").unwrap_or(value).fault(format_args!("two probes are called `{name}`; give each a `name`"));
+        }
+        let clients = match map.get("from").filter(|from| !from.list().iter().any(|client| client.is("all"))) {
+            Some(from) => {
+                from.list_of(|client| self.client(client)).map(|ids| BTreeSet::from_iter(ids).into_iter().collect())
+            }
+            None => self.plan.as_ref().map(|plan| plan.clients().map(|(id, _)| id).collect()),
+        };
+        self.probes.push((name.clone(), clients.clone()));
+        let series = self.series(map, protocol)?;
+        Some(ProbeSet { name: name?, clients: clients?, series })
+    }
+
+    fn series(&self, map: Map, protocol: Option<Protocol>) -> Option<Series> {
+        let connections = map.get("connections").map_or(Some(1), |value| value.integer(1..=MAX_CONNECTIONS));
+        let shortest = if protocol == Some(Protocol::Udp) { MILLISECOND / 10 } else { MILLISECOND };
+        let shortest = shortest.max(MILLISECOND / 10 * connections.unwrap_or(1));
+        let every = map.require("every").and_then(|value| value.duration_in(shortest..=HOUR));
+        let until = optional(map, "until", |value| value.duration_in(MILLISECOND..=self.duration.unwrap_or(HOUR)));
+        let rebind = optional(map, "rebind", |value| value.duration_in(shortest.max(MILLISECOND * 10)..=HOUR));
+        let download = optional(map, "download", download);
+        let over = download.flatten().and_then(|download| download.over).unwrap_or_default();
+        let timeout = map.get("timeout").map_or(Some(over + Duration::from_secs(1)), |value| {
+            value.duration_in(over + MILLISECOND..=over + Duration::from_secs(60))
+        });
+        let reuse = reuse(map, protocol);
+        let target = self.target(map, protocol);
+
+        let sending = until?.or(self.duration)?.as_nanos() * u128::from(connections?);
+        Some(Series {
+            target: target?,
+            reuse: reuse?,
+            connections: connections?,
+            every: every?,
+            count: sending.div_ceil(every?.as_nanos()) as u32,
+            timeout: timeout?,
+            download: download?,
+            rebind: rebind?,
+        })
+    }
+
+    fn target(&self, probe: Map, protocol: Option<Protocol>) -> Option<Target> {
+        let families = [("ipv4", Family::Ipv4), ("ipv6", Family::Ipv6), ("4", Family::Ipv4), ("6", Family::Ipv6)];
+        let family = optional(probe, "family", |value| value.choice("address family", &families));
+        let url = optional(probe, "url", Value::parse::<Url>);
+        let prefix = optional(probe, "prefix", Value::text);
+        let plan = self.plan.as_ref();
+        let (key, target) = match (protocol?, url?, prefix?) {
+            (Protocol::Udp, None, prefix) => ("prefix", Target::echo(plan?, prefix, family?)),
+            (Protocol::Tcp, None, prefix) => ("prefix", Target::tcp(plan?, prefix, family?)),
+            (Protocol::Udp | Protocol::Tcp, Some(_), _) => {
+                ("url", Err(anyhow!("a UDP or TCP probe goes to a `prefix`, and takes no `url`")))
+            }
+            (_, _, Some(_)) => ("prefix", Err(anyhow!("an HTTP probe goes to its `url`, and takes no `prefix`"))),
+            (protocol, url, None) => {
+                ("url", Target::http(plan?, protocol, HttpRequest::get(url.unwrap_or_else(Url::hello)), family?))
+            }
+        };
+        target.map_err(|error| probe.get(key).unwrap_or(probe.value()).fault(error)).ok()
+    }
+}
+
+/// Reads `connection`, and refuses the keys that do not go with it or with the protocol.
+fn reuse(probe: Map, protocol: Option<Protocol>) -> Option<Reuse> {
+    let stated = optional(probe, "connection", |value| {
+        value.choice("kind of connection", &[("fresh", Reuse::Fresh), ("kept", Reuse::Kept)])
+    });
+    let (protocol, stated) = (protocol?, stated?);
+    let may_keep = stated != Some(Reuse::Fresh);
+    let needs = [
+        ("connections", protocol.is_http() && may_keep, "kept connections of h1, h2 or h3"),
+        ("rebind", protocol == Protocol::H3 && may_keep, "kept connections of h3"),
+        ("download", protocol.is_http(), "h1, h2 or h3"),
+        ("connection", protocol != Protocol::Tcp || !may_keep, "the value `fresh` in a TCP probe"),
+    ];
+    for (key, _, need) in needs.into_iter().filter(|&(_, met, _)| !met) {
+        probe.get(key).inspect(|value| value.fault(format_args!("`{key}` needs {need}")));
+    }
+    let keeps = protocol == Protocol::Udp || ["connections", "rebind"].iter().any(|key| probe.get(key).is_some());
+    Some(stated.unwrap_or(if keeps { Reuse::Kept } else { Reuse::Fresh }))
+}
+
+fn download(value: Value) -> Option<Download> {
+    let map = value.map(&["bytes", "over"])?;
+    let bytes = map.require("bytes").and_then(|value| value.integer(1..=MAX_DOWNLOAD_BYTES));
+    let over = optional(map, "over", |value| value.duration_in(MILLISECOND..=HOUR));
+    Some(Download { bytes: bytes?, over: over? })
+}

@@ -1,0 +1,47 @@
+//! One track's probes, counted by fate and by server.
+
+use std::collections::BTreeMap;
+
+use edgelab_probe::{FailureKind, Sample};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    pub sent: usize,
+    pub answered_by: BTreeMap<String, usize>,
+    pub failed: BTreeMap<FailureKind, usize>,
+    /// The failures on connections whose server was known.
+    pub failed_on: BTreeMap<String, usize>,
+    /// Kept connections, by the first failure on each.
+    pub broken: BTreeMap<FailureKind, usize>,
+    /// Connections opened during the trial: for a kept probe, the replacements.
+    pub opened: usize,
+    /// Changes of source port that an answer on the same connection followed.
+    pub rebinds: usize,
+}
+
+impl Tally {
+    pub(crate) fn of(samples: &[Sample]) -> Self {
+        let mut tally = Self { sent: samples.len(), ..Self::default() };
+        for sample in samples {
+            tally.opened += usize::from(sample.phases().connect.or(sample.phases().tls).is_some());
+            let by_server = match &sample.outcome {
+                Ok(answer) => {
+                    tally.rebinds += answer.rebinds as usize;
+                    &mut tally.answered_by
+                }
+                Err(failure) => {
+                    *tally.failed.entry(failure.kind).or_default() += 1;
+                    if failure.broke_connection {
+                        *tally.broken.entry(failure.kind).or_default() += 1;
+                    }
+                    &mut tally.failed_on
+                }
+            };
+            if let Some(server) = sample.server() {
+                *by_server.entry(server.to_owned()).or_default() += 1;
+            }
+        }
+        tally
+    }
+}

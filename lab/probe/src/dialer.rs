@@ -1,0 +1,213 @@
+//! Opening connections to one target, and making its request.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use bytes::{Buf, Bytes};
+use edgelab_control::Timestamp;
+use http_body_util::{BodyExt, Full};
+use quinn::crypto::rustls::QuicClientConfig;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName};
+use tokio::net::TcpStream;
+
+use crate::FailureKind::{Other, Reset, Tls};
+use crate::connection::{Connection, Sender, quic_failure};
+use crate::{Answer, Download, Failure, FailureKind, HttpRequest, Phases, Protocol, Response, Target};
+
+/// What to do with a response's body, besides timing it.
+#[derive(Clone, Copy)]
+pub(crate) enum Body {
+    Keep,
+    Discard,
+    Check(Download),
+}
+
+/// How far one probe has come. It outlives a timeout, so a failure can tell too.
+pub(crate) struct Stopwatch {
+    pub due: Timestamp,
+    pub phases: Phases,
+}
+
+impl Stopwatch {
+    pub fn new(due: Timestamp) -> Self {
+        Self { due, phases: Phases::default() }
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        Timestamp::now().since(self.due)
+    }
+}
+
+pub(crate) struct Dialer {
+    pub target: Target,
+    request: HttpRequest,
+    tls: Arc<rustls::ClientConfig>,
+    body: Body,
+}
+
+impl Dialer {
+    pub fn new(mut target: Target, ca_certificate: &Path, body: Body) -> anyhow::Result<Self> {
+        let mut request = target.request.take().context("an HTTP probe needs a URL")?;
+        if let Body::Check(download) = body {
+            request.url = download.url(&request.url);
+        }
+        let ca = CertificateDer::from_pem_file(ca_certificate)
+            .with_context(|| format!("cannot read the lab's CA from {}", ca_certificate.display()))?;
+        let mut roots = rustls::RootCertStore::empty();
+        roots.add(ca)?;
+        #[allow(deprecated, reason = "ring has no post-quantum key exchange, which a closed lab does without")]
+        let provider = rustls::crypto::ring::default_provider();
+        let mut tls = rustls::ClientConfig::builder_with_provider(provider.into())
+            .with_safe_default_protocol_versions()?
+            .with_root_certificates(roots)
+            .with_no_client_auth();
+        let alpn = if target.protocol == Protocol::H1 { "http/1.1".into() } else { target.protocol.to_string() };
+        tls.alpn_protocols = vec![alpn.into()];
+        tls.resumption = rustls::client::Resumption::disabled();
+        Ok(Self { target, request, tls: tls.into(), body })
+    }
+
+    pub async fn connect(&self, watch: &mut Stopwatch) -> Result<Connection, Failure> {
+        let protocol = self.target.protocol;
+        if protocol == Protocol::H3 {
+            return self.connect_quic(watch).await;
+        }
+        let tcp = connect_tcp(&self.target, watch).await?;
+        if !self.request.url.is_secure() {
+            return Connection::over_tcp(protocol, tcp).await.map_err(fail(Reset));
+        }
+        let name = ServerName::try_from(self.request.url.host().to_owned()).map_err(fail(Tls))?;
+        let tls = tokio_rustls::TlsConnector::from(self.tls.clone()).connect(name, tcp).await.map_err(fail(Tls))?;
+        watch.phases.tls = Some(watch.elapsed());
+        Connection::over_tcp(protocol, tls).await.map_err(fail(Reset))
+    }
+
+    /// Each connection has an endpoint of its own, and so its own source port, as with TCP.
+    async fn connect_quic(&self, watch: &mut Stopwatch) -> Result<Connection, Failure> {
+        let config =
+            quinn::ClientConfig::new(Arc::new(QuicClientConfig::try_from(self.tls.clone()).map_err(fail(Tls))?));
+        let endpoint = quinn::Endpoint::client(self.target.any_source()).map_err(fail(Other))?;
+        let handshake =
+            endpoint.connect_with(config, self.target.address, self.request.url.host()).map_err(fail(Tls))?;
+        let quic = handshake.await.map_err(|error| quic_failure(Tls, &error))?;
+        watch.phases.tls = Some(watch.elapsed());
+        Connection::over_quic(endpoint, quic).await
+    }
+
+    /// Sends the request, and reads its response to the end.
+    pub async fn exchange(&self, over: &Connection, watch: &mut Stopwatch) -> Result<Response, Failure> {
+        send(&self.request, self.body, self.target.protocol, over, watch).await
+    }
+
+    /// A connection that has had an answer, so that its server is known. A download is not waited for: one byte will do.
+    pub async fn open_ahead(&self) -> Result<Connection, Failure> {
+        let mut request = self.request.clone();
+        if let Body::Check(_) = self.body {
+            request.url = Download { bytes: 1, over: None }.url(&request.url);
+        }
+        let mut watch = Stopwatch::new(Timestamp::now());
+        let connection = self.connect(&mut watch).await?;
+        send(&request, Body::Discard, self.target.protocol, &connection, &mut watch).await?;
+        Ok(connection)
+    }
+}
+
+pub(crate) async fn connect_tcp(target: &Target, watch: &mut Stopwatch) -> Result<TcpStream, Failure> {
+    let tcp = TcpStream::connect(target.address).await.map_err(fail(Other))?;
+    tcp.set_nodelay(true).map_err(fail(Other))?;
+    watch.phases.connect = Some(watch.elapsed());
+    Ok(tcp)
+}
+
+async fn send(
+    request: &HttpRequest,
+    body: Body,
+    protocol: Protocol,
+    over: &Connection,
+    watch: &mut Stopwatch,
+) -> Result<Response, Failure> {
+    let head = request.head(protocol).map_err(fail(Other))?;
+    let content = Bytes::from(request.body.clone());
+    let response = match &over.sender {
+        Sender::H1(sender) => {
+            let mut sender = sender.lock().await;
+            sender.ready().await.map_err(fail(Reset))?;
+            sender.send_request(head.map(|()| Full::new(content))).await
+        }
+        Sender::H2(sender) => sender.clone().send_request(head.map(|()| Full::new(content))).await,
+        Sender::H3(sender) => {
+            let mut stream = sender.clone().send_request(head).await.map_err(fail(Reset))?;
+            if !content.is_empty() {
+                stream.send_data(content).await.map_err(fail(Reset))?;
+            }
+            stream.finish().await.map_err(fail(Reset))?;
+            let mut reading = Reading::begin(&stream.recv_response().await.map_err(fail(Reset))?, body, over, watch);
+            while let Some(mut data) = stream.recv_data().await.map_err(fail(Reset))? {
+                reading.extend(&data.copy_to_bytes(data.remaining()), watch)?;
+            }
+            return reading.finish();
+        }
+    };
+    let mut incoming = response.map_err(fail(Reset))?;
+    let mut reading = Reading::begin(&incoming, body, over, watch);
+    while let Some(frame) = incoming.frame().await {
+        reading.extend(&frame.map_err(fail(Reset))?.into_data().unwrap_or_default(), watch)?;
+    }
+    reading.finish()
+}
+
+/// A response whose head has arrived.
+struct Reading {
+    response: Response,
+    body: Body,
+    length: u64,
+}
+
+impl Reading {
+    fn begin<B>(head: &http::Response<B>, body: Body, over: &Connection, watch: &mut Stopwatch) -> Self {
+        let total = watch.elapsed();
+        watch.phases.first_byte = Some(total);
+        let joined = |name: &http::HeaderName| {
+            let values = head.headers().get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+            (name.to_string(), values.collect::<Vec<_>>().join(", "))
+        };
+        let headers: BTreeMap<_, _> = head.headers().keys().map(joined).collect();
+        let [pop, server] = ["edgelab-pop", "edgelab-server"].map(|name| Some(headers.get(name)?.to_ascii_lowercase()));
+        over.server.replace(server.clone());
+        let answer = Answer { total, phases: watch.phases, pop, server, rebinds: 0 };
+        // The body of a refusal is no download, and its status says more than its bytes would.
+        let body = if matches!(body, Body::Check(_)) && head.status().as_u16() >= 400 { Body::Discard } else { body };
+        Self {
+            response: Response { status: head.status().as_u16(), headers, body: Vec::new(), answer },
+            body,
+            length: 0,
+        }
+    }
+
+    fn extend(&mut self, data: &[u8], watch: &Stopwatch) -> Result<(), Failure> {
+        self.response.answer.total = watch.elapsed();
+        match self.body {
+            Body::Keep => self.response.body.extend_from_slice(data),
+            Body::Check(download) => download.check_part(self.length, data)?,
+            Body::Discard => {}
+        }
+        self.length += data.len() as u64;
+        Ok(())
+    }
+
+    fn finish(self) -> Result<Response, Failure> {
+        if let Body::Check(download) = self.body {
+            download.check_length(self.length)?;
+        }
+        Ok(self.response)
+    }
+}
+
+fn fail<E: Error + 'static>(otherwise: FailureKind) -> impl Fn(E) -> Failure {
+    move |error| Failure::new(otherwise, &error)
+}
