@@ -71,6 +71,7 @@ fn weights_move_new_flows_and_break_no_connection() {
 #[test]
 fn explain_names_the_server_that_answers() {
     let sandbox = Sandbox::with_lab("tiny");
+    assert!(sandbox.ok(&["exec", "lhr-1", "--", "ip", "link"]).contains("xdp"));
     for (port, ipv6) in (20000..20012).map(|port| (port.to_string(), port % 2 == 1)) {
         let question = ["explain", "paris", "--pop", "lhr", "--port", "80", "--source-port", &port, "-6"];
         let explained = sandbox.json(&question[..question.len() - usize::from(!ipv6)]);
