@@ -116,13 +116,14 @@ pub async fn serve(sockets: Sockets, config: Config, handler: impl Handler, stop
         if tokio::time::timeout(limits.shutdown, front.connections.wait()).await.is_err() {
             tracing::warn!("{} connections had not finished after {:?}", front.connections.len(), limits.shutdown);
         }
-        quic::close(&endpoint, limits.parting).await;
         Ok(())
     };
-    Ok(tokio::select! {
+    tokio::select! {
         outcome = until_stopped => outcome,
         Err(error) = quic::serve(&endpoint, quic_tls, front.clone()) => Err(error),
         Err(error) = echo::serve(sockets.echo, &identity.server) => Err(error),
         Err(error) = metrics::serve(sockets.metrics, registry, limits.head) => Err(error),
-    }?)
+    }?;
+    quic::close(&endpoint, limits.parting).await;
+    Ok(())
 }
