@@ -41,5 +41,7 @@ pub fn named_server(frame: &Frame, offset: usize, config: &Config, table: &Table
         id = frame.read::<Long>(offset).ok().filter(|long| usize::from(long.id_length) == quic::LENGTH)?.id;
     }
     let server = Server(u8::try_from(quic::server_id(&id)?.wrapping_sub(config.first_id)).ok()?);
+    // Otherwise the compiler checks one copy of the index and uses another, which Linux 6.1's verifier cannot follow.
+    let server = core::hint::black_box(server);
     (server == config.me || table.live[usize::from(server.0)] != 0).then_some(server)
 }
