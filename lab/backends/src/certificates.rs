@@ -7,7 +7,7 @@ use edgelab_topology::Plan;
 use edgelab_topology::plan::{Prefix, Role, SERVICE_DOMAIN};
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
-    KeyUsagePurpose,
+    KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
 
 pub fn issue(plan: &Plan, state: &StateDir) -> Result<()> {
@@ -15,7 +15,7 @@ pub fn issue(plan: &Plan, state: &StateDir) -> Result<()> {
     ca.distinguished_name.push(DnType::CommonName, "edgelab CA");
     ca.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     ca.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-    let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
+    let ca = CertifiedIssuer::self_signed(ca, new_key()?)?;
 
     let mut names = vec![SERVICE_DOMAIN.to_owned(), format!("*.{SERVICE_DOMAIN}")];
     names.extend(plan.prefixes.iter().flat_map(Prefix::addresses).map(|address| address.to_string()));
@@ -29,9 +29,14 @@ pub fn issue(plan: &Plan, state: &StateDir) -> Result<()> {
     leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
     // Python's strict checks want it.
     leaf.use_authority_key_identifier_extension = true;
-    let key = KeyPair::generate()?;
+    let key = new_key()?;
 
     state.write(&state.ca_certificate(), ca.pem())?;
     state.write(&state.tls_certificate(), leaf.signed_by(&key, &ca)?.pem())?;
     Ok(state.write(&state.tls_key(), key.serialize_pem())?)
+}
+
+/// P-256, as most of the web uses. rcgen's default is P-384, whose handshakes cost several times the CPU.
+fn new_key() -> Result<KeyPair> {
+    Ok(KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?)
 }
