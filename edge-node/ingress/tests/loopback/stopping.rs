@@ -18,7 +18,7 @@ fn what_is_in_flight_finishes_and_nothing_new_begins() {
         kept.get(TRACE).await.unwrap();
 
         server.stop.cancel();
-        while !kept.get(TRACE).await.unwrap().headers().get("connection").is_some_and(|value| value == "close") {}
+        while kept.get(TRACE).await.unwrap().headers().get("connection").is_none_or(|value| value != "close") {}
         for protocol in PROTOCOLS {
             assert!(client(protocol).connect(server.at(protocol)).await.is_err(), "{protocol}");
         }
