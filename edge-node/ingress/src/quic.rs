@@ -99,11 +99,19 @@ async fn connection(
     let mut handshake = unconstrained(handshake);
     let mut builder = h3::server::builder();
     builder.max_field_section_size(limits.parser_bytes() as u64);
-    let mut http = timeout_at(handshake_deadline, builder.build(h3_quinn::Connection::new(quic.clone()))).await??;
+    let mut starting =
+        std::pin::pin!(timeout_at(handshake_deadline, builder.build(h3_quinn::Connection::new(quic.clone()))));
+    // After a HelloRetryRequest no stream can be opened yet, and quinn wakes nobody once one can.
+    let (started, mut complete) = tokio::select! {
+        biased;
+        started = &mut starting => (started, false),
+        _ = &mut handshake => (starting.await, true),
+    };
+    let mut http = started??;
 
     let requests = TaskTracker::new();
     requests.close();
-    let (mut complete, mut stopping) = (false, false);
+    let mut stopping = false;
     loop {
         tokio::select! {
             request = http.accept() => {

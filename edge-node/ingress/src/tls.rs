@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use quinn::crypto::rustls::QuicServerConfig;
 use ring::hmac;
+use rustls::crypto::ring::kx_group;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::NoServerSessionStorage;
@@ -94,7 +95,10 @@ impl Certificate {
         let key = PrivateKeyDer::from_pem_slice(key).map_err(|source| Error::Pem { what: "private key", source })?;
         let secrets = Secrets::new(key.secret_der());
         #[expect(deprecated, reason = "ring lacks post-quantum key exchange, which a closed lab does not need")]
-        let provider = rustls::crypto::ring::default_provider();
+        let mut provider = rustls::crypto::ring::default_provider();
+        // Given P-384, rustls asks for it even of a client that sent an X25519 key, as browsers do.
+        // That costs a round trip, and milliseconds of CPU.
+        provider.kx_groups = vec![kx_group::X25519, kx_group::SECP256R1];
         let key = Arc::new(CertifiedKey::from_der(chain, key, &provider)?);
         let config = ServerConfig::builder_with_provider(provider.into())
             .with_safe_default_protocol_versions()?
