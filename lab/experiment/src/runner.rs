@@ -82,7 +82,7 @@ impl<'a, S: AsyncFn() -> Result<()>> Runner<'a, S> {
         let start = Timestamp::now() + LEAD;
         try_join_all(probes.iter_mut().map(|probe| probe.start(start))).await?;
         let (samples, (mut events, steps)) = tokio::try_join!(
-            try_join_all(probes.into_iter().map(Probe::finish)),
+            try_join_all(probes.iter_mut().map(Probe::finish)),
             self.take_steps(&variant.steps, start)
         )?;
         let wire = lab.call_wire(WireRequest::Status).await?;

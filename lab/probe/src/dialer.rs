@@ -11,6 +11,7 @@ use bytes::{Buf, Bytes};
 use edgelab_control::Timestamp;
 use http_body_util::{BodyExt, Full};
 use quinn::crypto::rustls::QuicClientConfig;
+use rustls::crypto::ring::kx_group;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
 use tokio::net::TcpStream;
@@ -61,7 +62,9 @@ impl Dialer {
         let mut roots = rustls::RootCertStore::empty();
         roots.add(ca)?;
         #[allow(deprecated, reason = "ring has no post-quantum key exchange, which a closed lab does without")]
-        let provider = rustls::crypto::ring::default_provider();
+        let mut provider = rustls::crypto::ring::default_provider();
+        // In a browser's order. The provider's own starts with P-384, which costs both ends milliseconds of CPU.
+        provider.kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
         let mut tls = rustls::ClientConfig::builder_with_provider(provider.into())
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots)

@@ -46,7 +46,7 @@ impl Probe {
     }
 
     /// Waits for every sample, and puts them in the order of the schedule.
-    pub async fn finish(mut self) -> Result<Vec<Sample>> {
+    pub async fn finish(&mut self) -> Result<Vec<Sample>> {
         let mut samples = Vec::new();
         while let Some(sample) = self.next().await? {
             samples.push(sample);

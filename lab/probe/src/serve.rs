@@ -44,6 +44,9 @@ pub fn serve() -> Result<()> {
             announce_ready(&mut output)?;
             let start = runtime.block_on(runtime.spawn_blocking(read_line))??;
             runtime.block_on(probe_http(&client, &series, start, &mut output))?;
+            // Closing a thousand connections is a burst of frames, which must wait until the caller's trial is over.
+            output.flush()?;
+            runtime.block_on(runtime.spawn_blocking(|| io::copy(&mut io::stdin(), &mut io::sink())))?.ok();
         }
         Task::Request { target, timeout } => {
             let client = Client::new(Dialer::new(target, &ca_certificate, Body::Keep)?, 0);
