@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use edgelab_topology::fault::{Fault, Target, Verb};
-use edgelab_topology::plan::{NodeId, Steering};
+use edgelab_topology::plan::{NodeId, Steering, Subnets};
 use futures::future::try_join_all;
 
 use crate::message::{AgentRequest, Halt, InitRequest, LinkChange, WireRequest};
@@ -29,12 +29,17 @@ impl Lab {
             (Verb::Cut, Target::Server(server)) => self.set_port(*server, false).await,
             (Verb::Cut, _) => self.change_links(target, LinkChange::Cut).await,
             (Verb::Blackhole, _) => self.change_links(target, LinkChange::Blackhole).await,
+            (Verb::Flap(time), _) => {
+                self.call_wire(WireRequest::Flap { links: target.links(&self.plan), time }).await.map(drop)
+            }
+            (Verb::Isolate, _) => self.isolate(target, true).await,
             (Verb::Delay(rtt), _) => self.change_links(target, LinkChange::Delay(rtt)).await,
             (Verb::Loss(share), _) => self.change_links(target, LinkChange::Loss(share)).await,
             (Verb::Prepend(times), _) => self.prepend(target, times).await,
             (Verb::Restore, _) => {
                 self.change_links(target, LinkChange::Restore).await?;
                 self.prepend(target, 0).await?;
+                self.isolate(target, false).await?;
                 try_join_all(target.servers(&self.plan).into_iter().map(|server| self.set_port(server, true))).await?;
                 self.tell_inits(target, InitRequest::Resume).await?;
                 self.tell_agents(target, AgentRequest::Restore).await
@@ -74,6 +79,18 @@ impl Lab {
     async fn prepend(&self, target: &Target, times: u8) -> Result<()> {
         let Some(router) = target.router(&self.plan) else { return Ok(()) };
         self.call(router, InitRequest::Prepend(times)).await.map(drop)
+    }
+
+    /// Each side drops what it would send to the other, wherever the path between them runs.
+    async fn isolate(&self, target: &Target, on: bool) -> Result<()> {
+        let plan = &self.plan;
+        let Some(pop) = target.router(plan).and_then(|router| plan.pop_of(router)) else { return Ok(()) };
+        let Some((core, own)) = plan.find_node("core").and_then(|id| Some((id, plan[id].addresses?))) else {
+            return Ok(());
+        };
+        self.call(pop.router, InitRequest::Block { nets: Subnets { v4: own.v4.into(), v6: own.v6.into() }, on })
+            .await?;
+        self.call(core, InitRequest::Block { nets: plan[pop.lan].subnets, on }).await.map(drop)
     }
 
     async fn set_port(&self, server: NodeId, up: bool) -> Result<()> {

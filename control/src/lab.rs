@@ -1,10 +1,10 @@
 //! A handle on a running lab.
 
 use edgelab_topology::Plan;
-use edgelab_topology::plan::NodeId;
+use edgelab_topology::plan::{NodeId, Role};
 
 use crate::event::{self, Event};
-use crate::message::{WireRequest, WireStatus};
+use crate::message::{InitRequest, WireRequest, WireStatus};
 use crate::socket::{self, Request};
 use crate::{Result, StateDir, Timestamp};
 
@@ -27,6 +27,17 @@ impl Lab {
 
     pub async fn call_wire(&self, request: WireRequest) -> Result<WireStatus> {
         socket::call(&self.state, "wire", &request).await
+    }
+
+    /// Has every router record its changes of route to the service from now on. They do not from
+    /// the start, when a large lab's routers would each have to sift thousands.
+    pub async fn record_routes(&self) -> Result<()> {
+        for (id, node) in self.plan.each_node() {
+            if matches!(node.role, Role::TransitRouter { .. } | Role::PopRouter { .. }) {
+                self.call(id, InitRequest::RecordRoutes).await?;
+            }
+        }
+        Ok(())
     }
 
     /// What every node did from `start` on, in order.

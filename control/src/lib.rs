@@ -3,6 +3,7 @@
 //! Everything goes through the lab's state folder ([`StateDir`]) and never through its network,
 //! so no fault can cut the control of the lab.
 
+pub mod capture;
 pub mod clock;
 pub mod event;
 pub mod exec;

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use edgelab_topology::plan::{NodeId, SegmentId};
+use edgelab_topology::plan::{NodeId, SegmentId, Subnets};
 use serde::{Deserialize, Serialize};
 
 use crate::socket::Request;
@@ -27,6 +27,13 @@ pub enum InitRequest {
     },
     /// On a PoP router: announces this many more copies of its ASN.
     Prepend(u8),
+    /// Drops what the node would send to these nets, or stops doing so.
+    Block {
+        nets: Subnets,
+        on: bool,
+    },
+    /// Records `route` events from now on.
+    RecordRoutes,
     /// On a server: stops its processes until `Resume`.
     Halt(Halt),
     Resume,
@@ -131,6 +138,11 @@ pub enum WireRequest {
     Change {
         links: Vec<SegmentId>,
         change: LinkChange,
+    },
+    /// Cuts these links and mends them in turn, each for `time`, until they are restored.
+    Flap {
+        links: Vec<SegmentId>,
+        time: Duration,
     },
     /// Starts the wire's random numbers again from `seed`, and its measure of lateness from nothing.
     Reset {

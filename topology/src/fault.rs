@@ -1,6 +1,7 @@
 //! Faults as users write them, such as `blackhole lhr`, checked against a Plan.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -11,6 +12,7 @@ use crate::suggest::did_you_mean;
 
 /// The most extra copies of its ASN that a PoP can be told to announce.
 pub const MAX_PREPEND: u8 = 16;
+const FLAP_TIMES: RangeInclusive<Duration> = Duration::from_millis(10)..=Duration::from_secs(3600);
 const MAX_DELAY: Duration = Duration::from_secs(10);
 
 /// Something to do to a lab.
@@ -36,6 +38,10 @@ pub enum Verb {
     Cut,
     /// Frames vanish, and nobody is told.
     Blackhole,
+    /// The carrier goes off and on, each for this long.
+    Flap(Duration),
+    /// No packet passes between a PoP and the core. Its clients notice nothing.
+    Isolate,
     /// This much more round trip.
     Delay(Duration),
     /// This share of frames is lost each way.
@@ -60,8 +66,20 @@ pub enum Target {
 #[error("{0}")]
 pub struct BadFault(String);
 
-const VERBS: [&str; 10] =
-    ["withdraw", "drain", "crash", "freeze", "cut", "blackhole", "delay", "loss", "prepend", "restore"];
+const VERBS: [&str; 12] = [
+    "withdraw",
+    "drain",
+    "crash",
+    "freeze",
+    "cut",
+    "blackhole",
+    "flap",
+    "isolate",
+    "delay",
+    "loss",
+    "prepend",
+    "restore",
+];
 
 impl Fault {
     /// Reads `VERB TARGET [VALUE]`.
@@ -77,8 +95,10 @@ impl Fault {
             (Verb::Withdraw | Verb::Drain | Verb::Crash | Verb::Freeze, Target::Link(_)) => {
                 "a PoP or a server, not a link"
             }
-            (Verb::Blackhole | Verb::Delay(_) | Verb::Loss(_), Target::Server(_)) => "a PoP or a link, not a server",
-            (Verb::Prepend(_), Target::Server(_) | Target::Link(_)) => "a PoP",
+            (Verb::Blackhole | Verb::Flap(_) | Verb::Delay(_) | Verb::Loss(_), Target::Server(_)) => {
+                "a PoP or a link, not a server"
+            }
+            (Verb::Prepend(_) | Verb::Isolate, Target::Server(_) | Target::Link(_)) => "a PoP",
             _ => return Ok(Self { verb, target }),
         };
         Err(BadFault(format!("`{word}` takes {takes}")))
@@ -87,7 +107,7 @@ impl Fault {
     /// The fault in the words that [`Fault::parse`] reads.
     pub fn describe(&self, plan: &Plan) -> String {
         let value = match self.verb {
-            Verb::Delay(rtt) => format!(" {}ms", rtt.as_micros() as f64 / 1e3),
+            Verb::Delay(time) | Verb::Flap(time) => format!(" {}ms", time.as_micros() as f64 / 1e3),
             Verb::Loss(share) => format!(" {}%", (share * 1e8).round() / 1e6),
             Verb::Prepend(times) => format!(" {times}"),
             _ => String::new(),
@@ -106,6 +126,11 @@ impl Verb {
             "cut" => (Some(Self::Cut), None),
             "blackhole" => (Some(Self::Blackhole), None),
             "restore" => (Some(Self::Restore), None),
+            "isolate" => (Some(Self::Isolate), None),
+            "flap" => {
+                let time = quantity::duration(value).filter(|time| FLAP_TIMES.contains(time));
+                (time.map(Self::Flap), Some("how long each state lasts, from 10ms to an hour, such as `500ms`"))
+            }
             "delay" => {
                 let rtt = quantity::duration(value).filter(|rtt| *rtt <= MAX_DELAY);
                 (rtt.map(Self::Delay), Some("a duration of up to 10s, such as `40ms`"))
@@ -135,6 +160,8 @@ impl fmt::Display for Verb {
             Self::Freeze => "freeze",
             Self::Cut => "cut",
             Self::Blackhole => "blackhole",
+            Self::Flap(_) => "flap",
+            Self::Isolate => "isolate",
             Self::Delay(_) => "delay",
             Self::Loss(_) => "loss",
             Self::Prepend(_) => "prepend",

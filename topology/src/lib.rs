@@ -6,6 +6,7 @@ pub mod bird;
 pub mod containerlab;
 mod edge;
 pub mod fault;
+pub mod generate;
 pub mod guest;
 mod load;
 mod peering;

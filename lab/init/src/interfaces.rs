@@ -4,13 +4,13 @@ use std::net::IpAddr;
 
 use anyhow::{Context, Result, bail};
 use edgelab_topology::Plan;
-use edgelab_topology::plan::{End, Medium, NodeId, Port, Role, Segment};
+use edgelab_topology::plan::{End, Medium, NodeId, Port, Role, Segment, Subnets};
 use futures::StreamExt;
 use ipnet::IpNet;
 use nix::net::if_::if_nametoindex;
 use rtnetlink::packet_route::address::{AddressAttribute, AddressFlags};
 use rtnetlink::packet_route::link::{LinkFlags, LinkMessage};
-use rtnetlink::packet_route::route::{RouteAttribute, RouteMetric};
+use rtnetlink::packet_route::route::{RouteAttribute, RouteMetric, RouteType};
 use rtnetlink::{Handle, LinkBridge, LinkUnspec, MulticastGroup, RouteMessageBuilder};
 
 use crate::offload::{self, Offload};
@@ -77,6 +77,20 @@ impl Interfaces {
     pub async fn switch(&self, interface: &str, up: bool) -> Result<()> {
         let link = LinkUnspec::new_with_index(index(interface)?);
         self.set(if up { link.up() } else { link.down() }.build()).await
+    }
+
+    /// Adds or removes routes that drop what goes to `nets`. Their metric puts them before BIRD's.
+    pub async fn block(&self, nets: Subnets, on: bool) -> Result<()> {
+        for net in [IpNet::V4(nets.v4), IpNet::V6(nets.v6)] {
+            let route = RouteMessageBuilder::<IpAddr>::new().destination_prefix(net.addr(), net.prefix_len())?;
+            let route = route.kind(RouteType::BlackHole).priority(1).build();
+            let routes = self.netlink.route();
+            match if on { routes.add(route).replace().execute().await } else { routes.del(route).execute().await } {
+                Err(rtnetlink::Error::NetlinkError(error)) if !on && error.raw_code() == -libc::ESRCH => {}
+                result => result.with_context(|| format!("cannot change the route to {net}"))?,
+            }
+        }
+        Ok(())
     }
 
     async fn set(&self, link: LinkMessage) -> Result<()> {

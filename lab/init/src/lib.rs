@@ -7,6 +7,7 @@
 //!  init.sock ──► control ──► rtnetlink, BIRD
 //!  exec.sock ──► exec ───────┐
 //!                supervisors ┴──► Reaper ◄── SIGCHLD
+//!  BIRD's log, the kernel's routes ──► timeline
 //!  127.0.0.1:53 ──► resolver
 //! ```
 //!
@@ -21,11 +22,14 @@ mod reaper;
 mod resolver;
 mod supervisor;
 mod sysctl;
+mod timeline;
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Context, Result, ensure};
 use edge_bird::Bird;
+use edgelab_control::event::EventLog;
 use edgelab_control::message::{InitRequest, InitStatus, Routing};
 use edgelab_control::{Lab, socket};
 use edgelab_topology::bird::protocol_name;
@@ -46,6 +50,7 @@ struct Init {
     interfaces: Interfaces,
     reaper: Reaper,
     halts: Halts,
+    records_routes: AtomicBool,
     prepending: Prepending,
     status: Mutex<InitStatus>,
 }
@@ -68,6 +73,7 @@ pub async fn run(lab: Lab, node: NodeId) -> Result<()> {
         interfaces: Interfaces::new()?,
         reaper: Reaper::new(),
         halts: Halts::new(),
+        records_routes: AtomicBool::new(false),
         prepending: Prepending::default(),
         status: Mutex::default(),
     });
@@ -150,6 +156,12 @@ impl Init {
             }
             InitRequest::Prepend(times) => self.prepending.update(self, Some(times)).await?,
             InitRequest::Halt(halt) => self.halts.set(Some(halt)).await,
+            InitRequest::Block { nets, on } => self.interfaces.block(nets, on).await?,
+            InitRequest::RecordRoutes => {
+                if !self.records_routes.swap(true, Ordering::Relaxed) {
+                    timeline::follow_routes(plan, self.node, EventLog::open(&self.lab.state, self.name())?)?;
+                }
+            }
             InitRequest::Resume => self.halts.set(None).await,
             InitRequest::SetPort { server, up } => {
                 let lan = plan.pop_of(self.node).map(|pop| &plan[pop.lan]);

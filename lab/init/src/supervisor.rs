@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use edge_bird::Bird;
 use edgelab_control::Lab;
+use edgelab_control::event::EventLog;
 use edgelab_control::message::Halt;
 use edgelab_topology::plan::{NodeId, Role};
 use nix::sys::signal::{Signal, killpg};
@@ -16,6 +17,7 @@ use tokio::sync::{oneshot, watch};
 
 use crate::Init;
 use crate::reaper::Exit;
+use crate::timeline::{self, Neighbours};
 
 /// The least time between two starts of one process.
 const RESTART_INTERVAL: Duration = Duration::from_secs(1);
@@ -42,7 +44,15 @@ pub fn processes(lab: &Lab, id: NodeId) -> Result<Vec<Process>> {
         Role::Client | Role::Core | Role::TransitRouter { .. } | Role::Guest(_) => Vec::new(),
     };
     if lab.plan.sessions_of(id).next().is_some() {
-        processes.push(Process { name: "bird", command: Bird::new(lab.state.node(&node.name)).daemon() });
+        let (output, input) = std::io::pipe().context("cannot make a pipe for BIRD's log")?;
+        tokio::spawn(timeline::follow_bird(
+            output,
+            Neighbours::of(&lab.plan, id),
+            EventLog::open(&lab.state, &node.name)?,
+        ));
+        let mut command = Bird::new(lab.state.node(&node.name)).daemon();
+        command.stderr(input);
+        processes.push(Process { name: "bird", command });
     }
     Ok(processes)
 }

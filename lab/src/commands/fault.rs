@@ -11,8 +11,8 @@ use crate::context::{Context, bad_input};
 #[derive(clap::Args)]
 #[command(after_help = "\
 A server (lhr-1) takes withdraw, drain, cut, crash and freeze.
-A link (lhr:atlantic-lhr, in either order) takes cut, blackhole, delay 40ms and loss 2%.
-A PoP (lhr) takes them all, on every server or uplink, and prepend 3.
+A link (lhr:atlantic-lhr, in either order) takes cut, blackhole, flap 500ms, delay 40ms and loss 2%.
+A PoP (lhr) takes them all, on every server or uplink, prepend 3, and isolate (from the core).
 restore undoes a target's faults.")]
 pub struct Args {
     verb: String,

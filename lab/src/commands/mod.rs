@@ -7,6 +7,7 @@ mod doctor;
 mod down;
 mod exec;
 mod fault;
+mod generate;
 mod logs;
 mod node;
 mod predict;
@@ -33,6 +34,8 @@ pub enum Command {
     Check(check::Args),
     /// Work out each client's PoP and round trip from the model, with no lab
     Predict(predict::Args),
+    /// Print a plausible topology of any size
+    Generate(generate::Args),
     /// Start a lab, and return once every client has had an answer (needs root)
     Up(up::Args),
     /// Remove a lab (needs root)
@@ -82,6 +85,7 @@ impl Command {
             Self::Doctor(args) => doctor::run(args, context).await,
             Self::Check(args) => check::run(args, context).await,
             Self::Predict(args) => predict::run(args, context).await,
+            Self::Generate(args) => generate::run(args, context).await,
             Self::Up(args) => up::run(args, context).await,
             Self::Down(args) => down::run(args, context).await,
             Self::Status(args) => status::run(args, context).await,

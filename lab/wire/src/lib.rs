@@ -11,6 +11,7 @@
 //!                    wire.sock ──► control task ──► rtnetlink (carrier)
 //! ```
 
+mod faults;
 mod links;
 mod packet_socket;
 mod pump;
@@ -18,12 +19,12 @@ mod pump;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
-use edgelab_control::message::{LinkChange, WireRequest, WireStatus};
+use edgelab_control::message::{WireRequest, WireStatus};
 use edgelab_control::{Lab, socket};
 use edgelab_topology::plan::{Medium, Segment};
 use nix::net::if_::if_nametoindex;
-use rtnetlink::{Handle, LinkUnspec};
 
+use crate::faults::Faults;
 use crate::links::{Links, PortIndex};
 use crate::packet_socket::PacketSocket;
 pub use crate::pump::run_in_real_time;
@@ -45,9 +46,10 @@ pub async fn run(lab: Lab) -> Result<()> {
 
     let (connection, netlink, _) = rtnetlink::new_connection().context("cannot open a netlink socket")?;
     tokio::spawn(connection);
+    let faults = Arc::new(Faults::new(links.clone(), netlink));
     let control = socket::serve(&lab.state, "wire", move |request| {
-        let (links, netlink) = (links.clone(), netlink.clone());
-        async move { answer(request, &links, &netlink).await.map_err(|error| format!("{error:#}")) }
+        let (links, faults) = (links.clone(), faults.clone());
+        async move { answer(request, &links, faults).await.map_err(|error| format!("{error:#}")) }
     });
     tokio::select! {
         error = pump => Err(error?).context("cannot carry frames"),
@@ -60,23 +62,12 @@ fn port(segment: &Segment, side: usize) -> Result<PortIndex> {
     Ok(PortIndex(if_nametoindex(name.as_str()).with_context(|| format!("cannot find the interface {name}"))?))
 }
 
-async fn answer(request: WireRequest, links: &Mutex<Links>, netlink: &Handle) -> Result<WireStatus> {
+async fn answer(request: WireRequest, links: &Mutex<Links>, faults: Arc<Faults>) -> Result<WireStatus> {
     match request {
         WireRequest::Status => {}
         WireRequest::Reset { seed } => pump::lock(links).reset(seed),
-        WireRequest::Change { links: ids, change } => {
-            let ports = pump::lock(links).change(&ids, change)?;
-            for PortIndex(index) in ports {
-                // A veth whose peer is down has no carrier.
-                let link = LinkUnspec::new_with_index(index);
-                let link = match change {
-                    LinkChange::Cut => link.down(),
-                    LinkChange::Restore => link.up(),
-                    LinkChange::Blackhole | LinkChange::Delay(_) | LinkChange::Loss(_) => continue,
-                };
-                netlink.link().set(link.build()).execute().await.context("cannot switch a port")?;
-            }
-        }
+        WireRequest::Change { links, change } => faults.change(&links, change).await?,
+        WireRequest::Flap { links, time } => faults.flap(&links, time).await?,
     }
     Ok(pump::lock(links).status())
 }

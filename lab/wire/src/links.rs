@@ -103,16 +103,32 @@ impl Links {
 
     /// Changes the links, and returns their ports.
     pub fn change(&mut self, ids: &[SegmentId], change: LinkChange) -> Result<Vec<PortIndex>> {
+        match change {
+            LinkChange::Cut | LinkChange::Blackhole => self.set_broken(ids, true),
+            LinkChange::Delay(rtt) => self.each_lane(ids, |lane| lane.line.rtt = lane.planned.rtt + rtt),
+            LinkChange::Loss(share) => {
+                self.each_lane(ids, |lane| lane.line.loss = 1.0 - (1.0 - lane.planned.loss) * (1.0 - share))
+            }
+            LinkChange::Restore => self.each_lane(ids, |lane| (lane.line, lane.broken) = (lane.planned, false)),
+        }
+    }
+
+    pub fn set_broken(&mut self, ids: &[SegmentId], broken: bool) -> Result<Vec<PortIndex>> {
+        let ports = self.each_lane(ids, |lane| lane.broken = broken)?;
+        if broken {
+            // Otherwise the far end would hear a dead link for one more link delay.
+            self.in_flight.retain(|_, frame| !ports.contains(&frame.exit));
+        }
+        Ok(ports)
+    }
+
+    fn each_lane(&mut self, ids: &[SegmentId], change: impl Fn(&mut Lane)) -> Result<Vec<PortIndex>> {
         let mut ports = Vec::new();
         for id in ids {
             ports.extend(self.ports.get(id).with_context(|| format!("segment {} is not a long-haul link", id.0))?);
         }
         for port in &ports {
-            self.lanes.entry(*port).and_modify(|lane| lane.change(change));
-        }
-        if matches!(change, LinkChange::Cut | LinkChange::Blackhole) {
-            // Otherwise the far end would hear a dead link for one more link delay.
-            self.in_flight.retain(|_, frame| !ports.contains(&frame.exit));
+            self.lanes.entry(*port).and_modify(&change);
         }
         Ok(ports)
     }
@@ -146,15 +162,6 @@ fn random(seed: u64, link: SegmentId, side: usize) -> ChaCha8Rng {
 }
 
 impl Lane {
-    fn change(&mut self, change: LinkChange) {
-        match change {
-            LinkChange::Cut | LinkChange::Blackhole => self.broken = true,
-            LinkChange::Delay(rtt) => self.line.rtt = self.planned.rtt + rtt,
-            LinkChange::Loss(share) => self.line.loss = 1.0 - (1.0 - self.planned.loss) * (1.0 - share),
-            LinkChange::Restore => (self.line, self.broken) = (self.planned, false),
-        }
-    }
-
     /// When a frame reaches the far end, or `None` if it never does.
     fn schedule(&mut self, length: usize, at: Timestamp) -> Option<Timestamp> {
         let Line { rtt, jitter, loss, bits_per_second } = self.line;

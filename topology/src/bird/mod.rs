@@ -132,7 +132,7 @@ protocol device {{ scan time 1; }}"#
         ));
         if self.peerings.iter().any(|peering| peering.session.bfd.is_some()) {
             self.comment("BFD sends each neighbour a stream of small packets, and so notices silence long before BGP.");
-            self.line("protocol bfd { accept ipv4 direct; }");
+            self.line("protocol bfd { accept ipv4 direct; debug { events }; }");
         }
         self.comment(
             "Every neighbour is one hop away. BIRD's own waits, up to minutes, protect the Internet from a
@@ -141,6 +141,7 @@ protocol device {{ scan time 1; }}"#
         self.line(
             "template bgp neighbour {
   direct;
+  debug { states, events };
   connect delay time 1;
   connect retry time 1;
   error wait time 1, 1;

@@ -1,0 +1,179 @@
+//! A router's part of the lab's timeline: its BFD and BGP sessions, and its routes to the service.
+//!
+//! The init stamps each event as it hears of it. BIRD's own stamps are on the wall clock, and
+//! stand still for a whole turn of its loop.
+
+use std::collections::HashMap;
+use std::io::{PipeReader, Write};
+use std::net::IpAddr;
+
+use anyhow::{Context, Result};
+use edgelab_control::event::EventLog;
+use edgelab_topology::Plan;
+use edgelab_topology::bird::protocol_name;
+use edgelab_topology::plan::{Name, NodeId};
+use futures::StreamExt;
+use ipnet::IpNet;
+use rtnetlink::MulticastGroup;
+use rtnetlink::packet_core::NetlinkPayload;
+use rtnetlink::packet_route::RouteNetlinkMessage;
+use rtnetlink::packet_route::route::{RouteAddress, RouteAttribute, RouteMessage};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::net::unix::pipe;
+
+/// A node's neighbours, by each thing that BIRD or the kernel calls them: an address or a protocol.
+pub struct Neighbours(HashMap<String, Name>);
+
+impl Neighbours {
+    pub fn of(plan: &Plan, node: NodeId) -> Self {
+        let ends = plan.segments.iter().filter(|segment| segment.end(node).is_some()).flat_map(|segment| &segment.ends);
+        let names = ends.flat_map(|end| {
+            let keys = [end.addresses.v4.to_string(), end.addresses.v6.to_string(), protocol_name(plan, end.node)];
+            keys.map(|key| (key, plan[end.node].name.clone()))
+        });
+        Self(names.collect())
+    }
+}
+
+/// Copies what BIRD prints to the node's log, and records the sessions that rise and fall.
+pub async fn follow_bird(output: PipeReader, neighbours: Neighbours, events: EventLog) -> Result<()> {
+    let mut lines = BufReader::new(pipe::Receiver::from_owned_fd(output.into())?).split(b'\n');
+    let mut reader = LogReader { neighbours, reasons: HashMap::new() };
+    while let Some(mut line) = lines.next_segment().await? {
+        if let Some((kind, detail)) = reader.read(&String::from_utf8_lossy(&line)) {
+            events.record(kind, detail);
+        }
+        line.push(b'\n');
+        // A full disk must not stop the reading, or BIRD would block.
+        std::io::stderr().write_all(&line).ok();
+    }
+    Ok(())
+}
+
+struct LogReader {
+    neighbours: Neighbours,
+    /// BIRD gives the reason on a line before the one that says that the session has closed.
+    reasons: HashMap<Name, String>,
+}
+
+impl LogReader {
+    fn read(&mut self, line: &str) -> Option<(&'static str, String)> {
+        let (protocol, message) = line.split_once("> ")?.1.split_once(": ")?;
+        if let Some((address, change)) =
+            message.strip_prefix("Session to ").and_then(|m| m.split_once(" changed state "))
+        {
+            let kind = match change.split(' ').collect::<Vec<_>>()[..] {
+                ["from", "Up", "to", "Down"] => "bfd-down",
+                ["from", _, "to", "Up"] => "bfd-up",
+                _ => return None,
+            };
+            return Some((kind, self.neighbours.0.get(address)?.to_string()));
+        }
+        let neighbour = self.neighbours.0.get(protocol)?;
+        match message {
+            "BGP session established" => {
+                self.reasons.remove(neighbour);
+                return Some(("session-up", neighbour.to_string()));
+            }
+            "BGP session closed" => {
+                let reason = self.reasons.remove(neighbour).unwrap_or_else(|| "closed".into());
+                return Some(("session-down", format!("{neighbour}: {reason}")));
+            }
+            _ => {}
+        }
+        let causes = ["BFD session down", "Link down", "Neighbor lost", "Connection ", "Error: ", "Received: "];
+        if causes.iter().any(|cause| message.starts_with(cause)) {
+            self.reasons.entry(neighbour.clone()).or_insert_with(|| message.trim_start_matches("Error: ").to_owned());
+        }
+        None
+    }
+}
+
+/// Starts to record each change of the kernel's route to a prefix or to its service address.
+pub fn follow_routes(plan: &Plan, node: NodeId, events: EventLog) -> Result<()> {
+    // Both families take the same path, so one net stands for its prefix.
+    let firsts =
+        plan.prefixes.iter().filter_map(|prefix| Some([*prefix.nets.first()?, prefix.addresses().next()?.into()]));
+    let watched: Vec<IpNet> = firsts.flatten().collect();
+    let group = |net: &IpNet| if net.addr().is_ipv4() { MulticastGroup::Ipv4Route } else { MulticastGroup::Ipv6Route };
+    let groups: Vec<MulticastGroup> = watched.iter().map(group).collect();
+    let (connection, handle, mut changes) =
+        rtnetlink::new_multicast_connection(&groups).context("cannot watch routes")?;
+    tokio::spawn(connection);
+
+    let (neighbours, own_name) = (Neighbours::of(plan, node), plan[node].name.clone());
+    tokio::spawn(async move {
+        let _keeps_it_open = handle;
+        while let Some((message, _)) = changes.next().await {
+            let (route, added) = match message.payload {
+                NetlinkPayload::InnerMessage(RouteNetlinkMessage::NewRoute(route)) => (route, true),
+                NetlinkPayload::InnerMessage(RouteNetlinkMessage::DelRoute(route)) => (route, false),
+                _ => continue,
+            };
+            let Some(net) = destination(&route).filter(|net| watched.contains(net)) else { continue };
+            let gateways = gateways(&route.attributes);
+            let via: Vec<&str> =
+                gateways.iter().filter_map(|g| neighbours.0.get(&g.to_string()).map(|n| &**n)).collect();
+            let change = match (added, via.is_empty()) {
+                (false, _) => "withdrawn".to_owned(),
+                (true, true) => format!("via {own_name}"),
+                (true, false) => format!("via {}", via.join(", ")),
+            };
+            events.record("route", format!("{net} {change}"));
+        }
+    });
+    Ok(())
+}
+
+fn ip(address: &RouteAddress) -> Option<IpAddr> {
+    match *address {
+        RouteAddress::Inet(address) => Some(address.into()),
+        RouteAddress::Inet6(address) => Some(address.into()),
+        _ => None,
+    }
+}
+
+fn destination(route: &RouteMessage) -> Option<IpNet> {
+    route.attributes.iter().find_map(|attribute| match attribute {
+        RouteAttribute::Destination(address) => IpNet::new(ip(address)?, route.header.destination_prefix_length).ok(),
+        _ => None,
+    })
+}
+
+fn gateways(attributes: &[RouteAttribute]) -> Vec<IpAddr> {
+    let of = |attribute: &RouteAttribute| match attribute {
+        RouteAttribute::Gateway(address) => Vec::from_iter(ip(address)),
+        RouteAttribute::MultiPath(hops) => hops.iter().flat_map(|hop| gateways(&hop.attributes)).collect(),
+        _ => Vec::new(),
+    };
+    attributes.iter().flat_map(of).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn birds_log_becomes_events_with_the_first_reason() {
+        let lhr = || "lhr".parse().unwrap();
+        let neighbours = Neighbours(HashMap::from([("to_lhr".into(), lhr()), ("198.19.0.2".into(), lhr())]));
+        let mut reader = LogReader { neighbours, reasons: HashMap::new() };
+        let log = [
+            "<TRACE> to_lhr: Connection lost (Connection refused)",
+            "<TRACE> to_lhr: BGP session established",
+            "<TRACE> bfd1: Session to 198.19.0.2 changed state from Down to Init",
+            "<TRACE> bfd1: Session to 198.19.0.2 changed state from Init to Up",
+            "<TRACE> bfd1: Session to 198.19.0.2 changed state from Up to Down",
+            "<TRACE> to_lhr: BFD session down",
+            "<RMT> to_lhr: Error: Cease",
+            "<TRACE> to_lhr: BGP session closed",
+            "<TRACE> to_stranger: BGP session closed",
+            "noise",
+        ];
+        let events: Vec<_> =
+            log.iter().filter_map(|line| reader.read(&format!("2026-01-01 10:00:00.000001 {line}"))).collect();
+        let expected =
+            [("session-up", "lhr"), ("bfd-up", "lhr"), ("bfd-down", "lhr"), ("session-down", "lhr: BFD session down")];
+        assert_eq!(events, expected.map(|(kind, detail)| (kind, detail.to_owned())));
+    }
+}
