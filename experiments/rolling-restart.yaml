@@ -3,6 +3,8 @@ version: 1
 name: rolling-restart
 topology: tiny.yaml
 duration: 15s
+# On ECMP hundreds of connections reopen each second, and on two cores their handshakes delay other probes.
+tolerance: { max: 200ms }
 
 probes:
   # 1,000 TCP connections and 200 QUIC connections, each with a request every second.

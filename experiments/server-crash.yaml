@@ -13,12 +13,12 @@ probes:
   - { name: kept-h3, from: paris, protocol: h3, connections: 60, every: 500ms }
 
 steps:
-  - { at: 1s, fault: crash lhr-2 }
+  - { at: 1s, fault: crash lhr-1 }
 
 variants:
   crash: {}
   freeze:
-    steps: [{ at: 1s, fault: freeze lhr-2 }]
+    steps: [{ at: 1s, fault: freeze lhr-1 }]
   ecmp:
     settings: { steering: ecmp }
 
@@ -26,5 +26,5 @@ expect:
   - { variant: [crash, freeze], probe: fresh-udp, pop: lhr, outage_below: 250ms }
   - { variant: [crash, freeze], probe: fresh-tcp, outage_below: 250ms }
   - { variant: [crash, freeze], probe: fresh-h3, pop: lhr, outage_below: 250ms }
-  - { variant: [crash, freeze], probe: kept-h2, broken_at_least: 1, failures_only_on: lhr-2 }
-  - { variant: [crash, freeze], probe: kept-h3, broken_at_least: 1, failures_only_on: lhr-2 }
+  - { variant: [crash, freeze], probe: kept-h2, broken_at_least: 1, failures_only_on: lhr-1 }
+  - { variant: [crash, freeze], probe: kept-h3, broken_at_least: 1, failures_only_on: lhr-1 }
