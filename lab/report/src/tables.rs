@@ -55,7 +55,7 @@ pub fn outage_table(summary: &Summary) -> Table {
             format!("{}: {}", row.step, summary.steps_of(&row.key.variant)[row.step].fault),
             row.key.probe.clone(),
             row.key.client.clone(),
-            if from == to { to.into() } else { format!("{from} → {to}") },
+            if from == to || outage.sent == 0 { from.into() } else { format!("{from} → {to}") },
             row.trial.to_string(),
             outage.lost.to_string(),
             outage.gaps.to_string(),
