@@ -25,7 +25,7 @@ fn guests_change_nothing_else() {
     assert_eq!(with.sessions[..without.sessions.len()], without.sessions);
     assert_eq!(with.prefixes, without.prefixes);
     for withdrawn in without.pops.iter().map(|pop| vec![pop.name.to_string()]).chain([vec![]]) {
-        let scenario = Scenario { prefix: None, without: withdrawn };
+        let scenario = Scenario { without: withdrawn, ..Scenario::default() };
         assert_eq!(catchment(&with, &scenario), catchment(&without, &scenario));
     }
 }

@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 
 use edgelab_topology::plan::{NodeId, Place, Relation};
-use edgelab_topology::predict::{Model, Scenario, catchment};
+use edgelab_topology::predict::{Model, Scenario, Step, catchment, playbook};
 use edgelab_topology::{Plan, Source, load, place};
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use proptest::test_runner::RngSeed;
+use serde_json::json;
 
 const TINY: &str = include_str!("../examples/tiny.yaml");
 const WORLD: &str = include_str!("../examples/world.yaml");
@@ -68,6 +69,41 @@ pops: { iad: { transit: b } }\nclients: { paris: { at: cdg, transit: a } }",
     };
     assert_eq!(path("paris", "iad-1"), "paris a-lhr b-lhr b-iad iad iad-1");
     assert_eq!(path("iad-1", "paris"), "iad-1 iad b-iad a-iad a-lhr paris");
+}
+
+#[test]
+fn a_tie_break_is_named_only_where_it_decides_the_pop() {
+    let ties = |transits: &str, pops: &str| {
+        let text = format!(
+            "version: 1\nname: t\ntransits: {{ a: {{ sites: lhr }}, b: {{ sites: lhr }}, c: {{ sites: iad }} }}
+pops: {{ {pops} }}\nclients: {{ paris: {{ at: cdg, transit: [{transits}] }} }}"
+        );
+        serde_json::to_value(&catchment(&plan(&text), &without(&[])).unwrap()[0].ties).unwrap()
+    };
+    let tie = |router: &str, chosen: &str, alternative: &str, pop: &str, rule: &str| json!([{ "router": router, "chosen": chosen, "alternative": alternative, "alternative_pop": pop, "decided_by": rule }]);
+    assert_eq!(
+        ties("b, a", "syd: { transit: a }, lhr: { transit: b }"),
+        tie("paris", "b-lhr", "a-lhr", "syd", "provider-order")
+    );
+    assert_eq!(
+        ties("a", "x: { at: ams, transit: a }, y: { at: ams, transit: a }"),
+        tie("a-lhr", "x", "y", "y", "router-id")
+    );
+    assert_eq!(ties("b, a", "lhr: { transit: [a, b] }"), json!([]), "both ways lead to one PoP");
+    assert_eq!(ties("c, a", "lhr: { transit: a }, iad: { transit: c }"), json!([]), "distance decides");
+    assert_eq!(ties("b, a", "syd: { transit: a, prepend: 1 }, lhr: { transit: b }"), json!([]), "length decides");
+}
+
+#[test]
+fn a_scenario_prepends_on_top_of_the_file_and_its_last_count_stands() {
+    let plan = plan(
+        "version: 1\nname: t\ntransits: { a: { sites: lhr } }
+pops: { lhr: { transit: a, prepend: 1 }, iad: { transit: a, prepend: 2 } }\nclients: { paris: { at: cdg, transit: a } }",
+    );
+    let prepending =
+        |counts: &[u8]| Scenario { prepend: counts.iter().map(|&n| ("LHR".into(), n)).collect(), ..without(&[]) };
+    assert_eq!([&[1][..], &[2], &[2, 1]].map(|counts| pops(&plan, &prepending(counts))), ["lhr", "iad", "lhr"]);
+    assert!(catchment(&plan, &prepending(&[17])).unwrap_err().to_string().contains("up to 16"));
 }
 
 /// Each transit but the first buys from earlier ones, so everything can reach everything.
@@ -138,6 +174,30 @@ proptest! {
     #[test]
     fn the_last_pop_standing_takes_every_client(text in worlds()) {
         prop_assert_eq!(pops(&plan(&text), &without(&["p0", "p2"])), "p1 p1 p1");
+    }
+
+    #[test]
+    fn the_playbook_is_the_difference_between_two_catchments(text in worlds()) {
+        let plan = plan(&text);
+        let (before, plays) = (catchment(&plan, &without(&[]))?, playbook(&plan, &without(&[]))?);
+        for pop in plan.pops.iter().map(|pop| &pop.name) {
+            let mut last = pops(&plan, &without(&[]));
+            for step in (1..=16).map(Step::Prepend).chain([Step::Withdraw]) {
+                let scenario = match step {
+                    Step::Withdraw => without(&[pop]),
+                    Step::Prepend(times) => Scenario { prepend: vec![(pop.to_string(), times)], ..without(&[]) },
+                };
+                let is_news = std::mem::replace(&mut last, pops(&plan, &scenario)) != last;
+                let play = plays.iter().find(|play| (play.pop, play.step) == (pop, step));
+                prop_assert_eq!(play.is_some(), is_news || step == Step::Withdraw);
+                let Some(play) = play else { continue };
+                let after = catchment(&plan, &scenario)?;
+                let moved = before.iter().zip(&after).filter(|(from, to)| from.pop != to.pop);
+                let moved = moved.map(|(from, to)| (&from.client, from.pop.as_ref(), from.rtt_ms, to.pop.as_ref(), to.rtt_ms));
+                prop_assert!(moved.eq(play.moves.iter().map(|m| (m.client, m.from_pop, m.from_rtt_ms, m.to_pop, m.to_rtt_ms))));
+                prop_assert_eq!(play.clients_after, after.iter().filter(|row| row.pop.as_ref() == Some(pop)).count());
+            }
+        }
     }
 
     #[test]

@@ -1,13 +1,22 @@
 //! `edgelab predict`
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use edgelab_topology::predict::{self, Scenario};
+use edgelab_topology::Plan;
+use edgelab_topology::fault::MAX_PREPEND;
+use edgelab_topology::plan::Name;
+use edgelab_topology::predict::{self, Move, Play, Row, Scenario, Step, Tie, TieBreak};
+use edgelab_topology::suggest::did_you_mean;
 
 use crate::context::{Context, bad_input, table};
 use crate::inputs::{Input, TOPOLOGIES};
+
+/// How many flows of a play, and how many clients of a flow, are named in the whole playbook.
+const NAMED: usize = 3;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,21 +25,140 @@ pub struct Args {
     /// As if this PoP had withdrawn (repeatable)
     #[arg(long, value_name = "POP", value_delimiter = ',')]
     without: Vec<String>,
+    /// As if this PoP announced N more copies of its ASN (repeatable)
+    #[arg(long, value_name = "POP=N", value_delimiter = ',', value_parser = pop_and_count)]
+    prepend: Vec<(String, u8)>,
     /// Which prefix [default: the first]
     #[arg(long, value_name = "NAME")]
     prefix: Option<String>,
+    /// Say who moves where, and at what latency, for each withdrawal and each prepend
+    #[arg(long)]
+    playbook: bool,
+    /// Only this PoP's part of the playbook, client by client
+    #[arg(long, requires = "playbook")]
+    pop: Option<Name>,
+}
+
+fn pop_and_count(text: &str) -> Result<(String, u8), String> {
+    let parsed = text.split_once('=').and_then(|(pop, times)| Some((pop.to_owned(), times.parse().ok()?)));
+    parsed.ok_or_else(|| format!("expected a PoP and a count of up to {MAX_PREPEND}, such as `lhr=3`"))
 }
 
 pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     let plan = edgelab_topology::load(&Input::find(&args.file, &[&TOPOLOGIES])?.source())?;
-    let rows =
-        predict::catchment(&plan, &Scenario { prefix: args.prefix, without: args.without }).map_err(bad_input)?;
-    context.print(&rows, || {
-        let cells = |row: &predict::Row| {
-            let pop = row.pop.as_deref().unwrap_or("no route").to_owned();
-            [row.client.to_string(), pop, row.rtt_ms.map_or("-".into(), |ms| format!("{ms:.1} ms"))]
-        };
-        table(["CLIENT", "POP", "ROUND TRIP"], rows.iter().map(cells))
-    })?;
+    let scenario = Scenario { prefix: args.prefix, without: args.without, prepend: args.prepend };
+    if args.playbook {
+        let mut plays = predict::playbook(&plan, &scenario).map_err(bad_input)?;
+        if let Some(pop) = &args.pop {
+            plays.retain(|play| play.pop == pop);
+            if plays.is_empty() {
+                return Err(no_plays(&plan, pop));
+            }
+        }
+        context.print(&plays, || playbook(&plays, args.pop.is_some()))?;
+    } else {
+        let rows = predict::catchment(&plan, &scenario).map_err(bad_input)?;
+        context.print(&rows, || catchment(&rows))?;
+    }
     Ok(ExitCode::SUCCESS)
+}
+
+fn no_plays(plan: &Plan, pop: &Name) -> anyhow::Error {
+    let pops = || plan.pops.iter().map(|pop| &*pop.name);
+    bad_input(if pops().any(|name| name == &**pop) {
+        format!("`{pop}` does not announce the prefix, so it has nothing to withdraw or prepend")
+    } else {
+        format!("lab `{}` has no PoP `{pop}`{}", plan.name, did_you_mean(pop, pops()))
+    })
+}
+
+fn catchment(rows: &[Row]) -> String {
+    let cells = |row: &Row| [row.client.to_string(), pop_name(row.pop.as_ref()), millis(row.rtt_ms)];
+    if rows.iter().all(|row| row.ties.is_empty()) {
+        return table(["CLIENT", "POP", "ROUND TRIP"], rows.iter().map(cells));
+    }
+    let with_ties = |row: &Row| {
+        let [client, pop, rtt] = cells(row);
+        [client, pop, rtt, row.ties.iter().map(tie).collect::<Vec<_>>().join("\n")]
+    };
+    table(["CLIENT", "POP", "ROUND TRIP", "RESTS ON A TIE-BREAK"], rows.iter().map(with_ties))
+}
+
+fn tie(Tie { router, chosen, alternative, alternative_pop, decided_by }: &Tie) -> String {
+    let rule = match decided_by {
+        TieBreak::ProviderOrder => "listed first",
+        TieBreak::RouterId => "lower router id",
+    };
+    format!("{router} takes {chosen} ({rule}); {alternative} would lead to {alternative_pop}")
+}
+
+fn playbook(plays: &[Play], client_by_client: bool) -> String {
+    let mut rows = Vec::new();
+    for plays in plays.chunk_by(|one, other| one.pop == other.pop) {
+        for play in plays {
+            let fault = match play.step {
+                Step::Withdraw => format!("withdraw {}", play.pop),
+                Step::Prepend(times) => format!("prepend {} {times}", play.pop),
+            };
+            let mut heading = [fault, format!("{} of {}", play.clients_after, play.clients_before)];
+            let lines = match &play.moves[..] {
+                [] => vec![remark("nobody".into())],
+                moves if client_by_client => moves.iter().map(|one| flow(&[one])).collect(),
+                moves => largest_flows(moves),
+            };
+            rows.extend(lines.into_iter().map(|line| beside(std::mem::take(&mut heading), line)));
+        }
+        if let [Play { pop, clients_before: kept @ 1.., .. }] = plays {
+            rows.push(beside([format!("prepend {pop}"), format!("{kept} of {kept}")], remark("nobody".into())));
+        }
+    }
+    table(["FAULT", "KEEPS", "FROM", "TO", "BEFORE", "AFTER", "WHO MOVES"], rows)
+}
+
+/// From, to, the round trips before and after, and who.
+type Line = [String; 5];
+
+fn beside([fault, keeps]: [String; 2], [from, to, before, after, who]: Line) -> [String; 7] {
+    [fault, keeps, from, to, before, after, who]
+}
+
+fn remark(who: String) -> Line {
+    [String::new(), String::new(), String::new(), String::new(), who]
+}
+
+/// A flow is the clients that go from one PoP to one other.
+fn largest_flows(moves: &[Move]) -> Vec<Line> {
+    let mut flows: BTreeMap<_, Vec<&Move>> = BTreeMap::new();
+    moves.iter().for_each(|one| flows.entry((one.from_pop, one.to_pop)).or_default().push(one));
+    let mut flows: Vec<_> = flows.into_values().collect();
+    // Clients that lose their route must never be left to the remainder.
+    flows.sort_by_key(|flow| (flow[0].to_pop.is_some(), Reverse(flow.len())));
+    let (named, rest) = flows.split_at(if flows.len() > NAMED + 1 { NAMED } else { flows.len() });
+    let mut lines: Vec<Line> = named.iter().map(|moves| flow(moves)).collect();
+    if !rest.is_empty() {
+        lines.push(remark(format!("{} more, in {} smaller flows", rest.iter().flatten().count(), rest.len())));
+    }
+    lines
+}
+
+fn flow(moves: &[&Move]) -> Line {
+    let median = |rtt: fn(&Move) -> Option<f64>| {
+        let mut all: Vec<f64> = moves.iter().filter_map(|one| rtt(one)).collect();
+        all.sort_by(f64::total_cmp);
+        millis(all.get(all.len() / 2).map(|upper| upper.midpoint(all[(all.len() - 1) / 2])))
+    };
+    let mut who = moves.iter().take(NAMED).map(|one| &**one.client).collect::<Vec<_>>().join(", ");
+    if moves.len() > NAMED {
+        who += &format!(" and {} more", moves.len() - NAMED);
+    }
+    let [from, to] = [moves[0].from_pop, moves[0].to_pop].map(pop_name);
+    [from, to, median(|one| one.from_rtt_ms), median(|one| one.to_rtt_ms), who]
+}
+
+fn pop_name(pop: Option<&Name>) -> String {
+    pop.map_or("no route".into(), Name::to_string)
+}
+
+fn millis(ms: Option<f64>) -> String {
+    ms.map_or("-".into(), |ms| format!("{ms:.1} ms"))
 }

@@ -1,25 +1,20 @@
 //! Where each client lands, and how far away that is, from the Plan alone.
 
 mod model;
+mod playbook;
 mod routes;
+mod scenario;
+
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 pub use model::{Model, Path};
-pub use routes::Routes;
+pub use playbook::{Move, Play, Step, playbook};
+pub use routes::{Routes, TieBreak};
+pub use scenario::{BadScenario, Scenario};
 
-use crate::plan::{Name, NodeId, Plan, Prefix};
-use crate::suggest::did_you_mean;
-use crate::yaml::quote;
-
-/// What to predict.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Scenario {
-    /// The prefix's name. By default, the Plan's first.
-    pub prefix: Option<String>,
-    /// PoPs that have withdrawn it.
-    pub without: Vec<String>,
-}
+use crate::plan::{Name, NodeId, Plan};
 
 /// One client's part of a catchment. With no route, it has no PoP and no round trip.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,6 +22,21 @@ pub struct Row {
     pub client: Name,
     pub pop: Option<Name>,
     pub rtt_ms: Option<f64>,
+    /// The tie-breaks that the PoP rests on, in the order of the path.
+    #[serde(default)]
+    pub ties: Vec<Tie>,
+}
+
+/// A router's choice between two routes that are as good and as near as each other, but end at different PoPs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tie {
+    pub router: Name,
+    /// The neighbour that it forwards to.
+    pub chosen: Name,
+    /// The neighbour that lost.
+    pub alternative: Name,
+    pub alternative_pop: Name,
+    pub decided_by: TieBreak,
 }
 
 /// The way from a client to a PoP's router, and the way back, which is often another.
@@ -35,19 +45,19 @@ pub struct RoundTrip {
     pub pop: Name,
     pub forward: Path,
     pub back: Path,
+    pub ties: Vec<Tie>,
 }
-
-/// A scenario names something that the lab does not have.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct BadScenario(String);
 
 /// The predicted catchment, in the order of the file's clients.
 pub fn catchment(plan: &Plan, scenario: &Scenario) -> Result<Vec<Row>, BadScenario> {
-    let row = |(client, trip): (NodeId, Option<RoundTrip>)| Row {
-        client: plan[client].name.clone(),
-        rtt_ms: trip.as_ref().map(|trip| (trip.forward.delay + trip.back.delay).as_nanos() as f64 / 1e6),
-        pop: trip.map(|trip| trip.pop),
+    let row = |(client, trip): (NodeId, Option<RoundTrip>)| {
+        let client = plan[client].name.clone();
+        match trip {
+            Some(RoundTrip { pop, forward, back, ties }) => {
+                Row { client, pop: Some(pop), rtt_ms: Some(millis(forward.delay + back.delay)), ties }
+            }
+            None => Row { client, pop: None, rtt_ms: None, ties: Vec::new() },
+        }
     };
     Ok(round_trips(plan, scenario)?.into_iter().map(row).collect())
 }
@@ -55,36 +65,29 @@ pub fn catchment(plan: &Plan, scenario: &Scenario) -> Result<Vec<Row>, BadScenar
 /// Each client, with its paths if it has a route.
 pub fn round_trips(plan: &Plan, scenario: &Scenario) -> Result<Vec<(NodeId, Option<RoundTrip>)>, BadScenario> {
     let model = Model::new(plan);
-    let mut routes = model.routes_to_prefix(scenario.prefix(plan)?, &scenario.withdrawn(plan)?);
+    let mut routes = Routes::new(&model, scenario.origins(plan)?);
     let mut trip = |client| {
         let forward = routes.path_from(client)?;
-        let router = *forward.nodes.last()?;
-        Some(RoundTrip { pop: plan.pop_of(router)?.name.clone(), forward, back: model.path(router, client)? })
+        let (router, ties) = (forward.end(), ties(plan, &mut routes, &forward));
+        Some(RoundTrip { pop: plan[router].name.clone(), forward, back: model.path(router, client)?, ties })
     };
     Ok(plan.clients().map(|(client, _)| (client, trip(client))).collect())
 }
 
-impl Scenario {
-    /// The prefix that the scenario is about.
-    pub fn prefix<'a>(&self, plan: &'a Plan) -> Result<&'a Prefix, BadScenario> {
-        let name = self.prefix.as_deref().or(plan.prefixes.first().map(|first| &*first.name)).unwrap_or_default();
-        find(plan, "prefix", name, &plan.prefixes, |prefix| &prefix.name)
+fn ties(plan: &Plan, routes: &mut Routes, path: &Path) -> Vec<Tie> {
+    let name = |node: NodeId| plan[node].name.clone();
+    let mut ties = Vec::new();
+    for &[router, chosen] in path.nodes.array_windows() {
+        for (rival, decided_by) in routes.rivals(router) {
+            if let Some(end) = routes.path_from(rival).map(|other| other.end()).filter(|&end| end != path.end()) {
+                let (router, chosen, alternative) = (name(router), name(chosen), name(rival));
+                ties.push(Tie { router, chosen, alternative, alternative_pop: name(end), decided_by });
+            }
+        }
     }
-
-    fn withdrawn(&self, plan: &Plan) -> Result<Vec<Name>, BadScenario> {
-        self.without.iter().map(|name| Ok(find(plan, "PoP", name, &plan.pops, |pop| &pop.name)?.name.clone())).collect()
-    }
+    ties
 }
 
-fn find<'a, T>(
-    plan: &Plan,
-    kind: &str,
-    name: &str,
-    among: &'a [T],
-    name_of: fn(&T) -> &Name,
-) -> Result<&'a T, BadScenario> {
-    among.iter().find(|item| name_of(item).eq_ignore_ascii_case(name)).ok_or_else(|| {
-        let hint = did_you_mean(name, among.iter().map(|item| &**name_of(item)));
-        BadScenario(format!("lab `{}` has no {kind} {}{hint}", plan.name, quote(name)))
-    })
+fn millis(duration: Duration) -> f64 {
+    duration.as_nanos() as f64 / 1e6
 }

@@ -1,6 +1,5 @@
 //! A Plan, indexed for finding paths.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use super::routes::{Origin, Routes};
@@ -22,10 +21,10 @@ pub struct Model<'a> {
     pub(super) transit_of: Vec<Option<usize>>,
     /// By node: the router that does the routing for a server or a single-homed host, and the way to it.
     pub(super) gateway: Vec<Option<(NodeId, SegmentId)>>,
-    /// By node: the sessions that a PoP's router or a multi-homed host has with providers.
+    /// By node: the sessions that a PoP's router or a multi-homed host has with providers, nearest first.
     pub(super) uplinks: Vec<Vec<Peering<'a>>>,
-    /// The session from one router of a transit to another.
-    pub(super) mesh: HashMap<(NodeId, NodeId), Peering<'a>>,
+    /// By node: the sessions that a transit's router has with its other sites, nearest first.
+    pub(super) mesh: Vec<Vec<Peering<'a>>>,
     /// By transit: the sessions that any of its routers has with providers, and with peers.
     pub(super) providers: Vec<Vec<Peering<'a>>>,
     pub(super) peers: Vec<Vec<Peering<'a>>>,
@@ -38,7 +37,7 @@ impl<'a> Model<'a> {
             transit_of: vec![None; plan.nodes.len()],
             gateway: vec![None; plan.nodes.len()],
             uplinks: vec![Vec::new(); plan.nodes.len()],
-            mesh: HashMap::new(),
+            mesh: vec![Vec::new(); plan.nodes.len()],
             providers: vec![Vec::new(); plan.transits.len()],
             peers: vec![Vec::new(); plan.transits.len()],
         };
@@ -58,6 +57,9 @@ impl<'a> Model<'a> {
         for (node, sessions) in sessions.into_iter().enumerate() {
             Peering::of(NodeId(node), sessions).into_iter().for_each(|peering| model.index(peering));
         }
+        for peerings in model.mesh.iter_mut().chain(&mut model.uplinks) {
+            peerings.sort_by_key(|peering| nearness(plan, peering));
+        }
         model
     }
 
@@ -67,7 +69,7 @@ impl<'a> Model<'a> {
             (None, Relation::Provider) => self.uplinks[node.0].push(peering),
             (Some(transit), Relation::Provider) => self.providers[transit].push(peering),
             (Some(transit), Relation::Peer) => self.peers[transit].push(peering),
-            (Some(_), Relation::Internal) => drop(self.mesh.insert((node, peering.other.node), peering)),
+            (Some(_), Relation::Internal) => self.mesh[node.0].push(peering),
             _ => {}
         }
     }
@@ -75,13 +77,8 @@ impl<'a> Model<'a> {
     /// Everyone's routes to a prefix, while the PoPs in `without` do not announce it.
     /// A path to it ends at a PoP's router.
     pub fn routes_to_prefix(&self, prefix: &Prefix, without: &[Name]) -> Routes<'_> {
-        let routers: HashMap<&Name, NodeId> = self.plan.pops.iter().map(|pop| (&pop.name, pop.router)).collect();
-        let standing = prefix.announcements.iter().filter(|announcement| !without.contains(&announcement.pop));
-        let origins = standing.filter_map(|announcement| {
-            let router = *routers.get(&announcement.pop)?;
-            Some(Origin { router, to: Some(&announcement.to), prepend: announcement.prepend })
-        });
-        Routes::new(self, origins)
+        let origins = Origin::all_of(self.plan, prefix).into_iter();
+        Routes::new(self, origins.filter(|origin| !without.contains(&self.plan[origin.router].name)))
     }
 
     /// The path from one node to another's own addresses, if policy allows one.
@@ -103,15 +100,30 @@ impl<'a> Model<'a> {
     }
 }
 
+/// BGP's last two steps, lowest first: the cost, then the neighbour's router id.
+pub(super) fn nearness(plan: &Plan, peering: &Peering) -> impl Ord + use<> {
+    (peering.cost(plan), plan[peering.other.node].addresses.map(|addresses| addresses.v4))
+}
+
 impl Path {
+    /// The last node.
+    pub fn end(&self) -> NodeId {
+        *self.nodes.last().expect("a path starts somewhere")
+    }
+
     pub(super) fn starting_at(node: NodeId) -> Self {
         Self { nodes: vec![node], delay: Duration::ZERO }
     }
 
     pub(super) fn extend(&mut self, plan: &Plan, over: SegmentId, to: NodeId) {
-        if let Medium::LongHaul(line) = plan[over].medium {
-            self.delay += line.rtt / 2;
-        }
+        self.delay += one_way(plan, over);
         self.nodes.push(to);
+    }
+}
+
+pub(super) fn one_way(plan: &Plan, segment: SegmentId) -> Duration {
+    match plan[segment].medium {
+        Medium::LongHaul(line) => line.rtt / 2,
+        Medium::Bridge => Duration::ZERO,
     }
 }

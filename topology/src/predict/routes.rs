@@ -5,18 +5,42 @@
 //! set of equally good exits. The other three are each router's own choice among those exits.
 
 use std::cmp::{Ordering, Reverse};
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, HashMap};
 
-use super::model::{Model, Path};
+use serde::{Deserialize, Serialize};
+
+use super::model::{Model, Path, nearness, one_way};
 use crate::peering::Peering;
-use crate::plan::NodeId;
+use crate::plan::{Name, NodeId, Plan, Prefix};
 
 /// A router that announces the destination.
+#[derive(Clone, Copy)]
 pub(super) struct Origin<'a> {
     pub router: NodeId,
     /// The neighbours that hear it, if not all do.
     pub to: Option<&'a [NodeId]>,
     pub prepend: u8,
+}
+
+impl<'a> Origin<'a> {
+    /// The PoPs' routers that announce `prefix`.
+    pub fn all_of(plan: &Plan, prefix: &'a Prefix) -> Vec<Self> {
+        let routers: HashMap<&Name, NodeId> = plan.pops.iter().map(|pop| (&pop.name, pop.router)).collect();
+        let origins = prefix.announcements.iter().filter_map(|announcement| {
+            let router = *routers.get(&announcement.pop)?;
+            Some(Self { router, to: Some(&announcement.to), prepend: announcement.prepend })
+        });
+        origins.collect()
+    }
+}
+
+/// What decides between routes that policy, path length and distance leave equal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TieBreak {
+    /// The order in which the file lists the router's providers.
+    ProviderOrder,
+    RouterId,
 }
 
 /// The routes that tie on local preference and on path length.
@@ -30,6 +54,7 @@ struct Best<'a> {
 /// Everyone's routes to one destination, worked out as far as the paths asked for need.
 pub struct Routes<'a> {
     model: &'a Model<'a>,
+    /// Sorted.
     origins: Vec<NodeId>,
     /// The transit router that originates the destination, if one does.
     home: Option<NodeId>,
@@ -79,6 +104,7 @@ impl<'a> Routes<'a> {
             let uplinks = model.uplinks[router.0].iter().filter(hears);
             queue.extend(uplinks.filter_map(|&uplink| routes.send_up(uplink, prepend.into())));
         }
+        routes.origins.sort_unstable();
         while let Some(Reverse((length, transit))) = queue.pop() {
             if routes.from_below[transit].as_ref().is_some_and(|best| best.length == length) {
                 queue.extend(model.providers[transit].iter().filter_map(|&uplink| routes.send_up(uplink, length)));
@@ -131,23 +157,68 @@ impl<'a> Routes<'a> {
         best
     }
 
+    /// The first `most` of the sessions that are still in the running once only nearness is left
+    /// to compare, nearest first.
+    fn finalists(&mut self, router: NodeId, most: usize) -> Vec<Peering<'a>> {
+        let model = self.model;
+        let Some(transit) = model.transit_of[router.0] else {
+            let uplinks = model.uplinks[router.0].iter().copied();
+            let best = uplinks.clone().filter_map(|uplink| self.rank(uplink)).max();
+            return uplinks.filter(|&uplink| best.is_some() && self.rank(uplink) == best).take(most).collect();
+        };
+        let sites = model.mesh[router.0].iter().copied();
+        if let Some(home) = self.home.filter(|home| model.transit_of[home.0] == Some(transit)) {
+            return sites.filter(|site| site.other.node == home).collect();
+        }
+        let Some(Best { exits, .. }) = self.best(transit) else { return Vec::new() };
+        let mut external: Vec<_> = exits.iter().copied().filter(|exit| exit.own.node == router).collect();
+        if external.is_empty() {
+            return sites.filter(|site| exits.iter().any(|exit| exit.own.node == site.other.node)).take(most).collect();
+        }
+        external.sort_by_key(|exit| nearness(model.plan, exit));
+        external.truncate(most);
+        external
+    }
+
+    /// How good the route over a host's or a PoP's uplink is, by BGP's first two steps.
+    fn rank(&mut self, uplink: Peering<'a>) -> Option<(Option<u32>, Reverse<u32>)> {
+        let theirs = self.best(self.model.transit_of[uplink.other.node.0]?)?;
+        Some((uplink.own.local_pref, Reverse(lengthened(theirs.length, uplink))))
+    }
+
     /// The session over which `router` forwards.
     fn next_hop(&mut self, router: NodeId) -> Option<Peering<'a>> {
-        let model = self.model;
-        let nearest = |peering: &Peering| {
-            let router_id = model.plan[peering.other.node].addresses.map(|addresses| addresses.v4);
-            (peering.cost(model.plan), router_id)
+        self.finalists(router, 1).pop()
+    }
+
+    /// The neighbours that `router` passes over only by a tie-break.
+    pub(super) fn rivals(&mut self, router: NodeId) -> Vec<(NodeId, TieBreak)> {
+        let plan = self.model.plan;
+        let micros = |peering: &Peering| one_way(plan, peering.session.segment).as_micros();
+        let finalists = self.finalists(router, usize::MAX);
+        let Some((winner, losers)) = finalists.split_first() else { return Vec::new() };
+        let rival = |loser: &Peering| {
+            let rule = if winner.cost(plan) < loser.cost(plan) { TieBreak::ProviderOrder } else { TieBreak::RouterId };
+            (loser.other.node, rule)
         };
-        let Some(transit) = model.transit_of[router.0] else {
-            return self.best_of_providers(&model.uplinks[router.0])?.exits.into_iter().min_by_key(nearest);
-        };
-        let across = |to: NodeId| model.mesh.get(&(router, to)).copied();
-        if let Some(home) = self.home.filter(|home| model.transit_of[home.0] == Some(transit)) {
-            return across(home);
+        losers.iter().filter(|loser| micros(loser) <= micros(winner)).map(rival).collect()
+    }
+
+    /// Where the path from each of `nodes` ends. Paths merge, so each router is asked only once.
+    pub(super) fn ends_from(&mut self, nodes: &[NodeId]) -> Vec<Option<NodeId>> {
+        let mut known = vec![None; self.model.plan.nodes.len()];
+        self.origins.iter().for_each(|&origin| known[origin.0] = Some(Some(origin)));
+        nodes.iter().map(|&node| self.end_from(node, &mut known)).collect()
+    }
+
+    fn end_from(&mut self, node: NodeId, known: &mut [Option<Option<NodeId>>]) -> Option<NodeId> {
+        if let Some(end) = known[node.0] {
+            return end;
         }
-        let exits = &self.best(transit)?.exits;
-        let external = exits.iter().copied().filter(|exit| exit.own.node == router).min_by_key(nearest);
-        external.or_else(|| exits.iter().filter_map(|exit| across(exit.own.node)).min_by_key(nearest))
+        let gateway = self.model.gateway[node.0].map(|(router, _)| router);
+        let next = gateway.or_else(|| Some(self.next_hop(node)?.other.node));
+        let end = next.and_then(|next| self.end_from(next, known));
+        *known[node.0].insert(end)
     }
 
     /// The path from a node to a router that announces the destination, if it has a route.
@@ -158,7 +229,7 @@ impl<'a> Routes<'a> {
             path.extend(plan, segment, router);
             node = router;
         }
-        while !self.origins.contains(&node) {
+        while self.origins.binary_search(&node).is_err() {
             let hop = self.next_hop(node)?;
             node = hop.other.node;
             path.extend(plan, hop.session.segment, node);
