@@ -2,11 +2,12 @@
 
 #[path = "../tests/harness/mod.rs"]
 mod harness;
+mod memory;
 
-use std::collections::HashMap;
 use std::time::Instant;
 
 use harness::Sandbox;
+use memory::Baseline;
 use serde_json::Value;
 
 const RUNS: usize = 5;
@@ -22,12 +23,12 @@ fn main() {
 fn measure(sandbox: &Sandbox, backend: &str) {
     let (mut seconds, mut megabytes, mut catchments) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..RUNS {
-        let before = pss_of_all();
+        let baseline = Baseline::now();
         let started = Instant::now();
         sandbox.ok(&["up", "world", "--backend", backend]);
         seconds.push(started.elapsed().as_secs_f64());
         catchments.push(sandbox.json(&["catchment"]));
-        megabytes.push(pss_of_all().iter().filter(|(pid, _)| !before.contains_key(pid)).map(|(_, pss)| pss).sum());
+        megabytes.push(baseline.megabytes_since());
         sandbox.ok(&["down"]);
     }
     println!("world on {backend}, {RUNS} runs: median (least to most)");
@@ -39,18 +40,6 @@ fn measure(sandbox: &Sandbox, backend: &str) {
         let excess = catchments.iter().map(|measured| rtt(&measured[index]) - rtt(model)).collect();
         println!("    {:10} {:6.1} ms  + {} ms", model["client"].as_str().unwrap(), rtt(model), spread(excess, 2));
     }
-}
-
-/// By process id. What is new after `up` is the lab, with Docker's helper for each container.
-fn pss_of_all() -> HashMap<i32, f64> {
-    let pids = std::fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    pids.map(|pid| (pid, pss_megabytes(pid))).collect()
-}
-
-fn pss_megabytes(pid: i32) -> f64 {
-    let rollup = std::fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap_or_default();
-    let kibibytes = rollup.lines().find_map(|line| line.strip_prefix("Pss:")?.split_whitespace().next()?.parse().ok());
-    kibibytes.unwrap_or(0.0) * 1024.0 / 1e6
 }
 
 fn spread(mut values: Vec<f64>, decimals: usize) -> String {

@@ -57,6 +57,7 @@ pub fn require_root(command: &str) -> Result<()> {
 
 /// Returns once every client has had a real answer. A lab that fails or is interrupted on the way is removed.
 pub async fn bring_up(blueprint: &Blueprint, choice: BackendChoice, progress: &Progress) -> Result<Lab> {
+    edgelab_backends::capacity::check(&blueprint.plan)?;
     let backend = choice.decide(&blueprint.plan, progress)?;
     if backend == Backend::Containerlab {
         containerlab::ensure_image(&Docker::from_env(), || progress.step("Building the nodes' image"))?;

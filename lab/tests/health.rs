@@ -14,7 +14,8 @@ const TINY: &str = include_str!("../../topology/examples/tiny.yaml");
 /// Waits until 40 new connections from Paris are all answered, by exactly these servers.
 #[track_caller]
 fn served_by(lab: &Sandbox, servers: &[&str]) {
-    let mut curl = vec!["exec", "paris", "--", "curl", "-s", "--fail-early", "--max-time", "0.5", "-H", "Connection: close"];
+    let mut curl =
+        vec!["exec", "paris", "--", "curl", "-s", "--fail-early", "--max-time", "0.5", "-H", "Connection: close"];
     curl.extend(["http://hello.edge.test/cdn-cgi/trace"; 40]);
     eventually(&format!("{servers:?} take every flow"), || {
         let output = lab.run(&curl);
@@ -26,7 +27,8 @@ fn served_by(lab: &Sandbox, servers: &[&str]) {
 
 /// The process of `edge-node ROLE` on a server.
 fn process(lab: &Sandbox, role: &str, server: &str) -> Option<Pid> {
-    let is_it = |line: &str| line.contains(&format!("edge-node {role} ")) && line.contains(&format!("--node {server} "));
+    let is_it =
+        |line: &str| line.contains(&format!("edge-node {role} ")) && line.contains(&format!("--node {server} "));
     lab.processes().into_iter().find(|(_, line)| is_it(line)).map(|(pid, _)| Pid::from_raw(pid))
 }
 
@@ -90,7 +92,8 @@ fn a_weak_pop_prepends_and_an_empty_one_withdraws() {
     let london_announces = |paths: usize| {
         eventually(&format!("London's path is {paths} long"), || {
             let routes = lab.ok(&["routes", "atlantic-lhr", "192.0.2.1", "--all"]);
-            let own = routes.split("[to_lhr ").nth(1).and_then(|route| route.lines().find(|line| line.contains("as_path")));
+            let own =
+                routes.split("[to_lhr ").nth(1).and_then(|route| route.lines().find(|line| line.contains("as_path")));
             own.map_or(0, |path| path.split_whitespace().count() - 1) == paths
         });
     };
@@ -128,4 +131,35 @@ fn a_link_takes_delay_and_loss() {
     ] {
         assert!(lab.fails(2, &[&["fault"], &fault[..]].concat()).contains(cause));
     }
+}
+
+#[test]
+fn a_link_flaps_until_restored_and_the_router_says_why_its_session_fell() {
+    let lab = Sandbox::with_lab("tiny");
+    let count = |what: &str| events(&lab, "atlantic-lhr").matches(what).count();
+    lab.ok(&["fault", "blackhole", "lhr"]);
+    eventually("BFD fells the session", || count("lhr: BFD session down") >= 1);
+    lab.ok(&["fault", "restore", "lhr"]);
+
+    let carrier = || lab.ok(&["exec", "lhr", "--", "cat", "/sys/class/net/eth1/carrier"]) == "1\n";
+    lab.ok(&["fault", "flap", "lhr", "200ms"]);
+    for on in [false, true, false, true] {
+        eventually("the carrier changes", || carrier() == on);
+    }
+    lab.ok(&["fault", "restore", "lhr"]);
+    served_by(&lab, &["lhr-1", "lhr-2", "lhr-3"]);
+}
+
+#[test]
+fn an_isolated_pop_serves_its_clients_and_not_the_core() {
+    let lab = Sandbox::with_lab("tiny");
+    let core_reaches = |server: &str| {
+        let url = format!("http://{server}/cdn-cgi/trace");
+        lab.run(&["exec", "core", "--", "curl", "-s", "--max-time", "5", &url]).status.success()
+    };
+    lab.ok(&["fault", "isolate", "iad"]);
+    assert_eq!((core_reaches("iad-1"), core_reaches("lhr-1")), (false, true));
+    assert_eq!(lab.pop_of("boston").unwrap(), "iad");
+    lab.ok(&["fault", "restore", "iad"]);
+    assert!(core_reaches("iad-1"));
 }

@@ -187,3 +187,30 @@ fn the_user_behind_sudo_owns_the_lab_and_nobody_else_can_use_it() {
     let owners: Vec<u32> = fs::read_dir(&home).unwrap().map(|entry| entry.unwrap().metadata().unwrap().uid()).collect();
     assert_eq!(owners, [USER; 3]);
 }
+
+#[test]
+fn a_generated_world_comes_up_and_one_too_large_is_refused_before_it_starts() {
+    let sandbox = Sandbox::new();
+    let huge = sandbox.ok(&["generate", "--pops", "512", "--servers", "32"]);
+    sandbox.write("huge.yaml", huge + "bfd: { interval: 10ms }\n");
+    let refusal = sandbox.fails(1, &["up", "huge.yaml"]);
+    assert!(refusal.contains("too large for this machine") && refusal.contains("raise `bfd.interval`"), "{refusal}");
+    assert!(!sandbox.run_dir().exists());
+
+    sandbox.write("small.yaml", sandbox.ok(&["generate", "--pops", "5"]));
+    sandbox.ok(&["up", "small.yaml"]);
+    let pops =
+        |rows: serde_json::Value| rows.as_array().unwrap().iter().map(|row| row["pop"].clone()).collect::<Vec<_>>();
+    assert_eq!(pops(sandbox.json(&["catchment"])), pops(sandbox.json(&["predict", "small.yaml"])));
+}
+
+#[test]
+fn doctor_tries_bfd_intervals_from_the_shortest_and_removes_its_labs() {
+    let (sandbox, before) = (Sandbox::new(), host());
+    let found = sandbox.json(&["doctor", "--timing", "tiny"]);
+    let attempts = found["attempts"].as_array().unwrap();
+    let (last, earlier) = attempts.split_last().unwrap();
+    assert_eq!((&attempts[0]["interval_ms"], &last["interval_ms"]), (&10.into(), &found["lowest_interval_ms"]));
+    assert!(earlier.iter().all(|attempt| attempt["sustained"] == false), "{found}");
+    assert_clean(&sandbox, &before);
+}

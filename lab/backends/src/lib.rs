@@ -1,5 +1,6 @@
 //! Making a lab, finding it again, and removing it.
 
+pub mod capacity;
 mod certificates;
 pub mod containerlab;
 pub mod kernel;

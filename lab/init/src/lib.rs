@@ -8,10 +8,11 @@
 //!  exec.sock ──► exec ───────┐
 //!                supervisors ┴──► Reaper ◄── SIGCHLD
 //!  BIRD's log, the kernel's routes ──► timeline
+//!  capture.sock ──► tap
 //!  127.0.0.1:53 ──► resolver
 //! ```
 //!
-//! All of them share one thread.
+//! All of them share one thread, but for the taps, which may block.
 
 mod exec;
 mod interfaces;
@@ -22,6 +23,7 @@ mod reaper;
 mod resolver;
 mod supervisor;
 mod sysctl;
+mod tap;
 mod timeline;
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -118,6 +120,7 @@ impl Init {
         self.interfaces.configure(plan, self.node).await?;
         let resolver = resolver::listen().await?;
         let commands = socket::listen(&self.lab.state, self.name(), edgelab_control::exec::SOCKET)?;
+        let captures = socket::listen(&self.lab.state, self.name(), edgelab_control::capture::SOCKET)?;
         for process in supervisor::processes(&self.lab, self.node)? {
             tokio::spawn(supervisor::keep_running(self.clone(), process));
         }
@@ -125,6 +128,7 @@ impl Init {
         tokio::try_join!(
             resolver::serve(resolver, plan),
             exec::serve(commands, self.clone()),
+            tap::serve(captures),
             self.prepending.follow(&self)
         )
         .map(drop)

@@ -45,12 +45,9 @@ pub fn processes(lab: &Lab, id: NodeId) -> Result<Vec<Process>> {
     };
     if lab.plan.sessions_of(id).next().is_some() {
         let (output, input) = std::io::pipe().context("cannot make a pipe for BIRD's log")?;
-        tokio::spawn(timeline::follow_bird(
-            output,
-            Neighbours::of(&lab.plan, id),
-            EventLog::open(&lab.state, &node.name)?,
-        ));
-        let mut command = Bird::new(lab.state.node(&node.name)).daemon();
+        let (bird, events) = (Bird::new(lab.state.node(&node.name)), EventLog::open(&lab.state, &node.name)?);
+        let mut command = bird.daemon();
+        tokio::spawn(timeline::follow_bird(output, Neighbours::of(&lab.plan, id), events, bird));
         command.stderr(input);
         processes.push(Process { name: "bird", command });
     }

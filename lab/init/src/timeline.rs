@@ -6,8 +6,10 @@
 use std::collections::HashMap;
 use std::io::{PipeReader, Write};
 use std::net::IpAddr;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
+use edge_bird::Bird;
 use edgelab_control::event::EventLog;
 use edgelab_topology::Plan;
 use edgelab_topology::bird::protocol_name;
@@ -36,18 +38,28 @@ impl Neighbours {
 }
 
 /// Copies what BIRD prints to the node's log, and records the sessions that rise and fall.
-pub async fn follow_bird(output: PipeReader, neighbours: Neighbours, events: EventLog) -> Result<()> {
+pub async fn follow_bird(output: PipeReader, neighbours: Neighbours, events: EventLog, bird: Bird) -> Result<()> {
     let mut lines = BufReader::new(pipe::Receiver::from_owned_fd(output.into())?).split(b'\n');
     let mut reader = LogReader { neighbours, reasons: HashMap::new() };
     while let Some(mut line) = lines.next_segment().await? {
         if let Some((kind, detail)) = reader.read(&String::from_utf8_lossy(&line)) {
             events.record(kind, detail);
+            if kind == "session-up" {
+                tokio::spawn(wake(bird.clone()));
+            }
         }
         line.push(b'\n');
         // A full disk must not stop the reading, or BIRD would block.
         std::io::stderr().write_all(&line).ok();
     }
     Ok(())
+}
+
+/// BIRD 2.0 can go to sleep with a new session's first updates unsent, until its next timer, up to
+/// a second later. That would show as convergence time, and any question wakes it.
+async fn wake(bird: Bird) {
+    tokio::time::sleep(Duration::from_millis(5)).await;
+    bird.show("status").await.ok();
 }
 
 struct LogReader {

@@ -1,6 +1,6 @@
 //! `edgelab doctor`
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::Result;
@@ -16,7 +16,11 @@ const OLDEST_KERNEL: (u32, u32) = (6, 1);
 const OLDEST_BIRD: [u32; 3] = [2, 0, 8];
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Instead, find the lowest BFD interval that this machine sustains in a lab (needs root)
+    #[arg(long, value_name = "TOPOLOGY", num_args = 0..=1, default_missing_value = "world")]
+    timing: Option<PathBuf>,
+}
 
 #[derive(Serialize)]
 struct Check {
@@ -45,8 +49,11 @@ impl Check {
     }
 }
 
-pub async fn run(_: Args, context: &mut Context) -> Result<ExitCode> {
+pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     use Status::{Missing, Warning};
+    if let Some(topology) = args.timing {
+        return super::timing::run(&topology, context).await;
+    }
     let install_bird = "install BIRD: `sudo apt install bird2`";
     let mut checks = vec![
         Check::new("kernel", kernel_version(), Warning, "use a newer kernel if a server fails to load its XDP program"),

@@ -1,7 +1,9 @@
 //! The commands: a file for each, or for each small group.
 
+mod capture;
 mod catchment;
 mod check;
+mod compare;
 mod completions;
 mod doctor;
 mod down;
@@ -13,11 +15,14 @@ mod node;
 mod predict;
 mod probe;
 mod render;
+mod report;
 mod request;
 mod routes;
-mod run;
+pub mod run;
 mod status;
+mod timing;
 mod steering;
+mod trace;
 mod up;
 
 use std::process::ExitCode;
@@ -52,6 +57,10 @@ pub enum Command {
     Fault(fault::Args),
     /// Run an experiment in a lab of its own (needs root)
     Run(run::Args),
+    /// Say whether runs, or the variants of one, differ beyond their noise
+    Compare(compare::Args),
+    /// Draw the report and figures of one run again, or of several together
+    Report(report::Args),
     /// Write a topology as files for a plain `containerlab deploy`
     Render(render::Args),
     /// Build the nodes' Docker image, unless it is current
@@ -69,12 +78,18 @@ pub enum Command {
     Explain(steering::ExplainArgs),
     /// Show a router's routes
     Routes(routes::Args),
+    /// Trace a client's packets, hop by hop
+    Trace(trace::Args),
+    /// Capture a link's frames for Wireshark, with the TLS keys
+    Capture(capture::Args),
     /// Show what a node's processes have printed
     Logs(logs::Args),
     /// Print a script that completes these commands in a shell
     Completions(completions::Args),
     #[command(hide = true)]
     Probe(probe::Args),
+    #[command(hide = true)]
+    SendTrace(trace::SenderArgs),
     #[command(flatten)]
     Node(node::Process),
 }
@@ -94,6 +109,8 @@ impl Command {
             Self::Request(args) => request::run(args, context).await,
             Self::Fault(args) => fault::run(args, context).await,
             Self::Run(args) => run::run(args, context).await,
+            Self::Compare(args) => compare::run(args, context),
+            Self::Report(args) => report::run(args, context),
             Self::Render(args) => render::run(args, context).await,
             Self::Image => render::image(context),
             Self::Containerlab { arguments } => render::containerlab(&arguments),
@@ -101,6 +118,9 @@ impl Command {
             Self::Weight(args) => steering::weight(args, context).await,
             Self::Explain(args) => steering::explain(args, context).await,
             Self::Routes(args) => routes::run(args, context).await,
+            Self::Trace(args) => trace::run(args, context).await,
+            Self::SendTrace(args) => trace::send(args),
+            Self::Capture(args) => capture::run(args, context).await,
             Self::Logs(args) => logs::run(args, context).await,
             Self::Completions(args) => completions::run(args, context).await,
             Self::Probe(args) => probe::run(args, context).await,

@@ -10,7 +10,7 @@ pub const DEFAULT_HOLD_TIME: Duration = Duration::from_secs(9);
 const DEFAULT_MULTIPLIER: u8 = 3;
 /// BFD's packets are most of an idle lab's work, so the default interval grows in steps with the lab.
 const INTERVAL_STEP: Duration = Duration::from_millis(50);
-const SESSIONS_PER_STEP: usize = 300;
+const SESSIONS_PER_STEP: usize = 100;
 
 pub struct Timers {
     hold_time: Duration,

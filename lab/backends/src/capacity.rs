@@ -1,0 +1,103 @@
+//! Whether this machine can hold a lab, judged before anything is started.
+//!
+//! The constants are rounded from `make bench`; docs/scale.md has the measurements.
+
+use std::fs;
+
+use anyhow::{Result, bail};
+use edgelab_topology::Plan;
+use edgelab_topology::plan::Role;
+
+const OVERRIDE: &str = "EDGELAB_NO_LIMITS";
+const MB: u64 = 1_000_000;
+/// What every node costs, with its namespaces and any BIRD.
+const NODE_BYTES: u64 = 3 * MB;
+/// What an agent and a serving process add.
+const SERVING_BYTES: u64 = 13 * MB;
+/// Each of our processes holds the whole Plan.
+const BYTES_PER_SEGMENT_AND_PROCESS: u64 = 1_400;
+/// Beyond this a core does nothing else, sessions fall by themselves, and the lab never converges.
+const BFD_PACKETS_PER_CORE: f64 = 10_000.0;
+
+/// What a lab needs, or what a machine has.
+#[derive(Clone, Copy, Debug)]
+struct Resources {
+    memory: u64,
+    threads: u64,
+    bfd_packets_per_second: f64,
+}
+
+pub fn check(plan: &Plan) -> Result<()> {
+    let lacks = shortfalls(needed_by(plan), available());
+    if lacks.is_empty() || std::env::var_os(OVERRIDE).is_some() {
+        return Ok(());
+    }
+    bail!("lab `{}` is too large for this machine:\n  {}\n{OVERRIDE}=1 tries it anyway", plan.name, lacks.join("\n  "))
+}
+
+fn needed_by(plan: &Plan) -> Resources {
+    let nodes = plan.nodes.len() as u64;
+    let serving =
+        plan.nodes.iter().filter(|n| matches!(n.role, Role::Server { .. } | Role::Origin { .. })).count() as u64;
+    let processes = nodes + plan.pops.len() as u64 + 2 * serving;
+    let plans = processes * plan.segments.len() as u64 * BYTES_PER_SEGMENT_AND_PROCESS;
+    let timers = plan.sessions.iter().filter_map(|session| session.bfd);
+    Resources {
+        memory: nodes * NODE_BYTES + serving * SERVING_BYTES + plans,
+        threads: processes + 2 * nodes + 4 * serving,
+        bfd_packets_per_second: timers.map(|bfd| 2.0 / bfd.interval.as_secs_f64()).sum(),
+    }
+}
+
+fn available() -> Resources {
+    let number = |path: &str, label: &str| {
+        let text = fs::read_to_string(path).ok()?;
+        text.lines().find_map(|line| line.strip_prefix(label)?.split_whitespace().next()?.parse::<u64>().ok())
+    };
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    Resources {
+        memory: number("/proc/meminfo", "MemAvailable:").map_or(u64::MAX, |kibibytes| kibibytes * 1024),
+        threads: number("/proc/sys/kernel/pid_max", "").unwrap_or(u64::MAX),
+        bfd_packets_per_second: cores as f64 * BFD_PACKETS_PER_CORE,
+    }
+}
+
+fn shortfalls(needed: Resources, machine: Resources) -> Vec<String> {
+    let mut lacks = Vec::new();
+    if needed.memory > machine.memory {
+        let (needed, free) = (needed.memory / MB, machine.memory / MB);
+        lacks.push(format!("it needs about {needed} MB, and {free} MB are free: use fewer servers or clients"));
+    }
+    if needed.threads > machine.threads {
+        lacks.push(format!("it needs about {} threads, and kernel.pid_max is {}", needed.threads, machine.threads));
+    }
+    if needed.bfd_packets_per_second > machine.bfd_packets_per_second {
+        lacks.push(format!(
+            "its BFD sends {:.0} packets a second, and these cores carry about {:.0}: raise `bfd.interval`",
+            needed.bfd_packets_per_second, machine.bfd_packets_per_second
+        ));
+    }
+    lacks
+}
+
+#[cfg(test)]
+mod tests {
+    use edgelab_topology::generate::{Size, generate};
+    use edgelab_topology::{Source, load};
+
+    use super::*;
+
+    const LAPTOP: Resources = Resources { memory: 4_000 * MB, threads: 32_768, bfd_packets_per_second: 20_000.0 };
+
+    fn lacks(pops: usize, settings: &str) -> String {
+        let plan = load(&Source::new("world", (generate(Size::for_pops(pops), 1) + settings).into())).unwrap();
+        shortfalls(needed_by(&plan), LAPTOP).join("\n")
+    }
+
+    #[test]
+    fn each_lack_is_named_with_its_mend() {
+        assert_eq!(lacks(50, ""), "");
+        assert!(lacks(50, "bfd: { interval: 10ms }").starts_with("its BFD sends"));
+        assert!(lacks(330, "").ends_with("4000 MB are free: use fewer servers or clients"));
+    }
+}
