@@ -11,6 +11,8 @@ use edgelab_topology::plan::{Name, NodeId};
 use edgelab_topology::suggest::did_you_mean;
 use serde::Serialize;
 
+use crate::commands::run::is_of_a_run;
+
 pub struct Context {
     /// The value of `--lab`.
     pub lab_flag: Option<Name>,
@@ -66,8 +68,11 @@ impl Context {
     }
 }
 
-/// The one lab among `labs`, if there is any. Several are bad input.
+/// The one lab among `labs`, if there is any. Several are bad input. That of a run counts only if there is no other.
 pub fn only(mut labs: Vec<Entry>) -> Result<Option<Entry>> {
+    if labs.iter().any(|lab| !is_of_a_run(&lab.name)) {
+        labs.retain(|lab| !is_of_a_run(&lab.name));
+    }
     if labs.len() > 1 {
         let names: Vec<&str> = labs.iter().map(|lab| &*lab.name).collect();
         return Err(bad_input(format!(

@@ -172,20 +172,88 @@ fn every_kind_of_probe_is_answered_and_an_unmet_expectation_fails_the_run() {
             csv.lines().filter(|row| row.contains(probe)).map(|row| row.split(',').nth(8)).collect();
         assert_eq!(servers.len(), 1, "{probe}");
     }
-    for path in ["new", "new/out", "new/out/inputs", "new/out/inputs/all.yaml", "new/out/report.html", "new/out/figures"] {
+    for path in
+        ["new", "new/out", "new/out/inputs", "new/out/inputs/all.yaml", "new/out/report.html", "new/out/figures"]
+    {
         assert_eq!(fs::metadata(sandbox.path().join(path)).unwrap().uid(), 4321, "{path}");
     }
 }
 
 #[test]
-fn an_interrupted_run_keeps_its_finished_trials_and_removes_its_lab() {
+fn probes_resume_at_the_anycast_address_a_pop_and_an_origin_and_the_run_repeats_from_its_folder() {
     let sandbox = Sandbox::new();
+    let origin = "origins: { us-east: { at: iad, transit: atlantic, worker: teapot.js } }";
+    fs::create_dir(sandbox.path().join("sub")).unwrap();
+    sandbox.write("sub/net.yaml", format!("{}{origin}", include_str!("../../topology/examples/tiny.yaml")));
+    sandbox.write("sub/teapot.js", "export default { fetch: () => new Response('tea') }");
+    let mut file =
+        LENIENT.replace("tiny", "sub/net.yaml") + "settings: { tls: early-data }\nduration: 600ms\nprobes:\n";
+    let mut expect = String::from("expect:\n");
+    let targets = [("anycast", 4, "lhr", "early"), ("iad", 6, "iad", "early"), ("us-east", 6, "us-east", "resumed")];
+    for (to, family, site, handshake) in targets {
+        for protocol in ["udp", "h1", "h2", "h3"] {
+            let name = format!("{protocol}-{to}");
+            file += &format!("- {{ name: {name}, from: paris, to: {to}, family: {family}, protocol: {protocol}, ");
+            file += if protocol == "udp" { "" } else { "connection: resumed, " };
+            file += "every: 200ms, timeout: 20s }\n";
+            expect += &format!("- {{ probe: {name}, failed_at_most: 0, served_by: {site} }}\n");
+            // A stalled server may miss a ticket lookup, so at the PoP of three servers only the answer is demanded.
+            if protocol != "udp" && to != "anycast" {
+                expect += &format!("- {{ probe: {name}, handshake: {handshake} }}\n");
+            }
+        }
+    }
+    sandbox.write("resume.yaml", file + &expect);
+    sandbox.ok(&["run", "resume.yaml", "--out", "first"]);
+
+    fs::remove_dir_all(sandbox.path().join("sub")).unwrap();
+    fs::remove_file(sandbox.path().join("resume.yaml")).unwrap();
+    sandbox.ok(&["run", "first", "--out", "second"]);
+    for name in ["index.json", "resume.yaml", "net.yaml", "workers/us-east.js"] {
+        let [first, second] =
+            ["first", "second"].map(|run| fs::read(sandbox.path().join(run).join("inputs").join(name)));
+        assert_eq!(first.unwrap(), second.unwrap(), "{name}");
+    }
+    fs::remove_file(sandbox.path().join("first/inputs/net.yaml")).unwrap();
+    assert!(sandbox.fails(2, &["run", "first", "--out", "third"]).contains("inputs/net.yaml"));
+}
+
+#[test]
+fn early_data_that_another_pop_refuses_is_sent_again() {
+    let sandbox = Sandbox::new();
+    let probes = ["h1", "h2", "h3"]
+        .map(|p| format!("- {{ protocol: {p}, from: paris, connection: resumed, every: 300ms, timeout: 20s }}\n"));
+    let rest =
+        "settings: { tls: early-data }\nduration: 2s\nsteps: { at: 0s, fault: withdraw lhr }\nexpect: { pop: iad }";
+    sandbox.write("moved.yaml", format!("{LENIENT}{rest}\nprobes:\n{}", probes.concat()));
+    sandbox.ok(&["run", "moved.yaml", "--out", "out"]);
+    let summary = read_json(&sandbox.path().join("out/summary.json"));
+    for probe in ["h1", "h2", "h3"] {
+        assert!(tally(&summary, "default", probe)["handshakes"]["full"].as_u64() > Some(0), "{summary:#}");
+    }
+}
+
+#[test]
+fn every_shipped_experiment_is_sound() {
+    let sandbox = Sandbox::without_root();
+    for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../experiments")).unwrap() {
+        let checked = sandbox.json(&["check", file.unwrap().file_name().to_str().unwrap()]);
+        assert!(checked["expectations"].as_u64() > Some(0), "{checked}");
+    }
+}
+
+#[test]
+fn an_interrupted_run_keeps_its_finished_trials_and_removes_its_lab() {
+    let sandbox = Sandbox::with_lab("tiny");
     sandbox
         .write("long.yaml", format!("{LENIENT}trials: 500\nduration: 200ms\nprobes: {{ protocol: udp, every: 10ms }}"));
     let mut command = sandbox.command(&["run", "long.yaml", "--out", "out"]);
     let mut run = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     let mut progress = BufReader::new(run.stderr.take().unwrap()).lines();
     assert!(progress.any(|line| line.unwrap().starts_with("Trial 2 ")));
+    // The user's own lab is still the one that a command means.
+    assert_eq!(sandbox.json(&["catchment"])[0]["client"], "paris");
+    sandbox.ok(&["down"]);
     kill(Pid::from_raw(run.id() as i32), Signal::SIGTERM).unwrap();
     assert_eq!(progress.last().unwrap().unwrap(), "error: interrupted");
     assert_eq!(run.wait().unwrap().code(), Some(1));

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
-use edgelab_probe::millis;
+use edgelab_probe::{Handshake, millis};
 use edgelab_topology::plan::Name;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +27,7 @@ pub enum Claim {
     // Of a step's `Outage`.
     Pop(Name),
     OutageBelow(Duration),
+    OutageAbove(Duration),
     MovedBelow(Duration),
     LostAtMost(usize),
     SpanningAtLeast(usize),
@@ -38,6 +39,10 @@ pub enum Claim {
     FailuresOnlyOn(Name),
     ServersAtLeast(usize),
     RebindsAtLeast(usize),
+    P50Below(Duration),
+    P50Above(Duration),
+    ServedBy(Name),
+    Handshake(Handshake),
     // Of a trial's servers together.
     CounterRises(&'static str),
 }
@@ -89,7 +94,10 @@ impl Claim {
     }
 
     fn is_about_a_window(&self) -> bool {
-        matches!(self, Self::Pop(_) | Self::OutageBelow(_) | Self::MovedBelow(_) | Self::LostAtMost(_))
+        matches!(
+            self,
+            Self::Pop(_) | Self::OutageBelow(_) | Self::OutageAbove(_) | Self::MovedBelow(_) | Self::LostAtMost(_)
+        )
     }
 
     fn against_outage(&self, outage: &Outage) -> Option<String> {
@@ -101,6 +109,9 @@ impl Claim {
             }
             Self::OutageBelow(limit) if reaches(outage.outage_ms, limit) => {
                 outage.outage_ms.map_or("service never returned".into(), |ms| format!("the outage was {ms} ms"))
+            }
+            Self::OutageAbove(limit) => {
+                format!("the outage was {} ms", outage.outage_ms.filter(|&ms| ms <= millis(limit))?)
             }
             Self::MovedBelow(limit) if reaches(outage.moved_ms, limit) => {
                 outage.moved_ms.map_or("it did not move".into(), |ms| format!("it moved after {ms} ms"))
@@ -126,6 +137,22 @@ impl Claim {
                 format!("{} servers answered", tally.answered_by.len())
             }
             Self::RebindsAtLeast(least) if tally.rebinds < least => format!("it survived {} rebinds", tally.rebinds),
+            Self::P50Below(_) | Self::P50Above(_) | Self::ServedBy(_) if tally.p50_ms.is_none() => {
+                "no probe was answered".into()
+            }
+            Self::P50Below(limit) => format!("the median was {} ms", tally.p50_ms.filter(|&ms| ms >= millis(limit))?),
+            Self::P50Above(limit) => format!("the median was {} ms", tally.p50_ms.filter(|&ms| ms <= millis(limit))?),
+            Self::ServedBy(_) if tally.answered_by.is_empty() => "no answer named its server".into(),
+            Self::ServedBy(ref site) => {
+                let is_there =
+                    |server: &str| server == &**site || server.rsplit_once('-').is_some_and(|(pop, _)| pop == &**site);
+                format!("{} answered", tally.answered_by.keys().find(|server| !is_there(server))?)
+            }
+            Self::Handshake(_) if tally.handshakes.is_empty() => "it made no handshake".into(),
+            Self::Handshake(wanted) => {
+                let (other, count) = tally.handshakes.iter().find(|&(&kind, _)| kind != wanted)?;
+                format!("{count} handshakes were {other}")
+            }
             _ => return None,
         })
     }
@@ -158,6 +185,7 @@ impl fmt::Display for Claim {
         match self {
             Self::Pop(pop) => write!(f, "pop: {pop}"),
             Self::OutageBelow(limit) => write!(f, "outage_below: {limit:?}"),
+            Self::OutageAbove(limit) => write!(f, "outage_above: {limit:?}"),
             Self::MovedBelow(limit) => write!(f, "moved_below: {limit:?}"),
             Self::LostAtMost(count) => write!(f, "lost_at_most: {count}"),
             Self::SpanningAtLeast(count) => write!(f, "spanning_at_least: {count}"),
@@ -168,6 +196,10 @@ impl fmt::Display for Claim {
             Self::FailuresOnlyOn(server) => write!(f, "failures_only_on: {server}"),
             Self::ServersAtLeast(count) => write!(f, "servers_at_least: {count}"),
             Self::RebindsAtLeast(count) => write!(f, "rebinds_at_least: {count}"),
+            Self::P50Below(limit) => write!(f, "p50_below: {limit:?}"),
+            Self::P50Above(limit) => write!(f, "p50_above: {limit:?}"),
+            Self::ServedBy(site) => write!(f, "served_by: {site}"),
+            Self::Handshake(kind) => write!(f, "handshake: {kind}"),
             Self::CounterRises(counter) => write!(f, "counter_rises: {counter}"),
         }
     }

@@ -3,11 +3,15 @@
 //! [`read`] turns a file into an [`Experiment`], a [`Runner`] turns that into [`Trial`]s, and
 //! [`Summary`] and [`folder`] turn those into figures and files. Only the runner touches a lab.
 
+pub mod analysis;
 mod counters;
 mod expect;
+mod false_alarm;
 mod file;
 pub mod folder;
 mod outage;
+mod phase;
+pub mod record;
 mod runner;
 mod summary;
 mod tally;
@@ -23,12 +27,13 @@ use edgelab_topology::Plan;
 use edgelab_topology::fault::Fault;
 use edgelab_topology::plan::{Name, NodeId};
 
+pub use analysis::{Latency, OutageRow};
 pub use counters::Counters;
 pub use expect::{Claim, Expectation, Verdict};
 pub use file::{is_experiment, read};
 pub use outage::Outage;
 pub use runner::Runner;
-pub use summary::{Latency, OutageRow, Summary, TallyRow};
+pub use summary::{Summary, TallyRow};
 pub use tally::Tally;
 pub use trial::{Key, Lateness, Timing, Tolerance, Track, Trial, by_key};
 
@@ -61,6 +66,8 @@ impl Experiment {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Variant {
     pub name: Name,
+    /// The text of its `topology:`.
+    pub topology: String,
     pub plan: Plan,
     pub probes: Vec<ProbeSet>,
     /// In order of time.

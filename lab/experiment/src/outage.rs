@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 /// What one series of probes saw in one step's window: the probes sent from the step to the next.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outage {
-    /// The last PoP to answer a probe from before the step.
+    /// The PoP of the last probe whose answer had begun to arrive by the step.
     pub from_pop: Option<String>,
     /// The PoP that answered the window's last probe.
     pub to_pop: Option<String>,
@@ -55,7 +55,9 @@ fn caught_in_flight(before: &[Sample], step: Timestamp) -> usize {
 }
 
 fn outage(before: &[Sample], step: Timestamp, window: &[Sample]) -> Outage {
-    let (from_pop, to_pop) = (before.iter().rev().find_map(pop), window.last().and_then(pop));
+    // Routing can change so fast that a probe from before the step is answered by the new PoP.
+    let answered = before.iter().rev().filter(|sample| arrived_by(sample, step));
+    let (from_pop, to_pop) = (answered.chain(before).find_map(pop), window.last().and_then(pop));
     let length = match window.iter().find(|sample| failed(sample)).zip(window.iter().rposition(failed)) {
         Some((first, last)) => window.get(last + 1).map(|recovery| recovery.due.since(first.due)),
         None => Some(Duration::ZERO),
@@ -72,6 +74,10 @@ fn outage(before: &[Sample], step: Timestamp, window: &[Sample]) -> Outage {
         outage_ms: length.map(millis),
         moved_ms: arrival.map(|sample| millis(sample.due.since(step))),
     }
+}
+
+fn arrived_by(sample: &Sample, time: Timestamp) -> bool {
+    sample.outcome.as_ref().is_ok_and(|answer| sample.due + answer.phases.first_byte.unwrap_or(answer.total) <= time)
 }
 
 fn spans(sample: &Sample, step: Timestamp) -> bool {
@@ -126,6 +132,14 @@ mod tests {
         assert_eq!((second.outage_ms, second.lost, second.lost_in_flight), (Some(2.0), 2, 1));
         let [down, up] = &outages("aa.......aaa", &[2, 8])[..] else { panic!() };
         assert_eq!((down.outage_ms, down.lost, up.outage_ms, up.lost_in_flight), (None, 6, Some(1.0), 0));
+    }
+
+    #[test]
+    fn a_probe_that_the_step_diverted_on_its_way_does_not_hide_the_move() {
+        let mut samples = samples("aaaaabbbb");
+        samples.iter_mut().flat_map(|sample| &mut sample.outcome).for_each(|answer| answer.total *= 3);
+        let found = &analyse(&samples, &[at(6)])[0];
+        assert_eq!((found.from_pop.as_deref(), found.moved_ms), (Some("a"), Some(0.0)));
     }
 
     #[test]

@@ -12,7 +12,7 @@ use futures::future::try_join_all;
 use rand::{RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::{Counters, Experiment, Key, Lateness, Step, Timing, Track, Trial, Variant};
+use crate::{Counters, Experiment, Key, Lateness, Step, Timing, Track, Trial, Variant, false_alarm, phase};
 
 /// Time for every probe to hear when the trial starts.
 const LEAD: Duration = Duration::from_millis(100);
@@ -33,6 +33,7 @@ pub struct Runner<'a, S> {
 impl<'a, S: AsyncFn() -> Result<()>> Runner<'a, S> {
     /// `settle` waits for the lab's routing and steering to converge.
     pub async fn new(lab: &'a Lab, experiment: &'a Experiment, settle: S) -> Result<Self> {
+        lab.record_routes().await?;
         Ok(Self { lab, experiment, settle, home: pops(lab).await?, to_undo: None })
     }
 
@@ -58,8 +59,10 @@ impl<'a, S: AsyncFn() -> Result<()>> Runner<'a, S> {
     }
 
     async fn restore(&self, steps: &[Step]) -> Result<()> {
-        for step in steps {
-            self.lab.apply(&Fault { verb: Verb::Restore, target: step.fault.target.clone() }).await?;
+        for (index, step) in steps.iter().enumerate() {
+            if steps[..index].iter().all(|earlier| earlier.fault.target != step.fault.target) {
+                self.lab.apply(&Fault { verb: Verb::Restore, target: step.fault.target.clone() }).await?;
+            }
         }
         (self.settle)().await?;
         // Every session can be up while routes are still on their way. Each measurement paces the loop.
@@ -75,11 +78,18 @@ impl<'a, S: AsyncFn() -> Result<()>> Runner<'a, S> {
         let senders = || variant.probes.iter().flat_map(|set| set.clients.iter().map(move |&client| (set, client)));
         let mut probes = try_join_all(senders().map(|(set, id)| Probe::prepare(lab, id, set.series.clone()))).await?;
 
+        let period = if variant.steps.is_empty() { Duration::ZERO } else { phase::period(&lab.plan) };
+        let phase = period.mul_f64(phase::shares(experiment.seed, experiment.trials)[number as usize]);
+        // The wait comes first, so that the wire's and the servers' counts are of the trial alone.
+        let start = Timestamp::now() + phase + LEAD;
+        tokio::time::sleep(phase).await;
+
         let counted_before = Counters::read(lab).await?;
         let mut seeds = ChaCha8Rng::seed_from_u64(experiment.seed);
         seeds.set_stream(number.into());
         lab.call_wire(WireRequest::Reset { seed: seeds.next_u64() }).await?;
-        let start = Timestamp::now() + LEAD;
+        // On a large lab, reading the counters can use up the lead.
+        let start = start.max(Timestamp::now() + LEAD / 2);
         try_join_all(probes.iter_mut().map(|probe| probe.start(start))).await?;
         let (samples, (mut events, steps)) = tokio::try_join!(
             try_join_all(probes.iter_mut().map(Probe::finish)),
@@ -90,6 +100,7 @@ impl<'a, S: AsyncFn() -> Result<()>> Runner<'a, S> {
 
         events.extend(lab.events_since(start)?);
         events.sort_by_key(|event| event.at);
+        let false_alarm = false_alarm::find(&lab.plan, &variant.steps, start, &events);
         let variant = variant.name.to_string();
         let tracks = senders().zip(samples).map(|((set, client), samples)| Track {
             key: Key {
@@ -102,7 +113,9 @@ impl<'a, S: AsyncFn() -> Result<()>> Runner<'a, S> {
         });
         let tracks: Vec<Track> = tracks.collect();
         let frames = Lateness { p99_ms: millis(wire.late_p99), max_ms: millis(wire.late_max) };
-        let timings = vec![Timing::judge(frames, wire.overruns, &tracks, steps, experiment.tolerance)];
+        let mut timing = Timing::judge(frames, wire.overruns, &tracks, steps, experiment.tolerance);
+        timing.disturbed.extend(false_alarm);
+        let timings = vec![Timing { phase_ms: millis(phase), ..timing }];
         Ok(Trial { variant, number, start, tracks, events, counters, timings })
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use edgelab_probe::{FailureKind, Sample};
+use edgelab_probe::{FailureKind, Handshake, Sample, millis};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -18,12 +18,23 @@ pub struct Tally {
     pub opened: usize,
     /// Changes of source port that an answer on the same connection followed.
     pub rebinds: usize,
+    /// The TLS handshakes that were finished, by what they turned out to be.
+    #[serde(default)]
+    pub handshakes: BTreeMap<Handshake, usize>,
+    /// The median time of the answered probes.
+    pub p50_ms: Option<f64>,
 }
 
 impl Tally {
     pub(crate) fn of(samples: &[Sample]) -> Self {
-        let mut tally = Self { sent: samples.len(), ..Self::default() };
+        let mut totals: Vec<_> = samples.iter().flat_map(|sample| &sample.outcome).map(|answer| answer.total).collect();
+        totals.sort();
+        let p50_ms = totals.get(totals.len().saturating_sub(1) / 2).copied().map(millis);
+        let mut tally = Self { sent: samples.len(), p50_ms, ..Self::default() };
         for sample in samples {
+            if let Some(handshake) = sample.phases().handshake {
+                *tally.handshakes.entry(handshake).or_default() += 1;
+            }
             tally.opened += usize::from(sample.phases().connect.or(sample.phases().tls).is_some());
             let by_server = match &sample.outcome {
                 Ok(answer) => {

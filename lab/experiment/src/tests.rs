@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use edgelab_control::Timestamp;
+use edgelab_control::event::Event;
 use edgelab_probe::{Answer, Failure, FailureKind, Protocol, Reuse, Sample};
 use edgelab_topology::Source;
 use hdrhistogram::serialization::interval_log::{IntervalLogIterator, LogEntry};
@@ -35,10 +36,7 @@ fn source(name: &str, text: &str) -> Source {
 }
 
 fn read_on(topology: &str, text: &str) -> Result<Experiment, String> {
-    read(&source("test.yaml", text), |name, settings| {
-        Ok(edgelab_topology::load_with(&source(name, topology), settings)?)
-    })
-    .map_err(|error| error.to_string())
+    read(&source("test.yaml", text), |name| Ok(source(name, topology))).map_err(|error| error.to_string())
 }
 
 #[test]
@@ -135,11 +133,78 @@ fn a_variant_keeps_what_it_does_not_replace() {
 #[test]
 fn a_faulty_setting_is_reported_in_the_experiment_and_not_in_its_topology() {
     for (right, wrong, cause) in
-        [("1280", "12", "from 1280"), ("    settings: { links", "    settings: { linx", "`links`")]
+        [("1280", "12", "from 1280"), ("    settings: { links", "    settings: { linsk", "`links`")]
     {
         let report = read_on(TINY, &VARIANTS.replace(right, wrong)).unwrap_err();
         assert!(report.starts_with("test.yaml:9:") && report.contains(cause) && !report.contains("tiny"), "{report}");
     }
+}
+
+fn swept(sweep: &str) -> Result<Experiment, String> {
+    let file = "version: 1\ntopology: tiny.yaml\nsettings: { bfd: { multiplier: 5 } }\nduration: 2s\n\
+                probes: [{ protocol: udp, every: 1ms }, { name: page, protocol: h2, every: 1s }]\n\
+                steps: { at: 1s, fault: delay lhr 5ms }\nsweep:\n  ";
+    read_on(TINY, &format!("{file}{sweep}"))
+}
+
+#[test]
+fn a_sweep_changes_one_setting_and_keeps_those_beside_it() {
+    let each = |sweep, show: fn(&Variant) -> String| {
+        let variants = swept(sweep).unwrap().variants;
+        variants.iter().map(|variant| format!("{}: {}", variant.name, show(variant))).collect::<Vec<_>>().join(", ")
+    };
+    let bfd = |variant: &Variant| {
+        let bfd = variant.plan.sessions[0].bfd.unwrap();
+        format!("{} x {:?}", bfd.multiplier, bfd.interval)
+    };
+    assert_eq!(each("bfd.interval: [20ms, 0.1 s]", bfd), "interval-20ms: 5 x 20ms, interval-0-1-s: 5 x 100ms");
+    let servers =
+        |variant: &Variant| format!("{:?}", Vec::from_iter(variant.plan.pops.iter().map(|p| p.servers.len())));
+    assert_eq!(each("pops.iad.servers: { few: 2, many: 9 }", servers), "few: [3, 2], many: [3, 9]");
+    assert_eq!(each("topology: [a.yaml, sub/b.yaml]", |v| v.topology.clone()), "a: a.yaml, b: sub/b.yaml");
+    let counts = |variant: &Variant| format!("{:?}", Vec::from_iter(variant.probes.iter().map(|p| p.series.count)));
+    assert_eq!(each("probes.page.every: 100ms", counts), "every-100ms: [2000, 20]");
+    assert_eq!(each("probes.*.every: 100ms", counts), "every-100ms: [20, 20]");
+    let fault = |variant: &Variant| variant.steps[0].fault.describe(&variant.plan);
+    assert_eq!(each("steps.0.value: 40ms", fault), "value-40ms: delay lhr 40ms");
+    assert_eq!(each("steps.0.fault: cut iad\nvariants: { a: , b: }", fault), "a-cut-iad: cut iad, b-cut-iad: cut iad");
+}
+
+#[test]
+fn a_fault_in_a_sweep_is_reported_once_at_its_path_or_its_value() {
+    for (sweep, place, cause) in [
+        ("bfd.interval:\n  - 20ms\n  - 1ms", "10:5", "from 10ms"),
+        ("bfd.intervl: [20ms, 30ms]", "8:3", "did you mean `interval`?"),
+        ("bdf.interval: [20ms, 30ms]", "8:3", "unknown key `bdf`"),
+        ("probes.pag.every: [1s, 2s]", "8:3", "did you mean `page`?"),
+        ("steps.1.at: [1s]", "8:3", "no item `1`"),
+        ("steps.0.value: [1ms, 'a\"}']", "8:24", "needs a duration"),
+        ("probes.udp.to: [lhr, lhx]", "8:24", "did you mean `lhr`?"),
+        ("probes.udp.connection: resumed", "8:26", "in a UDP probe"),
+        ("hold_time: [3s, 3s]", "8:19", "two variants"),
+        ("pops.lhr.transit: [[atlantic]]", "8:22", "a map from names"),
+        ("hold_time: []", "8:3", "no values"),
+        ("{ a: 1, b: 2 }", "8:3", "one setting"),
+    ] {
+        let report = swept(sweep).unwrap_err();
+        assert!(report.starts_with(&format!("test.yaml:{place}:")) && report.contains(cause), "{sweep}\n{report}");
+    }
+}
+
+#[test]
+fn bfd_may_fall_only_after_a_fault_on_its_own_link_or_server() {
+    let is_false_alarm = |fault: &str, node: &str, detail: &str, ms| {
+        let experiment = read_on(TINY, &POP_FAILOVER.replace("blackhole lhr", fault)).unwrap();
+        let Variant { plan, steps, .. } = &experiment.variants[0];
+        let event = Event { at: at(ms), node: node.into(), kind: "bfd-down".into(), detail: detail.into() };
+        false_alarm::find(plan, steps, at(0), &[event]).is_some()
+    };
+    assert!(!is_false_alarm("blackhole lhr", "atlantic-lhr", "lhr: timeout", 1100));
+    assert!(!is_false_alarm("freeze lhr", "lhr", "lhr-2", 1100) && !is_false_alarm("cut lhr-2", "lhr-2", "lhr", 1100));
+    assert!(is_false_alarm("blackhole lhr", "atlantic-lhr", "lhr", 900));
+    assert!(is_false_alarm("blackhole lhr", "lhr", "lhr-2", 1100));
+    assert!(is_false_alarm("blackhole lhr", "atlantic-iad", "iad", 1100));
+    assert!(is_false_alarm("prepend lhr 1", "atlantic-lhr", "lhr", 1100));
 }
 
 fn track(fates: &str) -> Track {
@@ -195,7 +260,8 @@ fn claims_about_a_whole_trial_count_connections_servers_and_packets() {
         Summary::new(&experiment, &trials).expectations[0].violations.join("|")
     };
     let all_true = "failed_at_most: 2, failed_at_least: 2, broken_at_most: 1, broken_at_least: 1, \
-                    failures_only_on: lhr-2, servers_at_least: 1, rebinds_at_least: 4, counter_rises: local";
+                    failures_only_on: lhr-2, servers_at_least: 1, rebinds_at_least: 4, counter_rises: local, \
+                    p50_below: 2ms, p50_above: 0.5ms, outage_above: 1ms, served_by: lhr";
     assert_eq!(violations(all_true), "");
     for (expect, why) in [
         ("failed_at_most: 1", "2 failed"),
@@ -205,6 +271,11 @@ fn claims_about_a_whole_trial_count_connections_servers_and_packets() {
         ("failures_only_on: lhr-1", "2 failed on other servers"),
         ("servers_at_least: 2", "1 servers answered"),
         ("rebinds_at_least: 5", "survived 4 rebinds"),
+        ("p50_below: 1ms", "the median was 1 ms"),
+        ("p50_above: 1ms", "the median was 1 ms"),
+        ("outage_above: 2ms", "the outage was 2 ms"),
+        ("served_by: iad", "lhr-1 answered"),
+        ("handshake: full", "no handshake"),
         ("spanning_at_least: 1", "0 spanned it"),
         ("counter_rises: second_hop", "those that did: local"),
     ] {

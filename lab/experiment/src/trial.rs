@@ -97,6 +97,9 @@ impl Lateness {
 /// How well one attempt at a trial kept time.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Timing {
+    /// How long its start was put off, to vary where its steps fall among the lab's timers.
+    #[serde(default)]
+    pub phase_ms: f64,
     pub wire: Lateness,
     /// Frames that the wire lost by falling behind.
     pub wire_overruns: u64,
@@ -135,6 +138,6 @@ impl Timing {
             .filter(|&&(_, ms, limit)| ms > millis(limit))
             .map(|(what, ms, limit)| format!("{what} {ms} ms late, where {limit:?} is allowed"))
             .chain((wire_overruns > 0).then(|| format!("the wire fell behind and lost {wire_overruns} frames")));
-        Self { wire, wire_overruns, probes, steps, disturbed: disturbed.collect() }
+        Self { phase_ms: 0.0, wire, wire_overruns, probes, steps, disturbed: disturbed.collect() }
     }
 }

@@ -6,12 +6,14 @@ use std::net::{SocketAddr, UdpSocket};
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
+use futures::future::OptionFuture;
 use http_body_util::Full;
 use hyper::client::conn::{http1, http2};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use quinn::ConnectionError;
 use tokio::io::{AsyncRead, AsyncWrite};
 
+use crate::visitor::Greeting;
 use crate::{Failure, FailureKind, Protocol};
 
 pub(crate) struct Connection {
@@ -22,6 +24,8 @@ pub(crate) struct Connection {
     pub rebinds: Cell<u32>,
     /// Whether a probe has failed on it, so that it takes no more and is counted as broken only once.
     pub given_up: Cell<bool>,
+    /// The end of its handshake, if it was opened for early data.
+    pub greeting: Option<Greeting>,
     transport: Transport,
 }
 
@@ -60,15 +64,39 @@ impl Connection {
         Ok(Self::new(sender, transport))
     }
 
-    pub async fn over_quic(endpoint: quinn::Endpoint, quic: quinn::Connection) -> Result<Self, Failure> {
+    pub async fn over_quic(
+        endpoint: quinn::Endpoint,
+        quic: quinn::Connection,
+        greeting: Option<Greeting>,
+    ) -> Result<Self, Failure> {
         let started = h3::client::new(h3_quinn::Connection::new(quic.clone())).await;
         let (mut driver, sender) = started.map_err(|error| Failure::new(FailureKind::Reset, &error))?;
-        tokio::spawn(async move { driver.wait_idle().await });
-        Ok(Self::new(Sender::H3(sender), Transport::Quic(endpoint, quic)))
+        let early = greeting.clone();
+        tokio::spawn(async move {
+            // Refused early data takes the control stream with it, for which the driver would close the connection.
+            if OptionFuture::from(early).await.is_none_or(|greeted| greeted.took_early_data) {
+                driver.wait_idle().await;
+            }
+        });
+        Ok(Self { greeting, ..Self::new(Sender::H3(sender), Transport::Quic(endpoint, quic)) })
+    }
+
+    /// HTTP/3 begun anew on this connection, if the server refused its early data. Over TCP, TLS sends that again itself.
+    pub async fn after_refusal(&self) -> Option<Result<Self, Failure>> {
+        let Transport::Quic(endpoint, quic) = &self.transport else { return None };
+        let is_refused = !self.greeting.clone()?.await.took_early_data && quic.close_reason().is_none();
+        OptionFuture::from(is_refused.then(|| Self::over_quic(endpoint.clone(), quic.clone(), None))).await
     }
 
     fn new(sender: Sender, transport: Transport) -> Self {
-        Self { sender, server: RefCell::default(), rebinds: Cell::default(), given_up: Cell::default(), transport }
+        Self {
+            sender,
+            server: RefCell::default(),
+            rebinds: Cell::default(),
+            given_up: Cell::default(),
+            greeting: None,
+            transport,
+        }
     }
 
     /// Whether it can carry several requests at once.

@@ -9,8 +9,10 @@ use std::time::Duration;
 use anyhow::Context;
 use bytes::{Buf, Bytes};
 use edgelab_control::Timestamp;
+use futures::FutureExt;
 use http_body_util::{BodyExt, Full};
 use quinn::crypto::rustls::QuicClientConfig;
+use rustls::client::WebPkiServerVerifier;
 use rustls::crypto::ring::kx_group;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
@@ -18,7 +20,8 @@ use tokio::net::TcpStream;
 
 use crate::FailureKind::{Other, Reset, Tls};
 use crate::connection::{Connection, Sender, quic_failure};
-use crate::{Answer, Download, Failure, FailureKind, HttpRequest, Phases, Protocol, Response, Target};
+use crate::visitor::{EarlyStream, Greeted, Visitor};
+use crate::{Answer, Download, Failure, FailureKind, Handshake, HttpRequest, Phases, Protocol, Response, Target};
 
 /// What to do with a response's body, besides timing it.
 #[derive(Clone, Copy)]
@@ -42,12 +45,25 @@ impl Stopwatch {
     pub fn elapsed(&self) -> Duration {
         Timestamp::now().since(self.due)
     }
+
+    fn note_handshake(&mut self, greeted: Greeted, visitor: Option<&Visitor>) {
+        self.phases.tls = Some(greeted.at.since(self.due));
+        self.phases.handshake = Some(if visitor.is_none_or(Visitor::saw_certificate) {
+            Handshake::Full
+        } else if greeted.took_early_data {
+            Handshake::Early
+        } else {
+            Handshake::Resumed
+        });
+    }
 }
 
 pub(crate) struct Dialer {
     pub target: Target,
     request: HttpRequest,
+    /// For a client that remembers nothing.
     tls: Arc<rustls::ClientConfig>,
+    verifier: Arc<WebPkiServerVerifier>,
     body: Body,
 }
 
@@ -65,41 +81,71 @@ impl Dialer {
         let mut provider = rustls::crypto::ring::default_provider();
         // In a browser's order. The provider's own starts with P-384, which costs both ends milliseconds of CPU.
         provider.kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
-        let mut tls = rustls::ClientConfig::builder_with_provider(provider.into())
+        let provider = Arc::new(provider);
+        let verifier = WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone()).build()?;
+        let mut tls = rustls::ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?
-            .with_root_certificates(roots)
+            .with_webpki_verifier(verifier.clone())
             .with_no_client_auth();
         let alpn = if target.protocol == Protocol::H1 { "http/1.1".into() } else { target.protocol.to_string() };
         tls.alpn_protocols = vec![alpn.into()];
         tls.resumption = rustls::client::Resumption::disabled();
-        Ok(Self { target, request, tls: tls.into(), body })
+        // It writes only if SSLKEYLOGFILE is set.
+        tls.key_log = Arc::new(rustls::KeyLogFile::new());
+        Ok(Self { target, request, tls: tls.into(), verifier, body })
     }
 
-    pub async fn connect(&self, watch: &mut Stopwatch) -> Result<Connection, Failure> {
+    pub fn new_visitor(&self) -> Visitor {
+        Visitor::new(&self.tls, self.verifier.clone())
+    }
+
+    /// With a ticket for early data, it returns before the handshake has ended.
+    pub async fn connect(&self, visitor: Option<&Visitor>, watch: &mut Stopwatch) -> Result<Connection, Failure> {
         let protocol = self.target.protocol;
+        // What an earlier, failed handshake saw is not this one's.
+        visitor.map(Visitor::saw_certificate);
+        let config = visitor.map_or(&self.tls, |visitor| &visitor.tls).clone();
         if protocol == Protocol::H3 {
-            return self.connect_quic(watch).await;
+            return self.connect_quic(config, visitor, watch).await;
         }
         let tcp = connect_tcp(&self.target, watch).await?;
         if !self.request.url.is_secure() {
             return Connection::over_tcp(protocol, tcp).await.map_err(fail(Reset));
         }
         let name = ServerName::try_from(self.request.url.host().to_owned()).map_err(fail(Tls))?;
-        let tls = tokio_rustls::TlsConnector::from(self.tls.clone()).connect(name, tcp).await.map_err(fail(Tls))?;
-        watch.phases.tls = Some(watch.elapsed());
+        let connector = tokio_rustls::TlsConnector::from(config).early_data(true);
+        let tls = connector.connect(name, tcp).await.map_err(fail(Tls))?;
+        if tls.get_ref().1.is_handshaking() {
+            let (stream, greeting) = EarlyStream::new(tls);
+            let mut connection = Connection::over_tcp(protocol, stream).await.map_err(fail(Reset))?;
+            connection.greeting = Some(greeting);
+            return Ok(connection);
+        }
+        watch.note_handshake(Greeted::now(false), visitor);
         Connection::over_tcp(protocol, tls).await.map_err(fail(Reset))
     }
 
     /// Each connection has an endpoint of its own, and so its own source port, as with TCP.
-    async fn connect_quic(&self, watch: &mut Stopwatch) -> Result<Connection, Failure> {
-        let config =
-            quinn::ClientConfig::new(Arc::new(QuicClientConfig::try_from(self.tls.clone()).map_err(fail(Tls))?));
+    async fn connect_quic(
+        &self,
+        tls: Arc<rustls::ClientConfig>,
+        visitor: Option<&Visitor>,
+        watch: &mut Stopwatch,
+    ) -> Result<Connection, Failure> {
+        let config = quinn::ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls).map_err(fail(Tls))?));
         let endpoint = quinn::Endpoint::client(self.target.any_source()).map_err(fail(Other))?;
         let handshake =
             endpoint.connect_with(config, self.target.address, self.request.url.host()).map_err(fail(Tls))?;
-        let quic = handshake.await.map_err(|error| quic_failure(Tls, &error))?;
-        watch.phases.tls = Some(watch.elapsed());
-        Connection::over_quic(endpoint, quic).await
+        match handshake.into_0rtt() {
+            Ok((quic, taken)) => {
+                Connection::over_quic(endpoint, quic, Some(taken.map(Greeted::now).boxed().shared())).await
+            }
+            Err(handshake) => {
+                let quic = handshake.await.map_err(|error| quic_failure(Tls, &error))?;
+                watch.note_handshake(Greeted::now(false), visitor);
+                Connection::over_quic(endpoint, quic, None).await
+            }
+        }
     }
 
     /// Sends the request, and reads its response to the end.
@@ -107,14 +153,34 @@ impl Dialer {
         send(&self.request, self.body, self.target.protocol, over, watch).await
     }
 
+    /// The request, on a new connection that resumes the visitor's last.
+    pub async fn revisit(&self, visitor: &Visitor, watch: &mut Stopwatch) -> Result<Response, Failure> {
+        let mut connection = self.connect(Some(visitor), watch).await?;
+        let greeting = connection.greeting.clone();
+        let mut outcome = self.exchange(&connection, watch).await;
+        if outcome.is_err()
+            && let Some(anew) = connection.after_refusal().await
+        {
+            connection = anew?;
+            outcome = self.exchange(&connection, watch).await;
+        }
+        let mut response = outcome?;
+        if let Some(greeting) = greeting {
+            watch.note_handshake(greeting.await, Some(visitor));
+            response.answer.phases = watch.phases;
+        }
+        visitor.last_connection.replace(Some(connection));
+        Ok(response)
+    }
+
     /// A connection that has had an answer, so that its server is known. A download is not waited for: one byte will do.
-    pub async fn open_ahead(&self) -> Result<Connection, Failure> {
+    pub async fn open_ahead(&self, visitor: Option<&Visitor>) -> Result<Connection, Failure> {
         let mut request = self.request.clone();
         if let Body::Check(_) = self.body {
             request.url = Download { bytes: 1, over: None }.url(&request.url);
         }
         let mut watch = Stopwatch::new(Timestamp::now());
-        let connection = self.connect(&mut watch).await?;
+        let connection = self.connect(visitor, &mut watch).await?;
         send(&request, Body::Discard, self.target.protocol, &connection, &mut watch).await?;
         Ok(connection)
     }

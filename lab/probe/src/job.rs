@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use edgelab_control::Timestamp;
 use edgelab_topology::Plan;
-use edgelab_topology::plan::{Prefix, SERVICE_DOMAIN};
+use edgelab_topology::plan::{Prefix, Role, SERVICE_DOMAIN};
 use edgelab_topology::suggest::did_you_mean;
 use http::Uri;
 use serde::{Deserialize, Serialize};
@@ -69,6 +69,8 @@ impl Family {
 pub enum Reuse {
     /// Nothing: a new source port and a full handshake.
     Fresh,
+    /// A TLS ticket: a new connection, which sends its request as early data if the ticket allows.
+    Resumed,
     /// The connection, until a probe on it fails. For UDP, the source port.
     Kept,
 }
@@ -197,6 +199,21 @@ impl Target {
         let port = url.0.port_u16().unwrap_or(if url.is_secure() { HTTPS_PORT } else { 80 });
         let address = (Family::choose(family, addresses, host)?, port).into();
         Ok(Self { protocol, address, request: Some(request) })
+    }
+
+    /// The same probe, sent to a prefix's service address, a PoP's unicast address, or an origin.
+    pub fn sent_to(mut self, plan: &Plan, name: &str, family: Option<Family>) -> Result<Self> {
+        let prefixes = plan.prefixes.iter().map(|prefix| (&prefix.name, prefix.addresses().collect()));
+        let pops = plan.pops.iter().map(|pop| (&pop.name, pop.unicast.both().to_vec()));
+        let origins = plan.nodes.iter().filter(|node| matches!(node.role, Role::Origin { .. }));
+        let origins = origins.filter_map(|node| Some((&node.name, node.addresses?.both().to_vec())));
+        let places: Vec<_> = prefixes.chain(pops).chain(origins).collect();
+        let Some((name, addresses)) = places.iter().find(|(other, _)| other.eq_ignore_ascii_case(name)) else {
+            let hint = did_you_mean(name, places.iter().map(|(name, _)| &***name));
+            bail!("lab `{}` has no prefix, PoP or origin `{name}`{hint}", plan.name)
+        };
+        self.address.set_ip(Family::choose(family, addresses.iter().copied(), name)?);
+        Ok(self)
     }
 
     /// Any local address and port in the target's family.

@@ -24,11 +24,12 @@ mod survey;
 mod tcp;
 mod timing;
 mod udp;
+mod visitor;
 mod web;
 
 pub use download::Download;
 pub use job::{Family, HttpRequest, Protocol, Reuse, Series, Target, Url};
 pub use remote::{Probe, request};
-pub use sample::{Answer, Failure, FailureKind, Phases, Response, Sample, millis};
+pub use sample::{Answer, Failure, FailureKind, Handshake, Phases, Response, Sample, millis};
 pub use serve::serve;
 pub use survey::{Row, await_answers, catchment};

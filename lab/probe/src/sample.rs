@@ -48,6 +48,26 @@ pub struct Phases {
     pub connect: Option<Duration>,
     pub tls: Option<Duration>,
     pub first_byte: Option<Duration>,
+    /// What its TLS handshake turned out to be.
+    pub handshake: Option<Handshake>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Handshake {
+    /// With a certificate.
+    Full,
+    /// From a ticket.
+    Resumed,
+    /// From a ticket, and the server took the request before the handshake ended: 0-RTT.
+    Early,
+}
+
+/// The word that the run's files use.
+impl fmt::Display for Handshake {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 /// An HTTP response of any status.

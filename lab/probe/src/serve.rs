@@ -13,7 +13,7 @@ use crate::dialer::{Body, Dialer};
 use crate::job::{Job, Ready, Task};
 use crate::udp::Pinger;
 use crate::web::Client;
-use crate::{Protocol, Reuse, Series, pace, tcp, timing};
+use crate::{Protocol, Series, pace, tcp, timing};
 
 /// Takes a job on standard input and answers on standard output. It blocks, and changes its
 /// thread's priority, so it needs a thread of its own.
@@ -37,9 +37,8 @@ pub fn serve() -> Result<()> {
         }
         Task::Series(series) => {
             let body = series.download.map_or(Body::Discard, Body::Check);
-            let kept = if series.reuse == Reuse::Kept { series.connections } else { 0 };
-            let client = Client::new(Dialer::new(series.target.clone(), &ca_certificate, body)?, kept);
-            runtime.block_on(client.open_ahead());
+            let dialer = Dialer::new(series.target.clone(), &ca_certificate, body)?;
+            let client = runtime.block_on(Client::prepare(dialer, &series));
             // The runtime goes on meanwhile, or the servers would take the open connections for dead.
             announce_ready(&mut output)?;
             let start = runtime.block_on(runtime.spawn_blocking(read_line))??;
@@ -49,7 +48,7 @@ pub fn serve() -> Result<()> {
             runtime.block_on(runtime.spawn_blocking(|| io::copy(&mut io::stdin(), &mut io::sink())))?.ok();
         }
         Task::Request { target, timeout } => {
-            let client = Client::new(Dialer::new(target, &ca_certificate, Body::Keep)?, 0);
+            let client = Client::new(Dialer::new(target, &ca_certificate, Body::Keep)?);
             let outcome = runtime.block_on(client.request(0, Timestamp::now(), timeout));
             output.write(&outcome)?;
             output.writer.write_all(&outcome.map(|response| response.body).unwrap_or_default())?;

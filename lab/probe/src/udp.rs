@@ -80,7 +80,8 @@ impl Pinger {
             let Some((server, due)) = parse_reply(&buffer[..length]) else { continue };
             let Some(Sent { late, .. }) = self.waiting.remove(&due) else { continue };
             let total = arrived.since(due);
-            let pop = server.rsplit_once('-').map(|(pop, _)| pop.to_owned());
+            let pop = server.rsplit_once('-').filter(|(_, number)| number.parse::<u8>().is_ok());
+            let pop = pop.map(|(pop, _)| pop.to_owned());
             let outcome = if total <= self.series.timeout {
                 Ok(Answer { total, pop, server: Some(server.to_owned()), ..Answer::default() })
             } else {

@@ -1,6 +1,7 @@
 //! The HTTP probes, and the connections that they keep.
 
 use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::io;
 use std::rc::Rc;
 use std::time::Duration;
@@ -10,16 +11,20 @@ use futures::StreamExt;
 
 use crate::connection::Connection;
 use crate::dialer::{Dialer, Stopwatch};
-use crate::{Answer, Failure, FailureKind, Response, pace};
+use crate::visitor::Visitor;
+use crate::{Answer, Failure, FailureKind, Response, Reuse, Series, pace};
 
 /// How many connections are being opened at once before a trial. More would only queue for the servers' CPU.
 const OPENING_AT_ONCE: usize = 32;
 const OPENING_TIMEOUT: Duration = Duration::from_secs(3);
+const MAX_VISITORS_AHEAD: u32 = 512;
 
 pub(crate) struct Client {
     dialer: Dialer,
     /// Probes take them in turn. There are none if each probe has a fresh connection.
     slots: Vec<Slot>,
+    /// For resumed connections: those with no probe under way, the longest idle first.
+    visitors: Option<RefCell<VecDeque<Visitor>>>,
 }
 
 /// The place of one kept connection. It holds those that can take a request now: the one shared connection
@@ -45,19 +50,37 @@ impl Slot {
 }
 
 impl Client {
-    pub fn new(dialer: Dialer, kept_connections: u32) -> Self {
-        Self { dialer, slots: (0..kept_connections).map(|_| Slot::default()).collect() }
+    /// Every request has a fresh connection.
+    pub fn new(dialer: Dialer) -> Self {
+        Self { dialer, slots: Vec::new(), visitors: None }
     }
 
-    /// Opens the kept connections. After a failure it stops: the probes open the rest, and record why if they cannot.
-    pub async fn open_ahead(&self) {
-        let open = |slot| async move {
-            let connection = tokio::time::timeout(OPENING_TIMEOUT, self.dialer.open_ahead()).await.ok()?.ok()?;
-            Slot::offer(slot, &Rc::new(connection));
-            Some(())
-        };
-        let mut opened = futures::stream::iter(&self.slots).map(open).buffer_unordered(OPENING_AT_ONCE);
-        while let Some(Some(())) = opened.next().await {}
+    /// Opens the kept connections, or fetches the tickets. After a failure it stops: the probes do the rest, and
+    /// record why if they cannot.
+    pub async fn prepare(dialer: Dialer, series: &Series) -> Self {
+        let mut client = Self::new(dialer);
+        match series.reuse {
+            Reuse::Fresh => {}
+            Reuse::Kept => {
+                client.slots.resize_with(series.connections as usize, Slot::default);
+                let open =
+                    async |slot: &Slot| client.dialer.open_ahead(None).await.map(|open| slot.offer(&open.into()));
+                each_ahead(&client.slots, open).await;
+            }
+            Reuse::Resumed => {
+                // As many as can be under way at once.
+                let count = series.timeout.div_duration_f64(series.every) as u32 + 2;
+                let count = count.min(series.count).min(MAX_VISITORS_AHEAD);
+                let visitors: Vec<_> = (0..count).map(|_| client.dialer.new_visitor()).collect();
+                let visit = async |visitor: &Visitor| {
+                    visitor.last_connection.replace(Some(client.dialer.open_ahead(Some(visitor)).await?));
+                    Ok(())
+                };
+                each_ahead(&visitors, visit).await;
+                client.visitors = Some(RefCell::new(visitors.into()));
+            }
+        }
+        client
     }
 
     /// Gives each kept connection a new source port once in `every`, one after another. It ends only if it fails.
@@ -85,10 +108,16 @@ impl Client {
     pub async fn request(&self, index: usize, due: Timestamp, timeout: Duration) -> Result<Response, Failure> {
         let slot = index.checked_rem(self.slots.len()).map(|index| &self.slots[index]);
         let (mut watch, mut used) = (Stopwatch::new(due), slot.and_then(Slot::take));
+        let next =
+            |idle: &RefCell<VecDeque<_>>| idle.borrow_mut().pop_front().unwrap_or_else(|| self.dialer.new_visitor());
+        let visitor = self.visitors.as_ref().map(next);
         let attempt = async {
+            if let Some(visitor) = &visitor {
+                return self.dialer.revisit(visitor, &mut watch).await;
+            }
             let connection = match &used {
                 Some(kept) => kept,
-                None => &*used.insert(Rc::new(self.dialer.connect(&mut watch).await?)),
+                None => &*used.insert(Rc::new(self.dialer.connect(None, &mut watch).await?)),
             };
             if let Some(slot) = slot.filter(|_| connection.is_shared()) {
                 slot.offer(connection);
@@ -100,7 +129,11 @@ impl Client {
             response.answer.rebinds = connection.rebinds.take();
             Ok(response)
         };
-        let failure = match pace::within(due, timeout, attempt).await {
+        let outcome = pace::within(due, timeout, attempt).await;
+        if let Some(idle) = &self.visitors {
+            idle.borrow_mut().extend(visitor);
+        }
+        let failure = match outcome {
             Ok(response) if response.answer.total <= timeout => return Ok(response),
             Ok(_) => Failure::timeout(timeout),
             Err(failure) => failure,
@@ -113,4 +146,11 @@ impl Client {
         let server = connection.server.borrow().clone();
         Err(Failure { phases, server, broke_connection: is_first && slot.is_some(), ..cause.unwrap_or(failure) })
     }
+}
+
+/// Opens a connection for each item, until one fails.
+async fn each_ahead<T>(items: &[T], open: impl AsyncFn(&T) -> Result<(), Failure>) {
+    let in_time = |item| tokio::time::timeout(OPENING_TIMEOUT, open(item));
+    let mut opened = futures::stream::iter(items).map(in_time).buffer_unordered(OPENING_AT_ONCE);
+    while let Some(Ok(Ok(()))) = opened.next().await {}
 }

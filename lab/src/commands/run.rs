@@ -1,5 +1,7 @@
 //! `edgelab run`
 
+mod inputs;
+
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -10,21 +12,25 @@ use comfy_table::{CellAlignment, presets};
 use edgelab_backends::{Blueprint, Owner};
 use edgelab_control::Lab;
 use edgelab_experiment::folder::{self, Manifest};
+use edgelab_experiment::record::Record;
 use edgelab_experiment::{Experiment, Runner, Summary, TallyRow, Timing, Trial, Variant};
 use edgelab_report::Table;
 use serde_json::json;
 
+use self::inputs::Inputs;
 use crate::context::{Context, bad_input};
-use crate::inputs::{EXPERIMENTS, Input, TOPOLOGIES};
+use crate::inputs::Input;
 use crate::lifecycle::{self, BackendChoice};
 use crate::progress::Progress;
 
 /// Past this many rows, the outages are left to the report.
 const MAX_ROWS_PRINTED: usize = 40;
+/// A run's lab is named for its experiment and its process, with this between them.
+const LAB_INFIX: &str = "--run-";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// An experiment file, or the name of a shipped one
+    /// An experiment file, the name of a shipped one, or the folder of a run to repeat
     file: PathBuf,
     /// The folder for the results, which must be new or empty
     #[arg(long, value_name = "DIR")]
@@ -38,7 +44,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
-    let Inputs { experiment, blueprints, copies } = Inputs::read(&Input::find(&args.file, &[&EXPERIMENTS])?)?;
+    let Inputs { experiment, blueprints, copies } = Inputs::find(&args.file)?;
     check_vacant(&args.out, args.force)?;
     lifecycle::require_root("run")?;
     // First, so that a folder that cannot be made costs no run.
@@ -60,9 +66,8 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
         progress.step("Writing the results");
         let summary = Summary::new(&experiment, &trials);
         copies.iter().try_for_each(|(path, bytes)| out.write(path, bytes))?;
-        out.write("report.html", edgelab_report::render(&manifest, &summary, &trials).as_bytes())?;
-        for (name, svg) in edgelab_report::figures(&summary, &trials) {
-            out.write(&format!("figures/{name}"), svg.as_bytes())?;
+        for (path, text) in edgelab_report::files(&Record::new(&manifest, &summary, &trials)) {
+            out.write(&path, text.as_bytes())?;
         }
         folder::files(&manifest, &summary, &trials)?.iter().try_for_each(|(name, bytes)| out.write(name, bytes))?;
         drop(progress);
@@ -110,7 +115,7 @@ impl Run<'_> {
         let variants: Vec<_> = self.experiment.variants.iter().zip(blueprints).collect();
         for sharing in variants.chunk_by(|(_, a), (_, b)| a.plan == b.plan && a.origin_workers == b.origin_workers) {
             let mut blueprint = sharing[0].1.clone();
-            blueprint.plan.name = format!("{stem}-{}", std::process::id()).parse()?;
+            blueprint.plan.name = format!("{stem}{LAB_INFIX}{}", std::process::id()).parse()?;
             let lab = lifecycle::bring_up(&blueprint, backend, &self.progress).await?;
             self.manifest.backend = backend_of(&lab);
             let ending = tokio::select! {
@@ -141,54 +146,12 @@ impl Run<'_> {
     }
 }
 
-/// An experiment, with all that it names.
-struct Inputs {
-    experiment: Experiment,
-    /// One for each variant.
-    blueprints: Vec<Blueprint>,
-    /// Each file, by its path in the run's folder.
-    copies: Vec<(String, Vec<u8>)>,
+/// Whether a lab is one that a run made for itself.
+pub fn is_of_a_run(lab: &str) -> bool {
+    lab.rsplit_once(LAB_INFIX).is_some_and(|(_, process)| process.parse::<u32>().is_ok())
 }
 
-impl Inputs {
-    fn read(input: &Input) -> Result<Self> {
-        let mut topologies = Vec::new();
-        let experiment = edgelab_experiment::read(&input.source(), |name, settings| {
-            let file = input.find_beside(Path::new(name), &[&TOPOLOGIES])?;
-            let Some(plan) = edgelab_topology::load_with(&file.source(), settings)? else { return Ok(None) };
-            let blueprint = file.blueprint_of(plan)?;
-            let plan = blueprint.plan.clone();
-            topologies.push((file, blueprint));
-            Ok(Some(plan))
-        });
-        let mut inputs =
-            Self { experiment: experiment.map_err(bad_input)?, blueprints: Vec::new(), copies: Vec::new() };
-
-        let name = |input: &Input| input.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        inputs.copy(&name(input), &input.bytes);
-        for (topology, blueprint) in topologies {
-            inputs.copy(&name(&topology), &topology.bytes);
-            for (origin, script) in &blueprint.origin_workers {
-                inputs.copy(&format!("workers/{origin}.js"), script.as_bytes());
-            }
-            inputs.blueprints.push(blueprint);
-        }
-        Ok(inputs)
-    }
-
-    /// Keeps one copy of each file. Different files of one name go into numbered folders.
-    fn copy(&mut self, name: &str, bytes: &[u8]) {
-        for path in std::iter::once(format!("inputs/{name}")).chain((2..).map(|n| format!("inputs/{n}/{name}"))) {
-            match self.copies.iter().find(|(taken, _)| *taken == path) {
-                Some((_, other)) if other == bytes => return,
-                Some(_) => {}
-                None => return self.copies.push((path, bytes.into())),
-            }
-        }
-    }
-}
-
-fn check_vacant(path: &Path, force: bool) -> Result<()> {
+pub(super) fn check_vacant(path: &Path, force: bool) -> Result<()> {
     match fs::read_dir(path).map(|mut entries| entries.next().is_none()) {
         Ok(false) if !force => Err(bad_input(format!(
             "{} is not empty: name another folder, or write into it with --force",
@@ -202,13 +165,13 @@ fn check_vacant(path: &Path, force: bool) -> Result<()> {
 }
 
 /// The run's folder. Everything put in it is the user's.
-struct Folder<'a> {
-    path: &'a Path,
-    owner: Owner,
+pub(super) struct Folder<'a> {
+    pub path: &'a Path,
+    pub owner: Owner,
 }
 
 impl Folder<'_> {
-    fn write(&self, name: &str, contents: &[u8]) -> Result<()> {
+    pub fn write(&self, name: &str, contents: &[u8]) -> Result<()> {
         let path = self.path.join(name);
         // By rename, so that a file is whole or absent, and root never writes through a link that was there.
         let draft = path.with_added_extension(format!("{}.part", std::process::id()));
@@ -243,8 +206,8 @@ fn bird_version() -> Option<String> {
 
 fn describe(summary: &Summary, experiment: &Experiment, folder: &Path) -> String {
     let mut lines = vec![columns(edgelab_report::latency_table(summary))];
-    if (1..=MAX_ROWS_PRINTED).contains(&summary.outages.len()) {
-        lines.push(columns(edgelab_report::outage_table(summary)));
+    if (1..=MAX_ROWS_PRINTED).contains(&summary.failovers.len()) {
+        lines.push(columns(edgelab_report::failover_table(summary)));
     }
     let is_eventful = |row: &TallyRow| !row.tally.broken.is_empty() || row.tally.rebinds > 0;
     if summary.tallies.len() <= MAX_ROWS_PRINTED && summary.tallies.iter().any(is_eventful) {
@@ -266,7 +229,7 @@ fn describe(summary: &Summary, experiment: &Experiment, folder: &Path) -> String
     lines.join("\n")
 }
 
-fn columns(Table { headings, first_figure, rows }: Table) -> String {
+pub(super) fn columns(Table { headings, first_figure, rows }: Table) -> String {
     let mut table = comfy_table::Table::new();
     table
         .load_preset(presets::NOTHING)

@@ -1,6 +1,7 @@
 //! The `expect` key.
 
 use edge_xdp_shared::Verdict;
+use edgelab_probe::Handshake;
 use edgelab_topology::plan::{Name, Role};
 use edgelab_topology::yaml::Value;
 
@@ -15,6 +16,7 @@ const KEYS: &[&str] = &[
     "step",
     "pop",
     "outage_below",
+    "outage_above",
     "moved_below",
     "lost_at_most",
     "spanning_at_least",
@@ -25,6 +27,10 @@ const KEYS: &[&str] = &[
     "failures_only_on",
     "servers_at_least",
     "rebinds_at_least",
+    "p50_below",
+    "p50_above",
+    "served_by",
+    "handshake",
     "counter_rises",
 ];
 const CLAIMS: &[&str] = KEYS.split_at(4).1;
@@ -89,6 +95,7 @@ impl Reader {
         match key {
             "pop" => one_of(value, "PoP", plan?.pops.iter().map(|pop| &pop.name)).map(Claim::Pop),
             "outage_below" => value.duration().map(Claim::OutageBelow),
+            "outage_above" => value.duration().map(Claim::OutageAbove),
             "moved_below" => value.duration().map(Claim::MovedBelow),
             "lost_at_most" => count().map(Claim::LostAtMost),
             "spanning_at_least" => count().map(Claim::SpanningAtLeast),
@@ -102,6 +109,17 @@ impl Reader {
             }
             "servers_at_least" => count().map(Claim::ServersAtLeast),
             "rebinds_at_least" => count().map(Claim::RebindsAtLeast),
+            "p50_below" => value.duration().map(Claim::P50Below),
+            "p50_above" => value.duration().map(Claim::P50Above),
+            "served_by" => {
+                let sites =
+                    plan?.nodes.iter().filter(|node| matches!(node.role, Role::PopRouter { .. } | Role::Origin { .. }));
+                one_of(value, "PoP or origin", sites.map(|site| &site.name)).map(Claim::ServedBy)
+            }
+            "handshake" => {
+                let kinds = [("full", Handshake::Full), ("resumed", Handshake::Resumed), ("early", Handshake::Early)];
+                value.choice("kind of handshake", &kinds).map(Claim::Handshake)
+            }
             "counter_rises" => value
                 .choice("counter", &Verdict::ALL.map(|verdict| (verdict.name(), verdict.name())))
                 .map(Claim::CounterRises),

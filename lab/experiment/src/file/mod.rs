@@ -2,6 +2,8 @@
 
 mod expect;
 mod probes;
+mod sweep;
+mod variants;
 
 use std::path::Path;
 use std::time::Duration;
@@ -12,7 +14,8 @@ use edgelab_topology::plan::{Name, NodeId};
 use edgelab_topology::yaml::{self, Map, Value};
 use edgelab_topology::{Diagnostics, Plan, Source};
 
-use crate::{DEFAULT_VARIANT, Experiment, Step, Tolerance, Variant};
+use self::variants::Parts;
+use crate::{Experiment, Step, Tolerance, Variant};
 
 const VERSION: u32 = 1;
 const KEYS: &[&str] = &[
@@ -26,11 +29,10 @@ const KEYS: &[&str] = &[
     "probes",
     "steps",
     "variants",
+    "sweep",
     "expect",
     "tolerance",
 ];
-const VARIANT_KEYS: &[&str] = &["topology", "settings", "probes", "steps"];
-const MAX_VARIANTS: usize = 100;
 
 const MILLISECOND: Duration = Duration::from_millis(1);
 const HOUR: Duration = Duration::from_secs(3600);
@@ -51,30 +53,34 @@ pub fn is_experiment(source: &Source) -> bool {
 
 /// Reads and checks an experiment. The error lists every fault in it and in its topologies.
 ///
-/// `load_topology` is called for each variant in order, with the text of its `topology:` and the
-/// settings to hand to [`edgelab_topology::load_with`].
-pub fn read(
-    source: &Source,
-    mut load_topology: impl FnMut(&str, &[Value]) -> Result<Option<Plan>>,
-) -> Result<Experiment> {
-    let mut topology_faults: Vec<Diagnostics> = Vec::new();
-    let mut plan = |topology: Value, settings: &[Value]| {
-        let error = match load_topology(topology.text()?, settings) {
-            Ok(plan) => return plan,
-            Err(error) => error,
-        };
-        let Some(theirs) = error.chain().find_map(|cause| cause.downcast_ref::<Diagnostics>()) else {
-            return topology.reject(format_args!("{error:#}"));
-        };
-        if !topology_faults.contains(theirs) {
-            topology_faults.push(theirs.clone());
-        }
-        topology.reject("this topology has faults")
-    };
-    let experiment = yaml::read(source, |root| experiment(root.map(KEYS)?, &mut plan, source.name()));
+/// `find_topology` is called with the text of each `topology:`, perhaps more than once.
+pub fn read(source: &Source, mut find_topology: impl FnMut(&str) -> Result<Source>) -> Result<Experiment> {
+    let mut topologies = Topologies { find: &mut find_topology, faults: Vec::new() };
+    let experiment = yaml::read(source, |root| experiment(root.map(KEYS)?, &mut topologies, source.name()));
     experiment.map_err(|faults| {
-        topology_faults.iter().fold(faults.into(), |report: anyhow::Error, theirs| anyhow!("{report}\n\n{theirs}"))
+        topologies.faults.iter().fold(faults.into(), |report: anyhow::Error, theirs| anyhow!("{report}\n\n{theirs}"))
     })
+}
+
+/// The topologies that a file names, and the faults found in them.
+struct Topologies<'a> {
+    find: &'a mut dyn FnMut(&str) -> Result<Source>,
+    faults: Vec<Diagnostics>,
+}
+
+impl Topologies<'_> {
+    fn source(&mut self, topology: Value) -> Option<Source> {
+        (self.find)(topology.text()?).map_err(|error| topology.fault(format_args!("{error:#}"))).ok()
+    }
+
+    fn plan(&mut self, topology: Value, settings: &[Value]) -> Option<Plan> {
+        edgelab_topology::load_with(&self.source(topology)?, settings).unwrap_or_else(|theirs| {
+            if !self.faults.contains(&theirs) {
+                self.faults.push(theirs);
+            }
+            topology.reject("this topology has faults")
+        })
+    }
 }
 
 /// `Some(None)` for a key that is absent, and `None` for one with a fault.
@@ -83,7 +89,7 @@ fn optional<'a, T>(map: Map<'a>, key: &str, read: impl FnOnce(Value<'a>) -> Opti
 }
 
 /// Without a Plan, it still reports the faults that need none.
-fn experiment(file: Map, mut plan: impl FnMut(Value, &[Value]) -> Option<Plan>, file_name: &str) -> Option<Experiment> {
+fn experiment(file: Map, topologies: &mut Topologies, file_name: &str) -> Option<Experiment> {
     let version = file.version(VERSION);
     let stem = || Path::new(file_name).file_stem()?.to_str()?.parse().ok();
     let name = file.get("name").map_or_else(|| stem().or_else(|| file.require("name")?.name()), Value::name);
@@ -92,16 +98,7 @@ fn experiment(file: Map, mut plan: impl FnMut(Value, &[Value]) -> Option<Plan>, 
     let duration = file.require("duration").and_then(|value| value.duration_in(MILLISECOND..=HOUR));
     let tolerance = optional(file, "tolerance", tolerance);
 
-    let (mut readers, mut variants) = (Vec::new(), Vec::new());
-    for (name, own) in variant_maps(file)? {
-        // A variant's key replaces the file's, but its settings go on top of the file's.
-        let holder = |key| own.filter(|own| own.get(key).is_some()).unwrap_or(file);
-        let settings: Vec<Value> = [Some(file), own].into_iter().filter_map(|map| map?.get("settings")).collect();
-        let plan = holder("topology").require("topology").and_then(|topology| plan(topology, &settings));
-        let mut reader = Reader { name, plan, duration, probes: Vec::new(), steps: 0, last_step: Duration::ZERO };
-        variants.push(reader.variant(holder("probes").require("probes"), holder("steps").get("steps")));
-        readers.push(reader);
-    }
+    let (readers, variants): (Vec<_>, Vec<_>) = variants::read(file, duration, topologies)?.into_iter().unzip();
     let expectations = optional(file, "expect", |value| value.list_of(|line| expect::line(line, &readers)));
     let variants: Vec<Variant> = variants.into_iter().collect::<Option<_>>()?;
     let probes = variants.iter().flat_map(|variant| &variant.probes);
@@ -121,27 +118,6 @@ fn experiment(file: Map, mut plan: impl FnMut(Value, &[Value]) -> Option<Plan>, 
         expectations: expectations?.unwrap_or_default().concat(),
         tolerance: tolerance?.unwrap_or_default(),
     })
-}
-
-/// Each variant's name, and its own keys if it has any.
-fn variant_maps(file: Map<'_>) -> Option<Vec<(Name, Option<Map<'_>>)>> {
-    let entries = file.get("variants").map(Value::entries).unwrap_or_default();
-    if let Some((extra, _)) = entries.get(MAX_VARIANTS) {
-        return extra.reject(format_args!("an experiment has at most {MAX_VARIANTS} variants"));
-    }
-    let mut variants: Vec<(Name, _)> = Vec::new();
-    for (key, value) in entries {
-        match key.name() {
-            Some(name) if variants.iter().any(|(other, _)| *other == name) => {
-                key.fault(format_args!("two variants are called `{name}`"));
-            }
-            name => variants.push((name?, value.map(VARIANT_KEYS))),
-        }
-    }
-    if variants.is_empty() {
-        variants.push((DEFAULT_VARIANT.parse().ok()?, None));
-    }
-    Some(variants)
 }
 
 fn tolerance(value: Value) -> Option<Tolerance> {
@@ -165,14 +141,15 @@ struct Reader {
 }
 
 impl Reader {
-    fn variant(&mut self, probes: Option<Value>, steps: Option<Value>) -> Option<Variant> {
-        let probes = probes.and_then(|value| {
+    fn variant(&mut self, parts: &Parts) -> Option<Variant> {
+        let probes = parts.probes.and_then(|value| {
             let probes = value.list_of(|probe| self.probe(probe))?;
             let sends = probes.iter().any(|probe| !probe.clients.is_empty());
             sends.then_some(probes).or_else(|| value.reject("an experiment needs at least one probe from one client"))
         });
-        let steps = steps.map_or(Some(Vec::new()), |value| value.list_of(|step| self.step(step)));
-        Some(Variant { name: self.name.clone(), plan: self.plan.clone()?, probes: probes?, steps: steps? })
+        let steps = parts.steps.map_or(Some(Vec::new()), |value| value.list_of(|step| self.step(step)));
+        let topology = parts.topology?.text()?.to_owned();
+        Some(Variant { name: self.name.clone(), topology, plan: self.plan.clone()?, probes: probes?, steps: steps? })
     }
 
     fn client(&self, value: Value) -> Option<NodeId> {

@@ -14,6 +14,7 @@ const KEYS: &[&str] = &[
     "name",
     "from",
     "protocol",
+    "to",
     "url",
     "prefix",
     "family",
@@ -93,22 +94,35 @@ impl Reader {
                 ("url", Target::http(plan?, protocol, HttpRequest::get(url.unwrap_or_else(Url::hello)), family?))
             }
         };
-        target.map_err(|error| probe.get(key).unwrap_or(probe.value()).fault(error)).ok()
+        let target = target.map_err(|error| probe.get(key).unwrap_or(probe.value()).fault(error)).ok()?;
+        let is_plain = target.request.as_ref().is_some_and(|request| !request.url.is_secure());
+        if let Some(resumed) = probe.get("connection").filter(|kind| is_plain && kind.is("resumed")) {
+            return resumed.reject("only an https connection can be resumed");
+        }
+        let Some(to) = probe.get("to") else { return Some(target) };
+        if probe.get("prefix").is_some() {
+            return to.reject("`to` and `prefix` both say where the probe goes; keep one");
+        }
+        target.sent_to(plan?, to.text()?.trim(), family?).map_err(|error| to.fault(error)).ok()
     }
 }
 
 /// Reads `connection`, and refuses the keys that do not go with it or with the protocol.
 fn reuse(probe: Map, protocol: Option<Protocol>) -> Option<Reuse> {
     let stated = optional(probe, "connection", |value| {
-        value.choice("kind of connection", &[("fresh", Reuse::Fresh), ("kept", Reuse::Kept)])
+        value.choice(
+            "kind of connection",
+            &[("fresh", Reuse::Fresh), ("resumed", Reuse::Resumed), ("kept", Reuse::Kept)],
+        )
     });
     let (protocol, stated) = (protocol?, stated?);
-    let may_keep = stated != Some(Reuse::Fresh);
+    let may_keep = stated.is_none_or(|stated| stated == Reuse::Kept);
     let needs = [
         ("connections", protocol.is_http() && may_keep, "kept connections of h1, h2 or h3"),
         ("rebind", protocol == Protocol::H3 && may_keep, "kept connections of h3"),
         ("download", protocol.is_http(), "h1, h2 or h3"),
-        ("connection", protocol != Protocol::Tcp || !may_keep, "the value `fresh` in a TCP probe"),
+        ("connection", protocol != Protocol::Tcp || stated == Some(Reuse::Fresh), "the value `fresh` in a TCP probe"),
+        ("connection", protocol != Protocol::Udp || stated != Some(Reuse::Resumed), "`fresh` or `kept` in a UDP probe"),
     ];
     for (key, _, need) in needs.into_iter().filter(|&(_, met, _)| !met) {
         probe.get(key).inspect(|value| value.fault(format_args!("`{key}` needs {need}")));

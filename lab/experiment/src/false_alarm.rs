@@ -1,0 +1,38 @@
+//! BFD sessions that fell with no fault to explain it: a router that was kept from the CPU.
+
+use edgelab_control::Timestamp;
+use edgelab_control::event::Event;
+use edgelab_topology::Plan;
+use edgelab_topology::fault::{Fault, Verb};
+use edgelab_topology::plan::{Medium, Session};
+
+use crate::Step;
+
+/// Why a trial that began at `start` is disturbed, if BFD raised a false alarm in it.
+pub(crate) fn find(plan: &Plan, steps: &[Step], start: Timestamp, events: &[Event]) -> Option<String> {
+    events.iter().filter(|event| event.kind == "bfd-down").find_map(|event| {
+        let neighbour = event.detail.split(':').next()?;
+        let ends = [plan.find_node(&event.node)?, plan.find_node(neighbour)?];
+        let is_explained = |session: &Session| {
+            let is_lossy = matches!(plan[session.segment].medium, Medium::LongHaul(line) if line.loss > 0.0);
+            is_lossy || steps.iter().any(|step| start + step.at <= event.at && can_end(&step.fault, session, plan))
+        };
+        let mut sessions =
+            plan.sessions_of(ends[0]).filter(|session| session.speakers.iter().any(|s| s.node == ends[1]));
+        let ms = event.at.since(start).as_millis();
+        (!sessions.any(is_explained))
+            .then(|| format!("BFD fell between {} and {neighbour} at {ms} ms, with no fault on them", event.node))
+    })
+}
+
+fn can_end(fault: &Fault, session: &Session, plan: &Plan) -> bool {
+    let on_its_link = || fault.target.links(plan).contains(&session.segment);
+    let on_its_server = || session.speakers.iter().any(|speaker| fault.target.servers(plan).contains(&speaker.node));
+    match fault.verb {
+        Verb::Restore | Verb::Prepend(_) => false,
+        Verb::Withdraw | Verb::Drain | Verb::Crash | Verb::Freeze => on_its_server(),
+        // These take a PoP by its uplinks, and leave its servers alone.
+        _ if fault.target.router(plan).is_some() => on_its_link(),
+        _ => on_its_link() || on_its_server(),
+    }
+}

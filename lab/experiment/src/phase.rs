@@ -1,0 +1,42 @@
+//! Where in the lab's timers a trial begins.
+//!
+//! A restore restarts sessions and their timers, so trials that each began at once would all meet
+//! those timers at much the same point, and show one end of the range of outages.
+
+use std::time::Duration;
+
+use edgelab_topology::Plan;
+use rand::seq::SliceRandom;
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+/// The longest time between two of the packets whose absence ends a session: BFD's, or else BGP's keepalives.
+pub(crate) fn period(plan: &Plan) -> Duration {
+    let periods = plan.sessions.iter().map(|session| session.bfd.map_or(session.hold_time / 3, |bfd| bfd.interval));
+    periods.max().unwrap_or_default()
+}
+
+/// A share of the period for each trial: one from each of `trials` equal parts, in an order that the seed shuffles.
+pub(crate) fn shares(seed: u64, trials: u32) -> Vec<f64> {
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    // The lower streams seed the trials' links.
+    random.set_stream(u64::MAX);
+    let within = |part| (f64::from(part) + random.random::<f64>()) / f64::from(trials);
+    let mut shares: Vec<f64> = (0..trials).map(within).collect();
+    shares.shuffle(&mut random);
+    shares
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_part_of_the_period_gets_one_trial_in_an_order_that_the_seed_fixes() {
+        let parts = |seed| shares(seed, 30).iter().map(|share| (share * 30.0) as u32).collect::<Vec<_>>();
+        let mut sorted = parts(1);
+        sorted.sort();
+        assert_eq!(sorted, Vec::from_iter(0..30));
+        assert!(parts(1) != sorted && parts(1) != parts(2) && shares(1, 30) == shares(1, 30));
+    }
+}

@@ -1,0 +1,143 @@
+//! An experiment with all that it names, and the copies from which its run can be repeated.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Component, Path};
+
+use anyhow::{Context, Result, ensure};
+use edgelab_backends::Blueprint;
+use edgelab_experiment::{Experiment, Variant};
+use edgelab_topology::plan::Role;
+use serde::{Deserialize, Serialize};
+
+use crate::context::bad_input;
+use crate::inputs::{EXPERIMENTS, Input, TOPOLOGIES};
+
+const INDEX: &str = "inputs/index.json";
+const INDEX_VERSION: u32 = 1;
+
+pub struct Inputs {
+    pub experiment: Experiment,
+    /// One for each variant.
+    pub blueprints: Vec<Blueprint>,
+    /// Each file, by its path in the run's folder.
+    pub copies: Vec<(String, Vec<u8>)>,
+}
+
+/// Where in the run's folder each file is, by the path that it was named by.
+#[derive(Serialize, Deserialize)]
+struct Index {
+    version: u32,
+    experiment: String,
+    topologies: BTreeMap<String, IndexedTopology>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct IndexedTopology {
+    file: String,
+    workers: BTreeMap<String, String>,
+}
+
+impl Inputs {
+    /// From an experiment's file, the name of a shipped one, or an earlier run's folder.
+    pub fn find(path: &Path) -> Result<Self> {
+        if path.join(INDEX).exists() || path.join("manifest.json").exists() {
+            Self::of_run(path)
+                .with_context(|| format!("cannot repeat the run in {}", path.display()))
+                .map_err(bad_input)
+        } else {
+            Self::read(&Input::find(path, &[&EXPERIMENTS])?)
+        }
+    }
+
+    pub fn read(input: &Input) -> Result<Self> {
+        let topology = |name: &str| input.find_beside(Path::new(name), &[&TOPOLOGIES]);
+        Self::gather(input, topology, |file, variant| file.blueprint_of(variant.plan.clone()))
+    }
+
+    fn of_run(folder: &Path) -> Result<Self> {
+        let index: Index = serde_json::from_slice(&fs::read(folder.join(INDEX)).context(INDEX)?).context(INDEX)?;
+        ensure!(index.version == INDEX_VERSION, "{INDEX} is at version {}, and not {INDEX_VERSION}", index.version);
+        let inside = |path: &str| {
+            let stays = Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
+            stays.then(|| folder.join(path)).with_context(|| format!("{INDEX} names `{path}`, outside the folder"))
+        };
+        let unlisted = |name: &str| format!("{INDEX} lists no copy of `{name}`");
+        let indexed = |name: &str| index.topologies.get(name).with_context(|| unlisted(name));
+        let topology = |name: &str| Input::find(&inside(&indexed(name)?.file)?, &[]);
+        Self::gather(&Input::find(&inside(&index.experiment)?, &[])?, topology, |_, variant| {
+            ensure!(
+                !variant
+                    .plan
+                    .nodes
+                    .iter()
+                    .any(|node| matches!(&node.role, Role::Guest(guest) if !guest.container.binds.is_empty())),
+                "the files that its guests bind are not in the folder; run the experiment's own file"
+            );
+            let mut origin_workers = Vec::new();
+            for node in &variant.plan.nodes {
+                if let Role::Origin { worker: Some(worker), .. } = &node.role {
+                    let copy = indexed(&variant.topology)?.workers.get(worker).with_context(|| unlisted(worker))?;
+                    origin_workers.push((node.name.clone(), fs::read_to_string(inside(copy)?).context(copy.clone())?));
+                }
+            }
+            Ok(Blueprint { plan: variant.plan.clone(), origin_workers })
+        })
+    }
+
+    fn gather(
+        input: &Input,
+        topology: impl Fn(&str) -> Result<Input>,
+        blueprint: impl Fn(&Input, &Variant) -> Result<Blueprint>,
+    ) -> Result<Self> {
+        let mut files = BTreeMap::new();
+        let experiment = edgelab_experiment::read(&input.source(), |name| {
+            if !files.contains_key(name) {
+                files.insert(name.to_owned(), topology(name)?);
+            }
+            Ok(files[name].source())
+        });
+        let experiment = experiment.map_err(bad_input)?;
+
+        let name = |input: &Input| input.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        // The index comes first, so that no file of the user's takes its name.
+        let mut copies = vec![(INDEX.to_owned(), Vec::new())];
+        let mut index = Index {
+            version: INDEX_VERSION,
+            experiment: keep(&mut copies, &name(input), &input.bytes),
+            topologies: BTreeMap::new(),
+        };
+        let mut blueprints = Vec::new();
+        for variant in &experiment.variants {
+            let file = &files[&variant.topology];
+            let blueprint = blueprint(file, variant)?;
+            let indexed = index.topologies.entry(variant.topology.clone()).or_default();
+            indexed.file = keep(&mut copies, &name(file), &file.bytes);
+            for (origin, script) in &blueprint.origin_workers {
+                let role = variant.plan.find_node(origin).map(|id| &variant.plan[id].role);
+                if let Some(Role::Origin { worker: Some(worker), .. }) = role {
+                    let copy = keep(&mut copies, &format!("workers/{origin}.js"), script.as_bytes());
+                    indexed.workers.insert(worker.clone(), copy);
+                }
+            }
+            blueprints.push(blueprint);
+        }
+        copies[0].1 = (serde_json::to_string_pretty(&index)? + "\n").into();
+        copies.rotate_left(1);
+        Ok(Self { experiment, blueprints, copies })
+    }
+}
+
+/// Keeps one copy of each file, and returns its path. Different files of one name go into numbered folders.
+fn keep(copies: &mut Vec<(String, Vec<u8>)>, name: &str, bytes: &[u8]) -> String {
+    let (mut path, mut number) = (format!("inputs/{name}"), 1);
+    while let Some((_, other)) = copies.iter().find(|(taken, _)| *taken == path) {
+        if other == bytes {
+            return path;
+        }
+        number += 1;
+        path = format!("inputs/{number}/{name}");
+    }
+    copies.push((path.clone(), bytes.into()));
+    path
+}
