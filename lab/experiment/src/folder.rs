@@ -9,9 +9,9 @@ use edgelab_probe::{FailureKind, Protocol, millis};
 use hdrhistogram::serialization::V2DeflateSerializer;
 use hdrhistogram::serialization::interval_log::{IntervalLogWriterBuilder, Tag};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use crate::summary::histogram;
+use crate::analysis::histogram;
+use crate::record::EventRow;
 use crate::{Experiment, Key, Summary, Trial};
 
 /// The version of every format in the folder.
@@ -69,7 +69,7 @@ pub fn files(manifest: &Manifest, summary: &Summary, trials: &[Trial]) -> Result
     Ok(vec![
         ("manifest.json", pretty(manifest)?),
         ("samples.csv", samples_csv(trials)?),
-        ("events.jsonl", events_jsonl(trials).into()),
+        ("events.jsonl", events_jsonl(trials)?.into()),
         ("latency.hlog", histogram_log(manifest, summary, trials)?),
         ("summary.json", pretty(summary)?),
     ])
@@ -130,15 +130,8 @@ fn inert(text: &str) -> Cow<'_, str> {
     if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{text}").into() } else { text.into() }
 }
 
-fn events_jsonl(trials: &[Trial]) -> String {
-    let events = trials.iter().flat_map(|trial| trial.events.iter().map(move |event| (trial, event)));
-    let lines = events.map(|(trial, event)| {
-        json!({
-            "variant": trial.variant, "trial": trial.number, "t_ms": trial.ms(event.at),
-            "node": event.node, "kind": event.kind, "detail": event.detail,
-        })
-    });
-    lines.map(|line| format!("{line}\n")).collect()
+fn events_jsonl(trials: &[Trial]) -> Result<String> {
+    trials.iter().flat_map(EventRow::all_of).map(|row| Ok(serde_json::to_string(&row)? + "\n")).collect()
 }
 
 /// An HdrHistogram interval log, with an interval for each track of each trial.

@@ -1,13 +1,12 @@
 //! A run's figures: the contents of `summary.json`.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
-use edgelab_probe::{Protocol, Sample, millis};
-use hdrhistogram::Histogram;
+use edgelab_probe::millis;
 use serde::{Deserialize, Serialize};
 
-use crate::{Experiment, Key, Outage, Tally, Timing, Track, Trial, Verdict, by_key, folder, outage};
+use crate::analysis::{Analysis, Failover, Geography, Latency, OutageRow, Setting};
+use crate::{Experiment, Key, Tally, Timing, Trial, Verdict, by_key, folder};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
@@ -19,7 +18,9 @@ pub struct Summary {
     pub trials: usize,
     pub duration_ms: f64,
     pub steps: Vec<StepRow>,
+    pub settings: Vec<Setting>,
     pub latency: Vec<Latency>,
+    pub failovers: Vec<Failover>,
     pub outages: Vec<OutageRow>,
     pub tallies: Vec<TallyRow>,
     pub counters: Vec<CounterRow>,
@@ -32,30 +33,6 @@ pub struct StepRow {
     pub variant: String,
     pub at_ms: f64,
     pub fault: String,
-}
-
-/// Over all trials. The percentiles are of the answered probes, and `None` if there were none.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Latency {
-    #[serde(flatten)]
-    pub key: Key,
-    pub protocol: Protocol,
-    pub sent: usize,
-    pub failed: usize,
-    pub p50_ms: Option<f64>,
-    pub p90_ms: Option<f64>,
-    pub p99_ms: Option<f64>,
-    pub max_ms: Option<f64>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct OutageRow {
-    #[serde(flatten)]
-    pub key: Key,
-    pub trial: u32,
-    pub step: usize,
-    #[serde(flatten)]
-    pub outage: Outage,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -88,8 +65,17 @@ pub struct AttemptRow {
 impl Summary {
     pub fn new(experiment: &Experiment, trials: &[Trial]) -> Self {
         let tracks = by_key(trials);
-        let outages: Vec<_> =
-            tracks.iter().flatten().flat_map(|(trial, track)| outages(experiment, trial, track)).collect();
+        let (mut settings, mut latency, mut failovers, mut outages) = (vec![], vec![], vec![], vec![]);
+        for variant in experiment.variants.iter().filter(|variant| trials.iter().any(|t| t.variant == *variant.name)) {
+            settings.push(Setting::of(variant, experiment.duration));
+            let geography = Geography::new(&variant.plan);
+            for mut analysis in tracks.iter().filter_map(|tracks| Analysis::new(tracks, variant, &geography)) {
+                let rows = analysis.outages();
+                latency.push(analysis.latency());
+                failovers.extend(analysis.failovers(&rows));
+                outages.extend(rows);
+            }
+        }
         let attempts = trials.iter().flat_map(|trial| {
             let row =
                 |(attempt, timing)| AttemptRow { variant: trial.variant.clone(), trial: trial.number, attempt, timing };
@@ -119,7 +105,9 @@ impl Summary {
             trials: trials.len(),
             duration_ms: millis(experiment.duration),
             steps: steps.collect(),
-            latency: tracks.iter().map(|tracks| latency(tracks)).collect(),
+            settings,
+            latency,
+            failovers,
             outages,
             tallies: tallies.collect(),
             counters: counters.collect(),
@@ -138,37 +126,4 @@ impl Summary {
     pub fn passed(&self) -> bool {
         self.valid && self.expectations.iter().all(|verdict| verdict.met)
     }
-}
-
-fn outages(experiment: &Experiment, trial: &Trial, track: &Track) -> Vec<OutageRow> {
-    let variant = experiment.variants.iter().filter(|variant| *variant.name == trial.variant);
-    let steps: Vec<_> = variant.flat_map(|variant| &variant.steps).map(|step| trial.start + step.at).collect();
-    let row = |(step, outage)| OutageRow { key: track.key.clone(), trial: trial.number, step, outage };
-    outage::analyse(&track.samples, &steps).into_iter().enumerate().map(row).collect()
-}
-
-fn latency(tracks: &[(&Trial, &Track)]) -> Latency {
-    let samples = || tracks.iter().flat_map(|(_, track)| &track.samples);
-    let (answered, (_, first)) = (histogram(samples()), tracks[0]);
-    let at =
-        |quantile| (!answered.is_empty()).then(|| millis(Duration::from_nanos(answered.value_at_quantile(quantile))));
-    Latency {
-        key: first.key.clone(),
-        protocol: first.protocol,
-        sent: samples().count(),
-        failed: samples().filter(|sample| sample.outcome.is_err()).count(),
-        p50_ms: at(0.5),
-        p90_ms: at(0.9),
-        p99_ms: at(0.99),
-        max_ms: at(1.0),
-    }
-}
-
-/// The times of the answered probes, in nanoseconds, to four significant figures.
-pub(crate) fn histogram<'a>(samples: impl IntoIterator<Item = &'a Sample>) -> Histogram<u64> {
-    let mut histogram = Histogram::new(4).expect("four figures are allowed");
-    for answer in samples.into_iter().flat_map(|sample| &sample.outcome) {
-        histogram.record(answer.total.as_nanos() as u64).expect("the histogram grows to fit");
-    }
-    histogram
 }

@@ -12,9 +12,36 @@ pub(crate) struct Scale {
 impl Scale {
     /// From zero to `high`, with up to about `ticks` ticks.
     pub fn linear(high: f64, ticks: f64, pixels: (f64, f64)) -> Self {
+        let high = high.max(0.001);
         let step = round_numbers().find(|step| step * ticks >= high).unwrap_or(high);
         let ticks = (0..).map(|index| (f64::from(index) * step * 1e3).round() / 1e3).take_while(|&tick| tick <= high);
         Self { low: 0.0, high, logarithmic: false, pixels, ticks: ticks.collect() }
+    }
+
+    /// From `low`, which may be below zero, to `high`.
+    pub fn between(low: f64, high: f64, pixels: (f64, f64)) -> Self {
+        let ticks = Self::linear(high, 10.0, pixels).ticks;
+        Self { low, high, logarithmic: false, pixels, ticks }
+    }
+
+    /// For values that are compared, of which some may be zero. It is logarithmic if the small ones would otherwise
+    /// be crushed, and zero is then drawn at its left edge.
+    pub fn for_values(values: impl Iterator<Item = f64> + Clone, pixels: (f64, f64)) -> Self {
+        let most = values.clone().fold(1.0, f64::max);
+        let least = values.filter(|&value| value > 0.0).fold(most, f64::min).max(0.5);
+        if most <= least * 60.0 {
+            Self::linear(most * 1.05, 8.0, pixels)
+        } else {
+            Self::for_latency(least, most, pixels)
+        }
+    }
+
+    pub fn is_logarithmic(&self) -> bool {
+        self.logarithmic
+    }
+
+    pub fn middle(&self) -> f64 {
+        (self.pixels.0 + self.pixels.1) / 2.0
     }
 
     /// Linear, unless a few retransmissions would then flatten everything else.
@@ -31,7 +58,7 @@ impl Scale {
 
     pub fn pixel(&self, value: f64) -> i32 {
         let warp = |value: f64| if self.logarithmic { value.ln() } else { value };
-        let share = (warp(value.max(self.low)) - warp(self.low)) / (warp(self.high) - warp(self.low));
+        let share = (warp(value.min(self.high).max(self.low)) - warp(self.low)) / (warp(self.high) - warp(self.low));
         (self.pixels.0 + share * (self.pixels.1 - self.pixels.0)).round() as i32
     }
 }

@@ -3,8 +3,13 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use edgelab_experiment::{DEFAULT_VARIANT, Summary};
+use edgelab_experiment::analysis::{Comparison, Estimate, Finding};
+use edgelab_experiment::{DEFAULT_VARIANT, Key, Summary};
 use maud::{Markup, Render, html};
+
+use crate::canvas::number;
+use crate::medians::mean_split;
+use crate::timeline::Events;
 
 pub struct Table {
     pub headings: &'static [&'static str],
@@ -46,38 +51,168 @@ fn ms(value: Option<f64>, otherwise: &str) -> String {
     value.map_or(otherwise.into(), |ms| format!("{ms:.1} ms"))
 }
 
-pub fn outage_table(summary: &Summary) -> Table {
+/// The median, and its interval if there is more than one trial.
+pub(crate) fn interval(estimate: &Estimate, never: &str) -> String {
+    let [median, low, high] = [estimate.median, estimate.low, estimate.high].map(|ms| ms.map_or(never.into(), number));
+    if estimate.trials.len() < 2 || estimate.low.is_none() { median } else { format!("{median} ({low}–{high})") }
+}
+
+/// The cells that say which step a row is about.
+fn about(summary: &Summary, key: &Key, step: usize) -> Vec<String> {
+    let step = format!("{step}: {}", summary.steps_of(&key.variant)[step].fault);
+    vec![key.variant.clone(), step, key.probe.clone(), key.client.clone()]
+}
+
+fn journey(pops: [&Option<String>; 2]) -> String {
+    match pops.map(|pop| pop.as_deref()) {
+        [None, None] => "-".into(),
+        [Some(from), Some(to)] if from == to => to.into(),
+        [from, to] => format!("{} → {}", from.unwrap_or("none"), to.unwrap_or("none")),
+    }
+}
+
+/// Each step over all trials.
+pub fn failover_table(summary: &Summary) -> Table {
+    let rows = summary.failovers.iter().map(|row| {
+        let figures = vec![
+            journey([&row.from_pop, if row.moves() { &row.to_pop } else { &row.from_pop }]),
+            row.outage_ms.trials.len().to_string(),
+            row.lost.to_string(),
+            interval(&row.outage_ms, "never"),
+            row.floor.as_ref().map_or("-".into(), |floor| number(floor.outage_ms)),
+            if row.moved_ms.low.is_some() { interval(&row.moved_ms, "never") } else { "-".into() },
+        ];
+        [about(summary, &row.key, row.step), figures].concat()
+    });
+    let headings = &["Variant", "Step", "Probe", "Client", "PoP", "Trials", "Lost", "Outage ms", "Floor", "Moved ms"];
+    Table::new(headings, 5, rows)
+}
+
+pub(crate) fn floor_table(summary: &Summary) -> Table {
+    let rows = summary.failovers.iter().filter(|row| row.lost > 0).map(|row| {
+        let (floor, parts) = (row.floor.as_ref(), mean_split(row, summary));
+        let signal = floor.map_or("-".into(), |floor| floor.signal.to_string());
+        let floors = [floor.map(|own| own.timer_ms), floor.map(|own| own.path_ms), floor.map(|own| own.outage_ms)];
+        let times = floors.into_iter().chain((0..3).map(|part| Some(parts?[part]))).map(|time| ms(time, "-"));
+        about(summary, &row.key, row.step).into_iter().chain([signal]).chain(times).collect()
+    });
+    let headings = &[
+        "Variant",
+        "Step",
+        "Probe",
+        "Client",
+        "Signal",
+        "Timer",
+        "Path",
+        "Floor",
+        "Detection",
+        "Propagation",
+        "Retry",
+    ];
+    Table::new(headings, 5, rows)
+}
+
+/// Each step in each trial.
+pub(crate) fn outage_table(summary: &Summary) -> Table {
     let rows = summary.outages.iter().map(|row| {
         let outage = &row.outage;
-        let [from, to] = [&outage.from_pop, &outage.to_pop].map(|pop| pop.as_deref().unwrap_or("none"));
-        vec![
-            row.key.variant.clone(),
-            format!("{}: {}", row.step, summary.steps_of(&row.key.variant)[row.step].fault),
-            row.key.probe.clone(),
-            row.key.client.clone(),
-            if from == to || outage.sent == 0 { from.into() } else { format!("{from} → {to}") },
+        let parts = row.split.as_ref().map(|split| [split.detection_ms, split.propagation_ms, split.retry_ms]);
+        let figures = vec![
+            journey([&outage.from_pop, if outage.sent > 0 { &outage.to_pop } else { &outage.from_pop }]),
             row.trial.to_string(),
             outage.lost.to_string(),
             outage.gaps.to_string(),
             outage.spanning.to_string(),
             ms(outage.outage_ms, "no return"),
+            parts.map_or("-".into(), |parts| parts.map(number).join(" + ")),
             ms(outage.moved_ms, "-"),
-        ]
+        ];
+        [about(summary, &row.key, row.step), figures].concat()
     });
-    let headings =
-        &["Variant", "Step", "Probe", "Client", "PoP", "Trial", "Lost", "Gaps", "Spanning", "Outage", "Moved after"];
+    let headings = &[
+        "Variant",
+        "Step",
+        "Probe",
+        "Client",
+        "PoP",
+        "Trial",
+        "Lost",
+        "Gaps",
+        "Spanning",
+        "Outage",
+        "Split",
+        "Moved after",
+    ];
     Table::new(headings, 5, rows)
 }
 
 pub fn latency_table(summary: &Summary) -> Table {
     let rows = summary.latency.iter().map(|row| {
-        let names = [row.key.variant.clone(), row.key.probe.clone(), row.key.client.clone(), row.protocol.to_string()];
+        let Key { variant, probe, client } = row.key.clone();
+        let names = [variant, probe, client, row.protocol.to_string(), row.answered_by.clone().unwrap_or("-".into())];
         let counts = [row.sent, row.failed].map(|count| count.to_string());
-        let times = [row.p50_ms, row.p90_ms, row.p99_ms, row.max_ms].map(|value| ms(value, "-"));
+        let times = [row.fibre_floor_ms, row.p50_ms, row.p90_ms, row.p99_ms, row.max_ms].map(|value| ms(value, "-"));
         names.into_iter().chain(counts).chain(times).collect()
     });
-    let headings = &["Variant", "Probe", "Client", "Protocol", "Sent", "Failed", "p50", "p90", "p99", "Max"];
-    Table::new(headings, 4, rows)
+    let headings =
+        &["Variant", "Probe", "Client", "Protocol", "To", "Sent", "Failed", "2d/v", "p50", "p90", "p99", "Max"];
+    Table::new(headings, 5, rows)
+}
+
+pub(crate) fn trial_latency_table(summary: &Summary) -> Table {
+    let rows = summary.latency.iter().map(|row| {
+        let Key { variant, probe, client } = row.key.clone();
+        let [p50, p99] = [&row.trial_p50_ms, &row.trial_p99_ms].map(|estimate| interval(estimate, "failed"));
+        vec![variant, probe, client, format!("{:.1}%", row.trial_p50_ms.confidence * 100.0), p50, p99]
+    });
+    Table::new(&["Variant", "Probe", "Client", "Confidence", "p50", "p99"], 3, rows)
+}
+
+pub fn comparison_table(comparison: &Comparison) -> Table {
+    let rows = comparison.figures.iter().map(|row| {
+        let (figure, step) = (&row.figure, row.figure.step.map(|step| format!(", step {step}")));
+        let never = if step.is_some() { "never" } else { "failed" };
+        let verdict = match row.verdict {
+            Finding::Differ => "differ",
+            Finding::WithinNoise => "within noise",
+            Finding::TooFewTrials => "too few trials",
+        };
+        vec![
+            figure.probe.clone(),
+            figure.client.clone(),
+            format!("{}{}", figure.metric, step.unwrap_or_default()),
+            verdict.into(),
+            interval(&row.a, never),
+            interval(&row.b, never),
+            row.change_ms.map_or("-".into(), |ms| format!("{}{}", if ms > 0.0 { "+" } else { "" }, number(ms))),
+            if row.p < 0.001 { "<0.001".into() } else { format!("{:.3}", row.p) },
+        ]
+    });
+    let headings = &["Probe", "Client", "Figure", "Verdict", "A", "B", "Change", "p"];
+    Table { headings, first_figure: 4, rows: rows.collect() }
+}
+
+pub(crate) fn event_table(events: &Events) -> Table {
+    let row = |(after, event): &(f64, &edgelab_experiment::record::EventRow)| {
+        vec![event.node.clone(), event.kind.clone(), event.detail.clone(), format!("{after:.2} ms")]
+    };
+    Table { headings: &["Node", "Event", "Detail", "After"], first_figure: 3, rows: events.iter().map(row).collect() }
+}
+
+pub(crate) fn timer_table(summary: &Summary) -> Table {
+    let rows = summary.settings.iter().flat_map(|setting| {
+        setting.timers.iter().map(|timers| {
+            let bfd = timers.bfd_multiplier.zip(timers.bfd_interval_ms);
+            vec![
+                setting.variant.clone(),
+                timers.between.clone(),
+                timers.sessions.to_string(),
+                bfd.map_or("off".into(), |(multiplier, interval)| format!("{multiplier} × {interval} ms")),
+                format!("{} s", timers.hold_ms / 1e3),
+            ]
+        })
+    });
+    Table::new(&["Variant", "BGP between", "Sessions", "BFD", "Hold time"], 2, rows)
 }
 
 pub fn tally_table(summary: &Summary) -> Table {
@@ -97,7 +232,7 @@ fn listed(counts: &BTreeMap<impl Display, usize>) -> String {
     if parts.is_empty() { "-".into() } else { parts.join(", ") }
 }
 
-pub fn counter_table(summary: &Summary) -> Table {
+pub(crate) fn counter_table(summary: &Summary) -> Table {
     let rows = summary.counters.chunk_by(|a, b| a.variant == b.variant).flat_map(|rows| {
         let mut totals: BTreeMap<&String, u64> = BTreeMap::new();
         for (verdict, packets) in rows.iter().flat_map(|row| &row.packets) {

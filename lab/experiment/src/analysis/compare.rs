@@ -1,0 +1,109 @@
+//! Whether runs, or the variants of one, differ beyond their noise.
+
+use serde::Serialize;
+
+use super::{Estimate, rank_test};
+use crate::{Key, Summary};
+
+/// The accepted chance that any one of a pair's figures is wrongly said to differ.
+const SIGNIFICANCE: f64 = 0.05;
+/// The trials of a run share one lab on one machine, so they agree more closely than runs do. Smaller shifts of
+/// latency than these are the machine's.
+const P50_RESOLUTION_MS: f64 = 0.5;
+const P99_RESOLUTION_MS: f64 = 2.0;
+
+/// Two variants, each perhaps of another run.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Comparison {
+    pub a: String,
+    pub b: String,
+    /// That they differ if any figure does, and else that the trials are too few if they are for any.
+    pub verdict: Finding,
+    pub figures: Vec<Difference>,
+    /// The figures that only one of the two has.
+    pub unmatched: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Difference {
+    #[serde(flatten)]
+    pub figure: Figure,
+    pub a: Estimate,
+    pub b: Estimate,
+    /// From `a`'s median to `b`'s.
+    pub change_ms: Option<f64>,
+    /// Adjusted for the number of figures in the comparison.
+    pub p: f64,
+    pub verdict: Finding,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Figure {
+    pub probe: String,
+    pub client: String,
+    pub step: Option<usize>,
+    pub metric: &'static str,
+}
+
+/// From the weakest to the strongest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Finding {
+    WithinNoise,
+    /// No result at all could have shown a difference.
+    TooFewTrials,
+    Differ,
+}
+
+impl Comparison {
+    /// Of two variants of a summary, which may be a joint one. `None` if they share no probe and client.
+    pub fn of(summary: &Summary, a: &str, b: &str) -> Option<Self> {
+        let (ours, theirs) = (figures(summary, a), figures(summary, b));
+        let mut pairs = Vec::from_iter(ours.iter().filter_map(|(figure, a, resolution)| {
+            let (_, b, other) = theirs.iter().find(|(other, ..)| other == figure)?;
+            Some((figure, *a, *b, resolution.max(*other)))
+        }));
+        let unmatched = ours.len() + theirs.len() - 2 * pairs.len();
+        // A move that never happened in either is no figure at all.
+        pairs.retain(|(figure, a, b, _)| figure.metric != "moved_ms" || a.low.or(b.low).is_some());
+        let p_values = Vec::from_iter(pairs.iter().map(|(_, a, b, _)| rank_test::p_value(&a.trials, &b.trials)));
+        let difference = |(&(figure, a, b, resolution), p): (&(&Figure, &Estimate, &Estimate, f64), f64)| {
+            let change_ms = a.median.zip(b.median).map(|(a, b)| ((b - a) * 1e3).round() / 1e3);
+            let is_large = change_ms.map_or(a.median != b.median, |change| change.abs() > resolution);
+            let least_p = rank_test::least_p_value(a.trials.len(), b.trials.len()) * pairs.len() as f64;
+            let verdict = if p < SIGNIFICANCE && is_large {
+                Finding::Differ
+            } else if least_p >= SIGNIFICANCE {
+                Finding::TooFewTrials
+            } else {
+                Finding::WithinNoise
+            };
+            Difference { figure: figure.clone(), a: a.clone(), b: b.clone(), change_ms, p, verdict }
+        };
+        let figures = Vec::from_iter(pairs.iter().zip(rank_test::adjusted(&p_values)).map(difference));
+        let verdict = figures.iter().map(|figure| figure.verdict).max()?;
+        Some(Self { a: a.into(), b: b.into(), verdict, figures, unmatched })
+    }
+
+    /// The fewest trials of each with which this many figures could show a difference.
+    pub fn trials_needed(&self) -> usize {
+        let suffice =
+            |&count: &usize| rank_test::least_p_value(count, count) * (self.figures.len() as f64) < SIGNIFICANCE;
+        (1..).find(suffice).expect("the least p falls with every trial")
+    }
+}
+
+/// Each of a variant's figures, with the least change in it that means anything.
+fn figures<'a>(summary: &'a Summary, variant: &str) -> Vec<(Figure, &'a Estimate, f64)> {
+    let figure =
+        |key: &Key, step, metric| Figure { probe: key.probe.clone(), client: key.client.clone(), step, metric };
+    let steps = summary.failovers.iter().filter(|row| row.key.variant == variant).flat_map(|row| {
+        [("outage_ms", &row.outage_ms), ("moved_ms", &row.moved_ms)]
+            .map(|(metric, estimate)| (figure(&row.key, Some(row.step), metric), estimate, row.resolution_ms))
+    });
+    let latency = summary.latency.iter().filter(|row| row.key.variant == variant).flat_map(|row| {
+        [("p50_ms", &row.trial_p50_ms, P50_RESOLUTION_MS), ("p99_ms", &row.trial_p99_ms, P99_RESOLUTION_MS)]
+            .map(|(metric, estimate, resolution)| (figure(&row.key, None, metric), estimate, resolution))
+    });
+    steps.chain(latency).collect()
+}

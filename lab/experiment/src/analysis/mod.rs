@@ -1,0 +1,18 @@
+//! From a run's raw figures to what a paper would say about them. There is no I/O here, and no clock.
+
+mod compare;
+mod estimate;
+mod floor;
+mod rank_test;
+mod series;
+mod setting;
+mod split;
+
+pub use compare::{Comparison, Difference, Figure, Finding};
+pub use estimate::Estimate;
+pub(crate) use floor::Geography;
+pub use floor::{Floor, Signal};
+pub(crate) use series::{Analysis, histogram};
+pub use series::{Failover, Latency, OutageRow};
+pub use setting::{Setting, Site, SiteKind, Timers};
+pub use split::Split;

@@ -1,0 +1,201 @@
+//! One client's probes of one kind, over all trials: their latency, and what each step cost them.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use edgelab_probe::{Protocol, Sample, Series, millis};
+use edgelab_topology::plan::NodeId;
+use hdrhistogram::Histogram;
+use serde::{Deserialize, Serialize};
+
+use super::floor::{Geography, Hop};
+use super::{Estimate, Floor, Split};
+use crate::{Key, Outage, Step, Track, Trial, Variant, outage};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Latency {
+    #[serde(flatten)]
+    pub key: Key,
+    pub protocol: Protocol,
+    pub sent: usize,
+    pub failed: usize,
+    /// Of the answered probes of all trials together, and `None` if there were none.
+    pub p50_ms: Option<f64>,
+    pub p90_ms: Option<f64>,
+    pub p99_ms: Option<f64>,
+    pub max_ms: Option<f64>,
+    /// Of each trial's own percentile, in which a failed probe is the slowest.
+    pub trial_p50_ms: Estimate,
+    pub trial_p99_ms: Estimate,
+    /// The PoP or origin that answered most often.
+    pub answered_by: Option<String>,
+    /// One round trip to it, in fibre along the great circle.
+    pub fibre_floor_ms: Option<f64>,
+}
+
+/// One step in one trial.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OutageRow {
+    #[serde(flatten)]
+    pub key: Key,
+    pub trial: u32,
+    pub step: usize,
+    #[serde(flatten)]
+    pub outage: Outage,
+    /// `None` if there was no outage, if it never ended, or if no router's reaction ended it.
+    pub split: Option<Split>,
+}
+
+/// One step over all trials.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failover {
+    #[serde(flatten)]
+    pub key: Key,
+    pub step: usize,
+    /// Those of most trials.
+    pub from_pop: Option<String>,
+    pub to_pop: Option<String>,
+    /// In all trials together.
+    pub sent: usize,
+    pub lost: usize,
+    /// The time between two probes, which is as finely as they can time anything.
+    pub resolution_ms: f64,
+    pub outage_ms: Estimate,
+    pub moved_ms: Estimate,
+    pub floor: Option<Floor>,
+}
+
+impl Failover {
+    /// Whether the client ended up elsewhere, or nowhere. A window that sent nothing cannot tell.
+    pub fn moves(&self) -> bool {
+        self.sent > 0 && self.from_pop != self.to_pop
+    }
+}
+
+pub(crate) struct Analysis<'a> {
+    /// At least one, all of one key.
+    tracks: &'a [(&'a Trial, &'a Track)],
+    steps: &'a [Step],
+    series: &'a Series,
+    client: NodeId,
+    geography: &'a Geography<'a>,
+    /// By the PoP that they lead to. Each costs a run of the model.
+    ways: HashMap<Option<String>, Vec<Hop>>,
+}
+
+impl<'a> Analysis<'a> {
+    /// `None` if the tracks are not this variant's.
+    pub fn new(
+        tracks: &'a [(&'a Trial, &'a Track)],
+        variant: &'a Variant,
+        geography: &'a Geography<'a>,
+    ) -> Option<Self> {
+        let key = tracks.first().map(|(_, track)| &track.key).filter(|key| key.variant == *variant.name)?;
+        let series = &variant.probes.iter().find(|set| *set.name == key.probe)?.series;
+        let client = variant.plan.find_node(&key.client)?;
+        Some(Self { tracks, steps: &variant.steps, series, client, geography, ways: HashMap::new() })
+    }
+
+    fn key(&self) -> Key {
+        self.tracks[0].1.key.clone()
+    }
+
+    fn way(&mut self, pop: &Option<String>) -> Vec<Hop> {
+        let find = || self.geography.way(self.client, self.series.target.address.ip(), pop.as_deref());
+        self.ways.entry(pop.clone()).or_insert_with(find).clone()
+    }
+
+    pub fn latency(&mut self) -> Latency {
+        let tracks = self.tracks;
+        let samples = || tracks.iter().flat_map(|(_, track)| &track.samples);
+        let answered = histogram(samples());
+        let at = |quantile| (!answered.is_empty()).then(|| ms(answered.value_at_quantile(quantile)));
+        let over_trials = |percent| Estimate::of(tracks.iter().map(|(_, track)| percentile(&track.samples, percent)));
+        let pop = commonest(samples().flat_map(|sample| &sample.outcome).map(|answer| &answer.pop));
+        let way = if answered.is_empty() { Vec::new() } else { self.way(&pop) };
+        let (answered_by, fibre_floor_ms) = self.geography.fibre_floor(&way).unzip();
+        Latency {
+            key: self.key(),
+            protocol: tracks[0].1.protocol,
+            sent: samples().count(),
+            failed: samples().filter(|sample| sample.outcome.is_err()).count(),
+            p50_ms: at(0.5),
+            p90_ms: at(0.9),
+            p99_ms: at(0.99),
+            max_ms: at(1.0),
+            trial_p50_ms: over_trials(50),
+            trial_p99_ms: over_trials(99),
+            answered_by,
+            fibre_floor_ms,
+        }
+    }
+
+    pub fn outages(&mut self) -> Vec<OutageRow> {
+        let mut rows = Vec::new();
+        for (trial, track) in self.tracks {
+            let times: Vec<_> = self.steps.iter().map(|step| trial.start + step.at).collect();
+            for (step, outage) in outage::analyse(&track.samples, &times).into_iter().enumerate() {
+                let split = self.split(trial, track, &self.steps[step], &outage);
+                rows.push(OutageRow { key: self.key(), trial: trial.number, step, outage, split });
+            }
+        }
+        rows
+    }
+
+    fn split(&mut self, trial: &Trial, track: &Track, step: &Step, outage: &Outage) -> Option<Split> {
+        let length = Duration::from_secs_f64(outage.outage_ms.filter(|_| outage.lost > 0)? / 1e3);
+        let at = trial.start + step.at;
+        let start = track.samples.iter().find(|sample| sample.due >= at && sample.outcome.is_err())?.due;
+        let helpers = self.geography.helpers(&self.way(&outage.from_pop), &self.way(&outage.to_pop), &step.fault);
+        let events = &trial.events[trial.events.partition_point(|event| event.at < at)..];
+        Split::of(start..start + length, events, &helpers)
+    }
+
+    /// From this key's `outages`.
+    pub fn failovers(&mut self, outages: &[OutageRow]) -> Vec<Failover> {
+        let steps = self.steps;
+        let failover = |(step, Step { fault, .. }): (usize, &Step)| {
+            let trials = || outages.iter().filter(|row| row.step == step).map(|row| &row.outage);
+            let from_pop = commonest(trials().map(|outage| &outage.from_pop));
+            Failover {
+                key: self.key(),
+                step,
+                floor: self.geography.floor(&self.way(&from_pop), fault),
+                from_pop,
+                to_pop: commonest(trials().map(|outage| &outage.to_pop)),
+                sent: trials().map(|outage| outage.sent).sum(),
+                lost: trials().map(|outage| outage.lost).sum(),
+                resolution_ms: millis(self.series.every / self.series.connections),
+                outage_ms: Estimate::of(trials().map(|outage| outage.outage_ms)),
+                moved_ms: Estimate::of(trials().map(|outage| outage.moved_ms)),
+            }
+        };
+        steps.iter().enumerate().map(failover).collect()
+    }
+}
+
+fn commonest<'a>(pops: impl Iterator<Item = &'a Option<String>>) -> Option<String> {
+    let mut counts: BTreeMap<_, usize> = BTreeMap::new();
+    pops.for_each(|pop| *counts.entry(pop).or_default() += 1);
+    counts.into_iter().max_by_key(|&(_, count)| count)?.0.clone()
+}
+
+/// By nearest rank, among all probes. `None` if that rank is a failure's.
+fn percentile(samples: &[Sample], percent: usize) -> Option<f64> {
+    let mut totals: Vec<_> = samples.iter().flat_map(|sample| &sample.outcome).map(|answer| answer.total).collect();
+    totals.sort();
+    totals.get((samples.len() * percent).div_ceil(100).checked_sub(1)?).copied().map(millis)
+}
+
+fn ms(nanoseconds: u64) -> f64 {
+    millis(Duration::from_nanos(nanoseconds))
+}
+
+/// The times of the answered probes, in nanoseconds, to four significant figures.
+pub(crate) fn histogram<'a>(samples: impl IntoIterator<Item = &'a Sample>) -> Histogram<u64> {
+    let mut histogram = Histogram::new(4).expect("four figures are allowed");
+    for answer in samples.into_iter().flat_map(|sample| &sample.outcome) {
+        histogram.record(answer.total.as_nanos() as u64).expect("the histogram grows to fit");
+    }
+    histogram
+}

@@ -1,0 +1,114 @@
+//! Where an outage's time went.
+//!
+//! ```text
+//! first failed probe      a router notices      the last route changes      first good probe
+//!         ├──── detection ────┼──── propagation ────┼──────── retry ────────┤
+//! ```
+//!
+//! An outage is measured in the times at which probes were sent. So each event is first moved back by the delay
+//! from the client to its node: to the send time of the first probe that could profit by it.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::time::Duration;
+
+use edgelab_control::Timestamp;
+use edgelab_control::event::Event;
+use edgelab_probe::millis;
+use serde::{Deserialize, Serialize};
+
+/// A change is recorded just after it is made, so a probe can profit by it before its stamp.
+const STAMP_LAG: Duration = Duration::from_millis(5);
+
+/// The three parts add up to the outage.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Split {
+    pub detection_ms: f64,
+    pub propagation_ms: f64,
+    /// The network was mended, and the client had yet to send a probe that succeeded.
+    pub retry_ms: f64,
+    /// The node that noticed first, and its event.
+    pub noticed_by: String,
+    pub noticed_as: String,
+}
+
+impl Split {
+    /// `events` are those since the step, and `helpers` gives the delay from the client to each node that matters
+    /// to it. `None` if none of them had reacted by the outage's end, as with random loss.
+    pub(crate) fn of(outage: Range<Timestamp>, events: &[Event], helpers: &HashMap<&str, Duration>) -> Option<Self> {
+        let length = outage.end.since(outage.start);
+        let of_kinds = |kinds: &'static [&str]| {
+            let events = events.iter().filter(move |event| kinds.contains(&&*event.kind));
+            let felt =
+                events.filter_map(|event| Some((event.at.since(outage.start + *helpers.get(&*event.node)?), event)));
+            felt.filter(move |&(offset, _)| offset <= length + STAMP_LAG)
+        };
+        let (noticed, first) = of_kinds(&["bfd-down", "session-down", "route", "table"]).min_by_key(|(_, e)| e.at)?;
+        let mended = of_kinds(&["route", "table"]).map(|(offset, _)| offset).fold(noticed, Duration::max);
+        // Rounding the boundaries, and not the parts, keeps the sum exact.
+        let [noticed, mended, end] = [noticed, mended, length].map(|offset| millis(offset.min(length)));
+        let between = |from: f64, to: f64| ((to - from) * 1e3).round() / 1e3;
+        Some(Self {
+            detection_ms: noticed,
+            propagation_ms: between(noticed, mended),
+            retry_ms: between(mended, end),
+            noticed_by: first.node.clone(),
+            noticed_as: first.kind.clone(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::tests::at;
+
+    fn parts(outage: Range<usize>, events: &[(usize, &str, &str)]) -> Option<[f64; 3]> {
+        let event = |&(ms, node, kind): &(usize, &str, &str)| Event {
+            at: at(ms),
+            node: node.into(),
+            kind: kind.into(),
+            detail: String::new(),
+        };
+        let helpers = HashMap::from([("near", Duration::from_millis(5)), ("far", Duration::from_millis(40))]);
+        let split = Split::of(at(outage.start)..at(outage.end), &Vec::from_iter(events.iter().map(event)), &helpers)?;
+        Some([split.detection_ms, split.propagation_ms, split.retry_ms])
+    }
+
+    #[test]
+    fn each_event_counts_from_the_first_probe_that_could_meet_it() {
+        let events = [(1125, "far", "bfd-down"), (1126, "far", "route"), (1160, "near", "route")];
+        assert_eq!(parts(1000..1200, &events), Some([85.0, 70.0, 45.0]));
+        assert_eq!(parts(1000..1154, &events), Some([85.0, 69.0, 0.0]));
+        assert_eq!(parts(1000..1087, &events), Some([85.0, 1.0, 1.0]));
+    }
+
+    #[test]
+    fn news_that_cannot_have_helped_explains_nothing() {
+        let events = [(1010, "elsewhere", "bfd-down"), (1020, "near", "bfd-up"), (1900, "near", "route")];
+        assert_eq!(parts(1000..1200, &events), None);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn the_parts_add_up(
+            start in 0..100usize,
+            length in 1..300usize,
+            events in prop::collection::vec((
+                0..500usize,
+                prop::sample::select(vec!["near", "far", "elsewhere"]),
+                prop::sample::select(vec!["bfd-down", "route", "table", "fault"]),
+            ), 0..12),
+        ) {
+            if let Some(parts) = parts(start..start + length, &events) {
+                prop_assert!(parts.iter().all(|&part| part >= 0.0));
+                prop_assert_eq!(parts.iter().sum::<f64>(), length as f64);
+            }
+        }
+    }
+}

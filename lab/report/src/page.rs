@@ -1,0 +1,164 @@
+//! The page: the answer first, then its explanation, then what it rests on.
+
+use edgelab_experiment::Summary;
+use edgelab_experiment::record::Record;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use crate::canvas::page_style;
+use crate::{Figures, Table, tables};
+
+/// A longer table starts folded.
+const OPEN_ROWS: usize = 24;
+
+pub(crate) fn render(record: &Record, figures: &Figures) -> String {
+    let summary = &record.summary;
+    let has_steps = !summary.failovers.is_empty();
+    let sections = [
+        has_steps.then(|| ("Outages", outages(summary, figures))),
+        has_steps.then(|| ("Explanation", explanation(summary, figures))),
+        Some(("Catchment", html! { @for map in &figures.maps { (map) } })),
+        Some(("Latency", latency(summary, figures))),
+        Some(("Over time", over_time(summary, figures))),
+        Some(("Connections", connections(summary))),
+        Some(("Method", method(record))),
+    ];
+    let sections = Vec::from_iter(sections.into_iter().flatten());
+    let anchor = |title: &str| title.to_lowercase().replace(' ', "-");
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (summary.name) " · edgelab" }
+                style { (PreEscaped(page_style())) }
+            }
+            body {
+                h1 { (summary.name) }
+                (verdict(summary))
+                nav { @for (title, _) in &sections { a href={ "#" (anchor(title)) } { (title) } " " } }
+                @for (title, body) in &sections { h2 id=(anchor(title)) { (title) } (body) }
+            }
+        }
+    };
+    page.into_string()
+}
+
+fn verdict(summary: &Summary) -> Markup {
+    let (class, outcome) = match (summary.valid, summary.passed()) {
+        (false, _) => ("bad", "Invalid: some trials are missing, or were disturbed at every attempt."),
+        (true, false) => ("bad", "Valid, but an expectation was not met."),
+        (true, true) if summary.expectations.is_empty() => ("good", "Valid."),
+        (true, true) => ("good", "Valid, and every expectation was met."),
+    };
+    let disturbed = summary.attempts.iter().filter(|row| !row.timing.disturbed.is_empty()).count();
+    let (sent, failed) =
+        summary.latency.iter().fold((0, 0), |(sent, failed), row| (sent + row.sent, failed + row.failed));
+    html! {
+        p {
+            strong class=(class) { (outcome) }
+            " Trials: " (summary.trials) ". Disturbed attempts: " (disturbed) " of " (summary.attempts.len()) "."
+            " Failed probes: " (failed) " of " (sent) "."
+            @if summary.latency.iter().any(|row| row.trial_p50_ms.too_few) {
+                " Fewer than six trials of a variant are too few for a 95% interval, so its intervals are ranges."
+            }
+        }
+        @if !summary.expectations.is_empty() {
+            details open[!summary.passed()] {
+                summary { "Expectations (" (summary.expectations.len()) ")" }
+                ul {
+                    @for verdict in &summary.expectations {
+                        li {
+                            @if verdict.met { strong.good { "Met " } } @else { strong.bad { "Not met " } }
+                            code { (verdict.expect) }
+                            ul { @for violation in &verdict.violations { li { (violation) } } }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn folded(caption: &str, table: Table, open_up_to: usize) -> Markup {
+    html! {
+        @if !table.rows.is_empty() {
+            details open[table.rows.len() <= open_up_to] { summary { (caption) " (" (table.rows.len()) ")" } (table) }
+        }
+    }
+}
+
+fn outages(summary: &Summary, figures: &Figures) -> Markup {
+    html! {
+        p.note {
+            "An outage runs from the first failed probe after a step to the first probe after the last failure. "
+            "A move runs from the step to the first probe that the new PoP answered. "
+            "Where a step hit more than three clients, the figures show the worst hit."
+        }
+        @for figure in figures.outages.iter().chain(&figures.moves) { (figure) }
+        (folded("Medians over trials, in ms, with their intervals", tables::failover_table(summary), OPEN_ROWS))
+    }
+}
+
+fn explanation(summary: &Summary, figures: &Figures) -> Markup {
+    html! {
+        p.note {
+            "Detection lasts until a router on the client's way notices, and propagation until the last of them has "
+            "changed its route or steering table. The rest is the client's: its next probe, or its next connection. "
+            "The floor is the timer's mean, less the time that a probe takes to reach the router that notices."
+        }
+        @if let Some(figure) = &figures.split { (figure) }
+        (folded("Mean parts and floors", tables::floor_table(summary), OPEN_ROWS))
+        (folded("Each trial", tables::outage_table(summary), 0))
+        p.note { "Each timeline is of a variant's costliest step, in the trial whose outage was the median." }
+        @for (figure, events) in &figures.timelines { (figure) (folded("Its events", tables::event_table(events), 0)) }
+    }
+}
+
+fn latency(summary: &Summary, figures: &Figures) -> Markup {
+    html! {
+        p.note {
+            "Timed from the schedule. In the figures a failed probe is slower than any answer, so a curve stops "
+            "short of 100% by the share that failed. The table's percentiles are of the answered probes of all trials."
+        }
+        @for figure in figures.latency.iter().chain(&figures.cdfs) { (figure) }
+        (folded("Percentiles", tables::latency_table(summary), OPEN_ROWS))
+        (folded("Medians of the trials' percentiles, in ms", tables::trial_latency_table(summary), 0))
+    }
+}
+
+fn over_time(summary: &Summary, figures: &Figures) -> Markup {
+    let (shown, all) = (figures.over_time.len(), summary.latency.len());
+    html! {
+        p.note {
+            "Each dot is an answered probe, at the time that it was sent; all trials are drawn together. "
+            "The lanes below each plot mark failed probes, one lane for each trial."
+            @if shown < all { " These are " (shown) " of " (all) " series: in each variant, those that lost most." }
+        }
+        @for figure in &figures.over_time { (figure) }
+    }
+}
+
+fn connections(summary: &Summary) -> Markup {
+    html! {
+        p.note { "A kept connection is broken by the first probe that fails on it, and is then replaced." }
+        (folded("Failures by kind and server, in each trial", tables::tally_table(summary), OPEN_ROWS))
+        (folded("Packets by XDP's verdict, over all servers and trials", tables::counter_table(summary), 0))
+    }
+}
+
+fn method(record: &Record) -> Markup {
+    html! {
+        (folded("Timers", tables::timer_table(&record.summary), OPEN_ROWS))
+        (folded("How well the machine kept time, in each attempt", tables::timing_table(&record.summary), 0))
+        @for run in &record.manifests {
+            p.note {
+                (run.name) ": edgelab " (run.versions.edgelab) " · " (run.backend) " backend · "
+                @if let Some(bird) = &run.versions.bird { "BIRD " (bird) " · " }
+                "Linux " (run.kernel) " · " (run.cores) " × " (run.cpu) " · seed " (run.seed) ". "
+                "The machine was allowed to be " (run.tolerance_p99_ms) " ms late at the 99th percentile, and "
+                (run.tolerance_max_ms) " ms at worst."
+            }
+        }
+    }
+}

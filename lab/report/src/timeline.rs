@@ -1,0 +1,158 @@
+//! One step of one trial on one clock: the fault, what each node did about it, and what the clients saw.
+
+use edgelab_experiment::analysis::Failover;
+use edgelab_experiment::record::{EventRow, Record};
+use maud::{Markup, html};
+
+use crate::canvas::{
+    AXIS_HEIGHT, Figure, Palette, WIDTH, grouped, legend, number, series_name, shortened, text_width, titled, x_axis,
+};
+use crate::medians::{eventful, worst};
+use crate::over_time::{answerer, runs};
+use crate::scale::Scale;
+
+const NODES: usize = 10;
+const SERIES: usize = 6;
+const ROW: i32 = 32;
+const LEFT: i32 = 170;
+const RIGHT: i32 = WIDTH - 16;
+
+/// The kinds of event that share a mark: their prefix, their meaning, and the mark. The last takes the rest.
+const MARKS: [(&str, &str, &str); 6] = [
+    ("fault", "fault", "m-5-5l10 10m0-10l-10 10"),
+    ("bfd", "BFD", "m0-6l6 10h-12z"),
+    ("session", "BGP session", "m-4-4h8v8h-8z"),
+    ("route", "route", "m-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0"),
+    ("table", "steering table", "m0-6l6 6-6 6-6-6z"),
+    ("", "server or PoP state", "m0-6v12"),
+];
+
+/// The events in a figure's span, with their times from the step.
+pub(crate) type Events<'a> = Vec<(f64, &'a EventRow)>;
+
+/// For each variant, its costliest step, in the trial whose outage was the median.
+pub(crate) fn figures<'a>(record: &'a Record, palette: &Palette) -> Vec<(Figure, Events<'a>)> {
+    let eventful = eventful(&record.summary);
+    let variants = grouped(&record.summary.failovers, |row| &row.key.variant);
+    let figure = |mut rows: Vec<&Failover>| {
+        rows.sort_by_key(|row| !eventful.iter().any(|chosen| std::ptr::eq(*chosen, *row)));
+        let step = worst(rows.clone())?.step;
+        rows.retain(|row| row.step == step);
+        let lead = worst(rows.clone())?;
+        rows.sort_by_key(|row| (row.key.client != lead.key.client, row.lost == 0));
+        plot(lead, &rows[..rows.len().min(SERIES)], record, palette)
+    };
+    variants.into_iter().filter_map(figure).collect()
+}
+
+fn plot<'a>(
+    lead: &Failover,
+    rows: &[&Failover],
+    record: &'a Record,
+    palette: &Palette,
+) -> Option<(Figure, Events<'a>)> {
+    let (summary, variant) = (&record.summary, &lead.key.variant);
+    let mut trials = Vec::from_iter(lead.outage_ms.trials.iter().map(|ms| ms.unwrap_or(f64::INFINITY)).enumerate());
+    trials.sort_by(|a, b| a.1.total_cmp(&b.1));
+    let (trial, outage) = *trials.get(trials.len() / 2)?;
+    let steps = summary.steps_of(variant);
+    let step = steps[lead.step];
+    let end = steps.iter().map(|next| next.at_ms).find(|&next| next > step.at_ms).unwrap_or(summary.duration_ms);
+    let window = end - step.at_ms;
+
+    let own = record.events.iter().filter(|event| event.variant == *variant && event.trial as usize == trial);
+    let mut events: Events = own.map(|event| (event.t_ms - step.at_ms, event)).collect();
+    events.retain(|(ms, _)| (0.0..window).contains(ms));
+    let moved = lead.moved_ms.trials.get(trial).copied().flatten().unwrap_or_default();
+    let changes = events.iter().filter(|(_, event)| ["route", "table"].contains(&&*event.kind));
+    let seen = outage.max(moved);
+    // Late news, such as a hold timer at the far end of a dead link, must not crush the part that matters.
+    let settled = changes.map(|&(ms, _)| ms).filter(|&ms| ms < seen * 2.0 + 300.0).fold(seen, f64::max);
+    let span = (settled * 1.3).max(20.0).min(window).max(1.0);
+    events.retain(|&(ms, _)| ms <= span);
+    let before = span / -12.0;
+    let x = Scale::between(before, span, (LEFT.into(), RIGHT.into()));
+
+    let nodes = grouped(&events, |(_, event)| if event.kind.starts_with("fault") { "" } else { &*event.node });
+    let (named, others) = nodes.split_at(if nodes.len() > NODES { NODES - 1 } else { nodes.len() });
+    let mut lanes = Vec::new();
+    for events in named {
+        let first = events[0].1;
+        lanes
+            .push((if first.kind.starts_with("fault") { "step" } else { &first.node }.into(), marks(events, &x, true)));
+    }
+    if !others.is_empty() {
+        lanes.push((format!("{} more nodes", others.len()), marks(&others.concat(), &x, false)));
+    }
+    for row in rows {
+        let latency = summary.latency.iter().find(|own| own.key == row.key)?;
+        let points = record.trials_of(&row.key).get(trial)?;
+        let fates = runs(points, |point| point.total_ms.map(|_| answerer(point, latency)));
+        let bars = fates.map(|(fate, from, to)| (fate, x.pixel(from - step.at_ms), x.pixel(to - step.at_ms)));
+        let bars = html! {
+            @for (fate, left, right) in bars.filter(|(_, left, right)| right > left) {
+                @let (class, name) = fate.map_or(("failed".into(), "failed"), |pop| (palette.class(pop), pop));
+                rect class={ "solid " (class) } x=(left) y="-8" width=(right - left) height="16" {}
+                @if text_width(name) + 4 < right - left { text.paper.middle x=((left + right) / 2) y="4" { (name) } }
+            }
+        };
+        lanes.push((series_name(&row.key), bars));
+    }
+
+    let used = MARKS.iter().filter(|mark| events.iter().any(|(_, event)| mark_of(event) == mark.2));
+    let (legend, top) =
+        legend(LEFT, used.map(|(_, meaning, mark)| (html! { path.thin d={ "M0 0" (mark) } {} }, (*meaning).into())));
+    let bottom = top + ROW * lanes.len() as i32;
+    let body = html! {
+        (legend)
+        @for y in (top..bottom).step_by(2 * ROW as usize) { rect.band y=(y) width=(WIDTH) height=(ROW) {} }
+        (x_axis(&x, top, bottom, "milliseconds after the step; probes are at the time that they were sent"))
+        @for (index, (name, marks)) in (0..).zip(lanes) {
+            g transform={ "translate(0 " (top + ROW * index + ROW / 2) ")" } {
+                text.ink.end x=(LEFT - 10) y="4" { (shortened(&name, 26)) }
+                (marks)
+            }
+        }
+    };
+    let title = titled(variant, &format!("{}, in trial {trial}", step.fault));
+    Some((Figure::new(&["timeline", variant], title, bottom + AXIS_HEIGHT, body), events))
+}
+
+fn mark_of(event: &EventRow) -> &'static str {
+    MARKS.iter().find(|(prefix, ..)| event.kind.starts_with(prefix)).map_or("", |mark| mark.2)
+}
+
+/// BFD, the session and the route fall within a millisecond, so each has its own height in the lane.
+fn level(event: &EventRow) -> i32 {
+    match event.kind.split('-').next() {
+        Some("bfd") => -9,
+        Some("route") => 9,
+        _ => 0,
+    }
+}
+
+/// One lane's events. Those that come close together share a caption, where there is room for one.
+fn marks(events: &[&(f64, &EventRow)], x: &Scale, captioned: bool) -> Markup {
+    let drawn = grouped(events, |(ms, event)| (x.pixel(*ms), mark_of(event)));
+    let outline =
+        drawn.iter().map(|same| format!("M{} {}{}", x.pixel(same[0].0), level(same[0].1), mark_of(same[0].1)));
+    let bursts = Vec::from_iter(events.chunk_by(|a, b| x.pixel(b.0) - x.pixel(a.0) < 40));
+    let caption = |index: usize| {
+        let burst = bursts[index];
+        let kinds = grouped(burst, |(_, event)| &event.kind);
+        let kinds = Vec::from_iter(kinds.iter().map(|same| &*same[0].1.kind)).join(", ");
+        let text = format!("{} ms: {kinds}", number(burst[0].0));
+        let (first, last) = (x.pixel(burst[0].0), x.pixel(burst[burst.len() - 1].0));
+        let next = bursts.get(index + 1).map_or(WIDTH, |next| x.pixel(next[0].0));
+        let (fits_after, fits_before) =
+            (last + text_width(&text) < next, index == 0 && first - text_width(&text) > LEFT);
+        html! {
+            @if fits_after { text x=(last + 10) y="4" { (text) } }
+            @else if fits_before { text.end x=(first - 10) y="4" { (text) } }
+        }
+    };
+    html! {
+        path.thin d=(String::from_iter(outline)) {}
+        @if captioned { @for index in 0..bursts.len() { (caption(index)) } }
+    }
+}

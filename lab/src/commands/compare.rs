@@ -1,0 +1,94 @@
+//! `edgelab compare`
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use edgelab_experiment::Summary;
+use edgelab_experiment::analysis::{Comparison, Finding};
+use edgelab_experiment::record::qualified;
+use serde_json::json;
+
+use super::report::labels;
+use super::run::columns;
+use crate::context::{Context, bad_input};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The folders of runs, each compared with the first; or one folder, whose variants are compared with its first
+    #[arg(required = true, value_name = "DIR")]
+    folders: Vec<PathBuf>,
+}
+
+pub fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
+    let summaries = args.folders.iter().map(|folder| Summary::open(folder).map_err(bad_input));
+    let runs: Vec<(String, Summary)> =
+        labels(&args.folders).into_iter().zip(summaries.collect::<Result<Vec<_>>>()?).collect();
+    let (summary, pairs) = match &runs[..] {
+        [(_, only)] => (only.clone(), variant_pairs(only)?),
+        _ => (
+            Summary::join(runs.iter().map(|(label, run)| (&**label, run))).expect("clap requires a folder"),
+            run_pairs(&runs)?,
+        ),
+    };
+    let comparisons = Vec::from_iter(pairs.iter().filter_map(|(a, b)| Comparison::of(&summary, a, b)));
+    let compared = |(a, b): &&(String, String)| comparisons.iter().any(|done| done.a == *a && done.b == *b);
+    let apart = pairs.iter().filter(|pair| !compared(pair));
+    let mut warnings =
+        Vec::from_iter(apart.map(|(a, b)| format!("`{a}` and `{b}` have no probe and client in common")));
+    let Some(verdict) = comparisons.iter().map(|comparison| comparison.verdict).max() else {
+        return Err(bad_input(format!("there is nothing to compare: {}", warnings.join("; "))));
+    };
+    let invalid = runs.iter().filter(|(_, run)| !run.valid);
+    warnings.extend(
+        invalid.map(|(label, _)| format!("`{label}` is not a valid run: trials are missing or were disturbed")),
+    );
+    context.print(&json!({ "verdict": verdict, "comparisons": comparisons, "warnings": warnings }), || {
+        let warnings = warnings.iter().map(|warning| format!("Warning: {warning}.\n"));
+        comparisons.iter().map(describe).chain(warnings).collect::<Vec<_>>().join("\n")
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn variants(summary: &Summary) -> Vec<&str> {
+    summary.settings.iter().map(|setting| &*setting.variant).collect()
+}
+
+fn variant_pairs(summary: &Summary) -> Result<Vec<(String, String)>> {
+    match variants(summary)[..] {
+        [first, ref others @ ..] if !others.is_empty() => {
+            Ok(others.iter().map(|&other| (first.into(), other.into())).collect())
+        }
+        _ => Err(bad_input(format!("`{}` has only one variant: name a second run to compare it with", summary.name))),
+    }
+}
+
+/// Variants pair off by name. A run with only one is set against each of the other's, if no name matches.
+fn run_pairs(runs: &[(String, Summary)]) -> Result<Vec<(String, String)>> {
+    let (first, ours) = (&runs[0].0, variants(&runs[0].1));
+    let mut pairs = Vec::new();
+    for (label, run) in &runs[1..] {
+        let theirs = variants(run);
+        let by_name = ours.iter().any(|name| theirs.contains(name));
+        if !by_name && ours.len() > 1 && theirs.len() > 1 {
+            return Err(bad_input(format!("`{first}` and `{label}` have no variant's name in common")));
+        }
+        let all = ours.iter().flat_map(|a| theirs.iter().map(move |b| (a, b)));
+        pairs.extend(all.filter(|(a, b)| a == b || !by_name).map(|(a, b)| (qualified(first, a), qualified(label, b))));
+    }
+    Ok(pairs)
+}
+
+fn describe(comparison: &Comparison) -> String {
+    let Comparison { a, b, verdict, figures, unmatched } = comparison;
+    let verdict = match verdict {
+        Finding::Differ => {
+            let count = figures.iter().filter(|figure| figure.verdict == Finding::Differ).count();
+            format!("differ beyond their noise in {count} of {} figures", figures.len())
+        }
+        Finding::WithinNoise => "show no difference beyond their noise".into(),
+        Finding::TooFewTrials => format!("have too few trials to tell: each needs {}", comparison.trials_needed()),
+    };
+    let rest = if *unmatched > 0 { format!(" Figures that only one has: {unmatched}.") } else { String::new() };
+    format!("A `{a}` and B `{b}` {verdict}.{rest}\n{}", columns(edgelab_report::comparison_table(comparison)))
+}
