@@ -11,10 +11,12 @@ use futures::{StreamExt, stream};
 use crate::{netns, registry};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
+const PAUSE_PER_NODE: Duration = Duration::from_millis(3);
 /// How many nodes are asked at once.
 const FAN_OUT: usize = 16;
 /// How long a lab may go without getting any nearer.
 const PATIENCE: Duration = Duration::from_secs(30);
+const PATIENCE_PER_NODE: Duration = Duration::from_millis(100);
 const LOG_LINES: usize = 15;
 
 enum Standing {
@@ -60,7 +62,7 @@ async fn converge(lab: &Lab, starting: bool, progress: impl Fn(usize)) -> Result
 
         if waiting.len() < fewest_waiting {
             (fewest_waiting, last_advance) = (waiting.len(), Instant::now());
-        } else if last_advance.elapsed() > PATIENCE {
+        } else if last_advance.elapsed() > PATIENCE + PATIENCE_PER_NODE * everyone.len() as u32 {
             bail!("lab `{}` did not converge: {}", lab.plan.name, describe(lab, &waiting));
         }
         let count = (waiting.is_empty() && to_ask.len() == everyone.len()).then_some(count);
@@ -74,7 +76,8 @@ async fn converge(lab: &Lab, starting: bool, progress: impl Fn(usize)) -> Result
             to_ask.clone_from(&everyone);
         } else {
             to_ask = waiting.into_iter().map(|(id, _)| id).collect();
-            tokio::time::sleep(POLL_INTERVAL).await;
+            // Asking takes CPU that a large lab needs for converging.
+            tokio::time::sleep(POLL_INTERVAL.max(PAUSE_PER_NODE * to_ask.len() as u32)).await;
         }
     }
 }
@@ -93,7 +96,7 @@ async fn standing(lab: &Lab, id: NodeId, starting: bool) -> Standing {
     let Ok(init) = lab.call(id, InitRequest::Routing).await else { return waiting("its init") };
     match init.failure {
         Some(why) if starting => return Standing::Failed(why),
-        _ if !init.started => return waiting("its links"),
+        _ if !init.started => return waiting("its links, or its turn to start"),
         _ => {}
     }
     let routing = init.routing.unwrap_or_default();

@@ -121,6 +121,7 @@ impl Init {
         let resolver = resolver::listen().await?;
         let commands = socket::listen(&self.lab.state, self.name(), edgelab_control::exec::SOCKET)?;
         let captures = socket::listen(&self.lab.state, self.name(), edgelab_control::capture::SOCKET)?;
+        tokio::time::sleep(supervisor::head_start_of_others(plan, self.node)).await;
         for process in supervisor::processes(&self.lab, self.node)? {
             tokio::spawn(supervisor::keep_running(self.clone(), process));
         }

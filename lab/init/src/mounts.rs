@@ -14,6 +14,7 @@ pub const ETC_FILES: [(&str, &str); 3] = [
     ("nsswitch.conf", "passwd: files systemd\ngroup: files systemd\nhosts: files dns\n"),
 ];
 
+const KERNEL_TYPES: &str = "/sys/kernel/btf";
 const NONE: Option<&str> = None;
 
 pub fn prepare_node(state: &StateDir, node: &Node) -> Result<()> {
@@ -24,6 +25,11 @@ pub fn prepare_node(state: &StateDir, node: &Node) -> Result<()> {
     if matches!(node.role, Role::Server { .. }) {
         // What the server pins here goes when the node does.
         mount_new("bpf", "/sys/fs/bpf")?;
+        // The XDP program needs none of the kernel's type information, but aya parses all that it
+        // finds, which is half of what it costs to start a server.
+        if Path::new(KERNEL_TYPES).exists() {
+            mount_new("tmpfs", KERNEL_TYPES)?;
+        }
     }
     Ok(())
 }

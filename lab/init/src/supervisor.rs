@@ -10,6 +10,7 @@ use edge_bird::Bird;
 use edgelab_control::Lab;
 use edgelab_control::event::EventLog;
 use edgelab_control::message::Halt;
+use edgelab_topology::Plan;
 use edgelab_topology::plan::{NodeId, Role};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
@@ -25,6 +26,16 @@ const RESTART_INTERVAL: Duration = Duration::from_secs(1);
 pub struct Process {
     name: &'static str,
     command: Command,
+}
+
+/// How long a node holds its processes back. If hundreds of servers start at once, none gets the
+/// CPU to finish, and all of them spend it on asking whether they have.
+pub fn head_start_of_others(plan: &Plan, node: NodeId) -> Duration {
+    const AT_ONCE: usize = 16;
+    const CPU_TO_START: Duration = Duration::from_millis(120);
+    let place = plan.pops.iter().flat_map(|pop| &pop.servers).position(|&server| server == node).unwrap_or(0);
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    CPU_TO_START * place.saturating_sub(AT_ONCE) as u32 / cores as u32
 }
 
 pub fn processes(lab: &Lab, id: NodeId) -> Result<Vec<Process>> {
