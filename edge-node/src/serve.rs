@@ -9,12 +9,13 @@ mod verdicts;
 use std::fs;
 use std::net::{SocketAddr, UdpSocket};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use edge_ingress::{Certificate, Config, Identity, Lan, Limits, Ports, Resumption, Sockets};
+use edge_ingress::{Certificate, Config, Identity, KeyLog, Lan, Limits, Ports, Resumption, Sockets};
 use edge_runtime::{Script, Worker};
 use edge_steering::Counters;
-use edgelab_control::StateDir;
+use edgelab_control::{StateDir, capture, socket};
 use edgelab_topology::plan::{NodeId, Plan, Role, Tls};
 use prometheus_client::registry::Registry;
 use tokio::signal::unix::{SignalKind, signal};
@@ -46,8 +47,10 @@ pub fn run(state: &StateDir, node: &str) -> Result<()> {
     let identity = Identity { server: plan[id].name.to_string(), id: id.0.try_into()?, pop };
     let geography = Geography::new(&plan, identity.colo());
 
+    let key_log = Arc::new(KeyLog::default());
     let certificate =
-        Certificate::from_pem(read(state.tls_certificate())?.as_bytes(), read(state.tls_key())?.as_bytes())?;
+        Certificate::from_pem(read(state.tls_certificate())?.as_bytes(), read(state.tls_key())?.as_bytes())?
+            .logging_keys_to(key_log.clone());
     let mut sockets = Sockets::bind(Ports::STANDARD, None)?;
     for address in plan[id].addresses.iter().flat_map(|own| own.both()) {
         sockets.add_metrics((address, METRICS_PORT).into())?;
@@ -61,9 +64,12 @@ pub fn run(state: &StateDir, node: &str) -> Result<()> {
     let (resumption, stateless_reset) = (resumption(&plan, id)?, plan.edge.stateless_reset);
     let config = Config { identity, certificate, resumption, stateless_reset, limits, registry };
     drop(plan);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    // Only the lab's owner can enter the state folder, so only they can ask for keys.
+    let captures = runtime.block_on(async { socket::listen(state, node, capture::KEYS_SOCKET) })?;
+    runtime.spawn(key_log.serve(captures));
     privileges::give_up()?;
 
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     tokio::task::LocalSet::new().block_on(&runtime, async {
         let worker = Worker::start(&script).context("the Worker did not start")?;
         let site = match config.identity.colo() {

@@ -33,7 +33,7 @@ use http_body_util::combinators::UnsyncBoxBody;
 pub use limits::Limits;
 use prometheus_client::registry::Registry;
 pub use sockets::{Ports, Sockets};
-pub use tls::{Certificate, Handshake, Lan, Resumption, TlsVersion};
+pub use tls::{Certificate, Handshake, KeyLog, Lan, Resumption, TlsVersion};
 
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 

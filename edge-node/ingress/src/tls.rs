@@ -1,5 +1,6 @@
 //! One certificate, presented over TCP and over QUIC, and the two ways to resume a session.
 
+mod key_log;
 mod secrets;
 mod single_use;
 mod stream;
@@ -18,6 +19,7 @@ use rustls::server::NoServerSessionStorage;
 use rustls::sign::{CertifiedKey, Signer, SigningKey, SingleCertAndKey};
 use rustls::{ServerConfig, SignatureAlgorithm, SignatureScheme};
 
+pub use self::key_log::KeyLog;
 use self::secrets::Secrets;
 pub use self::single_use::Lan;
 use self::single_use::SingleUse;
@@ -105,6 +107,12 @@ impl Certificate {
             .with_no_client_auth()
             .with_cert_resolver(Arc::new(SingleCertAndKey::from(key.clone())));
         Ok(Self { config, key, secrets })
+    }
+
+    /// Tells `log` the secrets of every handshake, over TCP and over QUIC.
+    pub fn logging_keys_to(mut self, log: Arc<KeyLog>) -> Self {
+        self.config.key_log = log;
+        self
     }
 
     pub(crate) fn reset_key(&self) -> hmac::Key {
