@@ -12,6 +12,7 @@ mod timeline;
 
 use std::collections::BTreeSet;
 
+use edgelab_experiment::analysis::SiteKind;
 use edgelab_experiment::record::Record;
 
 use canvas::{Figure, Palette};
@@ -21,7 +22,10 @@ pub use tables::{Table, comparison_table, failover_table, latency_table, tally_t
 pub fn files(record: &Record) -> Vec<(String, String)> {
     let figures = Figures::of(record);
     let files = figures.all().map(Figure::file).map(|(name, svg)| (format!("figures/{name}"), svg));
-    files.chain([("report.html".into(), page::render(record, &figures))]).collect()
+    // XML has no way to write most control characters, and one of them would spoil a whole figure.
+    let printable = |text: String| text.replace(|c: char| c.is_control() && !c.is_ascii_whitespace(), "\u{fffd}");
+    let files = files.chain([("report.html".into(), page::render(record, &figures))]);
+    files.map(|(path, text)| (path, printable(text))).collect()
 }
 
 struct Figures<'a> {
@@ -44,8 +48,7 @@ impl<'a> Figures<'a> {
             .flat_map(|row| [&row.from_pop, &row.to_pop])
             .chain(summary.latency.iter().map(|row| &row.answered_by));
         let sites = summary.settings.iter().flat_map(|setting| &setting.sites);
-        let idle =
-            sites.filter(|site| site.kind != edgelab_experiment::analysis::SiteKind::Client).map(|site| &site.name);
+        let idle = sites.filter(|site| site.kind != SiteKind::Client).map(|site| &site.name);
         let mut seen = BTreeSet::new();
         let palette = Palette(pops.flatten().chain(idle).filter(|&pop| seen.insert(pop)).cloned().collect());
         Self {

@@ -63,7 +63,7 @@ pub(crate) fn outages(summary: &Summary) -> Option<Figure> {
     });
     let rows = Vec::from_iter(rows);
     let any = rows.iter().any(|row| row.dots.iter().any(|&ms| ms != Some(0.0)));
-    any.then(|| plot("Outage", &rows, ["a trial", "floor from timers and distance", "never"]))
+    any.then(|| plot(summary, "Outage", &rows, ["a trial", "floor from timers and distance", "never"]))
 }
 
 pub(crate) fn moves(summary: &Summary) -> Option<Figure> {
@@ -74,7 +74,7 @@ pub(crate) fn moves(summary: &Summary) -> Option<Figure> {
         dots: row.moved_ms.trials.clone(),
         floor: None,
     }));
-    (!rows.is_empty()).then(|| plot("Move", &rows, ["a trial", "", "never"]))
+    (!rows.is_empty()).then(|| plot(summary, "Move", &rows, ["a trial", "", "never"]))
 }
 
 pub(crate) fn latency(summary: &Summary) -> Option<Figure> {
@@ -105,7 +105,7 @@ pub(crate) fn latency(summary: &Summary) -> Option<Figure> {
     let alike = grouped(groups, |rows| (&rows[0].key.probe, (!pooled).then_some(&rows[0].key.client)));
     let rows = Vec::from_iter(alike.into_iter().flatten().map(row));
     let dot = if pooled { "a client" } else { "a trial's p50" };
-    (!rows.is_empty()).then(|| plot("Latency", &rows, [dot, "fibre floor 2d/v, one round trip", "failed"]))
+    (!rows.is_empty()).then(|| plot(summary, "Latency", &rows, [dot, "fibre floor 2d/v, one round trip", "failed"]))
 }
 
 /// The rows' names down the left, each on its own stripe.
@@ -155,7 +155,7 @@ fn floor_mark(x: i32) -> Markup {
     html! { path.solid d={ "M" (x) " 6" (FLOOR) } {} }
 }
 
-fn plot<const N: usize>(title: &str, rows: &[Row<N>], [dot, floor, never]: [&str; 3]) -> Figure {
+fn plot<const N: usize>(summary: &Summary, title: &str, rows: &[Row<N>], [dot, floor, never]: [&str; 3]) -> Figure {
     let sheet = Sheet::new(&Vec::from_iter(rows.iter().map(|row| row.parts.clone())));
     let values = rows.iter().flat_map(|row| row.dots.iter().chain([&row.floor, &row.estimate.high]).flatten().copied());
     let x = Scale::for_values(values, (sheet.left.into(), RIGHT.into()));
@@ -180,11 +180,10 @@ fn plot<const N: usize>(title: &str, rows: &[Row<N>], [dot, floor, never]: [&str
     if rows.iter().any(|row| row.floor.is_some()) {
         key.push((html! { path.solid d={ "M0 -4" (FLOOR) } {} }, floor.into()));
     }
-    let variants = grouped(rows, |row| &row.parts[0]);
     sheet.figure((&title.to_lowercase(), title), key, &x, |index| {
         let Row { parts, estimate, dots, floor } = &rows[index];
         let dots = BTreeSet::from_iter(dots.iter().filter(|_| has_dots).map(|&ms| pixel(ms)));
-        let class = colour(variants.iter().position(|rows| rows[0].parts[0] == parts[0]).unwrap_or_default());
+        let class = colour(summary.settings.iter().position(|own| own.variant == parts[0]).unwrap_or_default());
         let marks = html! {
             g class=(class) {
                 path.trials d=(String::from_iter(dots.iter().map(|x| format!("M{x} -9h0")))) {}

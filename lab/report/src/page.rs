@@ -108,7 +108,7 @@ fn explanation(summary: &Summary, figures: &Figures) -> Markup {
             "The floor is the timer's mean, less the time that a probe takes to reach the router that notices."
         }
         @if let Some(figure) = &figures.split { (figure) }
-        (folded("Mean parts and floors", tables::floor_table(summary), OPEN_ROWS))
+        (folded("Floors and mean parts, in ms", tables::floor_table(summary), OPEN_ROWS))
         (folded("Each trial", tables::outage_table(summary), 0))
         p.note { "Each timeline is of a variant's costliest step, in the trial whose outage was the median." }
         @for (figure, events) in &figures.timelines { (figure) (folded("Its events", tables::event_table(events), 0)) }

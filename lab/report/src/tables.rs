@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use edgelab_experiment::analysis::{Comparison, Estimate, Finding};
+use edgelab_experiment::record::EventRow;
 use edgelab_experiment::{DEFAULT_VARIANT, Key, Summary};
 use maud::{Markup, Render, html};
 
@@ -93,7 +94,8 @@ pub(crate) fn floor_table(summary: &Summary) -> Table {
         let (floor, parts) = (row.floor.as_ref(), mean_split(row, summary));
         let signal = floor.map_or("-".into(), |floor| floor.signal.to_string());
         let floors = [floor.map(|own| own.timer_ms), floor.map(|own| own.path_ms), floor.map(|own| own.outage_ms)];
-        let times = floors.into_iter().chain((0..3).map(|part| Some(parts?[part]))).map(|time| ms(time, "-"));
+        let times =
+            floors.into_iter().chain((0..3).map(|part| Some(parts?[part]))).map(|ms| ms.map_or("-".into(), number));
         about(summary, &row.key, row.step).into_iter().chain([signal]).chain(times).collect()
     });
     let headings = &[
@@ -193,7 +195,7 @@ pub fn comparison_table(comparison: &Comparison) -> Table {
 }
 
 pub(crate) fn event_table(events: &Events) -> Table {
-    let row = |(after, event): &(f64, &edgelab_experiment::record::EventRow)| {
+    let row = |(after, event): &(f64, &EventRow)| {
         vec![event.node.clone(), event.kind.clone(), event.detail.clone(), format!("{after:.2} ms")]
     };
     Table { headings: &["Node", "Event", "Detail", "After"], first_figure: 3, rows: events.iter().map(row).collect() }

@@ -8,6 +8,9 @@ mod series;
 mod setting;
 mod split;
 
+#[cfg(test)]
+mod tests;
+
 pub use compare::{Comparison, Difference, Figure, Finding};
 pub use estimate::Estimate;
 pub(crate) use floor::Geography;

@@ -1,0 +1,232 @@
+//! `edgelab report` and `compare`: on the folder of a real run, and on made-up ones that are larger or damaged.
+
+mod harness;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use edgelab_control::Timestamp;
+use edgelab_control::event::Event;
+use edgelab_experiment::folder::{self, Manifest};
+use edgelab_experiment::{Key, Summary, Track, Trial, Variant};
+use edgelab_probe::{Answer, Failure, FailureKind, Protocol, Sample};
+use edgelab_topology::Source;
+use edgelab_topology::generate::{Size, generate};
+use edgelab_topology::predict::{Scenario, catchment};
+use harness::Sandbox;
+use serde_json::{Value, json};
+
+const TINY: &str = include_str!("../../topology/examples/tiny.yaml");
+const PROBES: u64 = 60;
+const EVERY_MS: u64 = 10;
+/// The index of the first probe after the step.
+const STEP: u64 = 10;
+
+/// A run that never happened. The first client's PoP falls silent, and each variant takes longer to notice.
+struct MadeUp<'a> {
+    topology: &'a str,
+    variants: u64,
+    trials: u32,
+    /// The fewest probes that a trial loses.
+    lost: u64,
+    /// Put in the events, and in each PoP's name as its answers give it.
+    text: &'a str,
+}
+
+const SMALL: MadeUp = MadeUp { topology: TINY, variants: 1, trials: 8, lost: 10, text: "" };
+
+impl MadeUp<'_> {
+    fn write(&self, folder: &Path) {
+        let topology = || Source::new("topology", self.topology.into());
+        let plan = edgelab_topology::load(&topology()).unwrap();
+        let pops = |without: &[String]| {
+            let rows = catchment(&plan, &Scenario { without: without.to_vec(), ..Scenario::default() }).unwrap();
+            Vec::from_iter(rows.into_iter().map(|row| (row.pop.unwrap().to_string(), row.rtt_ms.unwrap())))
+        };
+        let before = pops(&[]);
+        let silent = before[0].0.clone();
+        let after = pops(std::slice::from_ref(&silent));
+        let variants = String::from_iter((0..self.variants).map(|index| format!("v{index}: {{}}, ")));
+        let file = format!(
+            "version: 1\ntopology: t\ntrials: {}\nduration: 600ms\nvariants: {{ {variants} }}\n\
+             probes: {{ protocol: udp, every: 10ms }}\nsteps: {{ at: 100ms, fault: blackhole {silent} }}",
+            self.trials
+        );
+        let experiment = edgelab_experiment::read(&Source::new("made-up", file.into()), |_| Ok(topology())).unwrap();
+        let mut trials = Vec::new();
+        for (index, variant) in (0..).zip(&experiment.variants) {
+            for number in 0..self.trials {
+                let lost = self.lost + 6 * index + u64::from(number) % 4;
+                trials.push(self.trial(variant, number, lost, [&before, &after]));
+            }
+        }
+        let manifest = Manifest::new(&experiment, "netns".into(), None, Vec::new());
+        fs::create_dir_all(folder).unwrap();
+        for (name, bytes) in folder::files(&manifest, &Summary::new(&experiment, &trials), &trials).unwrap() {
+            fs::write(folder.join(name), bytes).unwrap();
+        }
+    }
+
+    fn trial(&self, variant: &Variant, number: u32, lost: u64, [before, after]: [&[(String, f64)]; 2]) -> Trial {
+        let due = |probe: u64| Timestamp(probe * EVERY_MS * 1_000_000);
+        let sample = |client: usize, probe: u64| {
+            let (pop, ms) = if probe < STEP { &before[client] } else { &after[client] };
+            let (total, pop) = (Duration::from_secs_f64(ms / 1e3), Some(format!("{pop}{}", self.text)));
+            let outcome = if before[client].0 == before[0].0 && (STEP..STEP + lost).contains(&probe) {
+                Err(Failure::of(FailureKind::Timeout, String::new()))
+            } else {
+                Ok(Answer { total, pop, ..Answer::default() })
+            };
+            Sample { due: due(probe), late: Duration::ZERO, outcome }
+        };
+        let tracks = variant.plan.clients().enumerate().map(|(index, (_, client))| Track {
+            key: Key { variant: variant.name.to_string(), probe: "udp".into(), client: client.name.to_string() },
+            protocol: Protocol::Udp,
+            samples: (0..PROBES).map(|probe| sample(index, probe)).collect(),
+        });
+        let routers = variant.plan.transits.iter().flat_map(|transit| &transit.routers);
+        let events = routers.map(|&router| Event {
+            at: due(STEP + lost - 1),
+            node: variant.plan[router].name.to_string(),
+            kind: "route".into(),
+            detail: self.text.into(),
+        });
+        Trial {
+            variant: variant.name.to_string(),
+            number,
+            start: due(0),
+            tracks: tracks.collect(),
+            events: events.collect(),
+            counters: Default::default(),
+            timings: vec![Default::default()],
+        }
+    }
+}
+
+/// The page and the figures, by name.
+fn drawings(folder: &Path) -> BTreeMap<String, String> {
+    let figures = fs::read_dir(folder.join("figures")).unwrap().map(|entry| entry.unwrap().path());
+    let paths = figures.chain([folder.join("report.html")]);
+    paths.map(|path| (path.file_name().unwrap().to_str().unwrap().into(), fs::read_to_string(path).unwrap())).collect()
+}
+
+#[test]
+fn a_real_outage_is_explained_and_its_report_is_drawn_again_from_the_folder() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "silence.yaml",
+        "version: 1\ntopology: tiny\ntolerance: { p99: 10s, max: 10s }\nduration: 2s\n\
+         settings: { bfd: { interval: 200ms } }\n\
+         probes: { from: paris, protocol: udp, every: 2ms }\nsteps: { at: 300ms, fault: blackhole lhr }",
+    );
+    let summary = sandbox.json(&["run", "silence.yaml", "--out", "run"]);
+    let (outage, floor) = (&summary["outages"][0], &summary["failovers"][0]["floor"]);
+    assert_eq!((&floor["signal"], &floor["timer_ms"]), (&json!("bfd"), &json!(500.0)));
+    assert_eq!(outage["split"]["noticed_by"], "atlantic-lhr", "{outage:#}");
+    let parts = ["detection_ms", "propagation_ms", "retry_ms"].map(|part| outage["split"][part].as_f64().unwrap());
+    assert!((parts.iter().sum::<f64>() - outage["outage_ms"].as_f64().unwrap()).abs() < 1e-6, "{outage:#}");
+
+    sandbox.ok(&["report", "run", "--out", "again"]);
+    let drawn = drawings(&sandbox.path().join("run"));
+    assert!(drawn == drawings(&sandbox.path().join("again")));
+    let shown = [
+        ("timeline.default.svg", "atlantic-lhr"),
+        ("map.svg", "after blackhole lhr"),
+        ("split.svg", "detection"),
+        ("outage.svg", "floor 495"),
+        ("cdf.svg", "% failed"),
+        ("default.udp.paris.svg", "class=\"solid failed\" d=\"M"),
+        ("report.html", "3 × 200 ms"),
+    ];
+    for (name, part) in shown {
+        assert!(drawn[name].contains(part), "{name} lacks {part}");
+    }
+    assert!(!drawn["report.html"].contains("src=") && !drawn["report.html"].contains("href=\"http"));
+}
+
+#[test]
+fn the_figures_of_a_large_run_stay_few_and_small() {
+    let sandbox = Sandbox::without_root();
+    let world = generate(Size::for_pops(50), 1);
+    MadeUp { topology: &world, variants: 6, trials: 30, ..SMALL }.write(&sandbox.path().join("large"));
+    sandbox.ok(&["report", "large"]);
+    let mut drawn = drawings(&sandbox.path().join("large"));
+    assert!(drawn.remove("report.html").unwrap().len() < 5_000_000);
+    assert!(drawn.len() < 40 && drawn.contains_key("split.svg"), "{:?}", drawn.keys());
+    for (name, svg) in drawn {
+        assert!(svg.len() < 80_000, "{name} has {} bytes", svg.len());
+    }
+}
+
+#[test]
+fn runs_and_variants_are_compared_and_reported_together() {
+    let sandbox = Sandbox::without_root();
+    let runs = [
+        ("a", SMALL),
+        ("elsewhere/a", SMALL),
+        ("slow", MadeUp { lost: 20, ..SMALL }),
+        ("short", MadeUp { lost: 20, trials: 2, ..SMALL }),
+        ("sweep", MadeUp { variants: 3, ..SMALL }),
+    ];
+    runs.iter().for_each(|(name, run)| run.write(&sandbox.path().join(name)));
+    assert_eq!(sandbox.json(&["compare", "a", "elsewhere/a"])["verdict"], "within-noise");
+    assert_eq!(sandbox.json(&["compare", "a", "short"])["verdict"], "too-few-trials");
+    let slow = sandbox.json(&["compare", "a", "slow"]);
+    let figures = slow["comparisons"][0]["figures"].as_array().unwrap().iter();
+    let differing = figures.filter(|figure| figure["verdict"] == "differ");
+    let found = Value::from_iter(differing.map(|row| json!([row["client"], row["metric"], row["change_ms"]])));
+    assert_eq!(found, json!([["paris", "outage_ms", 100.0], ["paris", "moved_ms", 100.0]]));
+    assert!(sandbox.ok(&["compare", "sweep"]).contains("A `v0` and B `v2` differ beyond their noise in 2 of"));
+    assert!(sandbox.fails(2, &["compare", "a"]).contains("only one variant"));
+
+    sandbox.ok(&["report", "a", "sweep"]);
+    let outages = &drawings(&sandbox.path().join("joint-report"))["outage.svg"];
+    assert!(outages.contains(">a/v0<") && outages.contains(">sweep/v2<"), "{outages}");
+    assert!(sandbox.fails(2, &["report", "a", "slow"]).contains("--force"));
+    sandbox.ok(&["report", "a", "slow", "--force"]);
+}
+
+#[test]
+fn text_from_a_run_stays_text() {
+    let sandbox = Sandbox::without_root();
+    let name = "<b>&\u{1}";
+    MadeUp { text: "<b>\",\u{1}", ..SMALL }.write(&sandbox.path().join(name));
+    sandbox.ok(&["report", name, name, "--out", "out"]);
+    let drawn = drawings(&sandbox.path().join("out"));
+    assert!(drawn["report.html"].contains("iad&lt;b&gt;"));
+    for (name, text) in drawn {
+        // XML has no way to write a control character.
+        assert!(!text.contains("<b>") && !text.contains('\u{1}') && !name.contains('<'), "{name}");
+    }
+}
+
+#[test]
+fn a_damaged_folder_is_bad_input_that_names_its_file() {
+    let sandbox = Sandbox::without_root();
+    let folder = sandbox.path().join("run");
+    SMALL.write(&folder);
+    type Damage = fn(&str) -> String;
+    let halve: Damage = |text| text[..text.len() / 2 + 7].into();
+    let cases: [(&str, Damage, &str); 7] = [
+        ("summary.json", |text| text.replacen("\"version\": 1", "\"version\": 2", 1), "of version 2"),
+        ("manifest.json", |_| "{\"version\": 9}".into(), "of version 9"),
+        ("summary.json", halve, "damaged"),
+        ("summary.json", |text| text.replace("\"step\": 0", "\"step\": 4"), "no step 4"),
+        ("samples.csv", |text| text.lines().take(100).map(|line| format!("{line}\n")).collect(), "the summary counts"),
+        ("samples.csv", |text| text.replacen("udp,10.0", "udp,NaN", 1), "line 3"),
+        ("events.jsonl", halve, "line"),
+    ];
+    for (name, damage, cause) in cases {
+        let whole = fs::read_to_string(folder.join(name)).unwrap();
+        fs::write(folder.join(name), damage(&whole)).unwrap();
+        let error = sandbox.fails(2, &["report", "run"]);
+        assert!(error.contains(name) && error.contains(cause), "{error}");
+        fs::remove_file(folder.join(name)).unwrap();
+        assert!(sandbox.fails(2, &["report", "run"]).contains(name));
+        fs::write(folder.join(name), whole).unwrap();
+    }
+    assert!(!folder.join("report.html").exists());
+    assert!(sandbox.fails(2, &["compare", "run", "nowhere"]).contains("nowhere"));
+}
