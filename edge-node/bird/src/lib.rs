@@ -62,8 +62,16 @@ impl Bird {
 
     /// Asks `show WHAT` straight on the socket: a large lab is asked too often to start a process each time.
     pub async fn show(&self, what: &str) -> Result<Reply, Error> {
-        let command = format!("show {}", what.replace('\n', " "));
-        judge(&command, async {
+        self.on_socket(&format!("show {}", what.replace('\n', " "))).await
+    }
+
+    /// Has BIRD read its config again. It starts no `birdc`, whose exit a node's init would reap before this saw it.
+    pub async fn configure(&self) -> Result<Reply, Error> {
+        self.on_socket("configure").await
+    }
+
+    async fn on_socket(&self, command: &str) -> Result<Reply, Error> {
+        judge(command, async {
             let folder = std::fs::File::open(&self.folder)?;
             let mut stream = BufReader::new(UnixStream::connect(path_through(&folder)).await?);
             let mut text = read_reply(&mut stream).await?;

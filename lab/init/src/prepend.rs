@@ -37,7 +37,7 @@ impl Prepending {
         if wanted != state.applied {
             lab.state
                 .write(&lab.state.bird_config(init.name()), bird::config_prepending(&lab.plan, init.node, wanted))?;
-            bird.command("configure").await?;
+            bird.configure().await?;
             state.applied = wanted;
             EventLog::open(&lab.state, init.name())?.record("prepend", wanted.to_string());
         }
