@@ -11,13 +11,15 @@ const CAPTION: i32 = 22;
 
 /// Each client, with who answers it. `None` if nobody does.
 type Catchment<'a> = Vec<(&'a str, Option<&'a str>)>;
+/// A catchment, under its caption.
+type Panel<'a> = (String, Catchment<'a>);
 
 /// A map for each variant, but only one for variants that look the same.
 pub(crate) fn figures(summary: &Summary, palette: &Palette) -> Vec<Figure> {
     let drawn = summary.settings.iter().map(|setting| (setting, panels(summary, &setting.variant)));
     let alike =
         grouped(drawn, |(setting, panels)| (&setting.sites, Vec::from_iter(panels.iter().map(|p| p.1.clone()))));
-    let figure = |(index, variants): (usize, &Vec<(&Setting, Vec<(String, Catchment)>)>)| {
+    let figure = |(index, variants): (usize, &Vec<(&Setting, Vec<Panel>)>)| {
         let (setting, panels) = &variants[0];
         let mut panels = panels.clone();
         if variants.iter().any(|(_, own)| *own != panels) {
@@ -33,7 +35,7 @@ pub(crate) fn figures(summary: &Summary, palette: &Palette) -> Vec<Figure> {
     alike.iter().enumerate().map(figure).collect()
 }
 
-fn panels<'a>(summary: &'a Summary, variant: &str) -> Vec<(String, Catchment<'a>)> {
+fn panels<'a>(summary: &'a Summary, variant: &str) -> Vec<Panel<'a>> {
     let rows = || summary.failovers.iter().filter(|row| row.key.variant == variant);
     let Some(step) = rows().filter(|row| row.moves()).map(|row| row.step).min() else {
         let rows = summary.latency.iter().filter(|row| row.key.variant == variant);
@@ -108,7 +110,7 @@ impl View {
     }
 }
 
-fn draw(sites: &[Site], panels: &[(String, Catchment)], palette: &Palette, number: usize) -> (Markup, i32) {
+fn draw(sites: &[Site], panels: &[Panel], palette: &Palette, number: usize) -> (Markup, i32) {
     let view = View::of(sites, panels.len());
     let (width, height) = view.size;
     let mut key = vec![(mark(SiteKind::Pop, (0, 0)), "PoP".into()), (mark(SiteKind::Client, (0, 0)), "client".into())];

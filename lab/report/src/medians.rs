@@ -42,7 +42,7 @@ pub(crate) fn eventful(summary: &Summary) -> Vec<&Failover> {
 }
 
 /// The longest outage, and then the slowest move. The first wins a tie.
-pub(crate) fn worst<'a>(rows: Vec<&'a Failover>) -> Option<&'a Failover> {
+pub(crate) fn worst(rows: Vec<&Failover>) -> Option<&Failover> {
     let cost = |row: &Failover| (row.outage_ms.median.unwrap_or(f64::INFINITY), row.moved_ms.median);
     rows.into_iter().reduce(|worst, row| if cost(row) > cost(worst) { row } else { worst })
 }
