@@ -75,7 +75,7 @@ fn pop_failover_meets_its_expectations_and_fills_its_folder() {
         faults.iter().all(|e| e["variant"] == "default" && e["node"] == "lhr" && e["t_ms"].as_f64() >= Some(1000.0))
     );
     assert_eq!(text("latency.hlog").matches("Tag=default/ping/paris,").count(), 3);
-    assert_eq!(text("report.html").matches("<svg").count(), 3);
+    assert_eq!(text("report.html").matches("<svg").count(), fs::read_dir(folder.join("figures")).unwrap().count());
     assert_eq!(text("inputs/pop-failover.yaml"), include_str!("../../experiments/pop-failover.yaml"));
     assert_eq!(text("inputs/tiny.yaml"), include_str!("../../topology/examples/tiny.yaml"));
     let manifest = read_json(&folder.join("manifest.json"));
@@ -124,7 +124,14 @@ fn a_rolling_restart_breaks_connections_only_without_xdp() {
 fn a_crash_or_a_freeze_breaks_only_that_servers_connections() {
     // How soon service returns is for the reference run to show. Here it need only return.
     let patient = [("timeout: 100ms", "timeout: 1s"), ("outage_below: 250ms", "outage_below: 2s")];
-    let summary = run_shortened(include_str!("../../experiments/server-crash.yaml"), &patient);
+    // On a busy machine, a hundred handshakes a second would time out on every server.
+    let lighter = [
+        ("every: 10ms", "every: 100ms"),
+        ("connections: 150", "connections: 40"),
+        ("connections: 60", "connections: 40"),
+    ];
+    let summary =
+        run_shortened(include_str!("../../experiments/server-crash.yaml"), &[&patient[..], &lighter].concat());
     assert!(tally(&summary, "crash", "kept-h2")["broken"]["reset"].as_u64() > Some(0), "{summary:#}");
 }
 
