@@ -29,7 +29,7 @@ pub(crate) async fn run(
     });
     let sample =
         async |(index, due)| Sample { due, late: Timestamp::now().since(due), outcome: probe(index, due).await };
-    let mut samples = std::pin::pin!(ticks.enumerate().map(|tick| sample(tick)).buffer_unordered(usize::MAX));
+    let mut samples = std::pin::pin!(ticks.enumerate().map(sample).buffer_unordered(usize::MAX));
     while let Some(sample) = samples.next().await {
         output.write(&sample)?;
         // A caller may be waiting for one answer, but never for one among thousands.
