@@ -386,6 +386,13 @@ impl Plan {
         self.each_node().filter(|(_, node)| node.role == Role::Client)
     }
 
+    /// How many times less often than in a small lab the nodes do their routine work. Hundreds of
+    /// them at the usual pace would fill the machine while nothing happens.
+    pub fn slowdown(&self) -> u32 {
+        const NODES_AT_FULL_PACE: usize = 100;
+        self.nodes.len().div_ceil(NODES_AT_FULL_PACE) as u32
+    }
+
     pub fn find_node(&self, name: &str) -> Option<NodeId> {
         self.nodes.iter().position(|node| node.name.eq_ignore_ascii_case(name)).map(NodeId)
     }

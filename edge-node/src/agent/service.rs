@@ -58,7 +58,7 @@ pub async fn supervise(
                 }
                 report(&health);
                 if passed && health.is_healthy() {
-                    sleep(INTERVAL_WHEN_WELL).await;
+                    sleep(INTERVAL_WHEN_WELL * lab.plan.slowdown()).await;
                     // The agent may itself have been frozen meanwhile, which is not the process's fault.
                     last_pass = Some(Instant::now());
                 } else {

@@ -20,8 +20,8 @@ mod request;
 mod routes;
 pub mod run;
 mod status;
-mod timing;
 mod steering;
+mod timing;
 mod trace;
 mod up;
 

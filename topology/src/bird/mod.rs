@@ -116,7 +116,7 @@ impl Config<'_> {
     }
 
     fn preamble(&mut self, asn: u32) {
-        let (plan, id) = (self.plan, self.addresses.v4);
+        let (plan, id, scan_seconds) = (self.plan, self.addresses.v4, self.plan.slowdown());
         self.line(format_args!("# BIRD on {}, in the lab {}. Written by edgelab.", plan[self.node].name, plan.name));
         self.line(format_args!(
             r#"
@@ -128,7 +128,7 @@ timeformat log "%F %T.%6f";
 debug protocols {{ states }};
 
 # Watches the interfaces. A lost carrier ends a session at once.
-protocol device {{ scan time 1; }}"#
+protocol device {{ scan time {scan_seconds}; }}"#
         ));
         if self.peerings.iter().any(|peering| peering.session.bfd.is_some()) {
             self.comment("BFD sends each neighbour a stream of small packets, and so notices silence long before BGP.");
