@@ -1,6 +1,6 @@
 //! Whether this machine can hold a lab, judged before anything is started.
 //!
-//! The constants are rounded from `make bench`; docs/scale.md has the measurements.
+//! The constants are rough, and rounded up from measured labs.
 
 use std::fs;
 
@@ -16,7 +16,7 @@ const NODE_BYTES: u64 = 3 * MB;
 const SERVING_BYTES: u64 = 13 * MB;
 /// Each of our processes holds the whole Plan.
 const BYTES_PER_SEGMENT_AND_PROCESS: u64 = 1_400;
-/// Beyond this a core does nothing else, sessions fall by themselves, and the lab never converges.
+/// At this rate a core does nothing else, and sessions fall by themselves.
 const BFD_PACKETS_PER_CORE: f64 = 10_000.0;
 
 /// What a lab needs, or what a machine has.
