@@ -5,6 +5,7 @@ mod catchment;
 mod check;
 mod compare;
 mod completions;
+mod dev;
 mod doctor;
 mod down;
 mod exec;
@@ -21,6 +22,7 @@ mod routes;
 pub mod run;
 mod status;
 mod steering;
+mod tail;
 mod timing;
 mod trace;
 mod up;
@@ -55,6 +57,10 @@ pub enum Command {
     Request(request::Args),
     /// Break a PoP, a server or a link, or restore it
     Fault(fault::Args),
+    /// Serve a Worker on loopback, and reload it on save; needs no lab
+    Dev(dev::Args),
+    /// Follow a Worker's requests, logs and exceptions on every server
+    Tail(tail::Args),
     /// Run an experiment in a lab of its own (needs root)
     Run(run::Args),
     /// Say whether runs, or the variants of one, differ beyond their noise
@@ -108,6 +114,8 @@ impl Command {
             Self::Exec(args) => exec::run(args, context).await,
             Self::Request(args) => request::run(args, context).await,
             Self::Fault(args) => fault::run(args, context).await,
+            Self::Dev(args) => dev::run(args, context).await,
+            Self::Tail(args) => tail::run(args, context).await,
             Self::Run(args) => run::run(args, context).await,
             Self::Compare(args) => compare::run(args, context),
             Self::Report(args) => report::run(args, context),

@@ -1,0 +1,157 @@
+//! All that a server needs to run one Worker.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+use bytes::Bytes;
+use edgelab_topology::plan::Name;
+use serde::{Deserialize, Serialize};
+
+use crate::Route;
+
+/// The place of a deployment in the lab's log, from 1. No two Workers share one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Version(pub u64);
+
+impl Version {
+    /// Of a Worker that is in no log: an origin's, or the one that a new lab serves.
+    pub const BUILT_IN: Self = Self(0);
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// One version of a Worker.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bundle {
+    pub name: Name,
+    pub script: Script,
+    pub syntax: Syntax,
+    /// What the script imports, besides `cloudflare:` modules.
+    #[serde(default)]
+    pub modules: Vec<Module>,
+    /// The properties of `env`, or the globals of a service worker.
+    #[serde(default)]
+    pub bindings: BTreeMap<String, Binding>,
+    /// Where it is served, besides `NAME.edge.test`.
+    #[serde(default)]
+    pub routes: Vec<Route>,
+    #[serde(default)]
+    pub limits: Limits,
+}
+
+/// A Worker's code, in one file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Script {
+    /// The name that errors and stack traces give it.
+    pub file: String,
+    pub source: String,
+}
+
+/// How a script hands over its handlers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Syntax {
+    /// `export default { fetch }`
+    Module,
+    /// `addEventListener("fetch", ...)`
+    ServiceWorker,
+}
+
+/// A file that is imported whole, as its default export.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Module {
+    /// The script imports it as `./NAME`.
+    pub name: String,
+    pub kind: ModuleKind,
+    #[serde(with = "base64_text")]
+    pub contents: Bytes,
+}
+
+mod base64_text {
+    use base64::Engine;
+    use base64::prelude::BASE64_STANDARD;
+    use bytes::Bytes;
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(bytes: &Bytes, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(&BASE64_STANDARD.encode(bytes))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Bytes, D::Error> {
+        BASE64_STANDARD.decode(String::deserialize(from)?).map(Bytes::from).map_err(D::Error::custom)
+    }
+}
+
+/// What importing a [`Module`] gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ModuleKind {
+    /// A `WebAssembly.Module`.
+    Wasm,
+    /// A string.
+    Text,
+    /// An `ArrayBuffer`.
+    Data,
+}
+
+/// Something that a Worker is given.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Binding {
+    Var {
+        value: serde_json::Value,
+    },
+    /// A string that no command prints.
+    Secret {
+        value: String,
+    },
+    /// Another Worker on the same server: its default export, or the named one.
+    Service {
+        worker: Name,
+        entrypoint: Option<String>,
+    },
+}
+
+/// The limits that a Worker can set for itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Limits {
+    /// For each request, waits excluded.
+    pub cpu: Duration,
+    pub subrequests: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { cpu: Duration::from_millis(50), subrequests: 1000 }
+    }
+}
+
+impl Bundle {
+    /// The most that the script and its modules may hold.
+    pub const MAX_SIZE: usize = 64 << 20;
+
+    /// A Worker that is one ES module, with no settings.
+    pub fn from_module(name: Name, file: impl Into<String>, source: impl Into<String>) -> Self {
+        Self {
+            name,
+            script: Script { file: file.into(), source: source.into() },
+            syntax: Syntax::Module,
+            modules: Vec::new(),
+            bindings: BTreeMap::new(),
+            routes: Vec::new(),
+            limits: Limits::default(),
+        }
+    }
+
+    /// The bytes of its script and its modules.
+    pub fn size(&self) -> usize {
+        self.script.source.len() + self.modules.iter().map(|module| module.contents.len()).sum::<usize>()
+    }
+}

@@ -1,0 +1,9 @@
+//! A Worker as it is deployed, and the messages about it that pass between `edgelab` and `edge-node`.
+
+mod bundle;
+pub mod feed;
+mod route;
+pub mod tail;
+
+pub use bundle::{Binding, Bundle, Limits, Module, ModuleKind, Script, Syntax, Version};
+pub use route::{BadRoute, Route, Router};

@@ -1,0 +1,42 @@
+//! What `edgelab tail` hears from a serving process.
+//!
+//! The caller sends a Worker's name as a line of JSON. The answer is the line `null`, once the process
+//! listens, and then an [`Event`] on each line.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Version;
+
+/// The socket's name in a server's folder.
+pub const SOCKET: &str = "tail.sock";
+
+/// Something that a Worker did.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    pub worker: String,
+    pub version: Version,
+    #[serde(flatten)]
+    pub what: What,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum What {
+    /// A request has had the head of its response.
+    Request { method: String, url: String, status: u16, ms: f64 },
+    /// A call to `console`.
+    Log { level: Level, message: String },
+    /// An uncaught exception, or a limit that was passed.
+    Exception { message: String },
+    /// The listener was too slow, and missed this many events.
+    Missed { events: u64 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Level {
+    Debug,
+    Log,
+    Warn,
+    Error,
+}

@@ -1,0 +1,1 @@
+//! The cache that a PoP's servers share.

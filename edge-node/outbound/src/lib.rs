@@ -1,0 +1,1 @@
+//! A server's connections to the rest of the lab.

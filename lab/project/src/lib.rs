@@ -1,0 +1,1 @@
+//! From a user's script or wrangler project to a bundle.
