@@ -31,7 +31,12 @@ impl EventLog {
 
     /// Records that something happened now.
     pub fn record(&self, kind: &str, detail: impl Into<String>) {
-        let event = Event { at: Timestamp::now(), node: self.node.clone(), kind: kind.into(), detail: detail.into() };
+        self.record_at(Timestamp::now(), kind, detail);
+    }
+
+    /// Records that something happened at a time that is also reported elsewhere.
+    pub fn record_at(&self, at: Timestamp, kind: &str, detail: impl Into<String>) {
+        let event = Event { at, node: self.node.clone(), kind: kind.into(), detail: detail.into() };
         let line = serde_json::to_string(&event).expect("an event is plain data") + "\n";
         // One write, so that the lines of two processes cannot mix. A full disk must not stop a router.
         if let Err(error) = (&self.file).write_all(line.as_bytes()) {

@@ -9,6 +9,8 @@
 //! nodes/NAME/events.jsonl      what they did, and when
 //! nodes/NAME/bird.conf
 //! nodes/NAME/worker.js         an origin's own Worker
+//! nodes/NAME/identity.pem      on the core, a PoP's router or a server: its certificate and key among nodes
+//! nodes/NAME/deployments.log   and its copy of the log of deployments
 //! ```
 //!
 //! The folder's owner owns the lab, and nobody else but root can enter it.

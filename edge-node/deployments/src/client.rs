@@ -1,0 +1,121 @@
+//! Changing and reading the log from outside the lab, through the core's control socket.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use edgelab_bundle::{Bundle, Version};
+use edgelab_control::{Lab, Timestamp, socket};
+use edgelab_topology::plan::Name;
+use tokio::time::sleep;
+
+use crate::control::{Reply, Request, Status};
+use crate::history::{Change, History};
+use crate::node::core_of;
+use crate::{Error, Result};
+
+/// How long a server that answers may take to serve a change.
+const LONGEST_ROLLOUT: Duration = Duration::from_secs(300);
+/// How long a core that is starting again is waited for.
+const LONGEST_RESTART: Duration = Duration::from_secs(5);
+const RETRY_PAUSE: Duration = Duration::from_millis(20);
+
+/// How one change spread.
+#[derive(Clone, Debug)]
+pub struct Rollout {
+    pub version: Version,
+    /// When it was on the core's disk.
+    pub committed: Timestamp,
+    /// The first to serve it comes first.
+    pub live: Vec<Live>,
+    /// They get it when they are back.
+    pub unreachable: Vec<Name>,
+    /// They answer, but did not serve it within five minutes.
+    pub pending: Vec<Name>,
+    pub warnings: Vec<String>,
+}
+
+/// A server that serves a change.
+#[derive(Clone, Debug)]
+pub struct Live {
+    pub server: Name,
+    /// From the commit.
+    pub after: Duration,
+}
+
+/// Like the next two, returns once the change is live on every server that the core can reach.
+pub async fn deploy(lab: &Lab, bundle: Bundle) -> Result<Rollout> {
+    roll_out(lab, Change::Deploy(bundle.into())).await
+}
+
+/// Serves an earlier version again, as a new one. By default it is the one that served before the present one.
+pub async fn rollback(lab: &Lab, worker: Name, to: Option<Version>) -> Result<Rollout> {
+    roll_out(lab, Change::Rollback { worker, to }).await
+}
+
+pub async fn delete(lab: &Lab, worker: Name) -> Result<Rollout> {
+    roll_out(lab, Change::Delete(worker)).await
+}
+
+pub async fn history(lab: &Lab) -> Result<History> {
+    match call(lab, &Request::History).await? {
+        Reply::History(history) => Ok(history),
+        _ => Err(unexpected()),
+    }
+}
+
+/// The servers that have no open path from the core, or do not yet serve its newest version.
+pub async fn stragglers(lab: &Lab) -> Result<Vec<Name>> {
+    let Status { head, servers } = status(lab, &Request::Status).await?;
+    Ok(servers.into_iter().filter(|server| !server.attached || server.live < head).map(|server| server.name).collect())
+}
+
+async fn roll_out(lab: &Lab, change: Change) -> Result<Rollout> {
+    let Reply::Committed { version, at: committed, warnings } = call(lab, &Request::Commit(change)).await? else {
+        return Err(unexpected());
+    };
+    loop {
+        let (mut live, mut unreachable, mut pending) = (Vec::new(), Vec::new(), Vec::new());
+        for server in status(lab, &Request::Await(version)).await?.servers {
+            if server.live >= version {
+                live.push(Live { server: server.name, after: server.since.since(committed) });
+            } else if server.missed >= version {
+                unreachable.push(server.name);
+            } else {
+                pending.push(server.name);
+            }
+        }
+        if pending.is_empty() || Timestamp::now().since(committed) > LONGEST_ROLLOUT {
+            live.sort_by_key(|live| live.after);
+            return Ok(Rollout { version, committed, live, unreachable, pending, warnings });
+        }
+    }
+}
+
+async fn status(lab: &Lab, request: &Request) -> Result<Status> {
+    match call(lab, request).await? {
+        Reply::Status(status) => Ok(status),
+        _ => Err(unexpected()),
+    }
+}
+
+async fn call(lab: &Lab, request: &Request) -> Result<Reply> {
+    let core = &lab.plan[core_of(&lab.plan).ok_or(Error::NoCore)?].name;
+    let mut first_failure = None;
+    loop {
+        match socket::call(&lab.state, core, request).await {
+            Ok(Reply::Refused(reason)) => return Err(Error::Refused(reason)),
+            // A commit that may have arrived must not be sent twice.
+            Err(edgelab_control::Error::Io { action, .. })
+                if (action == "connect to" || !matches!(request, Request::Commit(_)))
+                    && first_failure.get_or_insert_with(Instant::now).elapsed() < LONGEST_RESTART =>
+            {
+                sleep(RETRY_PAUSE).await;
+            }
+            reply => return Ok(reply?),
+        }
+    }
+}
+
+fn unexpected() -> Error {
+    io::Error::other("the core answered another question than it was asked").into()
+}

@@ -1,0 +1,120 @@
+//! The log on the core: the one place where changes are put in order.
+
+use std::io;
+use std::time::Duration;
+
+use edgelab_bundle::Version;
+use edgelab_control::socket::{self, Outcome};
+use edgelab_control::{Lab, Timestamp};
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
+
+use crate::control::{Reply, Request, Server, Status};
+use crate::history::{Action, Change};
+use crate::node::{Node, core_of};
+use crate::record::{self, Record};
+use crate::replication::{Event, Replication, Standing};
+use crate::store::Flush;
+use crate::{Error, Result, seed};
+
+/// Well within the time that a control socket allows for a reply.
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
+
+type Caller = oneshot::Sender<Outcome<Request>>;
+
+/// Returns only if it cannot go on.
+pub async fn run(lab: &Lab) -> Result<()> {
+    let core = core_of(&lab.plan).ok_or(Error::NoCore)?;
+    let mut node = Node::start(lab, core)?;
+    if node.store.head().version == Version(0) {
+        append(&mut node, seed::hello()).await?;
+    }
+    let (sender, calls) = mpsc::unbounded_channel();
+    let answer = move |request| put_through(request, sender.clone());
+    tokio::select! {
+        end = lead(node, calls) => Ok(end?),
+        end = socket::serve(&lab.state, &lab.plan[core].name, answer) => Ok(end?),
+    }
+}
+
+async fn put_through(request: Request, calls: mpsc::UnboundedSender<(Request, Caller)>) -> Outcome<Request> {
+    let call = |request| {
+        let (caller, outcome) = oneshot::channel();
+        calls.send((request, caller)).ok();
+        async { outcome.await.unwrap_or_else(|_| Err("the core is ending".into())) }
+    };
+    if !matches!(request, Request::Await(_)) {
+        return call(request).await;
+    }
+    match timeout(LONGEST_WAIT, call(request)).await {
+        Ok(outcome) => outcome,
+        Err(_) => call(Request::Status).await,
+    }
+}
+
+async fn lead(mut node: Node, mut calls: mpsc::UnboundedReceiver<(Request, Caller)>) -> io::Result<()> {
+    let mut waiting: Vec<(Version, Caller)> = Vec::new();
+    loop {
+        tokio::select! {
+            input = node.next() => node.take(input).await?,
+            Some((request, caller)) = calls.recv() => match request {
+                Request::Commit(change) => _ = caller.send(commit(&mut node, change).await.map_err(|e| e.to_string())),
+                Request::History => _ = caller.send(Ok(Reply::History(node.store.history().clone()))),
+                Request::Status => _ = caller.send(Ok(status(&node.machine))),
+                Request::Await(version) => waiting.push((version, caller)),
+            },
+        }
+        let machine = &node.machine;
+        let is_over = |version| machine.standings().values().all(|standing| machine.is_decided(standing, version));
+        for (_, caller) in waiting.extract_if(.., |(version, caller)| caller.is_closed() || is_over(*version)) {
+            caller.send(Ok(status(machine))).ok();
+        }
+    }
+}
+
+async fn commit(node: &mut Node, change: Change) -> io::Result<Reply> {
+    let entry = match node.store.history().admit(&change, seed::unix_time()) {
+        Ok(entry) => entry,
+        Err(reason) => return Ok(Reply::Refused(reason)),
+    };
+    let (head, worker) = (node.store.head(), entry.worker.clone());
+    let encode = move || match change {
+        Change::Deploy(bundle) => serde_json::to_vec(&bundle).map(|body| Record::new(head, entry, &body)),
+        _ => Ok(Record::new(head, entry, &[])),
+    };
+    let record = spawn_blocking(encode).await??;
+    if record.bytes().len() > record::MAX_SIZE as usize {
+        return Ok(Reply::Refused(format!("with its bindings, `{worker}` has over {} MiB", record::MAX_SIZE >> 20)));
+    }
+    let at = append(node, record).await?;
+    Ok(Reply::Committed { version: node.store.head().version, at, warnings: node.store.history().warnings(&worker) })
+}
+
+/// Returns when it was committed. No follower hears of a record before it is on the disk, so none can be ahead
+/// of a core that has crashed.
+async fn append(node: &mut Node, record: Record) -> io::Result<Timestamp> {
+    let (position, worker) = (record.position(), &record.entry.worker);
+    let what = match record.entry.action {
+        Action::Deploy(_) => format!("deploy {worker}"),
+        Action::Rollback { to } => format!("roll {worker} back to {to}"),
+        Action::Delete => format!("delete {worker}"),
+    };
+    node.store.append(record, Flush::Now).await?;
+    let at = Timestamp::now();
+    node.events.record_at(at, "committed", format!("version {}: {what}", position.version));
+    node.handle(Event::Stored(position)).await?;
+    Ok(at)
+}
+
+fn status(machine: &Replication) -> Reply {
+    let log = machine.log();
+    let servers = machine.standings().iter().map(|(name, &Standing { live, since, missed, attached })| Server {
+        name: name.clone(),
+        live: log.reach(live),
+        since,
+        missed: log.reach(missed),
+        attached,
+    });
+    Reply::Status(Status { head: log.head().version, servers: servers.collect() })
+}
