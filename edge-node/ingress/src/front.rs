@@ -1,7 +1,6 @@
 //! What happens to every request and response, whichever protocol carries it.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Instant, SystemTime};
 
 use bytes::Bytes;
@@ -58,7 +57,7 @@ pub(crate) struct Front<H> {
     server: HeaderValue,
     pop: Option<HeaderValue>,
     alt_svc: HeaderValue,
-    handler: H,
+    pub handler: H,
 }
 
 impl<H: Handler> Front<H> {
@@ -101,6 +100,15 @@ impl<H: Handler> Front<H> {
         self.signed(response)
     }
 
+    /// Tells every connection to end, and waits for them.
+    pub async fn finish(&self) {
+        self.stop.cancel();
+        self.connections.close();
+        if tokio::time::timeout(self.limits.shutdown, self.connections.wait()).await.is_err() {
+            tracing::warn!("{} connections had not finished after {:?}", self.connections.len(), self.limits.shutdown);
+        }
+    }
+
     pub fn refuse(&self, refusal: Refusal) -> Response<Body> {
         self.metrics.refused(refusal);
         refusal.response(&self.limits)
@@ -134,11 +142,10 @@ impl<H: Handler> Front<H> {
             "/cdn-cgi/download" => Ok(download::answer(request.method(), request.uri().query().unwrap_or_default())),
             _ if request.body().is_end_stream() => Ok(self.handler.handle(request, peer).await),
             _ => {
-                let (stalled, patience) = (Arc::new(AtomicBool::new(false)), self.limits.stall);
-                let request =
-                    request.map(|body| Body::new(Upload { body, patience, stalled: stalled.clone(), timer: None }));
+                let refused = Arc::new(OnceLock::new());
+                let request = request.map(|body| Body::new(Upload::new(body, self.limits, refused.clone())));
                 let response = self.handler.handle(request, peer).await;
-                if stalled.load(Ordering::Relaxed) { Err(Refusal::SlowUpload) } else { Ok(response) }
+                refused.get().map_or(Ok(response), |&refusal| Err(refusal))
             }
         }
     }

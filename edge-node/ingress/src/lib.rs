@@ -21,6 +21,7 @@ mod quic;
 mod sockets;
 mod tcp;
 mod tls;
+mod tunnel;
 
 use std::io;
 use std::net::IpAddr;
@@ -33,7 +34,9 @@ use http_body_util::combinators::UnsyncBoxBody;
 pub use limits::Limits;
 use prometheus_client::registry::Registry;
 pub use sockets::{Ports, Sockets};
+pub use tcp::ThisThread;
 pub use tls::{Certificate, Handshake, KeyLog, Lan, Resumption, TlsVersion};
+pub use tunnel::{Duplex, Tunnel};
 
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -70,6 +73,9 @@ pub trait Handler: 'static {
 
     /// The ISO 3166 code of the country that an address is in.
     fn country(&self, address: IpAddr) -> Option<&str>;
+
+    /// A ClientHello named this host. Our answer has left, so work done now overlaps the handshake's round trip.
+    fn expect(&self, _server_name: &str) {}
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -111,11 +117,7 @@ pub async fn serve(sockets: Sockets, config: Config, handler: impl Handler, stop
             Err(error) = tcp::serve(sockets.https, Some(tcp_tls), front.clone()) => return Err(error),
             _ = stop => {}
         }
-        front.stop.cancel();
-        front.connections.close();
-        if tokio::time::timeout(limits.shutdown, front.connections.wait()).await.is_err() {
-            tracing::warn!("{} connections had not finished after {:?}", front.connections.len(), limits.shutdown);
-        }
+        front.finish().await;
         Ok(())
     };
     tokio::select! {
@@ -125,5 +127,24 @@ pub async fn serve(sockets: Sockets, config: Config, handler: impl Handler, stop
         Err(error) = metrics::serve(sockets.metrics, registry, limits.head) => Err(error),
     }?;
     quic::close(&endpoint, limits.parting).await;
+    Ok(())
+}
+
+/// Like [`serve`], but only plain HTTP, on one socket.
+pub async fn serve_plain(
+    listener: std::net::TcpListener,
+    identity: Identity,
+    limits: Limits,
+    handler: impl Handler,
+    stop: impl Future,
+) -> Result<(), Error> {
+    listener.set_nonblocking(true)?;
+    socket2::SockRef::from(&listener).set_tcp_nodelay(true)?;
+    let metrics = metrics::Metrics::new(&mut Registry::default());
+    let front = Rc::new(front::Front::new(identity, Ports::STANDARD.quic, limits, metrics, handler)?);
+    tokio::select! {
+        Err(error) = tcp::serve(listener, None, front.clone()) => return Err(error.into()),
+        _ = stop => front.finish().await,
+    }
     Ok(())
 }

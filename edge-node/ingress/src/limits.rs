@@ -3,8 +3,7 @@
 use std::cell::Cell;
 use std::pin::Pin;
 use std::rc::Rc;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -21,6 +20,8 @@ pub struct Limits {
     pub header_bytes: usize,
     /// The path and the query.
     pub url_bytes: usize,
+    /// A request's body.
+    pub body_bytes: u64,
     /// TCP and QUIC together.
     pub connections: usize,
     /// For a handshake, and for a request's head.
@@ -42,6 +43,7 @@ impl Default for Limits {
         Self {
             header_bytes: 128 * 1024,
             url_bytes: 16 * 1024,
+            body_bytes: 100 << 20,
             connections: 20_000,
             head: Duration::from_secs(10),
             stall: Duration::from_secs(30),
@@ -59,13 +61,15 @@ impl Limits {
         2 * (self.header_bytes + self.url_bytes)
     }
 
-    pub(crate) fn check<B>(&self, request: &Request<B>) -> Result<(), Refusal> {
+    pub(crate) fn check(&self, request: &Request<Body>) -> Result<(), Refusal> {
         let url = request.uri().path_and_query().map_or(0, |path| path.as_str().len());
         let headers: usize = request.headers().iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
         if url > self.url_bytes {
             Err(Refusal::Url)
         } else if headers > self.header_bytes {
             Err(Refusal::Headers)
+        } else if http_body::Body::size_hint(request.body()).lower() > self.body_bytes {
+            Err(Refusal::Body)
         } else {
             Ok(())
         }
@@ -77,6 +81,7 @@ impl Limits {
 pub(crate) enum Refusal {
     Url,
     Headers,
+    Body,
     Connections,
     SlowHead,
     SlowUpload,
@@ -89,6 +94,7 @@ impl Refusal {
         match self {
             Self::Url => "url",
             Self::Headers => "headers",
+            Self::Body => "body",
             Self::Connections => "connections",
             Self::SlowHead => "slow_head",
             Self::SlowUpload => "slow_upload",
@@ -101,6 +107,7 @@ impl Refusal {
         match self {
             Self::Url => StatusCode::URI_TOO_LONG,
             Self::Headers => StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE,
+            Self::Body => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Connections => StatusCode::SERVICE_UNAVAILABLE,
             Self::SlowHead | Self::SlowUpload | Self::SlowReader => StatusCode::REQUEST_TIMEOUT,
             Self::TooEarly => StatusCode::TOO_EARLY,
@@ -111,6 +118,7 @@ impl Refusal {
         match self {
             Self::Url => format!("The URL is longer than {} bytes.\n", limits.url_bytes),
             Self::Headers => format!("The headers are larger than {} bytes.\n", limits.header_bytes),
+            Self::Body => format!("The request's body is larger than {} bytes.\n", limits.body_bytes),
             Self::Connections => format!("The server is at its limit of {} connections.\n", limits.connections),
             Self::SlowHead => format!("The request's head did not arrive within {:?}.\n", limits.head),
             Self::SlowUpload => format!("The request's body stopped for {:?}.\n", limits.stall),
@@ -147,12 +155,24 @@ impl Drop for Seat {
     }
 }
 
-/// A request's body, which fails if its reader is kept waiting for `patience`.
+/// A request's body, which fails if it grows too large or keeps its reader waiting too long.
 pub(crate) struct Upload {
-    pub body: Body,
-    pub patience: Duration,
-    pub stalled: Arc<AtomicBool>,
-    pub timer: Option<Pin<Box<Sleep>>>,
+    body: Body,
+    limits: Limits,
+    received: u64,
+    refused: Arc<OnceLock<Refusal>>,
+    timer: Option<Pin<Box<Sleep>>>,
+}
+
+impl Upload {
+    /// `refused` learns why it failed.
+    pub fn new(body: Body, limits: Limits, refused: Arc<OnceLock<Refusal>>) -> Self {
+        Self { body, limits, received: 0, refused, timer: None }
+    }
+
+    fn refuse(&self, refusal: Refusal) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+        Poll::Ready(Some(Err(self.refused.get_or_init(|| refusal).reason(&self.limits).trim_end().into())))
+    }
 }
 
 impl http_body::Body for Upload {
@@ -162,12 +182,18 @@ impl http_body::Body for Upload {
     fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
         if let Poll::Ready(frame) = Pin::new(&mut self.body).poll_frame(cx) {
             self.timer = None;
-            return Poll::Ready(frame);
+            if let Some(Ok(frame)) = &frame {
+                self.received += frame.data_ref().map_or(0, |chunk| chunk.len() as u64);
+            }
+            return if self.received > self.limits.body_bytes {
+                self.refuse(Refusal::Body)
+            } else {
+                Poll::Ready(frame)
+            };
         }
-        let patience = self.patience;
+        let patience = self.limits.stall;
         ready!(self.timer.get_or_insert_with(|| Box::pin(sleep(patience))).as_mut().poll(cx));
-        self.stalled.store(true, Ordering::Relaxed);
-        Poll::Ready(Some(Err(format!("the request's body stopped for {patience:?}").into())))
+        self.refuse(Refusal::SlowUpload)
     }
 
     fn is_end_stream(&self) -> bool {

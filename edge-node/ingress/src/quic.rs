@@ -14,9 +14,10 @@ use h3::server::{RequestResolver, RequestStream};
 use http::{Method, Response};
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
+use quinn::crypto::rustls::HandshakeData;
 use quinn::{Connecting, Connection, Endpoint, EndpointConfig, ServerConfig, TokioRuntime, VarInt};
 use ring::hmac;
-use tokio::task::unconstrained;
+use tokio::task::{spawn_local, unconstrained, yield_now};
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tokio_util::task::TaskTracker;
 
@@ -93,7 +94,15 @@ async fn connection(
 ) -> Result<(), BoxError> {
     let limits = &front.limits;
     let handshake_deadline = Instant::now() + limits.head;
-    timeout_at(handshake_deadline, connecting.handshake_data()).await??;
+    let hello = timeout_at(handshake_deadline, connecting.handshake_data()).await??;
+    if let Some(name) = hello.downcast::<HandshakeData>().ok().and_then(|hello| hello.server_name) {
+        let front = front.clone();
+        spawn_local(async move {
+            // Lets quinn's own task send our part of the handshake first.
+            yield_now().await;
+            front.handler.expect(&name);
+        });
+    }
     let (quic, handshake) = connecting.into_0rtt().map_err(|_| "a server can always send early")?;
     // Unconstrained, or tokio could report a finished handshake as pending to make a busy task yield.
     let mut handshake = unconstrained(handshake);

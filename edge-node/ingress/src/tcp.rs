@@ -3,6 +3,7 @@
 mod pace;
 mod watched;
 
+use std::cell::Cell;
 use std::convert::Infallible;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
@@ -12,7 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::header::CONNECTION;
-use http::{HeaderValue, Request, Response, Version};
+use http::{HeaderValue, Request, Response, StatusCode, Version};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::service::service_fn;
@@ -30,7 +31,7 @@ use self::watched::{Reply, Watched};
 use crate::front::Front;
 use crate::limits::Refusal;
 use crate::tls::TlsStream;
-use crate::{BoxError, Handler, Peer};
+use crate::{BoxError, Handler, Peer, Tunnel};
 
 /// With no descriptor left, `accept` fails at once for as long as a connection is waiting.
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(50);
@@ -67,12 +68,17 @@ pub async fn serve(
         };
         let transport = match &tls {
             None => Either::Left(stream),
-            Some(config) => Either::Right(Box::new(TlsStream::new(stream, config.clone())?)),
+            Some(config) => {
+                let front = front.clone();
+                let greeted = Box::new(move |name: &str| front.handler.expect(name));
+                Either::Right(Box::new(TlsStream::new(stream, config.clone(), greeted)?))
+            }
         };
         let connection = Connection {
             stream: Watched::new(transport),
             address: client.ip().to_canonical(),
             admitted,
+            tunnel: Cell::new(None),
             stop: front.stop.child_token(),
             front: front.clone(),
         };
@@ -88,6 +94,8 @@ struct Connection<H> {
     stream: Watched,
     address: IpAddr,
     admitted: bool,
+    /// What takes over when hyper has sent a 101.
+    tunnel: Cell<Option<Tunnel>>,
     stop: CancellationToken,
     front: Rc<Front<H>>,
 }
@@ -126,6 +134,10 @@ impl<H: Handler> Connection<H> {
                 }
             }
         };
+        if let (Ok(()), Some(tunnel)) = (&outcome, self.tunnel.take()) {
+            // A tunnel may be silent for as long as it likes, so its pace is not checked.
+            tunnel.run(Box::new(self.stream.clone()), self.stop.clone()).await;
+        }
         // Closing a socket with unread bytes sends a reset, which can destroy the response on its way.
         let mut stream = self.stream.clone();
         timeout(limits.parting, async {
@@ -147,7 +159,9 @@ impl<H: Handler> Connection<H> {
                 self.stop.cancel();
                 self.front.signed(self.front.refuse(Refusal::Connections))
             };
-            if version < Version::HTTP_2 && self.stop.is_cancelled() {
+            if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+                self.tunnel.set(response.extensions_mut().remove());
+            } else if version < Version::HTTP_2 && self.stop.is_cancelled() {
                 response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
             }
             Ok(response.map(|body| reply.with(body)))
@@ -166,7 +180,7 @@ impl<H: Handler> Connection<H> {
 
 /// Runs HTTP/2's streams where the handler lives.
 #[derive(Clone)]
-struct ThisThread;
+pub struct ThisThread;
 
 impl<F: Future + 'static> hyper::rt::Executor<F> for ThisThread {
     fn execute(&self, future: F) {

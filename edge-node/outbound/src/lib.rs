@@ -1,1 +1,149 @@
-//! A server's connections to the rest of the lab.
+//! What a server asks of the network for its Workers: HTTP/1.1, HTTP/2 and WebSockets.
+
+mod connector;
+pub mod websocket;
+
+use std::error::Error as _;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use edge_ingress::{Body, BoxError};
+use http::header::{CONNECTION, HOST, TE, TRANSFER_ENCODING, UPGRADE};
+use http::{HeaderMap, HeaderName, Request, Response, StatusCode, Version};
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use hyper_util::client::legacy;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use rustls::RootCertStore;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+
+use self::connector::Connector;
+
+/// Open at once: busy, idle or upgraded. Each takes a descriptor.
+pub const MOST_CONNECTIONS: usize = 4096;
+
+const IDLE_PER_HOST: usize = 64;
+const IDLE_TIME: Duration = Duration::from_secs(90);
+
+/// How long an HTTP/2 connection with open requests may be silent, before a ping and again after it.
+const SILENCE: Duration = Duration::from_secs(10);
+
+/// How much of a response may wait for its reader.
+const STREAM_WINDOW: u32 = 1 << 20;
+/// Workers share connections. Were this small, one that left its responses unread would stall the others.
+const CONNECTION_WINDOW: u32 = 1 << 30;
+
+/// Whose certificates to trust.
+pub enum Roots {
+    /// The lab's CA, as PEM.
+    Lab(Vec<u8>),
+    System,
+}
+
+/// Gives a name's addresses, or none.
+pub type Table = Arc<dyn Fn(&str) -> Vec<IpAddr> + Send + Sync>;
+
+#[derive(Clone)]
+pub enum Resolver {
+    Table(Table),
+    System,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot read the CA's certificate as PEM")]
+    Pem(#[from] rustls::pki_types::pem::Error),
+    #[error("cannot use the CA's certificate")]
+    Tls(#[from] rustls::Error),
+}
+
+/// A pool of connections. Clones share it.
+#[derive(Clone)]
+pub struct Client {
+    pooled: legacy::Client<Connector, Body>,
+    /// Offers only HTTP/1.1, since HTTP/2 has no `Upgrade`.
+    upgrading: legacy::Client<Connector, Body>,
+}
+
+impl Client {
+    /// This is the only call that reads files.
+    pub fn new(roots: Roots, resolver: Resolver) -> Result<Self, Error> {
+        let mut trusted = RootCertStore::empty();
+        match roots {
+            Roots::Lab(pem) => trusted.add(CertificateDer::from_pem_slice(&pem)?)?,
+            // A machine with no roots can still fetch plain HTTP.
+            Roots::System => _ = trusted.add_parsable_certificates(rustls_native_certs::load_native_certs().certs),
+        }
+        Self::trusting(trusted, resolver)
+    }
+
+    /// A client that trusts nobody and knows no name.
+    pub fn closed() -> Self {
+        Self::trusting(RootCertStore::empty(), Resolver::Table(Arc::new(|_| Vec::new())))
+            .expect("ring has TLS 1.2 and 1.3")
+    }
+
+    fn trusting(roots: RootCertStore, resolver: Resolver) -> Result<Self, Error> {
+        let connector = Connector::new(roots, resolver)?;
+        let mut builder = legacy::Client::builder(TokioExecutor::new());
+        builder
+            .timer(TokioTimer::new())
+            .pool_timer(TokioTimer::new())
+            .pool_idle_timeout(IDLE_TIME)
+            .pool_max_idle_per_host(IDLE_PER_HOST)
+            .http2_keep_alive_interval(SILENCE)
+            .http2_keep_alive_timeout(SILENCE)
+            .http2_max_header_list_size(256 << 10)
+            .http2_initial_stream_window_size(STREAM_WINDOW)
+            .http2_initial_connection_window_size(CONNECTION_WINDOW);
+        let pooled = builder.build(connector.offering(&["h2", "http/1.1"]));
+        Ok(Self { pooled, upgrading: builder.pool_max_idle_per_host(0).build(connector.offering(&["http/1.1"])) })
+    }
+
+    /// Sends a request that has an absolute URI. If it asks for a WebSocket and gets one, the
+    /// response carries an [`edge_channel::Parcel`].
+    pub async fn fetch(&self, mut request: Request<Body>) -> Result<Response<Body>, BoxError> {
+        let wants_socket = websocket::is_wanted(request.headers());
+        *request.version_mut() = Version::HTTP_11;
+        remove_hop_headers(request.headers_mut());
+        request.headers_mut().remove(HOST);
+        let mut response = if wants_socket {
+            let key = websocket::offer(request.headers_mut());
+            let response = send(&self.upgrading, request).await?;
+            if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+                return websocket::join(response, &key).await;
+            }
+            response
+        } else {
+            send(&self.pooled, request).await?
+        };
+        if response.status().is_informational() {
+            return Err("the server switched protocols unasked".into());
+        }
+        remove_hop_headers(response.headers_mut());
+        Ok(response.map(|body| body.map_err(BoxError::from).boxed_unsync()))
+    }
+}
+
+async fn send(
+    client: &legacy::Client<Connector, Body>,
+    request: Request<Body>,
+) -> Result<Response<Incoming>, BoxError> {
+    let host = request.uri().authority().cloned().ok_or("the URL has no host")?;
+    client.request(request).await.map_err(|error| {
+        // Only the innermost error says anything that a Worker's author can act on.
+        let cause = std::iter::successors(error.source(), |&error| error.source()).last().unwrap_or(&error);
+        let failed = if error.is_connect() { "cannot connect to" } else { "no response from" };
+        format!("{failed} {host}: {cause}").into()
+    })
+}
+
+/// These describe one connection, and not the message (RFC 9110, section 7.6.1).
+fn remove_hop_headers(headers: &mut HeaderMap) {
+    let others = ["keep-alive", "proxy-connection"].map(HeaderName::from_static);
+    for name in [CONNECTION, TE, TRANSFER_ENCODING, UPGRADE].iter().chain(&others) {
+        headers.remove(name);
+    }
+}

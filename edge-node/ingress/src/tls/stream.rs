@@ -15,11 +15,15 @@ use super::{Handshake, TlsVersion};
 pub struct TlsStream {
     socket: TcpStream,
     tls: ServerConnection,
+    greeted: Option<Greeted>,
 }
 
+/// Is told the host that a ClientHello names, once that has been answered.
+type Greeted = Box<dyn FnOnce(&str)>;
+
 impl TlsStream {
-    pub fn new(socket: TcpStream, config: Arc<ServerConfig>) -> io::Result<Self> {
-        Ok(Self { socket, tls: ServerConnection::new(config).map_err(io::Error::other)? })
+    pub fn new(socket: TcpStream, config: Arc<ServerConfig>, greeted: Greeted) -> io::Result<Self> {
+        Ok(Self { socket, tls: ServerConnection::new(config).map_err(io::Error::other)?, greeted: Some(greeted) })
     }
 
     pub fn version(&self) -> TlsVersion {
@@ -48,6 +52,11 @@ impl TlsStream {
         let sent = self.poll_send(cx);
         processed.map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))?;
         let _ = sent?;
+        if let Some(name) = self.tls.server_name()
+            && let Some(greeted) = self.greeted.take()
+        {
+            greeted(name);
+        }
         Poll::Ready(Ok(length))
     }
 }

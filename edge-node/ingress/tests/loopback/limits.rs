@@ -36,6 +36,22 @@ fn a_url_and_headers_pass_up_to_their_limits() {
 }
 
 #[test]
+fn a_body_passes_up_to_its_limit_whether_or_not_its_length_is_stated() {
+    run(async {
+        let server = Server::start(|config| config.limits.body_bytes = 4);
+        for (rest, status) in [
+            ("Content-Length: 4\r\n\r\nfour", 200),
+            ("Content-Length: 5\r\n\r\n", 413),
+            ("Transfer-Encoding: chunked\r\n\r\n4\r\nfour\r\n0\r\n\r\n", 200),
+            ("Transfer-Encoding: chunked\r\n\r\n4\r\nfour\r\n1\r\n!\r\n", 413),
+        ] {
+            let answer = server.raw(&format!("POST / HTTP/1.1\r\nHost: a\r\nConnection: close\r\n{rest}")).await;
+            assert!(answer.starts_with(&format!("HTTP/1.1 {status}")), "{answer}");
+        }
+    });
+}
+
+#[test]
 fn a_head_or_an_upload_that_stops_gets_408() {
     run(async {
         let server = Server::start(|config| config.limits.head = SHORT);

@@ -5,7 +5,9 @@ mod limits;
 mod moving;
 mod protocols;
 mod stopping;
+mod tunnels;
 
+use std::cell::RefCell;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -33,16 +35,28 @@ fn client(protocol: &'static str) -> Client {
     Client::new(protocol, &PEM.0)
 }
 
+thread_local! {
+    /// The hosts that ClientHellos have named.
+    static EXPECTED: RefCell<Vec<String>> = RefCell::default();
+}
+
 struct Mirror;
 
 impl Handler for Mirror {
     async fn handle(&self, request: Request<Body>, _: Peer) -> Response<Body> {
+        if request.headers().contains_key("upgrade") {
+            return tunnels::echo();
+        }
         let line = format!("{} {} {:?} ", request.method(), request.uri(), request.headers()["host"]);
         text(StatusCode::OK, [line.into(), request.collect().await.unwrap_or_default().to_bytes()].concat())
     }
 
     fn country(&self, _: IpAddr) -> Option<&str> {
         Some("FR")
+    }
+
+    fn expect(&self, server_name: &str) {
+        EXPECTED.with_borrow_mut(|names| names.push(server_name.into()));
     }
 }
 

@@ -138,3 +138,14 @@ fn a_taken_port_and_a_missing_key_are_named() {
     assert_eq!(error.to_string(), format!("cannot listen on UDP port {echo}"));
     assert_eq!(Certificate::from_pem(b"", b"").err().unwrap().to_string(), "cannot read the private key as PEM");
 }
+
+#[test]
+fn the_handler_hears_of_a_host_before_any_request() {
+    run(async {
+        let server = Server::start(|_| {});
+        for protocol in ["h2", "h3"] {
+            let _connection = server.connect(protocol).await;
+            assert_eq!(crate::EXPECTED.take(), [crate::HOST], "{protocol}");
+        }
+    });
+}

@@ -1,0 +1,164 @@
+//! One stored response, and the answers that it gives: whole, in part, or "not modified".
+
+use std::ops::Range;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::SystemTime;
+
+use bytes::Bytes;
+use edge_ingress::{Body, BoxError};
+use http::header::{
+    AGE, CONNECTION, CONTENT_LENGTH, CONTENT_RANGE, ETAG, IF_MODIFIED_SINCE, IF_NONE_MATCH, IF_RANGE, LAST_MODIFIED,
+    RANGE, SET_COOKIE, TRANSFER_ENCODING, VARY,
+};
+use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
+use http_body::{Frame, SizeHint};
+
+use crate::freshness::{Freshness, date, list};
+use crate::store::Room;
+
+/// A body is kept in blocks of this size, however it arrived.
+const BLOCK: usize = 64 << 10;
+
+/// Roughly what an entry, and each of its headers, takes beyond its text.
+const ENTRY_OVERHEAD: usize = 512;
+const HEADER_OVERHEAD: usize = 128;
+
+pub struct Entry {
+    status: StatusCode,
+    headers: HeaderMap,
+    pub freshness: Freshness,
+    /// The headers that `Vary` names, with their values in the request.
+    variant: Vec<(HeaderName, Vec<HeaderValue>)>,
+    blocks: Vec<Bytes>,
+    filling: Vec<u8>,
+    length: usize,
+    _room: Option<Room>,
+}
+
+impl Entry {
+    /// An entry with no body yet, if the response may be stored.
+    pub fn new(asked: &HeaderMap, status: StatusCode, mut headers: HeaderMap, now: SystemTime) -> Option<Self> {
+        if matches!(status.as_u16(), ..200 | 206 | 304) || list(&headers, VARY).any(|name| name == "*") {
+            return None;
+        }
+        let freshness = Freshness::of(&headers, now)?;
+        let values = |name: HeaderName| (name.clone(), asked.get_all(name).iter().cloned().collect());
+        let variant = list(&headers, VARY).map(|name| name.try_into().ok().map(values)).collect::<Option<_>>()?;
+        for name in [SET_COOKIE, CONNECTION, TRANSFER_ENCODING, CONTENT_LENGTH] {
+            headers.remove(name);
+        }
+        Some(Self { status, headers, freshness, variant, blocks: vec![], filling: vec![], length: 0, _room: None })
+    }
+
+    pub fn head_size(&self) -> usize {
+        let varied = self.variant.iter().map(|(name, values)| (name, values.iter().map(HeaderValue::len).sum()));
+        let lines = self.headers.iter().map(|(name, value)| (name, value.len())).chain(varied);
+        ENTRY_OVERHEAD + lines.map(|(name, length)| HEADER_OVERHEAD + name.as_str().len() + length).sum::<usize>()
+    }
+
+    pub fn append(&mut self, mut chunk: &[u8]) {
+        self.length += chunk.len();
+        while let Some((fits, rest)) = chunk.split_at_checked(BLOCK - self.filling.len()) {
+            self.filling.extend(fits);
+            self.seal_block();
+            chunk = rest;
+        }
+        self.filling.extend(chunk);
+    }
+
+    fn seal_block(&mut self) {
+        self.blocks.push(std::mem::take(&mut self.filling).into_boxed_slice().into());
+    }
+
+    /// The entry keeps `room` until its last reader has finished, even if it is evicted sooner.
+    pub fn complete(mut self, room: Room) -> Arc<Self> {
+        self.seal_block();
+        Arc::new(Self { _room: Some(room), ..self })
+    }
+
+    pub fn suits(&self, asked: &HeaderMap) -> bool {
+        self.variant.iter().all(|(name, values)| asked.get_all(name).iter().eq(values))
+    }
+
+    pub fn answer(self: Arc<Self>, asked: &HeaderMap, now: SystemTime) -> Response<Body> {
+        let (mut headers, length) = (self.headers.clone(), self.length);
+        headers.insert("cf-cache-status", HeaderValue::from_static("HIT"));
+        headers.insert(AGE, self.freshness.age(now).as_secs().into());
+        let mut content_range = |part: &str| {
+            headers.insert(CONTENT_RANGE, format!("bytes {part}/{length}").try_into().expect("digits are printable"))
+        };
+        let (status, part) = match self.wanted_part(asked) {
+            _ if self.status.is_success() && self.is_unchanged(asked) => (StatusCode::NOT_MODIFIED, 0..0),
+            None => (self.status, 0..length),
+            Some(part) if part.is_empty() => {
+                content_range("*");
+                (StatusCode::RANGE_NOT_SATISFIABLE, 0..0)
+            }
+            Some(part) => {
+                content_range(&format!("{}-{}", part.start, part.end - 1));
+                (StatusCode::PARTIAL_CONTENT, part)
+            }
+        };
+        if !matches!(status, StatusCode::NOT_MODIFIED | StatusCode::NO_CONTENT) {
+            headers.insert(CONTENT_LENGTH, part.len().into());
+        }
+        let mut response = Response::new(Body::new(Reader { entry: self, part }));
+        (*response.status_mut(), *response.headers_mut()) = (status, headers);
+        response
+    }
+
+    fn is_unchanged(&self, asked: &HeaderMap) -> bool {
+        if asked.contains_key(IF_NONE_MATCH) {
+            let own = list(&self.headers, ETAG).next().map(|tag| tag.trim_start_matches("W/"));
+            return list(asked, IF_NONE_MATCH).any(|tag| tag == "*" || Some(tag.trim_start_matches("W/")) == own);
+        }
+        date(&self.headers, LAST_MODIFIED).zip(date(asked, IF_MODIFIED_SINCE)).is_some_and(|(own, since)| own <= since)
+    }
+
+    /// `None` for the whole, which also answers a `Range` that is malformed or has several parts.
+    fn wanted_part(&self, asked: &HeaderMap) -> Option<Range<usize>> {
+        let is_ours = |validator: &HeaderValue| {
+            !validator.as_bytes().starts_with(b"W/")
+                && [ETAG, LAST_MODIFIED].iter().any(|name| self.headers.get(name) == Some(validator))
+        };
+        if self.status != StatusCode::OK || !asked.get(IF_RANGE).is_none_or(is_ours) {
+            return None;
+        }
+        let number = |text: &str| text.parse::<usize>().ok();
+        Some(match asked.get(RANGE)?.to_str().ok()?.strip_prefix("bytes=")?.trim().split_once('-')? {
+            ("", count) => self.length.saturating_sub(number(count)?)..self.length,
+            (first, "") => number(first)?..self.length,
+            (first, last) => number(first)?..number(last)?.saturating_add(1).min(self.length),
+        })
+    }
+}
+
+struct Reader {
+    entry: Arc<Entry>,
+    part: Range<usize>,
+}
+
+impl http_body::Body for Reader {
+    type Data = Bytes;
+    type Error = BoxError;
+
+    fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+        if self.part.is_empty() {
+            return Poll::Ready(None);
+        }
+        let mut chunk = self.entry.blocks[self.part.start / BLOCK].slice(self.part.start % BLOCK..);
+        chunk.truncate(self.part.len());
+        self.part.start += chunk.len();
+        Poll::Ready(Some(Ok(Frame::data(chunk))))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.part.is_empty()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        SizeHint::with_exact(self.part.len() as u64)
+    }
+}
