@@ -71,7 +71,8 @@ pub fn listen(state: &StateDir, node: &str, socket: &str) -> Result<UnixListener
     Ok(listener)
 }
 
-pub(crate) async fn connect(state: &StateDir, node: &str, socket: &str) -> Result<UnixStream> {
+/// Connects to one of a node's sockets, for an exchange that is more than a request and its reply.
+pub async fn connect(state: &StateDir, node: &str, socket: &str) -> Result<UnixStream> {
     let path = state.node(node).join(socket);
     let connect = async { UnixStream::connect(&ShortPath::to(&path)?.path).await };
     connect.await.map_err(failed_to("connect to", &path))

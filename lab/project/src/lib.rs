@@ -1,1 +1,112 @@
 //! From a user's script or wrangler project to a bundle.
+//!
+//! ```text
+//! locate → config → build_command → esbuild → secrets → Built → check
+//! ```
+
+mod build_command;
+mod caller;
+mod check;
+mod config;
+mod esbuild;
+mod files;
+mod locate;
+mod rules;
+mod secrets;
+mod source_map;
+#[cfg(test)]
+mod tests;
+mod watched;
+
+use std::path::Path;
+
+use edgelab_bundle::Bundle;
+use edgelab_topology::plan::Name;
+
+pub use crate::check::edge_node;
+use crate::esbuild::Esbuild;
+pub use crate::source_map::SourceMap;
+pub use crate::watched::Watched;
+
+/// What the command line can say about a project.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct Options {
+    /// The Worker's name, in place of the one that its config or its file gives
+    #[arg(long)]
+    pub name: Option<Name>,
+    /// Use the settings under `env.NAME` in the config
+    #[arg(long, short, value_name = "NAME")]
+    pub env: Option<String>,
+    /// Whether it is for `edgelab dev`, and not for a lab.
+    #[arg(skip)]
+    pub dev: bool,
+}
+
+/// A project, ready to be served.
+#[derive(Debug)]
+pub struct Built {
+    pub bundle: Bundle,
+    /// Each names its file and line.
+    pub warnings: Vec<String>,
+    pub source_map: SourceMap,
+    /// The config's `dev.port`.
+    pub dev_port: Option<u16>,
+}
+
+/// Why a project could not be built, or did not start.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The project's fault.
+    #[error("{0}")]
+    BadInput(String),
+    /// The fault of this machine, or of edgelab's installation.
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl Error {
+    pub fn is_bad_input(&self) -> bool {
+        matches!(self, Self::BadInput(_))
+    }
+}
+
+/// Builds a script, a wrangler config, or the folder of either. Under sudo, it has only the rights of sudo's caller.
+pub fn build(path: &Path, options: &Options) -> Result<Built, Error> {
+    build_watching(path, options, &mut Watched::default())
+}
+
+/// As [`build`], and notes in `watched` the files that decided the outcome, be it good or bad.
+pub fn build_watching(path: &Path, options: &Options, watched: &mut Watched) -> Result<Built, Error> {
+    let esbuild = Esbuild::find()?;
+    caller::with_their_rights(|| assemble(path, options, &esbuild, watched))
+}
+
+fn assemble(path: &Path, options: &Options, esbuild: &Esbuild, watched: &mut Watched) -> Result<Built, Error> {
+    let mut project = locate::project(path, options, watched)?;
+    if let Some(command) = &project.config.build {
+        command.run(&project.root, options.dev, watched)?;
+    }
+    let code = esbuild.bundle(&project, options.dev, watched)?;
+    secrets::add(&mut project, options.env.as_deref(), watched)?;
+
+    let config = project.config;
+    let bundle = Bundle {
+        syntax: code.syntax,
+        modules: code.modules,
+        bindings: config.bindings,
+        routes: config.routes,
+        limits: config.limits,
+        ..Bundle::from_module(project.name, code.script.file, code.script.source)
+    };
+    if bundle.size() > Bundle::MAX_SIZE {
+        return Err(Error::BadInput(format!(
+            "{}: with all that it imports, the Worker has {} bytes, and the limit is {} MiB",
+            files::shown(&project.main),
+            bundle.size(),
+            Bundle::MAX_SIZE >> 20
+        )));
+    }
+    let warnings = [config.warnings, code.warnings].concat();
+    Ok(Built { bundle, warnings, source_map: code.source_map, dev_port: config.dev_port })
+}

@@ -44,6 +44,11 @@ impl Source {
     pub fn text(&self) -> &str {
         &self.text
     }
+
+    /// Where and why the bytes are not text, if they are not.
+    pub fn flaw(&self) -> Option<&(Position, String)> {
+        self.flaw.as_ref()
+    }
 }
 
 /// The text, and whether every byte had a meaning.

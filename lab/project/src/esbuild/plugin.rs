@@ -1,0 +1,118 @@
+//! Our part in a build: esbuild asks about each import that it resolves and each file that it loads.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
+
+use edgelab_bundle::{Bundle, Module, ModuleKind, Syntax};
+use serde_json::{Value, json};
+
+use super::text;
+use crate::locate::Project;
+use crate::rules::Rules;
+use crate::{Watched, files};
+
+/// The runtime's own modules.
+const BUILT_IN: [&str; 1] = ["cloudflare:workers"];
+/// Marks the import of a [`Module`], which is left for the runtime.
+const MODULE_SCHEME: &str = "edgelab-module:";
+
+pub struct Plugin<'a> {
+    project: &'a Project,
+    syntax: Syntax,
+    rules: Rules,
+    pub modules: BTreeMap<String, Module>,
+    pub files: Watched,
+    /// Where a missing import might appear.
+    pub folders: Watched,
+}
+
+impl<'a> Plugin<'a> {
+    pub fn new(project: &'a Project, syntax: Syntax) -> Self {
+        let rules = Rules::new(&project.config.bundling.rules);
+        Self {
+            project,
+            syntax,
+            rules,
+            modules: BTreeMap::new(),
+            files: Watched::default(),
+            folders: Watched::default(),
+        }
+    }
+
+    pub fn declaration() -> Value {
+        let every = |id, namespace| json!([{ "id": id, "filter": ".", "namespace": namespace }]);
+        json!({ "name": "edgelab", "onStart": false, "onEnd": false, "onResolve": every(0, ""), "onLoad": every(1, "file") })
+    }
+
+    /// An empty answer leaves the matter to esbuild.
+    pub fn answer(&mut self, request: &Value) -> Value {
+        let path = text(&request["path"]);
+        let answer = match text(&request["command"]) {
+            "on-resolve" => self.resolve(path, text(&request["kind"]), Path::new(text(&request["resolveDir"]))),
+            "on-load" => self.load(Path::new(path)),
+            _ => Ok(json!({ "errors": [], "warnings": [] })),
+        };
+        answer.unwrap_or_else(|why| {
+            let error = json!({ "id": "", "pluginName": "", "text": why, "location": null, "notes": [], "detail": -1 });
+            json!({ "errors": [error] })
+        })
+    }
+
+    fn resolve(&mut self, import: &str, kind: &str, folder: &Path) -> Result<Value, String> {
+        if let Some(name) = import.strip_prefix(MODULE_SCHEME) {
+            return Ok(json!({ "path": format!("./{name}"), "external": true }));
+        }
+        if import.starts_with("cloudflare:") && !self.project.config.bundling.alias.contains_key(import) {
+            // A library may try one with `import()`, and do without it.
+            let is_static = kind == "import-statement";
+            return match self.syntax {
+                _ if is_static && !BUILT_IN.contains(&import) => Err(format!("edgelab has no module \"{import}\"")),
+                Syntax::ServiceWorker if is_static => {
+                    Err(format!("only a Worker with a default export can import \"{import}\""))
+                }
+                _ => Ok(json!({ "path": import, "external": true })),
+            };
+        }
+        if !is_installed(folder) {
+            self.folders.add(folder);
+            if import.starts_with('.') {
+                let target = folder.join(import);
+                target.ancestors().take(2).for_each(|path| self.folders.add(path));
+            }
+        }
+        Ok(json!({}))
+    }
+
+    fn load(&mut self, path: &Path) -> Result<Value, String> {
+        if !is_installed(path) {
+            self.files.add(path);
+        }
+        let failed = |why: &dyn std::fmt::Display| format!("cannot import {}: {why}", files::shown(path));
+        let Some(kind) = self.rules.kind_of(path).map_err(|why| failed(&why))? else { return Ok(json!({})) };
+        let name = self.module_name(path);
+        let contents = files::read(path, Bundle::MAX_SIZE).map_err(|why| failed(&why))?;
+        if kind == ModuleKind::Wasm && !contents.starts_with(b"\0asm") {
+            return Err(failed(&"it is not WebAssembly"));
+        }
+        let code = match self.syntax {
+            Syntax::Module => format!("export {{ default }} from \"{MODULE_SCHEME}{name}\";"),
+            Syntax::ServiceWorker => format!("export default globalThis[\"{name}\"];"),
+        };
+        self.modules.insert(name.clone(), Module { name, kind, contents: contents.into() });
+        Ok(json!({ "contents": code, "loader": "js" }))
+    }
+
+    /// Safe in a URL and in a string, and different for two files of one name.
+    fn module_name(&self, path: &Path) -> String {
+        let mut hasher = DefaultHasher::new();
+        path.strip_prefix(&self.project.root).unwrap_or(path).hash(&mut hasher);
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        format!("{:016x}-{}", hasher.finish(), name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "_"))
+    }
+}
+
+/// Packages have thousands of files, and change only by an install.
+fn is_installed(path: &Path) -> bool {
+    path.iter().any(|part| part == "node_modules")
+}
