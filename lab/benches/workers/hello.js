@@ -1,0 +1,4 @@
+/** @satisfies {ExportedHandler} */
+export default {
+  fetch: () => new Response("Hello, world!\n"),
+};
