@@ -1,0 +1,11 @@
+// The files that a Worker can import whole.
+
+declare module "*.wasm" {
+  const module: WebAssembly.Module;
+  export default module;
+}
+
+declare module "*.txt" {
+  const text: string;
+  export default text;
+}
