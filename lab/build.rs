@@ -1,6 +1,7 @@
-//! The shipped topologies and experiments are embedded, so a change to one must rebuild the binary.
+//! The shipped topologies, experiments and Workers are embedded, so a change to one must rebuild the binary.
 
 fn main() {
     println!("cargo::rerun-if-changed=../topology/examples");
     println!("cargo::rerun-if-changed=../experiments");
+    println!("cargo::rerun-if-changed=../workers");
 }

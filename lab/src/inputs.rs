@@ -42,6 +42,11 @@ impl Input {
         }
     }
 
+    /// Where a file that this one names would be. `None` if this one is shipped.
+    pub fn beside(&self, path: &Path) -> Option<PathBuf> {
+        self.shipped.is_none().then(|| self.folder().join(path))
+    }
+
     pub fn source(&self) -> Source {
         Source::new(self.path.display().to_string(), self.bytes.clone())
     }

@@ -54,7 +54,9 @@ impl MadeUp<'_> {
              probes: {{ protocol: udp, every: 10ms }}\nsteps: {{ at: 100ms, fault: blackhole {silent} }}",
             self.trials
         );
-        let experiment = edgelab_experiment::read(&Source::new("made-up", file.into()), |_| Ok(topology())).unwrap();
+        let experiment =
+            edgelab_experiment::read(&Source::new("made-up", file.into()), |_| Ok(topology()), |_| unreachable!())
+                .unwrap();
         let mut trials = Vec::new();
         for (index, variant) in (0..).zip(&experiment.variants) {
             for number in 0..self.trials {
@@ -99,6 +101,7 @@ impl MadeUp<'_> {
             start: due(0),
             tracks: tracks.collect(),
             events: events.collect(),
+            deployed: Vec::new(),
             counters: Default::default(),
             timings: vec![Default::default()],
         }

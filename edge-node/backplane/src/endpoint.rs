@@ -51,7 +51,8 @@ impl Endpoint {
         let transport = Arc::new(transport(protocol.heartbeat)?);
         let mut tls = identity.as_server().map_err(io::Error::other)?;
         tls.alpn_protocols = vec![protocol.name.into()];
-        let mut server = ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls).map_err(io::Error::other)?));
+        let mut server =
+            ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls).map_err(io::Error::other)?));
         server.transport_config(transport.clone());
         let mut tls = identity.as_client().map_err(io::Error::other)?;
         tls.alpn_protocols = vec![protocol.name.into()];

@@ -23,7 +23,9 @@ pub enum Action {
     /// The bundle is the body of the same record.
     Deploy(Outline),
     /// Serves the bundle of an earlier `Deploy` again.
-    Rollback { to: Version },
+    Rollback {
+        to: Version,
+    },
     Delete,
 }
 
@@ -160,7 +162,9 @@ impl History {
         let mut earlier = versions.iter().rev().copied().filter(|&version| self.outline(version).is_some());
         let version = match wanted {
             Some(version) if versions.contains(&version) => version,
-            Some(version) => return Err(format!("`{worker}` has no version {version}: see `edgelab versions {worker}`")),
+            Some(version) => {
+                return Err(format!("`{worker}` has no version {version}: see `edgelab versions {worker}`"));
+            }
             None => (earlier.find(|&version| Some(self.source(version)) != serving))
                 .ok_or_else(|| format!("`{worker}` has no earlier version"))?,
         };

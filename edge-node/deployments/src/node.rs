@@ -79,7 +79,12 @@ impl Node {
         let endpoint = Endpoint::bind(address(plan, id)?, &Identity::load(&lab.state, name)?, protocol)?;
         let (sender, inbox) = mpsc::channel(2);
         if let Some(upstream) = upstream {
-            tokio::spawn(follow(endpoint.clone(), plan[upstream].name.clone(), address(plan, upstream)?, sender.clone()));
+            tokio::spawn(follow(
+                endpoint.clone(),
+                plan[upstream].name.clone(),
+                address(plan, upstream)?,
+                sender.clone(),
+            ));
         }
         tokio::spawn(lead(endpoint, followers.iter().map(|&(id, _)| plan[id].name.clone()).collect(), sender));
 
@@ -173,7 +178,9 @@ impl Node {
             Action::TellUpstream(message) => _ = self.upstream.as_ref().map(|link| link.send(message, None)),
             Action::Tell(id, message) => self.followers[id].iter().for_each(|(_, link)| link.send(message, None)),
             Action::Ship(id, version) => {
-                self.followers[id].iter().for_each(|(_, link)| link.send(Down::Record, Some(self.store.record(version))));
+                self.followers[id]
+                    .iter()
+                    .for_each(|(_, link)| link.send(Down::Record, Some(self.store.record(version))));
             }
             Action::Dismiss(id) => self.followers[id] = None,
         }

@@ -105,7 +105,9 @@ impl Store {
         self.index(record);
         if flush == Flush::Soon {
             let file = self.file.clone();
-            spawn_blocking(move || file.sync_data().inspect_err(|error| tracing::warn!("cannot flush the log: {error}")));
+            spawn_blocking(move || {
+                file.sync_data().inspect_err(|error| tracing::warn!("cannot flush the log: {error}"))
+            });
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use edgelab_probe::{Handshake, millis};
 use edgelab_topology::plan::Name;
 use serde::{Deserialize, Serialize};
 
-use crate::{DEFAULT_VARIANT, Key, Outage, Summary, Tally};
+use crate::{DEFAULT_VARIANT, Key, Outage, RolloutRow, Summary, Tally};
 
 /// One line of `expect`, for one variant. It must hold in every trial, for every client, probe and
 /// step unless it names one.
@@ -31,6 +31,8 @@ pub enum Claim {
     MovedBelow(Duration),
     LostAtMost(usize),
     SpanningAtLeast(usize),
+    // Of a step's servers together.
+    RolloutOverheadBelow(Duration),
     // Of a trial's `Tally`.
     FailedAtMost(usize),
     FailedAtLeast(usize),
@@ -41,6 +43,9 @@ pub enum Claim {
     RebindsAtLeast(usize),
     P50Below(Duration),
     P50Above(Duration),
+    P99Below(Duration),
+    LabelSeen(String, String),
+    LabelAtEnd(String, String),
     ServedBy(Name),
     Handshake(Handshake),
     // Of a trial's servers together.
@@ -75,6 +80,15 @@ impl Expectation {
             let why = self.claims.iter().find_map(|claim| claim.against_counters(summary, &self.variant, trial));
             violations.extend(why.map(|why| format!("trial {trial}: {why}")));
         }
+        for servers in summary.rollouts.chunk_by(|a, b| (&a.variant, a.step) == (&b.variant, b.step)) {
+            let RolloutRow { variant, step, .. } = &servers[0];
+            for &trial in
+                trials.iter().filter(|_| *self.variant == **variant && self.step.is_none_or(|own| own == *step))
+            {
+                let why = self.claims.iter().find_map(|claim| claim.against_rollout(servers, trial as usize));
+                violations.extend(why.map(|why| format!("trial {trial}, step {step}: {why}")));
+            }
+        }
         if trials.is_empty() {
             violations.push("no trial finished".into());
         }
@@ -90,7 +104,7 @@ impl Expectation {
 /// Each `against_` method says how its figures break the claim. A claim about other figures passes.
 impl Claim {
     pub(crate) fn is_about_a_step(&self) -> bool {
-        self.is_about_a_window() || matches!(self, Self::SpanningAtLeast(_))
+        self.is_about_a_window() || matches!(self, Self::SpanningAtLeast(_) | Self::RolloutOverheadBelow(_))
     }
 
     fn is_about_a_window(&self) -> bool {
@@ -122,6 +136,12 @@ impl Claim {
         })
     }
 
+    fn against_rollout(&self, servers: &[RolloutRow], trial: usize) -> Option<String> {
+        let &Self::RolloutOverheadBelow(limit) = self else { return None };
+        let Some(ms) = RolloutRow::overhead_ms(servers, trial) else { return Some("a server was not reached".into()) };
+        (ms >= millis(limit)).then(|| format!("the last server was live {ms:.1} ms after the delay to the farthest"))
+    }
+
     fn against_tally(&self, tally: &Tally) -> Option<String> {
         let (failed, broken) = (tally.failed.values().sum::<usize>(), tally.broken.values().sum::<usize>());
         Some(match *self {
@@ -137,11 +157,21 @@ impl Claim {
                 format!("{} servers answered", tally.answered_by.len())
             }
             Self::RebindsAtLeast(least) if tally.rebinds < least => format!("it survived {} rebinds", tally.rebinds),
-            Self::P50Below(_) | Self::P50Above(_) | Self::ServedBy(_) if tally.p50_ms.is_none() => {
+            Self::P50Below(_) | Self::P50Above(_) | Self::P99Below(_) | Self::ServedBy(_) if tally.p50_ms.is_none() => {
                 "no probe was answered".into()
             }
             Self::P50Below(limit) => format!("the median was {} ms", tally.p50_ms.filter(|&ms| ms >= millis(limit))?),
             Self::P50Above(limit) => format!("the median was {} ms", tally.p50_ms.filter(|&ms| ms <= millis(limit))?),
+            Self::P99Below(limit) => format!("the p99 was {} ms", tally.p99_ms.filter(|&ms| ms >= millis(limit))?),
+            Self::LabelSeen(ref label, ref value)
+                if tally.labels.get(label).is_none_or(|seen| !seen.contains_key(value)) =>
+            {
+                format!("no response had that {label}")
+            }
+            Self::LabelAtEnd(ref label, ref value) if tally.last_labels.get(label) != Some(value) => tally
+                .last_labels
+                .get(label)
+                .map_or(format!("the last probe had no {label}"), |last| format!("it ended with {last}")),
             Self::ServedBy(_) if tally.answered_by.is_empty() => "no answer named its server".into(),
             Self::ServedBy(ref site) => {
                 let is_there =
@@ -198,6 +228,10 @@ impl fmt::Display for Claim {
             Self::RebindsAtLeast(count) => write!(f, "rebinds_at_least: {count}"),
             Self::P50Below(limit) => write!(f, "p50_below: {limit:?}"),
             Self::P50Above(limit) => write!(f, "p50_above: {limit:?}"),
+            Self::P99Below(limit) => write!(f, "p99_below: {limit:?}"),
+            Self::RolloutOverheadBelow(limit) => write!(f, "rollout_overhead_below: {limit:?}"),
+            Self::LabelSeen(label, value) => write!(f, "label_seen: {{ {label}: {value} }}"),
+            Self::LabelAtEnd(label, value) => write!(f, "label_at_end: {{ {label}: {value} }}"),
             Self::ServedBy(site) => write!(f, "served_by: {site}"),
             Self::Handshake(kind) => write!(f, "handshake: {kind}"),
             Self::CounterRises(counter) => write!(f, "counter_rises: {counter}"),

@@ -15,7 +15,10 @@ pub(crate) fn find(plan: &Plan, steps: &[Step], start: Timestamp, events: &[Even
         let ends = [plan.find_node(&event.node)?, plan.find_node(neighbour)?];
         let is_explained = |session: &Session| {
             let is_lossy = matches!(plan[session.segment].medium, Medium::LongHaul(line) if line.loss > 0.0);
-            is_lossy || steps.iter().any(|step| start + step.at <= event.at && can_end(&step.fault, session, plan))
+            is_lossy
+                || steps.iter().any(|step| {
+                    start + step.at <= event.at && step.fault().is_some_and(|fault| can_end(fault, session, plan))
+                })
         };
         let mut sessions =
             plan.sessions_of(ends[0]).filter(|session| session.speakers.iter().any(|s| s.node == ends[1]));

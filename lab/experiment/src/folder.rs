@@ -1,11 +1,12 @@
 //! The files of a run's folder, as bytes. The caller decides where they go, and whose they are.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::fs;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Result, anyhow};
-use edgelab_probe::{FailureKind, Protocol, millis};
+use edgelab_probe::{FailureKind, Protocol, Sample, millis};
 use hdrhistogram::serialization::V2DeflateSerializer;
 use hdrhistogram::serialization::interval_log::{IntervalLogWriterBuilder, Tag};
 use serde::{Deserialize, Serialize};
@@ -79,6 +80,11 @@ fn pretty(value: &impl Serialize) -> Result<Vec<u8>> {
     Ok((serde_json::to_string_pretty(value)? + "\n").into())
 }
 
+/// Those of a [`SampleRow`]. A column follows for each label, and then for each figure.
+const COLUMNS: &str = "variant,trial,probe,client,protocol,sent_ms,total_ms,pop,server,error,late_ms,\
+                       connect_ms,tls_ms,first_byte_ms,broke_connection";
+pub(crate) const LABEL_COLUMN: &str = "label:";
+
 #[derive(Serialize)]
 struct SampleRow<'a> {
     variant: Cow<'a, str>,
@@ -99,11 +105,16 @@ struct SampleRow<'a> {
 }
 
 fn samples_csv(trials: &[Trial]) -> Result<Vec<u8>> {
-    let mut csv = csv::Writer::from_writer(Vec::new());
+    let samples = || trials.iter().flat_map(|trial| &trial.tracks).flat_map(|track| &track.samples);
+    let labels = BTreeSet::from_iter(samples().flat_map(Sample::labels).map(|(name, _)| name));
+    let figures = BTreeSet::from_iter(samples().flat_map(Sample::figures).map(|(name, _)| name));
+    let mut csv = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::new());
+    let columns = COLUMNS.split(',').map(String::from).chain(labels.iter().map(|name| format!("{LABEL_COLUMN}{name}")));
+    csv.write_record(columns.chain(figures.iter().map(|name| format!("figure:{name}"))))?;
     for (trial, track) in trials.iter().flat_map(|trial| trial.tracks.iter().map(move |track| (trial, track))) {
         for sample in &track.samples {
             let (answer, phases) = (sample.outcome.as_ref().ok(), sample.phases());
-            csv.serialize(SampleRow {
+            let row = SampleRow {
                 variant: inert(&trial.variant),
                 trial: trial.number,
                 probe: &track.key.probe,
@@ -119,14 +130,17 @@ fn samples_csv(trials: &[Trial]) -> Result<Vec<u8>> {
                 tls_ms: phases.tls.map(millis),
                 first_byte_ms: phases.first_byte.map(millis),
                 broke_connection: sample.outcome.as_ref().is_err_and(|failure| failure.broke_connection),
-            })?;
+            };
+            let label = |&name: &&str| sample.labels().find(|&(own, _)| own == name).map(|(_, value)| inert(value));
+            let figure = |&name: &&str| sample.figures().find(|&(own, _)| own == name).map(|(_, value)| value);
+            csv.serialize((row, Vec::from_iter(labels.iter().map(label)), Vec::from_iter(figures.iter().map(figure))))?;
         }
     }
     Ok(csv.into_inner()?)
 }
 
-/// Text that a spreadsheet will not run as a formula. An origin's Worker can put anything in its headers.
-fn inert(text: &str) -> Cow<'_, str> {
+/// Text that a spreadsheet will not run as a formula. A Worker can put anything in its headers.
+pub(crate) fn inert(text: &str) -> Cow<'_, str> {
     if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{text}").into() } else { text.into() }
 }
 

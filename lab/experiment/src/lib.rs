@@ -1,9 +1,10 @@
-//! Experiments: probes and faults on a schedule, repeated, and what the clients saw.
+//! Experiments: probes, faults and deployments on a schedule, repeated, and what the clients saw.
 //!
 //! [`read`] turns a file into an [`Experiment`], a [`Runner`] turns that into [`Trial`]s, and
 //! [`Summary`] and [`folder`] turn those into figures and files. Only the runner touches a lab.
 
 pub mod analysis;
+mod baseline;
 mod counters;
 mod expect;
 mod false_alarm;
@@ -12,7 +13,9 @@ pub mod folder;
 mod outage;
 mod phase;
 pub mod record;
+mod rollout;
 mod runner;
+mod steps;
 mod summary;
 mod tally;
 mod trial;
@@ -20,18 +23,22 @@ mod trial;
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use edgelab_bundle::Bundle;
 use edgelab_probe::Series;
 use edgelab_topology::Plan;
 use edgelab_topology::fault::Fault;
 use edgelab_topology::plan::{Name, NodeId};
 
 pub use analysis::{Latency, OutageRow};
+pub use baseline::Baseline;
 pub use counters::Counters;
 pub use expect::{Claim, Expectation, Verdict};
-pub use file::{is_experiment, read};
+pub use file::{WorkerSource, is_experiment, read};
 pub use outage::Outage;
+pub use rollout::{Deployed, RolloutRow};
 pub use runner::Runner;
 pub use summary::{Summary, TallyRow};
 pub use tally::Tally;
@@ -53,6 +60,8 @@ pub struct Experiment {
     pub variants: Vec<Variant>,
     pub expectations: Vec<Expectation>,
     pub tolerance: Tolerance,
+    /// How many Node processes to measure as a [`Baseline`].
+    pub node_processes: Option<u32>,
 }
 
 impl Experiment {
@@ -69,9 +78,18 @@ pub struct Variant {
     /// The text of its `topology:`.
     pub topology: String,
     pub plan: Plan,
+    /// Deployed anew before each trial, in this order.
+    pub workers: Vec<Arc<Bundle>>,
     pub probes: Vec<ProbeSet>,
     /// In order of time.
     pub steps: Vec<Step>,
+}
+
+impl Variant {
+    /// Every version of every Worker that it deploys, before its trials or in them.
+    pub fn bundles(&self) -> impl Iterator<Item = &Arc<Bundle>> {
+        self.workers.iter().chain(self.steps.iter().filter_map(Step::bundle))
+    }
 }
 
 /// One series of probes, sent by each of some clients.
@@ -82,9 +100,33 @@ pub struct ProbeSet {
     pub series: Series,
 }
 
-/// A fault, and when in each trial it happens.
+/// Something that is done to the lab, and when in each trial.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Step {
     pub at: Duration,
-    pub fault: Fault,
+    pub action: Action,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    Fault(Fault),
+    Deploy(Arc<Bundle>),
+}
+
+impl Step {
+    pub fn fault(&self) -> Option<&Fault> {
+        if let Action::Fault(fault) = &self.action { Some(fault) } else { None }
+    }
+
+    pub fn bundle(&self) -> Option<&Arc<Bundle>> {
+        if let Action::Deploy(bundle) = &self.action { Some(bundle) } else { None }
+    }
+
+    /// `cut lhr`, or `deploy shop`.
+    pub fn describe(&self, plan: &Plan) -> String {
+        match &self.action {
+            Action::Fault(fault) => fault.describe(plan),
+            Action::Deploy(bundle) => format!("deploy {}", bundle.name),
+        }
+    }
 }

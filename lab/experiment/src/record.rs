@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::folder::{Manifest, VERSION};
+use crate::folder::{LABEL_COLUMN, Manifest, VERSION, inert};
 use crate::{DEFAULT_VARIANT, Key, Summary, Trial};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -30,6 +30,8 @@ pub struct Point {
     /// `None` if it failed.
     pub total_ms: Option<f64>,
     pub pop: Option<String>,
+    /// The value of its first label, by name.
+    pub label: Option<String>,
 }
 
 /// A line of `events.jsonl`.
@@ -65,6 +67,7 @@ impl Record {
                     sent_ms: trial.ms(sample.due),
                     total_ms: sample.outcome.as_ref().ok().map(|answer| millis(answer.total)),
                     pop: sample.outcome.as_ref().ok().and_then(|answer| answer.pop.clone()),
+                    label: sample.labels().min().map(|(_, value)| inert(value).into()),
                 });
                 probes.entry(track.key.clone()).or_default().push(points.collect());
             }
@@ -110,7 +113,9 @@ impl Summary {
         read(folder, "summary.json", |bytes| {
             let summary: Self = versioned(bytes)?;
             let steps = summary.outages.iter().map(|row| (&row.key, row.step));
-            for (Key { variant, .. }, step) in steps.chain(summary.failovers.iter().map(|row| (&row.key, row.step))) {
+            let steps = steps.chain(summary.failovers.iter().map(|row| (&row.key, row.step)));
+            let deployments = summary.rollouts.iter().map(|row| (&row.variant, row.step));
+            for (variant, step) in steps.map(|(key, step)| (&key.variant, step)).chain(deployments) {
                 ensure!(step < summary.steps_of(variant).len(), "variant `{variant}` has no step {step}");
             }
             ensure!(!summary.settings.is_empty() && !summary.latency.is_empty(), "it has no results");
@@ -143,6 +148,10 @@ impl Summary {
             joint.outages.extend(next.outages);
             joint.tallies.extend(next.tallies);
             joint.counters.extend(next.counters);
+            joint.rollouts.extend(next.rollouts);
+            joint.labels.extend(next.labels);
+            joint.figures.extend(next.figures);
+            joint.baselines.extend(next.baselines);
             joint.expectations.extend(next.expectations);
             joint.attempts.extend(next.attempts);
             joint
@@ -185,8 +194,13 @@ fn probes(csv: &[u8], summary: &Summary) -> Result<HashMap<Key, Vec<Vec<Point>>>
         pop: Option<String>,
     }
     let mut probes: HashMap<Key, Vec<Vec<Point>>> = HashMap::new();
-    for (row, line) in csv::Reader::from_reader(csv).deserialize().zip(2..) {
-        let Row { variant, trial, probe, client, sent_ms, total_ms, pop } = row?;
+    let mut csv = csv::Reader::from_reader(csv);
+    let columns = csv.headers()?.clone();
+    for (cells, line) in csv.records().zip(2..) {
+        let cells = cells?;
+        let Row { variant, trial, probe, client, sent_ms, total_ms, pop } = cells.deserialize(Some(&columns))?;
+        let label =
+            columns.iter().zip(&cells).find(|(column, cell)| column.starts_with(LABEL_COLUMN) && !cell.is_empty());
         let is_time = |ms: f64| ms.is_finite() && ms >= 0.0;
         ensure!(is_time(sent_ms) && total_ms.is_none_or(is_time), "line {line} has an impossible time");
         let trials = probes.entry(Key { variant, probe, client }).or_default();
@@ -194,7 +208,7 @@ fn probes(csv: &[u8], summary: &Summary) -> Result<HashMap<Key, Vec<Vec<Point>>>
             trials.push(Vec::new());
         }
         let Some(points) = trials.get_mut(trial) else { bail!("line {line} is of trial {trial}, out of order") };
-        points.push(Point { sent_ms, total_ms, pop });
+        points.push(Point { sent_ms, total_ms, pop, label: label.map(|(_, value)| value.into()) });
     }
     for row in &summary.latency {
         let found: usize = probes.get(&row.key).into_iter().flatten().map(Vec::len).sum();

@@ -1,9 +1,11 @@
 //! Carrying out trials in a lab.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use edgelab_control::event::Event;
+use edge_deployments::client;
+use edgelab_bundle::{Bundle, Version};
 use edgelab_control::message::WireRequest;
 use edgelab_control::{Lab, Timestamp};
 use edgelab_probe::{Probe, catchment, millis};
@@ -12,12 +14,15 @@ use futures::future::try_join_all;
 use rand::{RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::{Counters, Experiment, Key, Lateness, Step, Timing, Track, Trial, Variant, false_alarm, phase};
+use crate::steps::Taken;
+use crate::{Counters, Experiment, Key, Lateness, Step, Timing, Track, Trial, Variant, false_alarm, phase, steps};
 
 /// Time for every probe to hear when the trial starts.
 const LEAD: Duration = Duration::from_millis(100);
 /// How long restored routes may take to win their clients back.
 const RETURN_TIMEOUT: Duration = Duration::from_secs(60);
+/// The first entry of every log.
+const FIRST_HELLO: Version = Version(1);
 
 /// Runs trials in a lab that is up and converged, of any variants that have its Plan.
 pub struct Runner<'a, S> {
@@ -48,7 +53,9 @@ impl<'a, S: AsyncFn() -> Result<()>> Runner<'a, S> {
         loop {
             if let Some(last) = self.to_undo.replace(variant) {
                 self.restore(&last.steps).await.context("cannot restore the lab between trials")?;
+                self.remove_workers(last, variant).await?;
             }
+            self.deploy_workers(variant).await?;
             let trial = self.attempt(variant, number).await?;
             timings.extend_from_slice(&trial.timings);
             if !trial.is_disturbed() || timings.len() >= self.experiment.tolerance.attempts as usize {
@@ -59,9 +66,10 @@ impl<'a, S: AsyncFn() -> Result<()>> Runner<'a, S> {
     }
 
     async fn restore(&self, steps: &[Step]) -> Result<()> {
-        for (index, step) in steps.iter().enumerate() {
-            if steps[..index].iter().all(|earlier| earlier.fault.target != step.fault.target) {
-                self.lab.apply(&Fault { verb: Verb::Restore, target: step.fault.target.clone() }).await?;
+        let targets = Vec::from_iter(steps.iter().filter_map(Step::fault).map(|fault| &fault.target));
+        for (index, &target) in targets.iter().enumerate() {
+            if !targets[..index].contains(&target) {
+                self.lab.apply(&Fault { verb: Verb::Restore, target: target.clone() }).await?;
             }
         }
         (self.settle)().await?;
@@ -73,12 +81,50 @@ impl<'a, S: AsyncFn() -> Result<()>> Runner<'a, S> {
         Ok(())
     }
 
+    /// Undoes what `last` deployed, but for the Workers that `next` is about to replace.
+    async fn remove_workers(&self, last: &Variant, next: &Variant) -> Result<()> {
+        let names = BTreeSet::from_iter(last.bundles().map(|bundle| &bundle.name));
+        for name in names.into_iter().filter(|&name| next.workers.iter().all(|bundle| bundle.name != *name)) {
+            let outcome = if &**name == "hello" {
+                client::rollback(self.lab, name.clone(), Some(FIRST_HELLO)).await
+            } else {
+                client::delete(self.lab, name.clone()).await
+            };
+            outcome.with_context(|| format!("cannot remove `{name}` between trials"))?;
+        }
+        Ok(())
+    }
+
+    /// As new versions, so that no trial meets the isolates or the quarantine that another left.
+    async fn deploy_workers(&self, variant: &Variant) -> Result<()> {
+        // A restored server can be routed to before its path from the core is open again.
+        let deadline = Timestamp::now() + RETURN_TIMEOUT;
+        while variant.bundles().next().is_some()
+            && let Some(server) = client::stragglers(self.lab).await?.first()
+        {
+            ensure!(Timestamp::now() < deadline, "{server} has not caught up with the core after {RETURN_TIMEOUT:?}");
+            tokio::time::sleep(LEAD / 5).await;
+        }
+        for bundle in &variant.workers {
+            let name = &bundle.name;
+            let rollout = client::deploy(self.lab, Bundle::clone(bundle)).await;
+            let rollout = rollout.with_context(|| format!("cannot deploy `{name}`"))?;
+            let missed = [rollout.unreachable, rollout.pending].concat();
+            ensure!(missed.is_empty(), "`{name}` did not reach {} before the trial", missed[0]);
+        }
+        Ok(())
+    }
+
     async fn attempt(&self, variant: &Variant, number: u32) -> Result<Trial> {
         let Self { lab, experiment, .. } = *self;
         let senders = || variant.probes.iter().flat_map(|set| set.clients.iter().map(move |&client| (set, client)));
         let mut probes = try_join_all(senders().map(|(set, id)| Probe::prepare(lab, id, set.series.clone()))).await?;
 
-        let period = if variant.steps.is_empty() { Duration::ZERO } else { phase::period(&lab.plan) };
+        let period = if variant.steps.iter().any(|step| step.fault().is_some()) {
+            phase::period(&lab.plan)
+        } else {
+            Duration::ZERO
+        };
         let phase = period.mul_f64(phase::shares(experiment.seed, experiment.trials)[number as usize]);
         // The wait comes first, so that the wire's and the servers' counts are of the trial alone.
         let start = Timestamp::now() + phase + LEAD;
@@ -91,9 +137,9 @@ impl<'a, S: AsyncFn() -> Result<()>> Runner<'a, S> {
         // On a large lab, reading the counters can use up the lead.
         let start = start.max(Timestamp::now() + LEAD / 2);
         try_join_all(probes.iter_mut().map(|probe| probe.start(start))).await?;
-        let (samples, (mut events, steps)) = tokio::try_join!(
+        let (samples, Taken { mut events, deployed, late }) = tokio::try_join!(
             try_join_all(probes.iter_mut().map(Probe::finish)),
-            self.take_steps(&variant.steps, start)
+            steps::take(lab, &variant.steps, start)
         )?;
         let wire = lab.call_wire(WireRequest::Status).await?;
         let counters = Counters::read(lab).await?.since(&counted_before);
@@ -113,34 +159,10 @@ impl<'a, S: AsyncFn() -> Result<()>> Runner<'a, S> {
         });
         let tracks: Vec<Track> = tracks.collect();
         let frames = Lateness { p99_ms: millis(wire.late_p99), max_ms: millis(wire.late_max) };
-        let mut timing = Timing::judge(frames, wire.overruns, &tracks, steps, experiment.tolerance);
+        let mut timing = Timing::judge(frames, wire.overruns, &tracks, late, experiment.tolerance);
         timing.disturbed.extend(false_alarm);
         let timings = vec![Timing { phase_ms: millis(phase), ..timing }];
-        Ok(Trial { variant, number, start, tracks, events, counters, timings })
-    }
-
-    /// Applies each step on schedule. Returns when each began and was in force, and how late they began.
-    async fn take_steps(&self, steps: &[Step], start: Timestamp) -> Result<(Vec<Event>, Lateness)> {
-        let plan = &self.lab.plan;
-        let (mut events, mut delays) = (Vec::new(), Vec::new());
-        for together in steps.chunk_by(|a, b| a.at == b.at) {
-            let due = start + together[0].at;
-            tokio::time::sleep(due.since(Timestamp::now())).await;
-            delays.push(Timestamp::now().since(due));
-            for Step { fault, .. } in together {
-                let (node, detail) = (fault.target.describe(plan), fault.describe(plan));
-                let event = |kind: &str| Event {
-                    at: Timestamp::now(),
-                    node: node.clone(),
-                    kind: kind.into(),
-                    detail: detail.clone(),
-                };
-                events.push(event("fault"));
-                self.lab.apply(fault).await.with_context(|| format!("cannot {detail}"))?;
-                events.push(event("fault-applied"));
-            }
-        }
-        Ok((events, Lateness::of(delays)))
+        Ok(Trial { variant, number, start, tracks, events, deployed, counters, timings })
     }
 }
 

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use edgelab_probe::millis;
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::{Analysis, Failover, Geography, Latency, OutageRow, Setting};
-use crate::{Experiment, Key, Tally, Timing, Trial, Verdict, by_key, folder};
+use crate::analysis::{Analysis, Failover, FigureRow, Geography, LabelRow, Latency, OutageRow, Setting};
+use crate::{Baseline, Experiment, Key, RolloutRow, Tally, Timing, Trial, Verdict, by_key, folder};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
@@ -24,6 +24,15 @@ pub struct Summary {
     pub outages: Vec<OutageRow>,
     pub tallies: Vec<TallyRow>,
     pub counters: Vec<CounterRow>,
+    #[serde(default)]
+    pub rollouts: Vec<RolloutRow>,
+    #[serde(default)]
+    pub labels: Vec<LabelRow>,
+    #[serde(default)]
+    pub figures: Vec<FigureRow>,
+    /// Measured apart from the trials, so [`Summary::new`] leaves them to its caller.
+    #[serde(default)]
+    pub baselines: Vec<Baseline>,
     pub expectations: Vec<Verdict>,
     pub attempts: Vec<AttemptRow>,
 }
@@ -32,6 +41,7 @@ pub struct Summary {
 pub struct StepRow {
     pub variant: String,
     pub at_ms: f64,
+    /// The fault, or `deploy NAME`.
     pub fault: String,
 }
 
@@ -85,7 +95,7 @@ impl Summary {
             variant.steps.iter().map(|step| StepRow {
                 variant: variant.name.to_string(),
                 at_ms: millis(step.at),
-                fault: step.fault.describe(&variant.plan),
+                fault: step.describe(&variant.plan),
             })
         });
         let tallies = tracks.iter().flatten().map(|(trial, track)| TallyRow {
@@ -111,6 +121,10 @@ impl Summary {
             outages,
             tallies: tallies.collect(),
             counters: counters.collect(),
+            rollouts: experiment.variants.iter().flat_map(|variant| RolloutRow::all_of(variant, trials)).collect(),
+            labels: tracks.iter().flat_map(|tracks| LabelRow::all_of(tracks)).collect(),
+            figures: tracks.iter().flat_map(|tracks| FigureRow::all_of(tracks)).collect(),
+            baselines: Vec::new(),
             expectations: Vec::new(),
             attempts: attempts.collect(),
         };

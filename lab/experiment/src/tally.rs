@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use edgelab_probe::{FailureKind, Handshake, Sample, millis};
 use serde::{Deserialize, Serialize};
 
+use crate::analysis::MAX_VALUES;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
     pub sent: usize,
@@ -23,6 +25,14 @@ pub struct Tally {
     pub handshakes: BTreeMap<Handshake, usize>,
     /// The median time of the answered probes.
     pub p50_ms: Option<f64>,
+    #[serde(default)]
+    pub p99_ms: Option<f64>,
+    /// How many responses gave each label each of its first few values.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, BTreeMap<String, usize>>,
+    /// Those of the last probe.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub last_labels: BTreeMap<String, String>,
 }
 
 impl Tally {
@@ -30,8 +40,17 @@ impl Tally {
         let mut totals: Vec<_> = samples.iter().flat_map(|sample| &sample.outcome).map(|answer| answer.total).collect();
         totals.sort();
         let p50_ms = totals.get(totals.len().saturating_sub(1) / 2).copied().map(millis);
-        let mut tally = Self { sent: samples.len(), p50_ms, ..Self::default() };
+        let p99_ms = totals.get((totals.len() * 99).div_ceil(100).saturating_sub(1)).copied().map(millis);
+        let last = samples.last().into_iter().flat_map(Sample::labels);
+        let last_labels = last.map(|(label, value)| (label.into(), value.into())).collect();
+        let mut tally = Self { sent: samples.len(), p50_ms, p99_ms, last_labels, ..Self::default() };
         for sample in samples {
+            for (label, value) in sample.labels() {
+                let counts = tally.labels.entry(label.into()).or_default();
+                if counts.len() < MAX_VALUES || counts.contains_key(value) {
+                    *counts.entry(value.into()).or_default() += 1;
+                }
+            }
             if let Some(handshake) = sample.phases().handshake {
                 *tally.handshakes.entry(handshake).or_default() += 1;
             }

@@ -1,7 +1,11 @@
 //! From a file and made-up samples to a run's folder, with no lab.
 
+mod workers;
+
+use std::sync::Arc;
 use std::time::Duration;
 
+use edgelab_bundle::Bundle;
 use edgelab_control::Timestamp;
 use edgelab_control::event::Event;
 use edgelab_probe::{Answer, Failure, FailureKind, Protocol, Reuse, Sample};
@@ -35,8 +39,15 @@ fn source(name: &str, text: &str) -> Source {
     Source::new(name, text.into())
 }
 
-fn read_on(topology: &str, text: &str) -> Result<Experiment, String> {
-    read(&source("test.yaml", text), |name| Ok(source(name, topology))).map_err(|error| error.to_string())
+/// A Worker of ten bytes, named for its file unless that is `broken.js`.
+pub fn build(source: &WorkerSource) -> anyhow::Result<Arc<Bundle>> {
+    anyhow::ensure!(source.path != "broken.js", "broken.js:3: unexpected end of file");
+    let name = source.name.clone().unwrap_or_else(|| source.path.trim_end_matches(".js").parse().unwrap());
+    Ok(Bundle::from_module(name, &source.path, "0123456789").into())
+}
+
+pub fn read_on(topology: &str, text: &str) -> Result<Experiment, String> {
+    read(&source("test.yaml", text), |name| Ok(source(name, topology)), build).map_err(|error| error.to_string())
 }
 
 #[test]
@@ -165,7 +176,7 @@ fn a_sweep_changes_one_setting_and_keeps_those_beside_it() {
     let counts = |variant: &Variant| format!("{:?}", Vec::from_iter(variant.probes.iter().map(|p| p.series.count)));
     assert_eq!(each("probes.page.every: 100ms", counts), "every-100ms: [2000, 20]");
     assert_eq!(each("probes.*.every: 100ms", counts), "every-100ms: [20, 20]");
-    let fault = |variant: &Variant| variant.steps[0].fault.describe(&variant.plan);
+    let fault = |variant: &Variant| variant.steps[0].describe(&variant.plan);
     assert_eq!(each("steps.0.value: 40ms", fault), "value-40ms: delay lhr 40ms");
     assert_eq!(each("steps.0.fault: cut iad\nvariants: { a: , b: }", fault), "a-cut-iad: cut iad, b-cut-iad: cut iad");
 }
@@ -224,6 +235,7 @@ fn run(expect: &str, fates: &[&str]) -> (Experiment, Vec<Trial>) {
         start: at(0),
         tracks: vec![track(fates)],
         events: Vec::new(),
+        deployed: Vec::new(),
         counters: Counters::default(),
         timings: vec![Timing::default()],
     };

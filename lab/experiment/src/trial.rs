@@ -7,7 +7,7 @@ use edgelab_control::event::Event;
 use edgelab_probe::{Protocol, Sample, millis};
 use serde::{Deserialize, Serialize};
 
-use crate::Counters;
+use crate::{Counters, Deployed};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Trial {
@@ -18,6 +18,7 @@ pub struct Trial {
     pub start: Timestamp,
     pub tracks: Vec<Track>,
     pub events: Vec<Event>,
+    pub deployed: Vec<Deployed>,
     /// How far they rose in the trial.
     pub counters: Counters,
     /// Of each attempt. The samples and events are those of the last.

@@ -173,11 +173,12 @@ impl Dialer {
         Ok(response)
     }
 
-    /// A connection that has had an answer, so that its server is known. A download is not waited for: one byte will do.
+    /// A connection that has had an answer, so that its server is known. A download is not waited for, and a
+    /// request that may change something is not made: one byte of the built-in download will do.
     pub async fn open_ahead(&self, visitor: Option<&Visitor>) -> Result<Connection, Failure> {
         let mut request = self.request.clone();
-        if let Body::Check(_) = self.body {
-            request.url = Download { bytes: 1, over: None }.url(&request.url);
+        if matches!(self.body, Body::Check(_)) || !["GET", "HEAD"].contains(&&*request.method) {
+            request = HttpRequest::get(Download { bytes: 1, over: None }.url(&request.url));
         }
         let mut watch = Stopwatch::new(Timestamp::now());
         let connection = self.connect(visitor, &mut watch).await?;
@@ -248,7 +249,7 @@ impl Reading {
         let headers: BTreeMap<_, _> = head.headers().keys().map(joined).collect();
         let [pop, server] = ["edgelab-pop", "edgelab-server"].map(|name| Some(headers.get(name)?.to_ascii_lowercase()));
         over.server.replace(server.clone());
-        let answer = Answer { total, phases: watch.phases, pop, server, rebinds: 0 };
+        let answer = Answer { total, phases: watch.phases, pop, server, ..Answer::default() };
         // The body of a refusal is no download, and its status says more than its bytes would.
         let body = if matches!(body, Body::Check(_)) && head.status().as_u16() >= 400 { Body::Discard } else { body };
         Self {

@@ -14,7 +14,7 @@ use edgelab_topology::suggest::did_you_mean;
 use http::Uri;
 use serde::{Deserialize, Serialize};
 
-use crate::Download;
+use crate::{Download, Recorded};
 
 const ECHO_PORT: u16 = 7;
 const HTTPS_PORT: u16 = 443;
@@ -97,8 +97,13 @@ impl Url {
         Self(Uri::from_parts(parts).expect("only the path has changed"))
     }
 
+    /// The path and the query.
+    pub fn target(&self) -> &str {
+        self.0.path_and_query().map_or("/", |target| target.as_str())
+    }
+
     /// Without the brackets of an IPv6 address.
-    pub(crate) fn host(&self) -> &str {
+    pub fn host(&self) -> &str {
         self.0.host().unwrap_or_default().trim_matches(['[', ']'])
     }
 }
@@ -248,12 +253,23 @@ pub struct Series {
     pub download: Option<Download>,
     /// How often each kept QUIC connection moves to a new source port.
     pub rebind: Option<Duration>,
+    pub recorded: Recorded,
 }
 
 impl Series {
     /// Plain probes, on one connection at most.
     pub fn new(target: Target, reuse: Reuse, every: Duration, count: u32, timeout: Duration) -> Self {
-        Self { target, reuse, connections: 1, every, count, timeout, download: None, rebind: None }
+        Self {
+            target,
+            reuse,
+            connections: 1,
+            every,
+            count,
+            timeout,
+            download: None,
+            rebind: None,
+            recorded: Recorded::default(),
+        }
     }
 
     /// When each probe is due.

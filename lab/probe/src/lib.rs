@@ -17,6 +17,7 @@ mod dialer;
 mod download;
 mod job;
 mod pace;
+mod reading;
 mod remote;
 mod sample;
 mod serve;
@@ -29,6 +30,7 @@ mod web;
 
 pub use download::Download;
 pub use job::{Family, HttpRequest, Protocol, Reuse, Series, Target, Url};
+pub use reading::{Reading, Recorded};
 pub use remote::{Probe, request};
 pub use sample::{Answer, Failure, FailureKind, Handshake, Phases, Response, Sample, millis};
 pub use serve::serve;

@@ -8,6 +8,8 @@ use std::{fmt, io, iter};
 use edgelab_control::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::Reading;
+
 /// The fate of one probe.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sample {
@@ -27,6 +29,25 @@ impl Sample {
     pub fn server(&self) -> Option<&str> {
         self.outcome.as_ref().map_or_else(|failure| &failure.server, |answer| &answer.server).as_deref()
     }
+
+    /// By name and value.
+    pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.readings().iter().filter_map(|reading| match reading {
+            Reading::Label(name, value) => Some((&**name, &**value)),
+            Reading::Figure(..) => None,
+        })
+    }
+
+    pub fn figures(&self) -> impl Iterator<Item = (&str, f64)> {
+        self.readings().iter().filter_map(|reading| match reading {
+            Reading::Figure(name, value) => Some((&**name, *value)),
+            Reading::Label(..) => None,
+        })
+    }
+
+    fn readings(&self) -> &[Reading] {
+        self.outcome.as_ref().map_or_else(|failure| &failure.readings, |answer| &answer.readings)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -39,6 +60,8 @@ pub struct Answer {
     pub server: Option<String>,
     /// How often its connection changed source port since the answer before.
     pub rebinds: u32,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub readings: Vec<Reading>,
 }
 
 /// When each part of an exchange ended, from the time that the probe was due. `None` for a part that it did not have.
@@ -93,6 +116,9 @@ pub struct Failure {
     pub server: Option<String>,
     /// Whether it was the first to fail on a kept connection, which is then replaced.
     pub broke_connection: bool,
+    /// Of a response whose status made it a failure.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub readings: Vec<Reading>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -122,7 +148,7 @@ impl fmt::Display for FailureKind {
 
 impl Failure {
     pub fn of(kind: FailureKind, detail: String) -> Self {
-        Self { kind, detail, phases: Box::default(), server: None, broke_connection: false }
+        Self { kind, detail, phases: Box::default(), server: None, broke_connection: false, readings: Vec::new() }
     }
 
     pub(crate) fn timeout(limit: Duration) -> Self {

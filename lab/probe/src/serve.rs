@@ -58,7 +58,7 @@ pub fn serve() -> Result<()> {
 }
 
 async fn probe_http(client: &Client, series: &Series, start: Timestamp, output: &mut Output<'_>) -> io::Result<()> {
-    let probes = pace::run(series, start, output, async |index, due| client.probe(index, due, series.timeout).await);
+    let probes = pace::run(series, start, output, async |index, due| client.probe(index, due, series).await);
     let Some(every) = series.rebind else { return probes.await };
     tokio::select! {
         outcome = probes => outcome,

@@ -95,13 +95,15 @@ impl Client {
     }
 
     /// The probe of this `index` in its series.
-    pub async fn probe(&self, index: usize, due: Timestamp, timeout: Duration) -> Result<Answer, Failure> {
-        let Response { status, answer, .. } = self.request(index, due, timeout).await?;
+    pub async fn probe(&self, index: usize, due: Timestamp, series: &Series) -> Result<Answer, Failure> {
+        let response = self.request(index, due, series.timeout).await?;
+        let readings = series.recorded.read(&response);
+        let Response { status, answer, .. } = response;
         if status < 400 {
-            return Ok(answer);
+            return Ok(Answer { readings, ..answer });
         }
         let failure = Failure::of(FailureKind::Status, format!("HTTP status {status}"));
-        Err(Failure { phases: answer.phases.into(), server: answer.server, ..failure })
+        Err(Failure { phases: answer.phases.into(), server: answer.server, readings, ..failure })
     }
 
     /// One request, which must end within `timeout` of `due`.

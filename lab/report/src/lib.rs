@@ -9,6 +9,7 @@ mod page;
 mod scale;
 mod tables;
 mod timeline;
+mod workers;
 
 use std::collections::BTreeSet;
 
@@ -17,6 +18,7 @@ use edgelab_experiment::record::Record;
 
 use canvas::{Figure, Palette};
 pub use tables::{Table, comparison_table, failover_table, latency_table, tally_table};
+pub use workers::{baseline_table, figure_table, label_table, rollout_table};
 
 /// `report.html` and `figures/*.svg`, each by its path in the folder.
 pub fn files(record: &Record) -> Vec<(String, String)> {
@@ -33,6 +35,8 @@ struct Figures<'a> {
     moves: Option<Figure>,
     split: Option<Figure>,
     latency: Option<Figure>,
+    rollout: Option<Figure>,
+    labels: Option<Figure>,
     maps: Vec<Figure>,
     timelines: Vec<(Figure, timeline::Events<'a>)>,
     cdfs: Vec<Figure>,
@@ -42,7 +46,7 @@ struct Figures<'a> {
 impl<'a> Figures<'a> {
     fn of(record: &'a Record) -> Self {
         let summary = &record.summary;
-        // There are only a few colours, so the PoPs that clients leave and join have the first pick.
+        // There are only a few colours, so labels have the first pick, and then the PoPs that clients leave and join.
         let moves = summary.failovers.iter().filter(|row| row.moves());
         let pops = moves
             .flat_map(|row| [&row.from_pop, &row.to_pop])
@@ -50,12 +54,16 @@ impl<'a> Figures<'a> {
         let sites = summary.settings.iter().flat_map(|setting| &setting.sites);
         let idle = sites.filter(|site| site.kind != SiteKind::Client).map(|site| &site.name);
         let mut seen = BTreeSet::new();
-        let palette = Palette(pops.flatten().chain(idle).filter(|&pop| seen.insert(pop)).cloned().collect());
+        let labels = summary.labels.iter().map(|row| &row.value);
+        let palette =
+            Palette(labels.chain(pops.flatten()).chain(idle).filter(|&pop| seen.insert(pop)).cloned().collect());
         Self {
             outages: medians::outages(summary),
             moves: medians::moves(summary),
             split: medians::split(summary),
             latency: medians::latency(summary),
+            rollout: workers::rollout(summary),
+            labels: workers::labels(summary),
             maps: map::figures(summary, &palette),
             timelines: timeline::figures(record, &palette),
             cdfs: cdf::figures(record),
@@ -64,7 +72,8 @@ impl<'a> Figures<'a> {
     }
 
     fn all(&self) -> impl Iterator<Item = &Figure> {
-        let single = [&self.outages, &self.moves, &self.split, &self.latency].into_iter().flatten();
+        let single =
+            [&self.outages, &self.moves, &self.split, &self.latency, &self.rollout, &self.labels].into_iter().flatten();
         let timelines = self.timelines.iter().map(|(figure, _)| figure);
         single.chain(&self.maps).chain(timelines).chain(&self.cdfs).chain(&self.over_time)
     }

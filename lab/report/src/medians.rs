@@ -19,12 +19,12 @@ const RIGHT: i32 = WIDTH - 200;
 const FLOOR: &str = "l-4 7h8z";
 const PARTS: [&str; 3] = ["detection", "propagation", "client's retry"];
 
-struct Row<const N: usize> {
+pub(crate) struct Row<const N: usize> {
     /// The variant first.
-    parts: [String; N],
-    estimate: Estimate,
-    dots: Vec<Option<f64>>,
-    floor: Option<f64>,
+    pub parts: [String; N],
+    pub estimate: Estimate,
+    pub dots: Vec<Option<f64>>,
+    pub floor: Option<f64>,
 }
 
 /// The steps that cost something in some variant, with like beside like. Among many clients, the worst hit.
@@ -155,7 +155,12 @@ fn floor_mark(x: i32) -> Markup {
     html! { path.solid d={ "M" (x) " 6" (FLOOR) } {} }
 }
 
-fn plot<const N: usize>(summary: &Summary, title: &str, rows: &[Row<N>], [dot, floor, never]: [&str; 3]) -> Figure {
+pub(crate) fn plot<const N: usize>(
+    summary: &Summary,
+    title: &str,
+    rows: &[Row<N>],
+    [dot, floor, never]: [&str; 3],
+) -> Figure {
     let sheet = Sheet::new(&Vec::from_iter(rows.iter().map(|row| row.parts.clone())));
     let values = rows.iter().flat_map(|row| row.dots.iter().chain([&row.floor, &row.estimate.high]).flatten().copied());
     let x = Scale::for_values(values, (sheet.left.into(), RIGHT.into()));

@@ -1,4 +1,4 @@
-//! Latency over time, coloured by PoP.
+//! Latency over time, coloured by label, or else by PoP.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -68,10 +68,10 @@ fn plot(row: &Latency, record: &Record, palette: &Palette) -> Figure {
     Figure::new(&[&key.variant, &key.probe, &key.client], title, axis + AXIS_HEIGHT, body)
 }
 
-/// A bare TCP handshake does not say who answered it, and nor does an origin.
+/// A label says more than the PoP does. A bare TCP handshake does not say who answered it, and nor does an origin.
 pub(crate) fn answerer<'a>(point: &'a Point, row: &'a Latency) -> &'a str {
     let origin = row.answered_by.as_deref().filter(|_| row.protocol.is_http());
-    point.pop.as_deref().or(origin).unwrap_or("answered")
+    point.label.as_deref().or(point.pop.as_deref()).or(origin).unwrap_or("answered")
 }
 
 /// One PoP's dots, with its name beside them, so that colour is never the only clue.

@@ -5,7 +5,7 @@ use edgelab_experiment::record::Record;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::canvas::page_style;
-use crate::{Figures, Table, tables};
+use crate::{Figures, Table, tables, workers};
 
 /// A longer table starts folded.
 const OPEN_ROWS: usize = 24;
@@ -13,7 +13,11 @@ const OPEN_ROWS: usize = 24;
 pub(crate) fn render(record: &Record, figures: &Figures) -> String {
     let summary = &record.summary;
     let has_steps = !summary.failovers.is_empty();
+    let has_readings = !summary.labels.is_empty() || !summary.figures.is_empty();
     let sections = [
+        (!summary.rollouts.is_empty()).then(|| ("Deployments", deployments(summary, figures))),
+        has_readings.then(|| ("Responses", responses(summary, figures))),
+        (!summary.baselines.is_empty()).then(|| ("Baseline", baseline(summary))),
         has_steps.then(|| ("Outages", outages(summary, figures))),
         has_steps.then(|| ("Explanation", explanation(summary, figures))),
         Some(("Catchment", html! { @for map in &figures.maps { (map) } })),
@@ -85,6 +89,39 @@ fn folded(caption: &str, table: Table, open_up_to: usize) -> Markup {
         @if !table.rows.is_empty() {
             details open[table.rows.len() <= open_up_to] { summary { (caption) " (" (table.rows.len()) ")" } (table) }
         }
+    }
+}
+
+fn deployments(summary: &Summary, figures: &Figures) -> Markup {
+    html! {
+        p.note {
+            "From the core's commit until each server answered new requests with the new version. "
+            "The floor is the one-way delay from the core, along the route that the model gives."
+        }
+        @if let Some(figure) = &figures.rollout { (figure) }
+        (folded("Medians over trials, in ms, with their intervals", workers::rollout_table(summary), OPEN_ROWS))
+    }
+}
+
+fn responses(summary: &Summary, figures: &Figures) -> Markup {
+    html! {
+        p.note {
+            "The headers that the probes recorded. For each value of a label: when the first and the last probe "
+            "that got it were sent, and how long such probes took."
+        }
+        @if let Some(figure) = &figures.labels { (figure) }
+        (folded("Labels: medians over trials, in ms", workers::label_table(summary), OPEN_ROWS))
+        (folded("Figures, over all trials", workers::figure_table(summary), OPEN_ROWS))
+    }
+}
+
+fn baseline(summary: &Summary) -> Markup {
+    html! {
+        p.note {
+            "The alternative to isolates, measured before the trials: a process for each Worker, in fresh namespaces. "
+            "Its start lasts until it has answered one request. Memory is for each, with all of them idle."
+        }
+        (workers::baseline_table(summary))
     }
 }
 

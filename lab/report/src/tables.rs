@@ -21,7 +21,11 @@ pub struct Table {
 
 impl Table {
     /// The first column is the variant, and is left out if the experiment has none.
-    fn new(headings: &'static [&'static str], first_figure: usize, rows: impl Iterator<Item = Vec<String>>) -> Self {
+    pub(crate) fn new(
+        headings: &'static [&'static str],
+        first_figure: usize,
+        rows: impl Iterator<Item = Vec<String>>,
+    ) -> Self {
         let mut rows: Vec<_> = rows.collect();
         let skipped = usize::from(rows.iter().all(|row| row[0] == DEFAULT_VARIANT));
         rows.iter_mut().for_each(|row| drop(row.drain(..skipped)));

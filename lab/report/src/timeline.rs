@@ -64,7 +64,7 @@ fn plot<'a>(
     let mut events: Events = own.map(|event| (event.t_ms - step.at_ms, event)).collect();
     events.retain(|(ms, _)| (0.0..window).contains(ms));
     let moved = lead.moved_ms.trials.get(trial).copied().flatten().unwrap_or_default();
-    let changes = events.iter().filter(|(_, event)| ["route", "table"].contains(&&*event.kind));
+    let changes = events.iter().filter(|(_, event)| ["route", "table", "live"].contains(&&*event.kind));
     let seen = outage.max(moved);
     // Late news, such as a hold timer at the far end of a dead link, must not crush the part that matters.
     let settled = changes.map(|&(ms, _)| ms).filter(|&ms| ms < seen * 2.0 + 300.0).fold(seen, f64::max);

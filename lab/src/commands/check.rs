@@ -21,7 +21,7 @@ pub struct Args {
 pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     let input = Input::find(&args.file, &[&TOPOLOGIES, &EXPERIMENTS])?;
     if edgelab_experiment::is_experiment(&input.source()) {
-        return super::run::check(&input, context);
+        return super::run::check(&input, context).await;
     }
     let plan = input.blueprint()?.plan;
     let servers = plan.nodes.iter().filter(|node| matches!(node.role, Role::Server { .. })).count();

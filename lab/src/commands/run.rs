@@ -1,6 +1,7 @@
 //! `edgelab run`
 
 mod inputs;
+mod workers;
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
@@ -13,8 +14,8 @@ use edgelab_backends::{Blueprint, Owner};
 use edgelab_control::Lab;
 use edgelab_experiment::folder::{self, Manifest};
 use edgelab_experiment::record::Record;
-use edgelab_experiment::{Experiment, Runner, Summary, TallyRow, Timing, Trial, Variant};
-use edgelab_report::Table;
+use edgelab_experiment::{Baseline, Experiment, Runner, Summary, TallyRow, Timing, Trial, Variant};
+use edgelab_report::{Table, baseline_table, figure_table, label_table, rollout_table};
 use serde_json::json;
 
 use self::inputs::Inputs;
@@ -23,7 +24,7 @@ use crate::inputs::Input;
 use crate::lifecycle::{self, BackendChoice};
 use crate::progress::Progress;
 
-/// Past this many rows, the outages are left to the report.
+/// Past this many rows, a table is left to the report.
 const MAX_ROWS_PRINTED: usize = 40;
 /// A run's lab is named for its experiment and its process, with this between them.
 const LAB_INFIX: &str = "--run-";
@@ -44,10 +45,11 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
-    let Inputs { experiment, blueprints, copies } = Inputs::find(&args.file)?;
+    let Inputs { experiment, blueprints, copies } = Inputs::find(&args.file).await?;
     check_vacant(&args.out, args.force)?;
     lifecycle::require_root("run")?;
-    // First, so that a folder that cannot be made costs no run.
+    let baselines = Vec::from_iter(experiment.node_processes.map(node_baseline).transpose()?);
+    // Before any lab, so that a folder that cannot be made costs no run.
     let out = Folder { path: &args.out, owner: Owner::of_this_process() };
     let made = !args.out.exists();
     out.owner
@@ -64,7 +66,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
         out.abandon(made);
     } else {
         progress.step("Writing the results");
-        let summary = Summary::new(&experiment, &trials);
+        let summary = Summary { baselines, ..Summary::new(&experiment, &trials) };
         copies.iter().try_for_each(|(path, bytes)| out.write(path, bytes))?;
         for (path, text) in edgelab_report::files(&Record::new(&manifest, &summary, &trials)) {
             out.write(&path, text.as_bytes())?;
@@ -80,8 +82,8 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
 }
 
 /// `edgelab check` of an experiment.
-pub fn check(input: &Input, context: &mut Context) -> Result<ExitCode> {
-    let Experiment { name, variants, trials, expectations, .. } = Inputs::read(input)?.experiment;
+pub async fn check(input: &Input, context: &mut Context) -> Result<ExitCode> {
+    let Experiment { name, variants, trials, expectations, .. } = Inputs::read(input).await?.experiment;
     let total = |count: fn(&Variant) -> usize| variants.iter().map(count).sum::<usize>();
     let (probes, steps) = (total(|variant| variant.probes.len()), total(|variant| variant.steps.len()));
     let (topology, variants, expectations) = (&variants[0].plan.name, variants.len(), expectations.len());
@@ -193,6 +195,17 @@ impl Folder<'_> {
     }
 }
 
+fn node_baseline(processes: u32) -> Result<Baseline> {
+    // As with the bundler, an installation never looks in the toolchain that built it.
+    let installed = std::env::current_exe()?.with_file_name("../lib/edgelab");
+    let toolchain = option_env!("EDGELAB_TOOLCHAIN").filter(|_| !installed.exists());
+    let node = toolchain.map_or(installed, |toolchain| Path::new(toolchain).join("bin")).join("node");
+    let progress = Progress::start();
+    progress.step("Measuring Node processes");
+    let Owner { uid, gid } = Owner::of_this_process();
+    Baseline::of_node(&node, (uid, gid), processes)
+}
+
 fn backend_of(lab: &Lab) -> String {
     let entry = edgelab_backends::registry::Registry::system().find(&lab.plan.name).ok().flatten();
     entry.map_or("unknown".into(), |entry| entry.backend().to_string())
@@ -206,9 +219,11 @@ fn bird_version() -> Option<String> {
 
 fn describe(summary: &Summary, experiment: &Experiment, folder: &Path) -> String {
     let mut lines = vec![columns(edgelab_report::latency_table(summary))];
-    if (1..=MAX_ROWS_PRINTED).contains(&summary.failovers.len()) {
-        lines.push(columns(edgelab_report::failover_table(summary)));
+    // A deployment that cost nothing has a table of its own.
+    if summary.rollouts.is_empty() || summary.failovers.iter().any(|row| row.lost > 0 || row.moves()) {
+        lines.extend(short(edgelab_report::failover_table(summary)));
     }
+    lines.extend([rollout_table, label_table, figure_table, baseline_table].iter().filter_map(|of| short(of(summary))));
     let is_eventful = |row: &TallyRow| !row.tally.broken.is_empty() || row.tally.rebinds > 0;
     if summary.tallies.len() <= MAX_ROWS_PRINTED && summary.tallies.iter().any(is_eventful) {
         lines.push(columns(edgelab_report::tally_table(summary)));
@@ -227,6 +242,10 @@ fn describe(summary: &Summary, experiment: &Experiment, folder: &Path) -> String
     }
     lines.push(format!("Report: {}", folder.join("report.html").display()));
     lines.join("\n")
+}
+
+fn short(table: Table) -> Option<String> {
+    (1..=MAX_ROWS_PRINTED).contains(&table.rows.len()).then(|| columns(table))
 }
 
 pub(super) fn columns(Table { headings, first_figure, rows }: Table) -> String {

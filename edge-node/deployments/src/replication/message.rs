@@ -62,7 +62,11 @@ pub enum Event {
     /// A record has been added to the log.
     Stored(Position),
     /// On this server, this is now being served.
-    Live { server: Name, live: Position, since: Timestamp },
+    Live {
+        server: Name,
+        live: Position,
+        since: Timestamp,
+    },
     /// The deadline has come.
     Timer,
 }

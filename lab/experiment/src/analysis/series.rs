@@ -146,7 +146,7 @@ impl<'a> Analysis<'a> {
         let length = Duration::from_secs_f64(outage.outage_ms.filter(|_| outage.lost > 0)? / 1e3);
         let at = trial.start + step.at;
         let start = track.samples.iter().find(|sample| sample.due >= at && sample.outcome.is_err())?.due;
-        let helpers = self.geography.helpers(&self.way(&outage.from_pop), &self.way(&outage.to_pop), &step.fault);
+        let helpers = self.geography.helpers(&self.way(&outage.from_pop), &self.way(&outage.to_pop), step.fault()?);
         let events = &trial.events[trial.events.partition_point(|event| event.at < at)..];
         Split::of(start..start + length, events, &helpers)
     }
@@ -154,13 +154,13 @@ impl<'a> Analysis<'a> {
     /// From this key's `outages`.
     pub fn failovers(&mut self, outages: &[OutageRow]) -> Vec<Failover> {
         let steps = self.steps;
-        let failover = |(step, Step { fault, .. }): (usize, &Step)| {
+        let failover = |(step, taken): (usize, &Step)| {
             let trials = || outages.iter().filter(|row| row.step == step).map(|row| &row.outage);
             let from_pop = commonest(trials().map(|outage| &outage.from_pop));
             Failover {
                 key: self.key(),
                 step,
-                floor: self.geography.floor(&self.way(&from_pop), fault),
+                floor: taken.fault().and_then(|fault| self.geography.floor(&self.way(&from_pop), fault)),
                 from_pop,
                 to_pop: commonest(trials().map(|outage| &outage.to_pop)),
                 sent: trials().map(|outage| outage.sent).sum(),

@@ -5,7 +5,7 @@ use edgelab_probe::Protocol;
 use edgelab_topology::Source;
 
 use super::*;
-use crate::tests::{at, samples};
+use crate::tests::{at, build, samples};
 use crate::{Key, Summary, Track, Trial};
 
 const TINY: &str = include_str!("../../../../topology/examples/tiny.yaml");
@@ -16,7 +16,8 @@ fn summary(settings: &str, fault: &str, trials: &[String], events: &[(usize, &st
         "version: 1\ntopology: tiny\nduration: 1s\nsettings: {{ {settings} }}\n\
          probes: {{ from: paris, protocol: udp, every: 1ms }}\nsteps: {{ at: 10ms, fault: '{fault}' }}"
     );
-    let experiment = crate::read(&Source::new("test", file.into()), |_| Ok(Source::new("tiny", TINY.into()))).unwrap();
+    let experiment =
+        crate::read(&Source::new("test", file.into()), |_| Ok(Source::new("tiny", TINY.into())), build).unwrap();
     let event = |&(ms, node, kind): &(usize, &str, &str)| Event {
         at: at(ms),
         node: node.into(),
@@ -35,6 +36,7 @@ fn summary(settings: &str, fault: &str, trials: &[String], events: &[(usize, &st
             start: at(0),
             tracks: vec![Track { key, protocol: Protocol::Udp, samples }],
             events: events.iter().map(event).collect(),
+            deployed: Vec::new(),
             counters: Default::default(),
             timings: Vec::new(),
         }

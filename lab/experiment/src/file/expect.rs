@@ -5,6 +5,7 @@ use edgelab_probe::Handshake;
 use edgelab_topology::plan::{Name, Role};
 use edgelab_topology::yaml::Value;
 
+use super::probes::header_name;
 use super::{Reader, optional};
 use crate::{Claim, Expectation};
 
@@ -20,6 +21,7 @@ const KEYS: &[&str] = &[
     "moved_below",
     "lost_at_most",
     "spanning_at_least",
+    "rollout_overhead_below",
     "failed_at_most",
     "failed_at_least",
     "broken_at_most",
@@ -29,6 +31,9 @@ const KEYS: &[&str] = &[
     "rebinds_at_least",
     "p50_below",
     "p50_above",
+    "p99_below",
+    "label_seen",
+    "label_at_end",
     "served_by",
     "handshake",
     "counter_rises",
@@ -58,6 +63,14 @@ fn one_of<'a>(value: Value, kind: &str, names: impl Iterator<Item = &'a Name> + 
     found.or_else(|| value.unknown(kind, names.map(|name| &**name)))
 }
 
+fn label(value: Value) -> Option<(String, String)> {
+    let entries = if value.is_map() { value.entries() } else { Vec::new() };
+    let [(name, text)] = entries[..] else {
+        return value.expected("one label and its value, as in `{ x-version: v2 }`");
+    };
+    Some((header_name(name)?, text.text()?.into()))
+}
+
 impl Reader {
     fn expectation(&self, value: Value) -> Option<Expectation> {
         let map = value.map(KEYS)?;
@@ -71,7 +84,7 @@ impl Reader {
         if let Some(step) = map.get("step").filter(|_| !claims.iter().all(Claim::is_about_a_step)) {
             return step.reject("this line also claims something of the whole trial; give that a line without `step`");
         }
-        let step = match self.steps.checked_sub(1) {
+        let step = match self.steps.len().checked_sub(1) {
             Some(last) => optional(map, "step", |value| value.integer(0..=last)),
             None if claims.iter().any(Claim::is_about_a_step) => {
                 value.reject("this line is about what follows a step, and there are no `steps`")
@@ -80,6 +93,21 @@ impl Reader {
         };
 
         let (plan, client, probe) = (self.plan.as_ref()?, client?, probe?);
+        let deploys = self
+            .steps
+            .iter()
+            .enumerate()
+            .any(|(index, &deploys)| deploys && step.flatten().is_none_or(|step| step == index));
+        if let Some(claim) = map.get("rollout_overhead_below").filter(|_| !deploys) {
+            return claim.reject("this line covers no step with a `deploy`");
+        }
+        for claim in &claims {
+            let (Claim::LabelSeen(label, _) | Claim::LabelAtEnd(label, _)) = claim else { continue };
+            let mut covered = self.labels.iter().filter(|(name, _)| probe.is_none() || *name == probe);
+            if let Some((Some(name), _)) = covered.find(|(_, labels)| !labels.contains(label)) {
+                return value.reject(format_args!("probe `{name}` does not have `{label}` among its `labels`"));
+            }
+        }
         let mut probes = self.probes.iter().filter(|(name, _)| probe.is_none() || *name == probe);
         if let Some(id) = client
             && !probes.any(|(_, clients)| clients.as_ref().is_none_or(|clients| clients.contains(&id)))
@@ -111,6 +139,10 @@ impl Reader {
             "rebinds_at_least" => count().map(Claim::RebindsAtLeast),
             "p50_below" => value.duration().map(Claim::P50Below),
             "p50_above" => value.duration().map(Claim::P50Above),
+            "p99_below" => value.duration().map(Claim::P99Below),
+            "rollout_overhead_below" => value.duration().map(Claim::RolloutOverheadBelow),
+            "label_seen" => label(value).map(|(name, value)| Claim::LabelSeen(name, value)),
+            "label_at_end" => label(value).map(|(name, value)| Claim::LabelAtEnd(name, value)),
             "served_by" => {
                 let sites =
                     plan?.nodes.iter().filter(|node| matches!(node.role, Role::PopRouter { .. } | Role::Origin { .. }));

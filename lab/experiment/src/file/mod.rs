@@ -4,18 +4,22 @@ mod expect;
 mod probes;
 mod sweep;
 mod variants;
+mod workers;
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use edgelab_bundle::Bundle;
 use edgelab_topology::fault::Fault;
 use edgelab_topology::plan::{Name, NodeId};
 use edgelab_topology::yaml::{self, Map, Value};
 use edgelab_topology::{Diagnostics, Plan, Source};
 
 use self::variants::Parts;
-use crate::{Experiment, Step, Tolerance, Variant};
+pub use self::workers::WorkerSource;
+use crate::{Action, Experiment, Step, Tolerance, Variant};
 
 const VERSION: u32 = 1;
 const KEYS: &[&str] = &[
@@ -26,18 +30,22 @@ const KEYS: &[&str] = &[
     "seed",
     "trials",
     "duration",
+    "workers",
     "probes",
     "steps",
     "variants",
     "sweep",
     "expect",
     "tolerance",
+    "baseline",
 ];
 
 const MILLISECOND: Duration = Duration::from_millis(1);
 const HOUR: Duration = Duration::from_secs(3600);
 /// A run holds its samples in memory, at about 300 bytes each.
 const MAX_SAMPLES: u64 = 5_000_000;
+/// They are all up at once, at tens of megabytes each.
+const MAX_NODE_PROCESSES: u32 = 100;
 
 /// Whether a file is meant as an experiment, and not as a topology.
 pub fn is_experiment(source: &Source) -> bool {
@@ -53,24 +61,31 @@ pub fn is_experiment(source: &Source) -> bool {
 
 /// Reads and checks an experiment. The error lists every fault in it and in its topologies.
 ///
-/// `find_topology` is called with the text of each `topology:`, perhaps more than once.
-pub fn read(source: &Source, mut find_topology: impl FnMut(&str) -> Result<Source>) -> Result<Experiment> {
-    let mut topologies = Topologies { find: &mut find_topology, faults: Vec::new() };
-    let experiment = yaml::read(source, |root| experiment(root.map(KEYS)?, &mut topologies, source.name()));
+/// `find_topology` is called with the text of each `topology:`, and `build_worker` with each Worker, perhaps
+/// more than once.
+pub fn read(
+    source: &Source,
+    mut find_topology: impl FnMut(&str) -> Result<Source>,
+    mut build_worker: impl FnMut(&WorkerSource) -> Result<Arc<Bundle>>,
+) -> Result<Experiment> {
+    let mut named = Named { find_topology: &mut find_topology, build_worker: &mut build_worker, faults: Vec::new() };
+    let experiment = yaml::read(source, |root| experiment(root.map(KEYS)?, &mut named, source.name()));
     experiment.map_err(|faults| {
-        topologies.faults.iter().fold(faults.into(), |report: anyhow::Error, theirs| anyhow!("{report}\n\n{theirs}"))
+        named.faults.iter().fold(faults.into(), |report: anyhow::Error, theirs| anyhow!("{report}\n\n{theirs}"))
     })
 }
 
-/// The topologies that a file names, and the faults found in them.
-struct Topologies<'a> {
-    find: &'a mut dyn FnMut(&str) -> Result<Source>,
+/// The topologies and Workers that a file names.
+struct Named<'a> {
+    find_topology: &'a mut dyn FnMut(&str) -> Result<Source>,
+    build_worker: &'a mut dyn FnMut(&WorkerSource) -> Result<Arc<Bundle>>,
+    /// Those found in the topologies.
     faults: Vec<Diagnostics>,
 }
 
-impl Topologies<'_> {
+impl Named<'_> {
     fn source(&mut self, topology: Value) -> Option<Source> {
-        (self.find)(topology.text()?).map_err(|error| topology.fault(format_args!("{error:#}"))).ok()
+        (self.find_topology)(topology.text()?).map_err(|error| topology.fault(format_args!("{error:#}"))).ok()
     }
 
     fn plan(&mut self, topology: Value, settings: &[Value]) -> Option<Plan> {
@@ -89,7 +104,7 @@ fn optional<'a, T>(map: Map<'a>, key: &str, read: impl FnOnce(Value<'a>) -> Opti
 }
 
 /// Without a Plan, it still reports the faults that need none.
-fn experiment(file: Map, topologies: &mut Topologies, file_name: &str) -> Option<Experiment> {
+fn experiment(file: Map, named: &mut Named, file_name: &str) -> Option<Experiment> {
     let version = file.version(VERSION);
     let stem = || Path::new(file_name).file_stem()?.to_str()?.parse().ok();
     let name = file.get("name").map_or_else(|| stem().or_else(|| file.require("name")?.name()), Value::name);
@@ -97,8 +112,11 @@ fn experiment(file: Map, topologies: &mut Topologies, file_name: &str) -> Option
     let trials = file.get("trials").map_or(Some(1), |value| value.integer(1..=1000));
     let duration = file.require("duration").and_then(|value| value.duration_in(MILLISECOND..=HOUR));
     let tolerance = optional(file, "tolerance", tolerance);
+    let node_processes = optional(file, "baseline", |value| {
+        value.map(&["node_processes"])?.require("node_processes")?.integer(1..=MAX_NODE_PROCESSES)
+    });
 
-    let (readers, variants): (Vec<_>, Vec<_>) = variants::read(file, duration, topologies)?.into_iter().unzip();
+    let (readers, variants): (Vec<_>, Vec<_>) = variants::read(file, duration, named)?.into_iter().unzip();
     let expectations = optional(file, "expect", |value| value.list_of(|line| expect::line(line, &readers)));
     let variants: Vec<Variant> = variants.into_iter().collect::<Option<_>>()?;
     let probes = variants.iter().flat_map(|variant| &variant.probes);
@@ -117,6 +135,7 @@ fn experiment(file: Map, topologies: &mut Topologies, file_name: &str) -> Option
         variants,
         expectations: expectations?.unwrap_or_default().concat(),
         tolerance: tolerance?.unwrap_or_default(),
+        node_processes: node_processes?,
     })
 }
 
@@ -136,20 +155,41 @@ struct Reader {
     duration: Option<Duration>,
     /// Each probe's name and clients.
     probes: Vec<(Option<Name>, Option<Vec<NodeId>>)>,
-    steps: usize,
+    /// Every version of its Workers, if all of them were built.
+    bundles: Vec<Arc<Bundle>>,
+    /// The labels that each probe records.
+    labels: Vec<(Option<Name>, Vec<String>)>,
+    /// Whether each step deploys.
+    steps: Vec<bool>,
     last_step: Duration,
 }
 
 impl Reader {
-    fn variant(&mut self, parts: &Parts) -> Option<Variant> {
+    fn new(name: Name, plan: Option<Plan>, duration: Option<Duration>) -> Self {
+        let (probes, bundles, labels, steps, last_step) = Default::default();
+        Self { name, plan, duration, probes, bundles, labels, steps, last_step }
+    }
+
+    fn variant(&mut self, parts: &Parts, named: &mut Named) -> Option<Variant> {
+        let workers = parts.workers.map_or(Some(Vec::new()), |value| named.workers(value));
+        let steps = parts.steps.map_or(Some(Vec::new()), |value| value.list_of(|step| self.step(step, named)));
+        if let (Some(workers), Some(steps)) = (&workers, &steps) {
+            self.bundles = workers.iter().chain(steps.iter().filter_map(Step::bundle)).cloned().collect();
+        }
         let probes = parts.probes.and_then(|value| {
             let probes = value.list_of(|probe| self.probe(probe))?;
             let sends = probes.iter().any(|probe| !probe.clients.is_empty());
             sends.then_some(probes).or_else(|| value.reject("an experiment needs at least one probe from one client"))
         });
-        let steps = parts.steps.map_or(Some(Vec::new()), |value| value.list_of(|step| self.step(step)));
         let topology = parts.topology?.text()?.to_owned();
-        Some(Variant { name: self.name.clone(), topology, plan: self.plan.clone()?, probes: probes?, steps: steps? })
+        Some(Variant {
+            name: self.name.clone(),
+            topology,
+            plan: self.plan.clone()?,
+            workers: workers?,
+            probes: probes?,
+            steps: steps?,
+        })
     }
 
     fn client(&self, value: Value) -> Option<NodeId> {
@@ -158,17 +198,25 @@ impl Reader {
         found.or_else(|| value.unknown("client", plan.clients().map(|(_, client)| &*client.name)))
     }
 
-    fn step(&mut self, value: Value) -> Option<Step> {
-        self.steps += 1;
-        let map = value.map(&["at", "fault"])?;
+    fn step(&mut self, value: Value, named: &mut Named) -> Option<Step> {
+        let map = value.map(&["at", "fault", "deploy"]);
+        self.steps.push(map.is_none_or(|map| map.get("deploy").is_some()));
+        let map = map?;
         let at = map.require("at").and_then(|value| match (value.duration()?, self.duration) {
             (at, Some(end)) if at >= end => value.reject(format_args!("a step at {at:?} is past the trial's {end:?}")),
             (at, _) if at < self.last_step => value.reject("this step is earlier than the one above it"),
             (at, _) => Some(at),
         });
         self.last_step = at.unwrap_or(self.last_step);
-        let words = map.require("fault")?;
-        let fault = Fault::parse(words.text()?, self.plan.as_ref()?).map_err(|error| words.fault(error)).ok();
-        Some(Step { at: at?, fault: fault? })
+        let action = match map.get("deploy") {
+            Some(worker) if map.get("fault").is_some() => worker.reject("a step has a `fault` or a `deploy`, not both"),
+            Some(worker) => named.worker(worker).map(Action::Deploy),
+            None => {
+                let words = map.require("fault")?;
+                let fault = Fault::parse(words.text()?, self.plan.as_ref()?);
+                fault.map_err(|error| words.fault(error)).ok().map(Action::Fault)
+            }
+        };
+        Some(Step { at: at?, action: action? })
     }
 }

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::anyhow;
-use edgelab_probe::{Download, Family, HttpRequest, Protocol, Reuse, Series, Target, Url};
+use edgelab_probe::{Download, Family, HttpRequest, Protocol, Recorded, Reuse, Series, Target, Url};
 use edgelab_topology::yaml::{Map, Value};
 
+use super::workers::unserved;
 use super::{HOUR, MILLISECOND, Reader, optional};
 use crate::ProbeSet;
 
@@ -16,6 +17,11 @@ const KEYS: &[&str] = &[
     "protocol",
     "to",
     "url",
+    "method",
+    "headers",
+    "body",
+    "labels",
+    "figures",
     "prefix",
     "family",
     "connection",
@@ -45,7 +51,10 @@ impl Reader {
             None => self.plan.as_ref().map(|plan| plan.clients().map(|(id, _)| id).collect()),
         };
         self.probes.push((name.clone(), clients.clone()));
+        let (labels, figures) = (header_names(map, "labels"), header_names(map, "figures"));
+        self.labels.extend(labels.clone().map(|labels| (name.clone(), labels)));
         let series = self.series(map, protocol)?;
+        let series = Series { recorded: Recorded { labels: labels?, figures: figures? }, ..series };
         Some(ProbeSet { name: name?, clients: clients?, series })
     }
 
@@ -74,6 +83,7 @@ impl Reader {
             timeout: timeout?,
             download: download?,
             rebind: rebind?,
+            recorded: Recorded::default(),
         })
     }
 
@@ -91,7 +101,11 @@ impl Reader {
             }
             (_, _, Some(_)) => ("prefix", Err(anyhow!("an HTTP probe goes to its `url`, and takes no `prefix`"))),
             (protocol, url, None) => {
-                ("url", Target::http(plan?, protocol, HttpRequest::get(url.unwrap_or_else(Url::hello)), family?))
+                let request = request(probe, url.unwrap_or_else(Url::hello))?;
+                match unserved(&request.url, &self.bundles).filter(|_| probe.get("download").is_none()) {
+                    Some(why) => ("url", Err(anyhow!(why))),
+                    None => ("url", Target::http(plan?, protocol, request, family?)),
+                }
             }
         };
         let target = target.map_err(|error| probe.get(key).unwrap_or(probe.value()).fault(error)).ok()?;
@@ -124,11 +138,46 @@ fn reuse(probe: Map, protocol: Option<Protocol>) -> Option<Reuse> {
         ("connection", protocol != Protocol::Tcp || stated == Some(Reuse::Fresh), "the value `fresh` in a TCP probe"),
         ("connection", protocol != Protocol::Udp || stated != Some(Reuse::Resumed), "`fresh` or `kept` in a UDP probe"),
     ];
-    for (key, _, need) in needs.into_iter().filter(|&(_, met, _)| !met) {
+    let is_own = protocol.is_http() && probe.get("download").is_none();
+    let asks = ["method", "body"].map(|key| (key, is_own, "h1, h2 or h3, and no `download`"));
+    let headers = ["headers", "labels", "figures"].map(|key| (key, protocol.is_http(), "h1, h2 or h3"));
+    for (key, _, need) in needs.into_iter().chain(asks).chain(headers).filter(|&(_, met, _)| !met) {
         probe.get(key).inspect(|value| value.fault(format_args!("`{key}` needs {need}")));
     }
     let keeps = protocol == Protocol::Udp || ["connections", "rebind"].iter().any(|key| probe.get(key).is_some());
     Some(stated.unwrap_or(if keeps { Reuse::Kept } else { Reuse::Fresh }))
+}
+
+/// With a body, the method is POST unless it is stated.
+fn request(probe: Map, url: Url) -> Option<HttpRequest> {
+    let body = optional(probe, "body", Value::text);
+    let method = optional(probe, "method", |value| value.convert("a method, such as `PUT`", token));
+    let header = |(name, value): (Value, Value)| {
+        let printable = |text: &str| (!text.contains(char::is_control)).then(|| text.to_owned());
+        Some((header_name(name)?, value.convert("a header's value, on one line", printable)?))
+    };
+    let headers = Vec::from_iter(probe.get("headers").into_iter().flat_map(Value::entries).map(header));
+    let usual = if body?.is_some() { "POST" } else { "GET" };
+    Some(HttpRequest {
+        method: method?.unwrap_or(usual).to_ascii_uppercase(),
+        url,
+        headers: headers.into_iter().collect::<Option<_>>()?,
+        body: body?.unwrap_or_default().into(),
+    })
+}
+
+fn token(text: &str) -> Option<&str> {
+    Some(text).filter(|text| !text.is_empty() && text.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b)))
+}
+
+pub(super) fn header_name(value: Value) -> Option<String> {
+    value.convert("a header's name, such as `x-version`", token).map(str::to_ascii_lowercase)
+}
+
+/// In order, and each once.
+fn header_names(probe: Map, key: &str) -> Option<Vec<String>> {
+    let names = probe.get(key).map_or(Some(Vec::new()), |names| names.list_of(header_name))?;
+    Some(BTreeSet::from_iter(names).into_iter().collect())
 }
 
 fn download(value: Value) -> Option<Download> {

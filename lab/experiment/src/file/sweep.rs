@@ -77,7 +77,7 @@ fn name_of(value: Value, setting: &str) -> Option<Name> {
     let unnamed =
         || value.reject("this value makes no name; give the values as a map from names, as in `{ few: [lhr] }`");
     let Some(mut text) = value.as_text() else { return unnamed() };
-    if setting == "topology" {
+    if ["topology", "path", "deploy"].contains(&setting) {
         text = Path::new(text).file_stem().and_then(|stem| stem.to_str()).unwrap_or(text);
     }
     let words = if text.starts_with(char::is_alphabetic) { text.to_owned() } else { format!("{setting} {text}") };

@@ -6,21 +6,17 @@ use edgelab_topology::plan::Name;
 use edgelab_topology::yaml::{self, Map, Value};
 
 use super::sweep::{Draft, Sweep};
-use super::{Reader, Topologies, optional};
+use super::{Named, Reader, optional};
 use crate::{DEFAULT_VARIANT, Variant};
 
-const VARIANT_KEYS: &[&str] = &["topology", "settings", "probes", "steps"];
+const VARIANT_KEYS: &[&str] = &["topology", "settings", "workers", "probes", "steps"];
 const MAX_VARIANTS: usize = 100;
 
 /// Each variant, if it is sound, with what its expectations are checked against.
-pub(super) fn read(
-    file: Map,
-    duration: Option<Duration>,
-    topologies: &mut Topologies,
-) -> Option<Vec<(Reader, Option<Variant>)>> {
+pub(super) fn read(file: Map, duration: Option<Duration>, files: &mut Named) -> Option<Vec<(Reader, Option<Variant>)>> {
     let sweep = optional(file, "sweep", Sweep::read);
     let named: Vec<_> = variant_maps(file)?.into_iter().map(|(name, own)| (name, Parts::of(file, own))).collect();
-    let unswept: Vec<_> = named.iter().map(|(name, parts)| parts.read(name.clone(), duration, topologies)).collect();
+    let unswept: Vec<_> = named.iter().map(|(name, parts)| parts.read(name.clone(), duration, files)).collect();
     let Some(sweep) = sweep? else { return Some(unswept) };
     // Any other fault would be found again with each value, and blamed on it.
     file.value().file_is_sound().then_some(())?;
@@ -28,7 +24,7 @@ pub(super) fn read(
     let mut swept = Vec::new();
     let mut names = Vec::new();
     for (variant, parts) in &named {
-        let base = parts.swept_key(sweep.top(), topologies);
+        let base = parts.swept_key(sweep.top(), files);
         for (name, value) in &sweep.values {
             let name = if &**variant == DEFAULT_VARIANT { name.to_string() } else { format!("{variant}-{name}") };
             let name: Name = name.parse().map_err(|error| value.fault(error)).ok()?;
@@ -38,7 +34,7 @@ pub(super) fn read(
                 return value.reject(format_args!("an experiment has at most {MAX_VARIANTS} variants"));
             }
             names.push(name.clone());
-            let read = |map: Value| Some(parts.clone().with(map).read(name, duration, topologies));
+            let read = |map: Value| Some(parts.clone().with(map).read(name, duration, files));
             swept.push(sweep.with_value(base.as_ref(), *value, read));
         }
     }
@@ -51,6 +47,7 @@ pub(super) struct Parts<'a> {
     pub topology: Option<Value<'a>>,
     /// The last wins.
     settings: Vec<Value<'a>>,
+    pub workers: Option<Value<'a>>,
     pub probes: Option<Value<'a>>,
     pub steps: Option<Value<'a>>,
 }
@@ -62,27 +59,31 @@ impl<'a> Parts<'a> {
         Self {
             topology: holder("topology").require("topology"),
             settings: [Some(file), own].into_iter().filter_map(|map| map?.get("settings")).collect(),
+            workers: holder("workers").get("workers"),
             probes: holder("probes").require("probes"),
             steps: holder("steps").get("steps"),
         }
     }
 
-    fn read(&self, name: Name, duration: Option<Duration>, topologies: &mut Topologies) -> (Reader, Option<Variant>) {
-        let plan = self.topology.and_then(|topology| topologies.plan(topology, &self.settings));
-        let mut reader = Reader { name, plan, duration, probes: Vec::new(), steps: 0, last_step: Duration::ZERO };
-        let variant = reader.variant(self);
+    fn read(&self, name: Name, duration: Option<Duration>, files: &mut Named) -> (Reader, Option<Variant>) {
+        let plan = self.topology.and_then(|topology| files.plan(topology, &self.settings));
+        let mut reader = Reader::new(name, plan, duration);
+        let variant = reader.variant(self, files);
         (reader, variant)
     }
 
     /// What stands under the sweep's top-level key before it is swept.
-    fn swept_key(&self, key: &str, topologies: &mut Topologies) -> Option<Draft> {
+    fn swept_key(&self, key: &str, files: &mut Named) -> Option<Draft> {
         match key {
             "topology" => None,
             "probes" => self.probes.map(Draft::list),
+            "workers" => Some(self.workers.map_or(Draft::List(Vec::new()), Draft::list)),
             "steps" => Some(self.steps.map_or(Draft::List(Vec::new()), Draft::list)),
-            _ => self.settings.iter().rev().find_map(|&settings| Draft::within(settings, key)).or_else(|| {
-                yaml::read(&topologies.source(self.topology?)?, |root| Some(Draft::within(root, key))).ok()?
-            }),
+            _ => {
+                self.settings.iter().rev().find_map(|&settings| Draft::within(settings, key)).or_else(|| {
+                    yaml::read(&files.source(self.topology?)?, |root| Some(Draft::within(root, key))).ok()?
+                })
+            }
         }
     }
 
@@ -90,6 +91,7 @@ impl<'a> Parts<'a> {
     fn with(mut self, map: Value<'a>) -> Self {
         match map.entries()[..] {
             [(key, value)] if key.is("topology") => self.topology = Some(value),
+            [(key, value)] if key.is("workers") => self.workers = Some(value),
             [(key, value)] if key.is("probes") => self.probes = Some(value),
             [(key, value)] if key.is("steps") => self.steps = Some(value),
             _ => self.settings.push(map),

@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Component, Path};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use edgelab_backends::Blueprint;
-use edgelab_experiment::{Experiment, Variant};
+use edgelab_bundle::Bundle;
+use edgelab_experiment::{Experiment, Variant, WorkerSource};
 use edgelab_topology::plan::Role;
 use serde::{Deserialize, Serialize};
 
+use super::workers;
 use crate::context::bad_input;
 use crate::inputs::{EXPERIMENTS, Input, TOPOLOGIES};
 
@@ -30,6 +33,8 @@ struct Index {
     version: u32,
     experiment: String,
     topologies: BTreeMap<String, IndexedTopology>,
+    #[serde(default)]
+    workers: BTreeMap<String, String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -40,19 +45,32 @@ struct IndexedTopology {
 
 impl Inputs {
     /// From an experiment's file, the name of a shipped one, or an earlier run's folder.
-    pub fn find(path: &Path) -> Result<Self> {
+    pub async fn find(path: &Path) -> Result<Self> {
         if path.join(INDEX).exists() || path.join("manifest.json").exists() {
             Self::of_run(path)
                 .with_context(|| format!("cannot repeat the run in {}", path.display()))
                 .map_err(bad_input)
         } else {
-            Self::read(&Input::find(path, &[&EXPERIMENTS])?)
+            Self::read(&Input::find(path, &[&EXPERIMENTS])?).await
         }
     }
 
-    pub fn read(input: &Input) -> Result<Self> {
+    /// Each of its Workers is built, and started once.
+    pub async fn read(input: &Input) -> Result<Self> {
         let topology = |name: &str| input.find_beside(Path::new(name), &[&TOPOLOGIES]);
-        Self::gather(input, topology, |file, variant| file.blueprint_of(variant.plan.clone()))
+        let mut all_built = Vec::new();
+        let worker = |source: &WorkerSource| {
+            let built = workers::build(input, source)?;
+            let bundle = built.bundle.clone();
+            all_built.push((source.clone(), built));
+            Ok(bundle)
+        };
+        let inputs = Self::gather(input, topology, worker, |file, variant| file.blueprint_of(variant.plan.clone()))?;
+        for (source, built) in all_built {
+            built.warnings.iter().for_each(|warning| eprintln!("warning: {source}: {warning}"));
+            built.check().await.map_err(|error| if error.is_bad_input() { bad_input(error) } else { error.into() })?;
+        }
+        Ok(inputs)
     }
 
     fn of_run(folder: &Path) -> Result<Self> {
@@ -65,7 +83,12 @@ impl Inputs {
         let unlisted = |name: &str| format!("{INDEX} lists no copy of `{name}`");
         let indexed = |name: &str| index.topologies.get(name).with_context(|| unlisted(name));
         let topology = |name: &str| Input::find(&inside(&indexed(name)?.file)?, &[]);
-        Self::gather(&Input::find(&inside(&index.experiment)?, &[])?, topology, |_, variant| {
+        let worker = |source: &WorkerSource| {
+            workers::from_copy(&inside(
+                index.workers.get(&source.to_string()).with_context(|| unlisted(&source.path))?,
+            )?)
+        };
+        Self::gather(&Input::find(&inside(&index.experiment)?, &[])?, topology, worker, |_, variant| {
             ensure!(
                 !variant
                     .plan
@@ -88,16 +111,23 @@ impl Inputs {
     fn gather(
         input: &Input,
         topology: impl Fn(&str) -> Result<Input>,
+        mut worker: impl FnMut(&WorkerSource) -> Result<Bundle>,
         blueprint: impl Fn(&Input, &Variant) -> Result<Blueprint>,
     ) -> Result<Self> {
-        let mut files = BTreeMap::new();
-        let experiment = edgelab_experiment::read(&input.source(), |name| {
+        let (mut files, mut bundles) = (BTreeMap::new(), BTreeMap::new());
+        let find_topology = |name: &str| {
             if !files.contains_key(name) {
                 files.insert(name.to_owned(), topology(name)?);
             }
             Ok(files[name].source())
-        });
-        let experiment = experiment.map_err(bad_input)?;
+        };
+        let build_worker = |source: &WorkerSource| {
+            if !bundles.contains_key(source) {
+                bundles.insert(source.clone(), Arc::new(worker(source)?));
+            }
+            Ok(bundles[source].clone())
+        };
+        let experiment = edgelab_experiment::read(&input.source(), find_topology, build_worker).map_err(bad_input)?;
 
         let name = |input: &Input| input.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         // The index comes first, so that no file of the user's takes its name.
@@ -106,7 +136,12 @@ impl Inputs {
             version: INDEX_VERSION,
             experiment: keep(&mut copies, &name(input), &input.bytes),
             topologies: BTreeMap::new(),
+            workers: BTreeMap::new(),
         };
+        for (source, bundle) in &bundles {
+            let copy = keep(&mut copies, &format!("workers/{}.json", bundle.name), &workers::copy_of(bundle)?);
+            index.workers.insert(source.to_string(), copy);
+        }
         let mut blueprints = Vec::new();
         for variant in &experiment.variants {
             let file = &files[&variant.topology];

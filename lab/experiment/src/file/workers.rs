@@ -1,0 +1,80 @@
+//! The `workers` key, and the `deploy` of a step.
+
+use std::fmt;
+use std::sync::Arc;
+
+use edgelab_bundle::{Binding, Bundle, Router};
+use edgelab_probe::Url;
+use edgelab_topology::plan::{Name, SERVICE_DOMAIN};
+use edgelab_topology::suggest::did_you_mean;
+use edgelab_topology::yaml::Value;
+
+use super::{Named, optional};
+
+/// What an experiment builds a Worker from.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct WorkerSource {
+    /// Of a script or a project, as written.
+    pub path: String,
+    /// In place of its own.
+    pub name: Option<Name>,
+    /// One of the project's environments.
+    pub env: Option<String>,
+}
+
+/// As the arguments of `edgelab deploy`.
+impl fmt::Display for WorkerSource {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.path)?;
+        self.name.iter().try_for_each(|name| write!(f, " --name {name}"))?;
+        self.env.iter().try_for_each(|env| write!(f, " --env {env}"))
+    }
+}
+
+impl Named<'_> {
+    /// A path alone, or a map with one.
+    pub(super) fn worker(&mut self, value: Value) -> Option<Arc<Bundle>> {
+        let (path, name, env, vars) = if value.is_map() {
+            let map = value.map(&["path", "name", "env", "vars"])?;
+            let (name, env) = (optional(map, "name", Value::name), optional(map, "env", Value::text));
+            (map.require("path")?, name?, env?, map.get("vars").map(Value::entries).unwrap_or_default())
+        } else {
+            (value, None, None, Vec::new())
+        };
+        let source = WorkerSource { path: path.text()?.into(), name, env: env.map(String::from) };
+        let mut bundle = (self.build_worker)(&source).map_err(|error| path.fault(format_args!("{error:#}"))).ok()?;
+        for (name, value) in vars {
+            let (name, value) = (name.text()?.to_owned(), value.text()?.into());
+            Arc::make_mut(&mut bundle).bindings.insert(name, Binding::Var { value });
+        }
+        Some(bundle)
+    }
+
+    pub(super) fn workers(&mut self, list: Value) -> Option<Vec<Arc<Bundle>>> {
+        let mut names = Vec::new();
+        list.list_of(|value| {
+            let bundle = self.worker(value)?;
+            if names.contains(&bundle.name) {
+                return value.reject(format_args!("two Workers are called `{}`; give each a `name`", bundle.name));
+            }
+            names.push(bundle.name.clone());
+            Some(bundle)
+        })
+    }
+}
+
+/// Why no version of a variant's Workers would answer `url`. One that deploys none may be probing for a 404.
+pub(super) fn unserved(url: &Url, workers: &[Arc<Bundle>]) -> Option<String> {
+    let (host, target) = (url.host().to_ascii_lowercase(), url.target());
+    let name = host.strip_suffix(SERVICE_DOMAIN)?.strip_suffix('.')?;
+    let serves = |bundle: &Arc<Bundle>| {
+        let mut router = Router::default();
+        router.insert(&bundle.name, &bundle.routes, ());
+        router.find(&host, target).is_some()
+    };
+    let is_built_in = name == "hello" || target.starts_with("/cdn-cgi/");
+    (!workers.is_empty() && !is_built_in && !workers.iter().any(serves)).then(|| {
+        let hint = did_you_mean(name, workers.iter().map(|bundle| &*bundle.name));
+        format!("no Worker in `workers` or `steps` serves {host}{target}{hint}")
+    })
+}

@@ -1,0 +1,8 @@
+// Never answers. Only the CPU limit ends its requests.
+
+/** @satisfies {ExportedHandler} */
+export default {
+  fetch() {
+    for (;;);
+  },
+};
