@@ -1,7 +1,11 @@
 //! A server's agent. It serves nothing itself: it supervises, and turns health into routes.
 //!
 //! ```text
-//!  service ──► healthy ──┐             ┌──► serving ──► steering ◄──► conductor
+//!  relay ◄──► replica ──► fresh ──┐
+//!     catalogue │ ▲               │
+//!        ┌──────┘ │ live          │
+//!        ▼ ┌──────┘               │
+//!  service ┴─► healthy ──┐        ▼    ┌──► serving ──► steering ◄──► conductor
 //!                        ├──► route ───┤                   │
 //!  agent.sock ──► orders ┘      ▲      └──► birdc          │
 //!                               └───────── table ◄─────────┘
@@ -16,11 +20,14 @@ mod health;
 mod routes;
 mod service;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use edge_bird::Bird;
+use edge_deployments::replica;
 use edge_steering::Steering;
+use edgelab_bundle::Version;
 use edgelab_control::event::EventLog;
 use edgelab_control::message::{AgentRequest, AgentStatus};
 use edgelab_control::{Lab, StateDir, socket};
@@ -39,6 +46,7 @@ type Order = (AgentRequest, oneshot::Sender<AgentStatus>);
 struct Channels {
     orders: mpsc::Receiver<Order>,
     healthy: watch::Receiver<bool>,
+    fresh: watch::Receiver<bool>,
     table: watch::Receiver<Option<u64>>,
     serving: watch::Sender<bool>,
     leaving: watch::Receiver<bool>,
@@ -56,6 +64,10 @@ pub async fn run(state: StateDir, name: &str) -> Result<()> {
 
     let (order_sender, orders) = mpsc::channel(8);
     let (healthy_sender, healthy) = watch::channel(false);
+    let (catalogue_sender, catalogue) = watch::channel(Arc::default());
+    let (live_sender, live) = watch::channel(Version::default());
+    let (fresh_sender, fresh) = watch::channel(false);
+    let replica = replica::Channels { catalogue: catalogue_sender, live, fresh: fresh_sender };
     let (table_sender, table) = watch::channel(None);
     let (serving, serving_receiver) = watch::channel(false);
     let (leave, leaving) = watch::channel(false);
@@ -68,7 +80,7 @@ pub async fn run(state: StateDir, name: &str) -> Result<()> {
         tokio::time::sleep(LINGER).await;
     };
     let announcer = Announcer::new(lab.plan.edge.steering == plan::Steering::Xdp);
-    let channels = Channels { orders, healthy, table, serving, leaving };
+    let channels = Channels { orders, healthy, fresh, table, serving, leaving };
     let control = socket::serve(&lab.state, name, move |request| {
         let orders = order_sender.clone();
         async move {
@@ -80,9 +92,18 @@ pub async fn run(state: StateDir, name: &str) -> Result<()> {
     tokio::select! {
         exit = daemon.wait() => bail!("bird ended: {}", exit?),
         error = steering.follow(serving_receiver, table_sender) => Err(error.into()),
+        result = replica::run(&lab, server, replica) => Ok(result?),
         result = service::supervise(&lab, name, &healthy_sender, drained, &events) => result,
+        () = acknowledge(catalogue, &live_sender) => Ok(()),
         result = route(&bird, announcer, channels, &events) => result,
         result = control => Ok(result?),
+    }
+}
+
+/// Until the serving process takes a feed.
+async fn acknowledge(mut catalogue: watch::Receiver<Arc<edge_deployments::Catalogue>>, live: &watch::Sender<Version>) {
+    while catalogue.changed().await.is_ok() {
+        live.send_replace(catalogue.borrow().head);
     }
 }
 
@@ -96,8 +117,9 @@ async fn route(bird: &Bird, mut announcer: Announcer, mut channels: Channels, ev
     let mut waiting: Option<oneshot::Sender<AgentStatus>> = None;
     loop {
         let (healthy, table) = (*channels.healthy.borrow_and_update(), *channels.table.borrow_and_update());
+        let fresh = *channels.fresh.borrow_and_update();
         let duty = if *channels.leaving.borrow_and_update() { Duty::Withdraw } else { ordered };
-        let wanted = announcer.decide(healthy && table.is_some(), duty, Instant::now());
+        let wanted = announcer.decide(healthy && fresh && table.is_some(), duty, Instant::now());
         if wanted != announced {
             for command in wanted.commands() {
                 bird.command(command).await?;
@@ -105,7 +127,7 @@ async fn route(bird: &Bird, mut announcer: Announcer, mut channels: Channels, ev
             events.record(wanted.event(), "");
             announced = wanted;
         }
-        let serving = healthy && duty == Duty::Serve;
+        let serving = healthy && fresh && duty == Duty::Serve;
         channels.serving.send_if_modified(|old| std::mem::replace(old, serving) != serving);
         if let Some(done) = waiting.take() {
             done.send(AgentStatus { healthy, announcing: announced == Routes::All, table }).ok();
@@ -114,6 +136,7 @@ async fn route(bird: &Bird, mut announcer: Announcer, mut channels: Channels, ev
         let deadline = announcer.deadline();
         tokio::select! {
             changed = channels.healthy.changed() => changed?,
+            changed = channels.fresh.changed() => changed?,
             changed = channels.leaving.changed() => changed?,
             changed = channels.table.changed() => changed?,
             () = tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now).into()), if deadline.is_some() => {}

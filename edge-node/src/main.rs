@@ -2,6 +2,7 @@
 
 mod agent;
 mod serve;
+mod core;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -14,6 +15,8 @@ use edgelab_control::StateDir;
 enum Role {
     /// The agent of a server: its XDP program, its BIRD and its serving process
     Server(InNode),
+    /// The core: the primary of the log of deployments
+    Core(InNode),
     /// The serving process of a server, which its agent starts
     #[command(hide = true)]
     Serve(InNode),
@@ -34,6 +37,7 @@ fn main() -> ExitCode {
     let role = Role::parse();
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
     let outcome = match role {
+        Role::Core(args) => core::run(StateDir::new(args.state), &args.node),
         Role::Server(args) => agent::run(StateDir::new(args.state), &args.node),
         Role::Serve(args) | Role::Origin(args) => serve::run(&StateDir::new(args.state), &args.node),
     };

@@ -13,6 +13,8 @@ use rcgen::{
     KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
 use ring::hmac;
+use rustls::crypto::CryptoProvider;
+use rustls::crypto::ring::kx_group;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
@@ -72,16 +74,15 @@ impl Identity {
     }
 
     pub(crate) fn as_client(&self) -> Result<ClientConfig, rustls::Error> {
-        ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
+        ClientConfig::builder_with_provider(provider())
             .with_protocol_versions(&[&rustls::version::TLS13])?
             .with_root_certificates(self.roots.clone())
             .with_client_auth_cert(vec![self.certificate.clone()], self.key.clone_key())
     }
 
     pub(crate) fn as_server(&self) -> Result<ServerConfig, rustls::Error> {
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let callers = WebPkiClientVerifier::builder_with_provider(self.roots.clone(), provider.clone()).build();
-        ServerConfig::builder_with_provider(provider)
+        let callers = WebPkiClientVerifier::builder_with_provider(self.roots.clone(), provider()).build();
+        ServerConfig::builder_with_provider(provider())
             .with_protocol_versions(&[&rustls::version::TLS13])?
             .with_client_cert_verifier(callers.expect("there is one root, and no revocation list"))
             .with_single_cert(vec![self.certificate.clone()], self.key.clone_key())
@@ -92,6 +93,13 @@ impl Identity {
         let derived = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, self.key.secret_der()), b"stateless reset");
         hmac::Key::new(hmac::HMAC_SHA256, derived.as_ref())
     }
+}
+
+/// With X25519 alone: the provider's first choice is P-384, which costs several times the CPU.
+fn provider() -> Arc<CryptoProvider> {
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, which a closed lab does not need")]
+    let usual = rustls::crypto::ring::default_provider();
+    Arc::new(CryptoProvider { kx_groups: vec![kx_group::X25519], ..usual })
 }
 
 pub(crate) fn host_name(node: &Name) -> String {

@@ -58,7 +58,7 @@ impl Announcer {
         Self { forwards, ..Self::default() }
     }
 
-    /// `able` is whether the server is healthy and has a steering table.
+    /// `able` is whether the server is healthy, serves a fresh replica and has a steering table.
     pub fn decide(&mut self, able: bool, duty: Duty, now: Instant) -> Routes {
         (self.routes, self.linger_until) = match (able, duty, self.routes) {
             (true, Duty::Serve, _) => (Routes::All, None),

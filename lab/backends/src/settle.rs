@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
+use edge_deployments::client;
 use edgelab_control::message::{AgentRequest, ConductorRequest, InitRequest, WireRequest};
 use edgelab_control::{Lab, StateDir};
 use edgelab_topology::plan::{Medium, NodeId, Role};
@@ -17,6 +18,8 @@ const FAN_OUT: usize = 16;
 /// How long a lab may go without getting any nearer.
 const PATIENCE: Duration = Duration::from_secs(30);
 const PATIENCE_PER_NODE: Duration = Duration::from_millis(100);
+/// How long a converged lab is given to open the links of its log of deployments.
+const PATIENCE_FOR_LOG: Duration = Duration::from_secs(2);
 const LOG_LINES: usize = 15;
 
 enum Standing {
@@ -67,6 +70,7 @@ async fn converge(lab: &Lab, starting: bool, progress: impl Fn(usize)) -> Result
         }
         let count = (waiting.is_empty() && to_ask.len() == everyone.len()).then_some(count);
         if count.is_some() && count == last_count {
+            await_log(lab).await;
             return Ok(());
         }
         last_count = count;
@@ -79,6 +83,15 @@ async fn converge(lab: &Lab, starting: bool, progress: impl Fn(usize)) -> Result
             // Asking takes CPU that a large lab needs for converging.
             tokio::time::sleep(POLL_INTERVAL.max(PAUSE_PER_NODE * to_ask.len() as u32)).await;
         }
+    }
+}
+
+/// So that the next deployment finds its connections open. It is no failure if they never are: a topology
+/// can leave a PoP without a route to the core.
+async fn await_log(lab: &Lab) {
+    let deadline = Instant::now() + PATIENCE_FOR_LOG * lab.plan.slowdown();
+    while client::stragglers(lab).await.is_ok_and(|servers| !servers.is_empty()) && Instant::now() < deadline {
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
 }
 

@@ -46,6 +46,7 @@ impl Blueprint {
             state.write(&state.origin_worker(origin), script)?;
         }
         certificates::issue(&self.plan, state)?;
+        edge_deployments::seed(&self.plan, state)?;
         // Last, so that a folder with a Plan is a whole one.
         Ok(state.write(&state.plan_file(), serde_json::to_vec(&self.plan)?)?)
     }

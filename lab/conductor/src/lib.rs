@@ -38,7 +38,7 @@ use crate::servers::{News, Servers};
 use crate::store::Store;
 
 /// Conducts the PoP of `router`, from inside that node. It returns only if it cannot go on.
-pub async fn run(lab: Lab, router: NodeId) -> Result<()> {
+pub async fn run(lab: &Lab, router: NodeId) -> Result<()> {
     let (plan, name) = (&lab.plan, &lab.plan[router].name);
     let pop =
         plan.pops.iter().find(|pop| pop.router == router).with_context(|| format!("{name} is not a PoP's router"))?;
@@ -50,7 +50,7 @@ pub async fn run(lab: Lab, router: NodeId) -> Result<()> {
     let answer = move |request| callers::put_through(request, call_sender.clone());
     let bird = Bird::new(lab.state.node(name));
     tokio::select! {
-        end = conduct(&lab, pop, live, &doubt, calls) => end,
+        end = conduct(lab, pop, live, &doubt, calls) => end,
         end = liveness::watch_sessions(bird, protocols, plan.service_addresses(pop), &doubt, live_sender) => end,
         end = socket::serve(&lab.state, name, answer) => Ok(end?),
     }

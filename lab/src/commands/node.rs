@@ -45,7 +45,11 @@ pub async fn run(process: Process) -> Result<ExitCode> {
         }
         Process::Conductor(args) => {
             let (lab, router) = args.open()?;
-            edgelab_conductor::run(lab, router).await?;
+            // One process for both, since each would otherwise hold the whole Plan.
+            tokio::select! {
+                end = edgelab_conductor::run(&lab, router) => end?,
+                end = edge_deployments::relay::run(&lab, router) => end?,
+            }
         }
     }
     Ok(ExitCode::SUCCESS)
