@@ -5,6 +5,7 @@ mod catchment;
 mod check;
 mod compare;
 mod completions;
+mod deploy;
 mod dev;
 mod doctor;
 mod down;
@@ -26,6 +27,7 @@ mod tail;
 mod timing;
 mod trace;
 mod up;
+mod workers;
 
 use std::process::ExitCode;
 
@@ -57,6 +59,16 @@ pub enum Command {
     Request(request::Args),
     /// Break a PoP, a server or a link, or restore it
     Fault(fault::Args),
+    /// Put a Worker on every server, and return once it is live
+    Deploy(deploy::DeployArgs),
+    /// List the deployed Workers
+    Workers,
+    /// List a Worker's versions
+    Versions(workers::VersionsArgs),
+    /// Serve an earlier version of a Worker again
+    Rollback(deploy::RollbackArgs),
+    /// Take a Worker off every server
+    Delete(deploy::DeleteArgs),
     /// Serve a Worker on loopback, and reload it on save; needs no lab
     Dev(dev::Args),
     /// Follow a Worker's requests, logs and exceptions on every server
@@ -114,6 +126,11 @@ impl Command {
             Self::Exec(args) => exec::run(args, context).await,
             Self::Request(args) => request::run(args, context).await,
             Self::Fault(args) => fault::run(args, context).await,
+            Self::Deploy(args) => deploy::deploy(args, context).await,
+            Self::Workers => workers::list(context).await,
+            Self::Versions(args) => workers::versions(args, context).await,
+            Self::Rollback(args) => deploy::rollback(args, context).await,
+            Self::Delete(args) => deploy::delete(args, context).await,
             Self::Dev(args) => dev::run(args, context).await,
             Self::Tail(args) => tail::run(args, context).await,
             Self::Run(args) => run::run(args, context).await,

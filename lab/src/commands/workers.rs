@@ -1,0 +1,102 @@
+//! `edgelab workers` and `versions`. They see only the log's entries, which hold no binding's value.
+
+use std::process::ExitCode;
+use std::time::SystemTime;
+
+use anyhow::Result;
+use edge_deployments::client;
+use edge_deployments::history::{Action, History};
+use edgelab_bundle::Version;
+use edgelab_topology::plan::Name;
+use serde::Serialize;
+
+use super::deploy::{log_error, size, url};
+use crate::context::{Context, bad_input, table};
+
+#[derive(clap::Args)]
+pub struct VersionsArgs {
+    worker: Name,
+}
+
+/// One version of a Worker.
+#[derive(Serialize)]
+struct Row {
+    name: Name,
+    version: Version,
+    action: &'static str,
+    /// The version that a rollback serves again.
+    restores: Option<Version>,
+    current: bool,
+    /// Seconds since 1970.
+    time: u64,
+    url: String,
+    size: Option<usize>,
+    routes: Vec<String>,
+    bindings: Vec<String>,
+}
+
+impl Row {
+    fn of(history: &History, version: Version) -> Self {
+        let (entry, outline) = (history.entry(version), history.outline(version));
+        let (action, restores) = match entry.action {
+            Action::Deploy(_) => ("deploy", None),
+            Action::Rollback { to } => ("rollback", Some(to)),
+            Action::Delete => ("delete", None),
+        };
+        Self {
+            name: entry.worker.clone(),
+            version,
+            action,
+            restores,
+            current: history.current(&entry.worker) == Some(version),
+            time: entry.time,
+            url: url(&entry.worker),
+            size: outline.map(|outline| outline.size),
+            routes: outline.iter().flat_map(|outline| &outline.routes).map(ToString::to_string).collect(),
+            bindings: outline.map(|outline| outline.bindings.clone()).unwrap_or_default(),
+        }
+    }
+
+    fn size(&self) -> String {
+        self.size.map(size).unwrap_or_default()
+    }
+
+    fn age(&self) -> String {
+        match SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().saturating_sub(self.time) {
+            seconds @ ..120 => format!("{seconds} s ago"),
+            seconds @ ..7200 => format!("{} min ago", seconds / 60),
+            seconds => format!("{} h ago", seconds / 3600),
+        }
+    }
+}
+
+pub async fn list(context: &mut Context) -> Result<ExitCode> {
+    let history = client::history(&context.lab()?).await.map_err(log_error)?;
+    let rows: Vec<Row> = history.workers().map(|(_, version)| Row::of(&history, version)).collect();
+    context.print(&rows, || {
+        if rows.is_empty() {
+            return "No Worker is deployed.".into();
+        }
+        let cells = |row: &Row| {
+            let places = [std::slice::from_ref(&row.url), &row.routes].concat().join(" ");
+            [row.name.to_string(), row.version.to_string(), row.age(), row.size(), places]
+        };
+        table(["WORKER", "VERSION", "CHANGED", "SIZE", "SERVED AT"], rows.iter().map(cells))
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub async fn versions(args: VersionsArgs, context: &mut Context) -> Result<ExitCode> {
+    let history = client::history(&context.lab()?).await.map_err(log_error)?;
+    let versions = history.versions(&args.worker).map_err(bad_input)?;
+    let rows: Vec<Row> = versions.into_iter().map(|version| Row::of(&history, version)).collect();
+    context.print(&rows, || {
+        let cells = |row: &Row| {
+            let version = format!("{}{}", row.version, if row.current { " (current)" } else { "" });
+            let action = row.restores.map_or(row.action.into(), |to| format!("rollback to {to}"));
+            [version, action, row.age(), row.size(), row.bindings.join(" ")]
+        };
+        table(["VERSION", "ACTION", "WHEN", "SIZE", "BINDINGS"], rows.iter().map(cells))
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
