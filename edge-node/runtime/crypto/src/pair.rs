@@ -1,0 +1,62 @@
+//! What every kind of key pair can do. A public key is SPKI, and a private key PKCS #8.
+
+use std::str::FromStr;
+
+use crate::curve25519::{Ed25519, X25519};
+use crate::ec::{P256, P384, P521};
+use crate::rsa::Rsa;
+use crate::{Error, Hash, Result};
+
+/// How a signature is made of a message. Each family reads the fields that concern it.
+#[derive(Clone, Copy)]
+pub struct Padding {
+    pub hash: Hash,
+    /// RSA-PSS's, in bytes. With none, RSA pads as PKCS #1 v1.5.
+    pub salt: Option<usize>,
+}
+
+pub(crate) const CANNOT: Error = Error("This kind of key cannot do that.");
+
+/// A key's *parts* are its numbers, as a JWK lists them: `n, e, d, p, q, dp, dq, qi` for RSA, and the
+/// point and `d` for a curve. A public key has only the public ones.
+pub trait Scheme {
+    fn generate(&self) -> Result<Vec<u8>> {
+        Err(CANNOT)
+    }
+
+    /// Checks the key, too.
+    fn parts(&self, key: &[u8], private: bool) -> Result<Vec<Vec<u8>>>;
+
+    fn assemble(&self, parts: &[&[u8]]) -> Result<Vec<u8>>;
+
+    fn sign(&self, _private: &[u8], _padding: Padding, _message: &[u8]) -> Result<Vec<u8>> {
+        Err(CANNOT)
+    }
+
+    fn verify(&self, _public: &[u8], _padding: Padding, _message: &[u8], _signature: &[u8]) -> Result<bool> {
+        Err(CANNOT)
+    }
+
+    fn agree(&self, _private: &[u8], _public: &[u8]) -> Result<Vec<u8>> {
+        Err(CANNOT)
+    }
+}
+
+/// RSA, or a curve.
+pub struct Family(pub &'static dyn Scheme);
+
+impl FromStr for Family {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Ok(Self(match name {
+            "RSA" => &Rsa,
+            "P-256" => &P256,
+            "P-384" => &P384,
+            "P-521" => &P521,
+            "Ed25519" => &Ed25519,
+            "X25519" => &X25519,
+            _ => return Err(Error("There is no such curve.")),
+        }))
+    }
+}
