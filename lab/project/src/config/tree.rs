@@ -36,7 +36,13 @@ impl Node {
         let root = Self { path: String::new(), key: String::new(), offset: 0, value: Value::Table(Vec::new()) };
         let is_toml = source.name().to_lowercase().ends_with(".toml");
         let parsed = if is_toml { root.parse_toml(source.text()) } else { root.parse_json(source.text()) };
-        parsed.map_err(|(offset, why)| Error::BadInput(format!("{}: {why}", place(source, offset))))
+        parsed.map_err(|(offset, why)| {
+            let line_start = source.text().bytes().take(offset).rposition(|byte| byte == b'\n').map_or(0, |at| at + 1);
+            // Text that is pasted from a web page has them, and no editor shows them.
+            let is_pasted = source.text()[line_start..].lines().next().is_some_and(|line| line.contains('\u{a0}'));
+            let hint = if is_pasted { "; the line has a no-break space" } else { "" };
+            Error::BadInput(format!("{}: {why}{hint}", place(source, offset)))
+        })
     }
 
     pub fn get(&self, key: &str) -> Option<&Self> {

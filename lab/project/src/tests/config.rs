@@ -133,6 +133,7 @@ fn a_setting_that_would_break_the_worker_is_refused_with_its_line() {
         ("text_blobs.A = 'index.js'", "3: only a service worker"),
         ("build.command = 'exit 3'", "3: `exit 3` failed"),
         ("minify = ", "3: "),
+        ("tsconfig =\u{a0}\"a\"", "3: missing opening quote, expected `\"`; the line has a no-break space"),
     ] {
         assert_has(&Folder::configured(setting).refused(), &format!("wrangler.toml:{error}"));
     }
