@@ -130,7 +130,9 @@ fn a_pop_that_is_cut_off_serves_what_it_has_and_catches_up(lab: &Sandbox) {
     assert_eq!(answers(lab), ["one", "four", "four"]);
 
     // It comes back on its replica alone.
-    eventually("the relay knows that it is cut off", || kinds(lab, "fra").iter().rfind(|kind| kind.starts_with("log-")).unwrap() == "log-detached");
+    eventually("the relay knows that it is cut off", || {
+        kinds(lab, "fra").iter().rfind(|kind| kind.starts_with("log-")).unwrap() == "log-detached"
+    });
     let before = kinds(lab, "fra-1").len();
     kill(process(lab, "server", "fra-1"), Signal::SIGKILL).unwrap();
     eventually("fra-1 announces again", || kinds(lab, "fra-1")[before..].iter().any(|kind| kind == "announced"));

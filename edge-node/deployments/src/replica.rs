@@ -27,7 +27,8 @@ pub async fn run(lab: &Lab, server: NodeId, Channels { catalogue, mut live, fres
     let mut node = Node::start(lab, server)?;
     let is_first_start = std::fs::remove_file(seed::first_start_marker(&lab.state, name)).is_ok();
     let (mut published, mut served) = (Position::default(), Position::default());
-    let mut enough = is_first_start.then(|| node.store.head().version);
+    // The version that it must serve before it announces, once that is known.
+    let mut enough = Some(node.store.head().version).filter(|&head| is_first_start && head > Version(0));
     // False once a version may mean another bundle than it did.
     let mut same_log = true;
     loop {
@@ -38,7 +39,8 @@ pub async fn run(lab: &Lab, server: NodeId, Channels { catalogue, mut live, fres
             (published, same_log) = (node.store.head(), true);
         }
         if node.machine.is_ready() {
-            enough.get_or_insert(published.version);
+            // The log can have become shorter since, by a rewind.
+            enough = Some(enough.unwrap_or(published.version).min(published.version));
         }
         if !*fresh.borrow() && enough.is_some_and(|enough| node.machine.log().reach(served) >= enough) {
             node.events.record("replica-ready", format!("version {}", served.version));

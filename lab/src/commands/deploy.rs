@@ -62,7 +62,8 @@ pub async fn rollback(RollbackArgs { worker, version }: RollbackArgs, context: &
 
 pub async fn delete(DeleteArgs { worker }: DeleteArgs, context: &mut Context) -> Result<ExitCode> {
     let rollout = client::delete(&context.lab()?, worker.clone()).await.map_err(log_error)?;
-    let headline = format!("Deleted `{worker}` in version {}; `edgelab rollback {worker}` undoes that", rollout.version);
+    let headline =
+        format!("Deleted `{worker}` in version {}; `edgelab rollback {worker}` undoes that", rollout.version);
     report(context, &headline, &worker, false, &rollout, Vec::new())
 }
 

@@ -104,8 +104,8 @@ impl World {
         for action in self.hosts[node].machine.handle(event, self.now) {
             let send = |hosts: &mut [Host], id: usize, event| {
                 if let Some(wire) = &mut hosts[followers(node)[id]].wire {
-wire.down.push_back(event);
-}
+                    wire.down.push_back(event);
+                }
             };
             match action {
                 Action::Append(record) => self.store(node, &record),
@@ -188,10 +188,10 @@ wire.down.push_back(event);
 
     /// Connects a node, and delivers one message each way.
     fn exchange(&mut self, node: usize) {
-for step in [Step::Connect(node), Step::DeliverUp(node), Step::DeliverDown(node)] {
-self.step(step);
-}
-}
+        for step in [Step::Connect(node), Step::DeliverUp(node), Step::DeliverDown(node)] {
+            self.step(step);
+        }
+    }
 
     /// Connects these nodes, and delivers until nothing is under way.
     fn run(&mut self, nodes: &[usize]) {
@@ -219,7 +219,8 @@ fn steps(damage_the_core: bool) -> impl Strategy<Value = Vec<Step>> {
     let node = || 1..UPSTREAM.len();
     let damage =
         prop_oneof![Just(Damage::None), (1..200usize).prop_map(Damage::Torn), any::<usize>().prop_map(Damage::Flipped)];
-    let crash = move |(node, damage)| Step::Crash(node, if node == CORE && !damage_the_core { Damage::None } else { damage });
+    let crash =
+        move |(node, damage)| Step::Crash(node, if node == CORE && !damage_the_core { Damage::None } else { damage });
     let step = prop_oneof![
         4 => Just(Step::Commit),
         10 => node().prop_map(Step::Connect),
