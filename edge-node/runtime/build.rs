@@ -15,7 +15,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         cargo_manifest_dir: env!("CARGO_MANIFEST_DIR"),
         startup_snapshot: None,
         skip_op_registration: false,
-        extensions: edge_workers_api::extensions(&[]),
+        extensions: edge_workers_api::extensions_for_snapshot(),
         extension_transpiler: None,
         with_runtime_cb: None,
     };
@@ -28,7 +28,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut modules = String::new();
     for module in edge_workers_api::lazy_modules() {
         let (name, code) = (module.specifier, module.load()?);
-        writeln!(modules, "ExtensionFileSource::new({name:?}, deno_core::ascii_str!({:?})),", code.as_str())?;
+        if !code.is_ascii() {
+            return Err(format!("{name} must be ASCII, so that isolates can share its text").into());
+        }
+        writeln!(modules, "({name:?}, {:?}),", code.as_str())?;
     }
     fs::write(out.join("lazy_modules.rs"), format!("&[{modules}]"))?;
     Ok(())

@@ -7,7 +7,24 @@
 
 #![allow(unsafe_code)]
 
-use std::ffi::{c_char, c_void};
+pub mod clock;
+pub mod pages;
+
+use std::ffi::c_char;
+
+/// libnode's own definition of a function that this crate defines too. The caller vouches for its type.
+macro_rules! original {
+    ($name:literal, fn($($argument:ty),*) $(-> $result:ty)?) => {{
+        static ORIGINAL: std::sync::OnceLock<unsafe extern "C" fn($($argument),*) $(-> $result)?> =
+            std::sync::OnceLock::new();
+        *ORIGINAL.get_or_init(|| {
+            let address = libc::dlsym(libc::RTLD_NEXT, $name.as_ptr());
+            assert!(!address.is_null(), "libnode has no {:?}", $name);
+            std::mem::transmute::<*mut std::ffi::c_void, unsafe extern "C" fn($($argument),*) $(-> $result)?>(address)
+        })
+    }};
+}
+use original;
 
 /// The branch whose headers the binding was compiled against.
 const BRANCH: [u32; 3] = [v8::MAJOR_VERSION, v8::MINOR_VERSION, v8::BUILD_NUMBER];
@@ -56,13 +73,9 @@ fn corrected(flags: &str) -> String {
 unsafe extern "C" fn set_flags_from_string(flags: *const c_char, length: usize) {
     // SAFETY: the caller passes `length` readable bytes.
     let flags = corrected(&String::from_utf8_lossy(unsafe { std::slice::from_raw_parts(flags.cast(), length) }));
-    // SAFETY: the name ends in NUL.
-    let original = unsafe { libc::dlsym(libc::RTLD_NEXT, c"_ZN2v82V818SetFlagsFromStringEPKcm".as_ptr()) };
-    assert!(!original.is_null(), "libnode has no v8::V8::SetFlagsFromString");
     // SAFETY: the mangled name spells out this signature, and V8 copies the text.
     unsafe {
-        let original = std::mem::transmute::<*mut c_void, unsafe extern "C" fn(*const c_char, usize)>(original);
-        original(flags.as_ptr().cast(), flags.len());
+        original!(c"_ZN2v82V818SetFlagsFromStringEPKcm", fn(*const c_char, usize))(flags.as_ptr().cast(), flags.len());
     }
 }
 

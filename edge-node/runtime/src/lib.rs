@@ -1,15 +1,31 @@
 //! Runs Workers in V8 isolates.
 //!
-//! A [`Worker`] is one isolate, started from a snapshot. Many share a thread, which is also the one
-//! that ends TLS: [`Worker::fetch`] calls into V8 directly, and a handler that waits for nothing has
-//! answered by the time the call returns. Each Worker has one more task, which runs its event loop.
-//! Everything here must run in a `LocalSet` on a current-thread tokio runtime.
+//! A [`Pool`] is the isolates of one thread, which is also the thread that ends TLS. [`Worker::fetch`]
+//! calls into V8 directly, and a handler that waits for nothing has answered by the time it returns.
+//! Workers must be used in a `LocalSet` on a current-thread tokio runtime.
+//!
+//! ```text
+//!  Worker::fetch ── first turn ─┐                         ┌─ watchdog (a thread): CPU time
+//!  request ──────── later turns ┼─ scheduler ── isolate ──┤
+//!  instance ─────── V8's tasks ─┘                         └─ memory: heap, buffers, Wasm
+//!  pool: makes spares, evicts the idle
+//! ```
 
+mod client;
+mod failure;
+mod imports;
+mod instance;
 mod isolate;
-mod loader;
+mod memory;
+mod platform;
+mod pool;
+mod request;
+mod scheduler;
 mod start;
+mod stopwatch;
+mod watchdog;
 mod worker;
 
-pub use edge_workers_api::{Body, BoxError, Cf, full};
-pub use start::{Script, StartError};
-pub use worker::Worker;
+pub use edge_workers_api::{Body, BoxError, Caller, Cf, Host, Target, full};
+pub use pool::{Error, Pool, Settings};
+pub use worker::{Call, Worker};

@@ -1,95 +1,130 @@
-//! From a script to a function that handles requests.
+//! Runs a script's top level, and says where it went wrong.
 
-use std::pin::pin;
-use std::task::{Context, Poll, Waker};
+use std::sync::Arc;
 
-use deno_core::error::{CoreError, CoreErrorKind, JsError};
-use deno_core::{JsRuntime, ModuleSpecifier, v8};
+use deno_core::v8::script_compiler::{self, Source};
+use deno_core::v8::{self, Local, PinScope};
+use edge_workers_api::modules;
+use edgelab_bundle::feed::Refusal;
+use edgelab_bundle::{Bundle, Syntax};
 
-/// A Worker's code: one ES module.
-#[derive(Clone, Debug)]
-pub struct Script {
-    /// The name that errors and stack traces give it.
-    pub file: String,
-    pub source: String,
+use crate::imports;
+use crate::isolate::Functions;
+
+/// A line and a column, from 1.
+type Place = (usize, usize);
+
+pub fn refusal(bundle: &Bundle, place: Option<Place>, message: String) -> Refusal {
+    let (line, column) = place.map(|(line, column)| (line as u32, column as u32)).unzip();
+    Refusal { file: bundle.script.file.clone(), line, column, message }
 }
 
-/// Why a Worker did not start.
-#[derive(Debug, thiserror::Error)]
-pub enum StartError {
-    #[error("{file}{}: {message}", line.map(|line| format!(":{line}")).unwrap_or_default())]
-    Script { file: String, line: Option<i64>, message: String },
-    #[error(transparent)]
-    V8(#[from] edge_libnode::WrongVersion),
-    #[error("cannot make an isolate: {0}")]
-    Isolate(String),
+/// The work of an isolate's first turn.
+pub fn run(scope: &mut PinScope, functions: &Functions, bundle: &Arc<Bundle>) -> Result<(), Refusal> {
+    imports::allow(scope, bundle.clone());
+    v8::tc_scope!(let scope, scope);
+    let mut blamed = None;
+    if start(scope, functions, bundle, &mut blamed).is_some() {
+        return Ok(());
+    }
+    let (Some(exception), Some(thrown), false) = (scope.exception(), scope.message(), scope.has_terminated()) else {
+        return Err(refusal(bundle, None, "The script was stopped.".into()));
+    };
+    // This one has the stack of the place where an error was made.
+    let made = v8::Exception::create_message(scope, exception);
+    let place = blamed.or_else(|| [made, thrown].into_iter().find_map(|message| place(scope, bundle, message)));
+    let text = made.get(scope).to_rust_string_lossy(scope);
+    Err(refusal(bundle, place, text.strip_prefix("Uncaught ").unwrap_or(&text).to_owned()))
 }
 
-impl Script {
-    /// Runs the module's top level, and returns the function that js/dispatch.js makes of its exports.
-    pub(crate) fn evaluate(&self, runtime: &mut JsRuntime) -> Result<v8::Global<v8::Function>, StartError> {
-        let exports = self.exports(runtime).map_err(|error| match error.into_kind() {
-            CoreErrorKind::Js(exception) => self.threw(&exception),
-            other => StartError::Script { file: self.file.clone(), line: None, message: other.to_string() },
-        })?;
-        bind(runtime, &exports).map_err(|exception| self.threw(&exception))
+/// The innermost place in the Worker's own code.
+fn place(scope: &mut PinScope, bundle: &Bundle, message: Local<v8::Message>) -> Option<Place> {
+    let is_script = |name: Local<v8::String>| name.to_rust_string_lossy(scope) == bundle.script.file;
+    let frames = message.get_stack_trace(scope).into_iter();
+    let mut frames = frames.flat_map(|stack| (0..stack.get_frame_count()).map(move |index| (stack, index)));
+    let frame = frames.find_map(|(stack, index)| {
+        stack.get_frame(scope, index).filter(|frame| frame.get_script_name(scope).is_some_and(is_script))
+    });
+    if let Some(frame) = frame {
+        return Some((frame.get_line_number(), frame.get_column()));
     }
+    let name = message.get_script_resource_name(scope)?.try_cast().ok()?;
+    is_script(name).then_some((message.get_line_number(scope)?, message.get_start_column().wrapping_add(1)))
+}
 
-    fn url(&self) -> ModuleSpecifier {
-        let mut url = ModuleSpecifier::parse("file:///").expect("a valid URL");
-        url.set_path(&self.file);
-        url
+/// `None` means that an exception is pending. `blamed` gets its place, if it does not know its own.
+fn start(scope: &mut PinScope, functions: &Functions, bundle: &Bundle, blamed: &mut Option<Place>) -> Option<()> {
+    let undefined = v8::undefined(scope).into();
+    let is_module = bundle.syntax == Syntax::Module;
+    if !bundle.bindings.is_empty() {
+        let json = v8::String::new(scope, &serde_json::to_string(&bundle.bindings).ok()?)?;
+        let as_globals = v8::Boolean::new(scope, !is_module);
+        Local::new(scope, &functions.provide).call(scope, undefined, &[json.into(), as_globals.into()])?;
     }
+    let text = v8::String::new(scope, &bundle.script.source)?;
+    let origin = modules::origin(scope, &bundle.script.file, is_module)?;
+    let exports = if is_module {
+        let module = script_compiler::compile_module(scope, &mut Source::new(text, Some(&origin)))?;
+        evaluate(scope, bundle, module, blamed)?
+    } else {
+        let global = scope.get_current_context().global(scope);
+        for file in &bundle.modules {
+            let (name, value) = (v8::String::new(scope, &file.name)?, imports::contents(scope, file)?);
+            global.create_data_property(scope, name.into(), value)?;
+        }
+        v8::Script::compile(scope, text, Some(&origin))?.run(scope)?;
+        run_microtasks(scope)?;
+        undefined
+    };
+    Local::new(scope, &functions.bind).call(scope, undefined, &[exports]).map(drop)
+}
 
-    fn exports(&self, runtime: &mut JsRuntime) -> Result<v8::Global<v8::Object>, CoreError> {
-        let module = at_once(runtime.load_main_es_module_from_code(&self.url(), self.source.clone()))?;
-        let evaluated = runtime.mod_evaluate(module);
-        at_once(runtime.run_event_loop(Default::default()))?;
-        at_once(evaluated)?;
-        runtime.get_module_namespace(module)
+fn run_microtasks(scope: &mut PinScope) -> Option<()> {
+    scope.perform_microtask_checkpoint();
+    (!scope.is_execution_terminating()).then_some(())
+}
+
+fn evaluate<'s>(
+    scope: &mut PinScope<'s, '_>,
+    bundle: &Bundle,
+    module: Local<'s, v8::Module>,
+    blamed: &mut Option<Place>,
+) -> Option<Local<'s, v8::Value>> {
+    for (specifier, at) in modules::imports(scope, module) {
+        *blamed = Some((at.get_line_number() as usize + 1, at.get_column_number() as usize + 1));
+        imports::load(scope, &specifier)?;
     }
-
-    fn threw(&self, exception: &JsError) -> StartError {
-        let url = self.url();
-        let frame = exception.frames.iter().find(|frame| frame.file_name.as_deref() == Some(url.as_str()));
-        StartError::Script {
-            file: self.file.clone(),
-            line: frame.and_then(|frame| frame.line_number),
-            message: exception
-                .exception_message
-                .trim_start_matches("Uncaught ")
-                .trim_start_matches("(in promise) ")
-                .to_owned(),
+    *blamed = None;
+    module.instantiate_module2(scope, imports::resolve, refuse_source)?;
+    let done = module.evaluate(scope)?.try_cast::<v8::Promise>().ok()?;
+    // The refusal tells of a rejection, so the log need not.
+    done.catch(scope, v8::Function::new(scope, ignore)?)?;
+    run_microtasks(scope)?;
+    match done.state() {
+        v8::PromiseState::Fulfilled => Some(module.get_module_namespace()),
+        v8::PromiseState::Rejected => {
+            scope.throw_exception(done.result(scope));
+            None
+        }
+        // A top level can do no I/O, so what is not ready by now never will be.
+        v8::PromiseState::Pending => {
+            let stalled = module.get_stalled_top_level_await_message(scope);
+            *blamed = stalled.first().and_then(|&(_, message)| place(scope, bundle, message));
+            modules::throw(scope, "Top-level await in module is unsettled.")
         }
     }
 }
 
-/// A Worker's top level can do no I/O, so whatever is not ready at once never will be.
-fn at_once<T>(future: impl Future<Output = Result<T, CoreError>>) -> Result<T, CoreError> {
-    match pin!(future).poll(&mut Context::from_waker(Waker::noop())) {
-        Poll::Ready(result) => result,
-        Poll::Pending => Err(CoreErrorKind::PendingPromiseResolution.into_box()),
-    }
-}
+fn ignore(_: &mut PinScope, _: v8::FunctionCallbackArguments, _: v8::ReturnValue) {}
 
-fn bind(runtime: &mut JsRuntime, exports: &v8::Global<v8::Object>) -> Result<v8::Global<v8::Function>, Box<JsError>> {
-    deno_core::scope!(scope, runtime);
-    v8::tc_scope!(scope, scope);
-    // js/globals.js leaves the function under a symbol, as a property that a script cannot change.
-    let name = v8::String::new(scope, "edgelab.bind").expect("a short string");
-    let key = v8::Symbol::for_key(scope, name);
-    let global = scope.get_current_context().global(scope);
-    let exports = v8::Local::new(scope, exports);
-    let dispatch = global
-        .get(scope, key.into())
-        .and_then(|bind| bind.try_cast::<v8::Function>().ok())
-        .and_then(|bind| bind.call(scope, global.into(), &[exports.into()]))
-        .and_then(|dispatch| dispatch.try_cast::<v8::Function>().ok());
-    match dispatch {
-        Some(dispatch) => Ok(v8::Global::new(scope, dispatch)),
-        None => {
-            let exception = scope.exception().unwrap_or_else(|| v8::undefined(scope).into());
-            Err(JsError::from_v8_exception(scope, exception))
-        }
-    }
+#[allow(unsafe_code)]
+fn refuse_source<'s>(
+    context: Local<'s, v8::Context>,
+    _: Local<'s, v8::String>,
+    _: Local<'s, v8::FixedArray>,
+    _: Local<'s, v8::Module>,
+) -> Option<Local<'s, v8::Object>> {
+    // V8 calls this on the isolate's thread, within the context.
+    v8::callback_scope!(unsafe scope, context);
+    modules::throw(scope, "`import source` is not supported: a plain import gives a WebAssembly.Module.")
 }

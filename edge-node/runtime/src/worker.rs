@@ -1,110 +1,120 @@
-//! A running Worker.
+//! One version of a Worker, whether or not it has an isolate at the moment.
 
 use std::cell::RefCell;
-use std::future::poll_fn;
 use std::rc::Rc;
-use std::task::{Context, Poll, Waker};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use deno_core::v8;
-use edge_workers_api::{Body, Cf, ExchangeId, Exchanges, full};
-use http::header::CONTENT_TYPE;
-use http::{HeaderValue, Request, Response, StatusCode};
-use tokio::sync::oneshot;
-use tokio::task::AbortHandle;
+use edge_workers_api::{Answer, Body, Cf, Target};
+use edgelab_bundle::feed::Refusal;
+use edgelab_bundle::tail::What;
+use edgelab_bundle::{Bundle, Version};
+use http::{Request, Response};
 
-use crate::isolate::Isolate;
-use crate::start::{Script, StartError};
+use crate::failure::Failure;
+use crate::instance::Instance;
+use crate::pool::Shared;
+use crate::request::{self, Begun};
+use crate::scheduler::Share;
 
-/// A Worker in its isolate. Dropping it ends the isolate, and any response that is still streaming.
-pub struct Worker {
-    running: Rc<RefCell<Running>>,
-    event_loop: AbortHandle,
+/// How long a script that did not start is refused without another try, which could take a second.
+const RETRY_AFTER: Duration = Duration::from_secs(10);
+
+/// A handle to a Worker. Its isolate outlives the last one until its requests have ended.
+#[derive(Clone)]
+pub struct Worker(Rc<Tenant>);
+
+/// What a Worker is told, besides the request.
+pub struct Call {
+    pub cf: Cf,
+    /// The Workers that the request has passed through.
+    pub depth: u8,
+    /// The export that is to answer, if not the default one.
+    pub entrypoint: Option<String>,
 }
 
-struct Running {
-    /// Declared before the isolate, so that it is dropped first.
-    dispatch: v8::Global<v8::Function>,
-    isolate: Isolate,
-    event_loop: Waker,
+pub(crate) struct Tenant {
+    pool: Rc<Shared>,
+    bundle: Arc<Bundle>,
+    version: Version,
+    share: Rc<Share>,
+    state: RefCell<State>,
+}
+
+enum State {
+    Cold,
+    Warm(Rc<Instance>),
+    Refused { why: (Failure, Refusal), at: Instant },
 }
 
 impl Worker {
-    /// Makes an isolate and runs the script's top level in it.
-    pub fn start(script: &Script) -> Result<Self, StartError> {
-        edge_libnode::check_version()?;
-        let mut isolate = Isolate::new().map_err(|error| StartError::Isolate(error.to_string()))?;
-        let dispatch = script.evaluate(&mut isolate.enter())?;
-        let running = Rc::new(RefCell::new(Running { dispatch, isolate, event_loop: Waker::noop().clone() }));
-        let shared = running.clone();
-        let event_loop = tokio::task::spawn_local(poll_fn(move |cx| {
-            shared.borrow_mut().turn(cx);
-            Poll::<()>::Pending
-        }));
-        Ok(Self { running, event_loop: event_loop.abort_handle() })
+    pub(crate) fn new(pool: Rc<Shared>, bundle: Arc<Bundle>, version: Version) -> Self {
+        Self(Rc::new(Tenant { pool, bundle, version, share: Rc::default(), state: RefCell::new(State::Cold) }))
     }
 
-    /// Hands the Worker a request, whose URI must be absolute. If it throws, or gives no Response,
-    /// the answer is error 1101.
-    pub async fn fetch(&self, request: Request<Body>, cf: Cf) -> Response<Body> {
-        let response = self.running.borrow_mut().dispatch(request, cf);
-        response.await.unwrap_or_else(|_| uncaught_exception())
-    }
-}
-
-impl Drop for Worker {
-    fn drop(&mut self) {
-        self.event_loop.abort();
-    }
-}
-
-impl Running {
-    fn dispatch(&mut self, request: Request<Body>, cf: Cf) -> oneshot::Receiver<Response<Body>> {
-        let (head, body) = request.into_parts();
-        let has_body = !http_body::Body::is_end_stream(&body);
-        let mut runtime = self.isolate.enter();
-        let (ExchangeId(id), response) =
-            runtime.op_state().borrow_mut().borrow_mut::<Exchanges>().open(head.headers, body, cf);
-
-        deno_core::scope!(scope, runtime);
-        let text = |text: &str| v8::String::new(scope, text).expect("a request line fits in a string").into();
-        let arguments = [
-            v8::Integer::new_from_unsigned(scope, id).into(),
-            text(head.method.as_str()),
-            text(&head.uri.to_string()),
-            v8::Boolean::new(scope, has_body).into(),
-        ];
-        let this = v8::undefined(scope).into();
-        // It catches what the Worker throws, and an exchange that it leaves open is closed by `turn`.
-        v8::Local::new(scope, &self.dispatch).call(scope, this, &arguments);
-        scope.perform_microtask_checkpoint();
-        // Under load, one turn follows a whole batch of requests.
-        self.event_loop.wake_by_ref();
-        response
+    /// Gives the Worker an isolate and runs its top level, unless that has been done.
+    pub fn warm(&self) -> Result<(), Refusal> {
+        self.0.instance().map(drop).map_err(|(_, refusal)| refusal)
     }
 
-    fn turn(&mut self, cx: &mut Context) {
-        self.event_loop.clone_from(cx.waker());
-        let mut runtime = self.isolate.enter();
-        match runtime.poll_event_loop(cx, Default::default()) {
-            Poll::Pending => {}
-            Poll::Ready(Err(error)) => {
-                tracing::error!(target: "worker", "{error}");
-                cx.waker().wake_by_ref();
+    /// Hands the Worker a request, whose URI must be absolute. The answer is error 1101 if it throws or
+    /// gives no Response, and 1102 if it passes a limit. Dropping the future, or the response's body,
+    /// cancels all of the request's work but what it gave to `waitUntil`.
+    pub async fn fetch(&self, request: Request<Body>, call: Call) -> Response<Body> {
+        let (tenant, pool) = (self.0.clone(), &self.0.pool);
+        let first_turn = move || match tenant.instance() {
+            Ok(instance) => request::begin(instance, request, call),
+            Err((failure, refusal)) => {
+                let what = What::Exception { message: refusal.to_string() };
+                tenant.pool.host.tail(&tenant.bundle.name, tenant.version, what);
+                Begun::Ended(Err(failure))
             }
-            // Nothing is left that could settle a promise.
-            Poll::Ready(Ok(())) => {
-                if runtime.op_state().borrow_mut().borrow_mut::<Exchanges>().close_all() > 0 {
-                    tracing::error!(target: "worker", "The script will never generate a response.");
-                }
+        };
+        let outcome = match pool.scheduler.run(&self.0.share, first_turn).await {
+            Begun::Ended(outcome) => outcome,
+            Begun::Waiting(outcome) => outcome.await.unwrap_or(Err(Failure::Exception)),
+        };
+        match outcome {
+            Ok(Answer::Whole(response) | Answer::Streamed(response)) => response,
+            Ok(Answer::PassThrough(caller, request)) => {
+                pool.host.fetch(caller, Target::Network, *request).await.unwrap_or_else(|error| {
+                    let message = format!("The request was left to the origin, which did not answer: {error}");
+                    pool.host.tail(&self.0.bundle.name, self.0.version, What::Exception { message });
+                    Failure::Exception.response()
+                })
             }
+            Ok(Answer::Exception) => Failure::Exception.response(),
+            Err(failure) => failure.response(),
         }
     }
 }
 
-/// The exception goes to the log and not to the client, since it may hold the Worker's secrets.
-fn uncaught_exception() -> Response<Body> {
-    let mut response = Response::new(full("error code: 1101\n"));
-    *response.status_mut() = StatusCode::INTERNAL_SERVER_ERROR;
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain;charset=UTF-8"));
-    response
+impl Tenant {
+    fn instance(self: &Rc<Self>) -> Result<Rc<Instance>, (Failure, Refusal)> {
+        match &*self.state.borrow() {
+            State::Warm(instance) if instance.takes_requests() => return Ok(instance.clone()),
+            State::Refused { why, at } if at.elapsed() < RETRY_AFTER => return Err(why.clone()),
+            _ => {}
+        }
+        self.evict();
+        self.pool.admit(self);
+        let started = Instance::start(&self.pool, &self.bundle, self.version, &self.share);
+        self.state.replace(match &started {
+            Ok(instance) => State::Warm(instance.clone()),
+            Err(why) => State::Refused { why: why.clone(), at: Instant::now() },
+        });
+        started
+    }
+
+    pub fn warm_instance(&self) -> Option<Rc<Instance>> {
+        match &*self.state.borrow() {
+            State::Warm(instance) => Some(instance.clone()),
+            _ => None,
+        }
+    }
+
+    /// Lets go of the isolate. The next request gets a new one.
+    pub fn evict(&self) {
+        self.state.replace(State::Cold);
+    }
 }

@@ -1,109 +1,142 @@
-// Carries one request from Rust to the Worker's handler, and its Response back.
+// What Rust calls: it carries each request to the Worker's handler, and the Response back.
 
-import { op_log, op_release, op_respond, op_response_end, op_response_write } from "ext:core/ops";
-import { Console } from "ext:deno_web/01_console.js";
-import { checkedChunk, contentOf } from "ext:workers/body.js";
-import { Incoming, Request } from "ext:workers/request.js";
-import { headerLinesOf, Response } from "ext:workers/response.js";
+import { core } from "ext:core/mod.js";
+import { op_fail, op_respond } from "ext:core/ops";
+import { report } from "ext:web/console.js";
+import { env, ExecutionContext, passesThrough } from "ext:workers/context.js";
+import { listeners, listenersIfUsed } from "ext:workers/globals.js";
+import { toRust } from "ext:workers/outgoing.js";
+import { incomingRequest } from "ext:workers/request.js";
+import { headerLinesOf, Response, takeResponseBody } from "ext:workers/response.js";
 
-export const console = new Console(op_log);
+/** @typedef {(request: any, context: ExecutionContext, entrypoint?: string, isRpc?: boolean) => unknown} Handler */
 
-/** @param {unknown} error */
-export function report(error) {
-  console.error("Uncaught", error);
-}
+const bindings = /** @type {() => any} */ (core.createLazyLoader("ext:io/bindings.js"));
+const rpc = /** @type {() => any} */ (core.createLazyLoader("ext:io/rpc.js"));
+const webSockets = /** @type {() => any} */ (core.createLazyLoader("ext:io/websocket.js"));
 
-/** Keeps Rust's side of a request until its response and its background work have all ended. */
-class Exchange {
-  #id;
-  #holds = 1;
+/** What a handler gives to leave the request to the origin. */
+const UNANSWERED = Symbol("unanswered");
 
-  /** @param {number} id */
-  constructor(id) {
-    this.#id = id;
-  }
+/** @type {Handler} */
+let handle;
 
-  /** @param {unknown} work */
-  holdUntil(work) {
-    this.#holds++;
-    Promise.resolve(work)
-      .catch(report)
-      .finally(() => this.#release());
-  }
-
-  #release() {
-    if (--this.#holds === 0) op_release(this.#id);
-  }
-
-  /** @param {unknown} response */
-  respond(response) {
-    if (!(response instanceof Response) || response.status === 0) {
-      throw new TypeError("The fetch handler did not return a Response.");
-    }
-    const source = contentOf(response)?.take() ?? null;
-    const whole = source === null || typeof source === "string" || source instanceof Uint8Array;
-    op_respond(this.#id, response.status, headerLinesOf(response), whole ? source : true);
-    if (!whole) this.holdUntil(this.#stream(source));
-    this.#release();
-  }
-
-  /** @param {AsyncIterable<unknown>} chunks */
-  async #stream(chunks) {
-    let complete = false;
-    try {
-      for await (const chunk of chunks) {
-        // Leaving the loop cancels the stream, which tells the Worker that its client has gone.
-        if (!(await op_response_write(this.#id, checkedChunk(chunk)))) return;
-      }
-      complete = true;
-    } finally {
-      await op_response_end(this.#id, complete);
-    }
-  }
-
-  /**
-   * Rust answers 1101 for an exchange that is released with no response.
-   * @param {unknown} error
-   */
-  fail(error) {
-    op_release(this.#id);
-    report(error);
+/**
+ * Gives the Worker its bindings, before its top level runs.
+ * @param {string} json
+ * @param {boolean} asGlobals
+ */
+export function provide(json, asGlobals) {
+  for (const [name, binding] of Object.entries(JSON.parse(json))) {
+    const isPlain = binding.kind === "var" || binding.kind === "secret";
+    const value = isPlain ? binding.value : bindings().bindingFor(name, binding);
+    const property = { value, writable: true, enumerable: true, configurable: true };
+    Object.defineProperty(env, name, property);
+    if (asGlobals) Object.defineProperty(globalThis, name, property);
   }
 }
 
-/** A handler's third argument. */
-class ExecutionContext {
-  #exchange;
+/** @param {any} exported */
+function isEntrypoint(exported) {
+  if (typeof exported !== "function") return typeof exported?.fetch === "function";
+  // Of all functions, only a class has a prototype that cannot be replaced.
+  return Object.getOwnPropertyDescriptor(exported, "prototype")?.writable === false || "fetch" in (exported.prototype ?? {});
+}
 
-  /** @param {Exchange} exchange */
-  constructor(exchange) {
-    this.#exchange = exchange;
-  }
+/**
+ * @param {Record<string, any>} exports
+ * @returns {Handler}
+ */
+function handlerOf(exports) {
+  const main = exports.default;
+  return (request, context, entrypoint, isRpc) => {
+    const exported = entrypoint === undefined ? main : exports[entrypoint];
+    if (exported === undefined) throw new TypeError(`The Worker has no entrypoint named "${entrypoint ?? "default"}".`);
+    const isClass = typeof exported === "function";
+    const target = isClass ? new exported(context, env) : exported;
+    if (isRpc) return rpc().answerRpc(request, target, env, context);
+    if (typeof target.fetch !== "function") throw new TypeError("Handler does not export a fetch() function.");
+    return isClass ? target.fetch(request) : target.fetch(request, env, context);
+  };
+}
 
-  /** @param {unknown} promise */
-  waitUntil(promise) {
-    this.#exchange.holdUntil(promise);
+/**
+ * Finds the handlers, once the top level has run.
+ * @param {Record<string, any>} [exports] None for a service worker.
+ */
+export function bind(exports) {
+  if (exports && Object.values(exports).some(isEntrypoint)) {
+    handle = handlerOf(exports);
+  } else if (listenersIfUsed()?.listensTo("fetch")) {
+    handle = (request, context) => listeners().dispatchFetch(request, context) ?? UNANSWERED;
+  } else {
+    const example = exports ? "export default { fetch(request) { ... } }" : 'addEventListener("fetch", ...)';
+    throw new TypeError(`The script has no fetch handler: write \`${example}\`.`);
   }
 }
 
 /**
- * @param {{ default?: { fetch?: Function } }} exports The Worker's module.
- * @returns {(id: number, method: string, url: string, hasBody: boolean) => void} What Rust calls for each request.
+ * @param {number} id
+ * @param {unknown} response
  */
-export function bind({ default: worker }) {
-  const handler = worker?.fetch;
-  if (typeof handler !== "function") {
-    throw new TypeError("The script has no fetch handler: write `export default { fetch(request) { ... } }`.");
+function respond(id, response) {
+  if (!(response instanceof Response) || response.status === 0) {
+    throw new TypeError("The fetch handler did not return a Response.");
   }
-  const env = {};
-  return async (id, method, url, hasBody) => {
-    const exchange = new Exchange(id);
-    try {
-      const request = new Request(new Incoming(id, method, url, hasBody));
-      const result = handler.call(worker, request, env, new ExecutionContext(exchange));
-      exchange.respond(result instanceof Response ? result : await result);
-    } catch (error) {
-      exchange.fail(error);
-    }
-  };
+  const status = response.status;
+  if (status === 101) webSockets().handOver(response.webSocket);
+  const body = toRust(takeResponseBody(response));
+  op_respond(id, status, response.statusText, headerLinesOf(response), body);
+}
+
+/**
+ * @param {number} id
+ * @param {ExecutionContext} context
+ * @param {unknown} error
+ */
+function fail(id, context, error) {
+  op_fail(id, passesThrough(context));
+  report(error);
+}
+
+/**
+ * @param {number} id
+ * @param {ExecutionContext} context
+ * @param {unknown} promise
+ */
+async function respondLater(id, context, promise) {
+  try {
+    respond(id, await promise);
+  } catch (error) {
+    fail(id, context, error);
+  }
+}
+
+/**
+ * @param {number} id
+ * @param {string} url
+ * @param {number} body Its id, or 0.
+ * @param {string} [method]
+ * @param {string} [entrypoint]
+ * @param {boolean} [isRpc]
+ */
+export function dispatch(id, url, body, method = "GET", entrypoint, isRpc) {
+  const context = new ExecutionContext(id);
+  try {
+    const result = handle(incomingRequest(id, method, url, body), context, entrypoint, isRpc);
+    if (result instanceof Response) respond(id, result);
+    else if (result === UNANSWERED) op_fail(id, true);
+    else void respondLater(id, context, result);
+  } catch (error) {
+    fail(id, context, error);
+  }
+}
+
+/**
+ * Tells of an error that no request's handler threw.
+ * @param {unknown} error
+ * @param {Promise<unknown>} [promise] The one that it rejected.
+ */
+export function uncaught(error, promise) {
+  if (!listenersIfUsed()?.handlesUncaught(error, promise)) report(error);
 }

@@ -1,14 +1,17 @@
-// Sets up a Worker's global scope. This runs once, at build time; isolates start from its result.
+// The global object itself. This runs once, at build time; isolates start from its result.
+// js/web/globals.js and js/io/globals.js add the APIs.
 
 import { core } from "ext:core/mod.js";
-import { URL, URLSearchParams } from "ext:deno_web/00_url.js";
-import { DOMException } from "ext:deno_web/01_dom_exception.js";
-import { TextDecoder, TextEncoder } from "ext:deno_web/08_text_encoding.js";
-import { bind, console, report } from "ext:workers/dispatch.js";
-import { Headers } from "ext:workers/headers.js";
-import { base64, files, streams } from "ext:workers/lazy.js";
-import { Request } from "ext:workers/request.js";
-import { Response } from "ext:workers/response.js";
+
+/** @typedef {typeof import("ext:workers/listeners.js")} Listeners */
+
+const load = /** @type {() => Listeners} */ (core.createLazyLoader("ext:workers/listeners.js"));
+
+/** @type {Listeners | undefined} */
+let loaded;
+
+export const listeners = () => (loaded ??= load());
+export const listenersIfUsed = () => loaded;
 
 /**
  * @param {string} name
@@ -19,54 +22,15 @@ function define(name, value) {
   return value;
 }
 
-/**
- * @param {() => Record<string, unknown>} load
- * @param {string[]} names
- */
-function defineLazily(load, names) {
-  for (const name of names) {
-    Object.defineProperty(globalThis, name, {
-      get: () => define(name, load()[name]),
-      set(value) {
-        define(name, value);
-      },
-      configurable: true,
-    });
-  }
+define("self", globalThis);
+Object.defineProperty(globalThis, Symbol.toStringTag, { value: "ServiceWorkerGlobalScope", configurable: true });
+
+for (const name of /** @type {const} */ (["addEventListener", "removeEventListener", "dispatchEvent", "FetchEvent"])) {
+  Object.defineProperty(globalThis, name, {
+    get: () => define(name, listeners()[name]),
+    set(value) {
+      define(name, value);
+    },
+    configurable: true,
+  });
 }
-
-const globals = {
-  console,
-  DOMException,
-  Headers,
-  navigator: { userAgent: "Cloudflare-Workers" },
-  Request,
-  Response,
-  self: globalThis,
-  TextDecoder,
-  TextEncoder,
-  URL,
-  URLSearchParams,
-};
-for (const [name, value] of Object.entries(globals)) define(name, value);
-defineLazily(base64, ["atob", "btoa"]);
-defineLazily(files, ["Blob", "File"]);
-defineLazily(streams, ["ReadableStream", "TransformStream", "WritableStream"]);
-
-core.registerErrorBuilder(
-  "DOMExceptionInvalidCharacterError",
-  (/** @type {string} */ message) => new DOMException(message, "InvalidCharacterError"),
-);
-
-Object.defineProperty(globalThis, Symbol.for("edgelab.bind"), {
-  /** @param {Parameters<typeof bind>[0]} exports */
-  value(exports) {
-    // From here on a stray exception is logged, and other requests go on. Until here it stops the start.
-    core.setReportExceptionCallback(report);
-    core.setUnhandledPromiseRejectionHandler((/** @type {unknown} */ _promise, /** @type {unknown} */ reason) => {
-      report(reason);
-      return true;
-    });
-    return bind(exports);
-  },
-});

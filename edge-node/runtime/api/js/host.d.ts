@@ -1,14 +1,27 @@
-// What the modules here import from Rust (src/ops.rs), deno_core and deno_web.
+// What the modules here import from Rust and from deno_core. js/web and js/io declare their own ops.
 
 declare module "ext:core/ops" {
   export function op_log(message: string, level: number): void;
-  export function op_request_headers(id: number): string;
-  export function op_request_cf(id: number): string;
-  export function op_request_read(id: number): Promise<Uint8Array>;
-  export function op_respond(id: number, status: number, headers: string | null, content: string | Uint8Array | null | true): void;
-  export function op_response_write(id: number, chunk: Uint8Array): Promise<boolean>;
-  export function op_response_end(id: number, complete: boolean): Promise<void>;
-  export function op_release(id: number): void;
+  export function op_report(message: string): void;
+  export function op_request_headers(request: number): string;
+  export function op_request_cf(request: number): string;
+  export function op_respond(
+    request: number,
+    status: number,
+    statusText: string,
+    headers: string | null,
+    body: Uint8Array | string | number | null,
+  ): void;
+  export function op_fail(request: number, passThrough: boolean): void;
+  export function op_background_begin(request: number): number;
+  export function op_background_end(request: number): void;
+  export function op_body_read(body: number): Promise<Uint8Array<ArrayBuffer>>;
+  export function op_body_read_all(body: number): Promise<Uint8Array<ArrayBuffer>>;
+  export function op_body_close(body: number): void;
+  export function op_body_open(length: number): number;
+  export function op_body_write(body: number, chunk: Uint8Array): boolean | Promise<boolean>;
+  export function op_body_abandoned(body: number): Promise<void>;
+  export function op_body_end(body: number, complete: boolean): void;
 }
 
 declare module "ext:core/mod.js" {

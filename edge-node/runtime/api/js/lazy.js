@@ -26,3 +26,4 @@ const STREAMS = [
 export const base64 = lazily("05_base64.js");
 export const streams = lazily(...STREAMS);
 export const files = lazily(...STREAMS, "09_file.js");
+export const events = lazily("02_event.js");

@@ -1,6 +1,6 @@
 // Request. One that comes from a client leaves its headers, `cf` and body in Rust until they are used.
 
-import { op_request_cf, op_request_headers, op_request_read } from "ext:core/ops";
+import { op_body_read, op_request_cf, op_request_headers } from "ext:core/ops";
 import { URL } from "ext:deno_web/00_url.js";
 import { Body, Content, contentOf } from "ext:workers/body.js";
 import { Headers, headersFromLines, TOKEN } from "ext:workers/headers.js";
@@ -26,7 +26,7 @@ export class Incoming {
     this.id = id;
     this.method = method;
     this.url = url;
-    this.content = hasBody && allowsBody(method) ? new Content(() => op_request_read(id)) : null;
+    this.content = hasBody && allowsBody(method) ? new Content(() => op_body_read(hasBody)) : null;
   }
 }
 
@@ -119,3 +119,4 @@ export class Request extends Body {
     return "Request";
   }
 }
+export const incomingRequest = (id, method, url, body) => new Request(new Incoming(id, method, url, body));

@@ -123,3 +123,10 @@ export class Response extends Body {
     return "Response";
   }
 }
+
+export function takeResponseBody(response) {
+  const source = contentOf(response)?.take() ?? null;
+  if (!source?.[Symbol.asyncIterator]) return source;
+  const chunks = source[Symbol.asyncIterator]();
+  return { read: async () => (await chunks.next()).value ?? null, cancel: () => chunks.return() };
+}

@@ -1,0 +1,1 @@
+// The globals that reach outside the isolate.

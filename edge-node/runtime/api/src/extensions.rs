@@ -1,0 +1,123 @@
+//! What an isolate is made of: deno's extensions, and ours.
+//!
+//! Whatever is in the snapshot costs every isolate time and memory, so most modules are left out of it,
+//! and [`crate::modules`] loads them on first use.
+
+use std::fmt::Write;
+
+use deno_core::{Extension, ExtensionFileSource, OpDecl};
+
+use crate::{body, io, modules, respond, streamed, uncaught, web};
+
+/// Ops of deno's that read a running clock, run code, or reach the process. No Worker can get at an op,
+/// so this is a second line of defence.
+const DISABLED: [&str; 9] = [
+    "op_compile_function",
+    "op_eval_context",
+    "op_import_sync",
+    "op_now",
+    "op_panic",
+    "op_print",
+    "op_time_origin",
+    "op_timer_queue",
+    "op_timer_queue_system",
+];
+
+deno_core::extension!(
+    workers,
+    ops = [
+        body::op_body_close,
+        body::op_body_read,
+        body::op_body_read_all,
+        respond::op_background_begin,
+        respond::op_background_end,
+        respond::op_fail,
+        respond::op_request_cf,
+        respond::op_request_headers,
+        respond::op_respond,
+        streamed::op_body_abandoned,
+        streamed::op_body_end,
+        streamed::op_body_open,
+        streamed::op_body_write,
+        uncaught::op_log,
+        uncaught::op_report,
+    ],
+    esm = [
+        dir "js",
+        "body.js",
+        "context.js",
+        "dispatch.js",
+        "globals.js",
+        "headers.js",
+        "lazy.js",
+        "outgoing.js",
+        "request.js",
+        "response.js",
+    ],
+    lazy_loaded_esm = [dir "js", "listeners.js"],
+    middleware = replace,
+);
+
+fn replace(op: OpDecl) -> OpDecl {
+    match op.name {
+        "op_lazy_load_esm" => op.with_implementation_from(&modules::op_load_module()),
+        "op_dispatch_exception" => op.with_implementation_from(&uncaught::op_uncaught()),
+        name if DISABLED.contains(&name) => op.disable(),
+        _ => op,
+    }
+}
+
+const ENTRY: &str = "ext:entry/main.js";
+
+fn with_every_module() -> Vec<Extension> {
+    vec![
+        deno_webidl::deno_webidl::init(),
+        deno_web::deno_web::init(Default::default(), None, Default::default()),
+        web::web::init(),
+        io::io::init(),
+        workers::init(),
+        Extension { name: "entry", ..Default::default() },
+    ]
+}
+
+fn is_left_out(file: &ExtensionFileSource) -> bool {
+    file.specifier.strip_prefix("ext:deno_web/").is_some_and(|name| !web::DENO_WEB_IN_SNAPSHOT.contains(&name))
+}
+
+/// The modules that the snapshot leaves out. They can be read only on the machine that builds.
+pub fn lazy_modules() -> Vec<ExtensionFileSource> {
+    let mut modules = Vec::new();
+    for extension in with_every_module() {
+        modules.extend(extension.esm_files.iter().filter(|file| is_left_out(file)).cloned());
+        modules.extend(extension.lazy_loaded_esm_files.iter().cloned());
+    }
+    modules
+}
+
+/// The extensions of an isolate that starts from the snapshot.
+pub fn extensions() -> Vec<Extension> {
+    let mut extensions = with_every_module();
+    for extension in &mut extensions {
+        extension.lazy_loaded_esm_files = Default::default();
+    }
+    extensions
+}
+
+/// The same, ending in a module that leaves `Deno.edgelab` for the runtime to take: the exports of
+/// every module in the snapshot, by specifier.
+pub fn extensions_for_snapshot() -> Vec<Extension> {
+    let mut extensions = extensions();
+    let mut specifiers = vec!["ext:core/mod.js", "ext:core/ops"];
+    for extension in &mut extensions {
+        extension.esm_files.to_mut().retain(|file| !is_left_out(file));
+        specifiers.extend(extension.esm_files.iter().map(|file| file.specifier));
+    }
+    let mut source = String::from("Deno.edgelab = { __proto__: null };\n");
+    for (n, specifier) in specifiers.iter().enumerate() {
+        _ = writeln!(source, "import * as m{n} from {specifier:?}; Deno.edgelab[{specifier:?}] = m{n};");
+    }
+    let entry = extensions.last_mut().expect("the list ends in the entry");
+    entry.esm_files = vec![ExtensionFileSource::new_computed(ENTRY, source.into())].into();
+    entry.esm_entry_point = Some(ENTRY);
+    extensions
+}

@@ -1,0 +1,51 @@
+//! What a Worker can ask of the process that runs it.
+
+use std::rc::Rc;
+
+use edgelab_bundle::{Version, tail};
+use edgelab_topology::plan::Name;
+use futures::future::LocalBoxFuture;
+use http::{Request, Response};
+
+use crate::body::{Body, BoxError};
+
+/// Makes the JSON of `request.cf`. It is called only if the Worker looks.
+pub type Cf = Rc<dyn Fn() -> String>;
+
+/// A Worker's only way out of its isolate.
+pub trait Host {
+    /// Carries a subrequest.
+    fn fetch(
+        &self,
+        from: Caller,
+        to: Target,
+        request: Request<Body>,
+    ) -> LocalBoxFuture<'static, Result<Response<Body>, BoxError>>;
+
+    /// Hears of console output, exceptions and limits. It may be called during a turn.
+    fn tail(&self, worker: &Name, version: Version, what: tail::What);
+}
+
+/// Who makes a subrequest.
+#[derive(Clone)]
+pub struct Caller {
+    pub worker: Name,
+    /// The Workers that the request passed through before this one.
+    pub depth: u8,
+    pub cf: Cf,
+}
+
+/// Where a subrequest goes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Target {
+    /// Wherever its URL leads.
+    Network,
+    Service {
+        worker: Name,
+        entrypoint: Option<String>,
+    },
+    /// `caches.default`, or the named cache.
+    Cache {
+        name: Option<String>,
+    },
+}

@@ -1,0 +1,34 @@
+//! What a client gets in place of a Worker's response.
+
+use edge_workers_api::{Body, full};
+use http::header::CONTENT_TYPE;
+use http::{HeaderValue, Response, StatusCode};
+
+/// A limit that a turn passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Limit {
+    #[error("Worker exceeded CPU time limit.")]
+    Cpu,
+    #[error("Worker exceeded memory limit.")]
+    Memory,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Failure {
+    Exception,
+    Limit,
+}
+
+impl Failure {
+    /// The cause goes to the log and not to the client, since it may hold the Worker's secrets.
+    pub fn response(self) -> Response<Body> {
+        let (status, text) = match self {
+            Self::Exception => (StatusCode::INTERNAL_SERVER_ERROR, "error code: 1101\n"),
+            Self::Limit => (StatusCode::SERVICE_UNAVAILABLE, "error code: 1102\n"),
+        };
+        let mut response = Response::new(full(text));
+        *response.status_mut() = status;
+        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain;charset=UTF-8"));
+        response
+    }
+}

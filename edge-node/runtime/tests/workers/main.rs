@@ -1,0 +1,4 @@
+//! Workers in real isolates.
+
+mod bench;
+mod requests;
