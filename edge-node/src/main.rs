@@ -1,8 +1,8 @@
 //! `edge-node`: the program on a lab's servers and origins. A node's init starts it.
 
 mod agent;
-mod serve;
 mod core;
+mod serve;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

@@ -103,6 +103,8 @@ unsafe extern "C" fn free(this: *mut c_void, address: usize, size: usize) -> boo
     }
     // SAFETY: as in `allocate`.
     unsafe {
-        original!(c"_ZN2v84base13PageAllocator9FreePagesEPvm", fn(*mut c_void, usize, usize) -> bool)(this, address, size)
+        original!(c"_ZN2v84base13PageAllocator9FreePagesEPvm", fn(*mut c_void, usize, usize) -> bool)(
+            this, address, size,
+        )
     }
 }

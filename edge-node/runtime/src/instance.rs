@@ -58,7 +58,8 @@ impl Instance {
     ) -> Result<Rc<Self>, (Failure, Refusal)> {
         let refusal = |failure, message| (failure, start::refusal(bundle, None, message));
         let (isolate, tasks) = pool.take_isolate().map_err(|error| refusal(Failure::Limit, error.to_string()))?;
-        let turns = Turns::new(pool.host.clone(), bundle.clone(), version, pool.settings.memory);
+        let turns =
+            Turns::new(isolate.context.clone(), pool.host.clone(), bundle.clone(), version, pool.settings.memory);
         isolate.state.borrow_mut().put(turns);
         let born = Instant::now();
         let instance = Rc::new(Self {
@@ -107,7 +108,12 @@ impl Instance {
     }
 
     /// Runs `work` and the microtasks after it, within the limits. With no request it is in global scope.
-    pub fn turn<R>(&self, request: Option<ExchangeId>, cpu: Duration, work: impl FnOnce(&mut PinScope) -> R) -> Taken<R> {
+    pub fn turn<R>(
+        &self,
+        request: Option<ExchangeId>,
+        cpu: Duration,
+        work: impl FnOnce(&mut PinScope) -> R,
+    ) -> Taken<R> {
         if self.is_dead() {
             return Err(Limit::Memory);
         }

@@ -51,7 +51,7 @@ pub struct Isolate {
     pub functions: Functions,
     pub account: Arc<Account>,
     pub state: Rc<RefCell<OpState>>,
-    context: Global<v8::Context>,
+    pub context: Global<v8::Context>,
     _mailbox: Mailbox,
     /// Last, so that the handles above are dropped first.
     runtime: RefCell<JsRuntime>,

@@ -165,7 +165,12 @@ unsafe extern "C" fn heap_is_full(data: *mut c_void, limit: usize, first_limit: 
     limit.max(first_limit + HEADROOM)
 }
 
-unsafe extern "C" fn before_collection(_: v8::UnsafeRawIsolatePtr, _: v8::GCType, _: v8::GCCallbackFlags, data: *mut c_void) {
+unsafe extern "C" fn before_collection(
+    _: v8::UnsafeRawIsolatePtr,
+    _: v8::GCType,
+    _: v8::GCCallbackFlags,
+    data: *mut c_void,
+) {
     // SAFETY: `attach` registered this with the account.
     unsafe { account(data) }.collecting.store(true, Relaxed);
 }

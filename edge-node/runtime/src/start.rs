@@ -98,7 +98,8 @@ fn evaluate<'s>(
     module.instantiate_module2(scope, imports::resolve, refuse_source)?;
     let done = module.evaluate(scope)?.try_cast::<v8::Promise>().ok()?;
     // The refusal tells of a rejection, so the log need not.
-    done.catch(scope, v8::Function::new(scope, ignore)?)?;
+    let ignore = v8::Function::new(scope, ignore)?;
+    done.catch(scope, ignore)?;
     run_microtasks(scope)?;
     match done.state() {
         v8::PromiseState::Fulfilled => Some(module.get_module_namespace()),

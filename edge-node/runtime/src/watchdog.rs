@@ -140,7 +140,8 @@ impl Turn {
         }
         // Again at each look, since some of V8's code forgets a termination.
         self.account.stop();
-        let stopped = self.stopped.get_or_insert(Stopped { at: cpu, last_look: cpu, outside_collections: Duration::ZERO });
+        let stopped =
+            self.stopped.get_or_insert(Stopped { at: cpu, last_look: cpu, outside_collections: Duration::ZERO });
         if !self.account.is_collecting() {
             stopped.outside_collections += cpu.saturating_sub(stopped.last_look);
         }

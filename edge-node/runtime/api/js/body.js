@@ -1,77 +1,38 @@
-// The body of a Request or a Response. It stays a string, bytes or a function that reads from Rust
-// until the Worker asks for a stream, so most requests never load the streams module.
+// The body of a Request or a Response. It stays a string, bytes or an entry in Rust's table until the
+// Worker asks for a stream, so most requests never load the streams module.
 
 import { core } from "ext:core/mod.js";
 import { URLSearchParams } from "ext:deno_web/00_url.js";
-import { files, streams } from "ext:workers/lazy.js";
+import { bytesOf, isBytes } from "ext:web/bytes.js";
+import { chunksOf, codec, collect, Remote } from "ext:web/source.js";
+import { isInstance, lazily, loaded, streams } from "ext:workers/lazy.js";
 
-/** @typedef {() => Promise<Uint8Array>} Pull Gives the next chunk, or an empty one at the end. */
-/** @typedef {string | Uint8Array | Pull | ReadableStream<Uint8Array>} Source */
+/** @import { Chunks, Source } from "ext:web/source.js" */
+/** @typedef {null | string | Uint8Array | number | Chunks} Outgoing A number is an id in Rust's table. */
 
 export const PLAIN_TEXT = "text/plain;charset=UTF-8";
+const URL_ENCODED = "application/x-www-form-urlencoded;charset=UTF-8";
 
-/** @param {unknown} chunk */
-export function checkedChunk(chunk) {
-  if (ArrayBuffer.isView(chunk)) return new Uint8Array(chunk.buffer, chunk.byteOffset, chunk.byteLength);
-  if (chunk instanceof ArrayBuffer) return new Uint8Array(chunk);
-  throw new TypeError("A body's stream must give bytes.");
-}
-
-/** @param {Pull} pull */
-async function* chunksOf(pull) {
-  for (let chunk = await pull(); chunk.length > 0; chunk = await pull()) yield chunk;
-}
-
-/** @param {AsyncIterable<unknown>} source */
-async function collect(source) {
-  const chunks = [];
-  for await (const chunk of source) chunks.push(checkedChunk(chunk));
-  const bytes = new Uint8Array(chunks.reduce((length, chunk) => length + chunk.length, 0));
-  let offset = 0;
-  for (const chunk of chunks) {
-    bytes.set(chunk, offset);
-    offset += chunk.length;
-  }
-  return bytes;
-}
+/** @type {() => typeof import("ext:web/blob.js")} */
+const blob = lazily("ext:web/blob.js");
+/** @type {() => typeof import("ext:web/form_encoding.js")} */
+const formEncoding = lazily("ext:web/form_encoding.js");
 
 /**
- * @param {string | Uint8Array | Pull} source
- * @returns {ReadableStream<Uint8Array>}
- */
-function streamOf(source) {
-  // A byte stream detaches what it is given, and a clone may share these bytes.
-  const chunks =
-    typeof source === "function"
-      ? chunksOf(source)
-      : [typeof source === "string" ? core.encode(source) : source.slice()].values();
-  return new (streams().ReadableStream)({
-    type: "bytes",
-    /** @param {ReadableByteStreamController} controller */
-    async pull(controller) {
-      const { value } = await chunks.next();
-      if (value?.length) return controller.enqueue(/** @type {Uint8Array<ArrayBuffer>} */ (value));
-      controller.close();
-      controller.byobRequest?.respond(0);
-    },
-  });
-}
-
-/**
- * @param {Source} source
- * @returns {source is ReadableStream<Uint8Array>}
+ * @param {Source | ReadableStream} source
+ * @returns {source is ReadableStream}
  */
 function isStream(source) {
-  return typeof source === "object" && !(source instanceof Uint8Array);
+  return typeof source === "object" && !(source instanceof Uint8Array || source instanceof Remote);
 }
 
-/** Content that can be read once. */
+/** Content that can be read once. Its bytes are never changed, so they may be shared. */
 export class Content {
   #source;
   #taken = false;
 
   /**
-   * @param {Source} source
+   * @param {Source | ReadableStream} source
    * @param {string} [type] The Content-Type that it implies.
    */
   constructor(source, type) {
@@ -79,33 +40,47 @@ export class Content {
     this.type = type;
   }
 
-  /** @param {any} init Whatever the Worker gave as a body. */
+  /**
+   * @param {any} init Whatever the Worker gave as a body.
+   * @returns {Content | null}
+   */
   static from(init) {
     if (typeof init === "string") return new Content(init, PLAIN_TEXT);
     if (init === null || init === undefined) return null;
     if (init instanceof Content) return init;
-    if (ArrayBuffer.isView(init) || init instanceof ArrayBuffer) return new Content(checkedChunk(init).slice());
-    if (init instanceof URLSearchParams) return new Content(`${init}`, "application/x-www-form-urlencoded;charset=UTF-8");
-    if (typeof init.getReader === "function" && init instanceof streams().ReadableStream) {
-      const content = new Content(init);
-      if (content.used) throw new TypeError("This stream has been read from, so it cannot be a body.");
-      return content;
+    if (isInstance(init, loaded.ReadableStream)) {
+      if (streams().isDisturbed(init)) throw new TypeError("This stream has been read from, so it cannot be a body.");
+      return new Content(init);
     }
-    if (typeof init.stream === "function" && init instanceof files().Blob) {
-      return new Content(init.stream(), init.type || undefined);
+    if (isBytes(init)) return new Content(bytesOf(init).slice());
+    if (init instanceof URLSearchParams) return new Content(`${init}`, URL_ENCODED);
+    if (isInstance(init, loaded.Blob)) return new Content(blob().bytesIn(init), init.type || undefined);
+    if (isInstance(init, loaded.FormData)) {
+      const { bytes, type } = formEncoding().encode(init);
+      return new Content(bytes, type);
+    }
+    if ((init[Symbol.asyncIterator] || init[Symbol.iterator]) && !(init instanceof String)) {
+      return new Content(streams().streamOfIterable(init));
     }
     return new Content(`${init}`, PLAIN_TEXT);
   }
 
   /** @returns {boolean} */
   get used() {
-    return this.#taken || (isStream(this.#source) && streams().isReadableStreamDisturbed(this.#source));
+    return this.#taken || (isStream(this.#source) && streams().isDisturbed(this.#source));
   }
 
+  /** Whether it is all in memory. */
+  get whole() {
+    const source = isStream(this.#source) ? streams().sourceOf(this.#source) : this.#source;
+    return typeof source === "string" || source instanceof Uint8Array;
+  }
+
+  /** @returns {ReadableStream} */
   get stream() {
     if (isStream(this.#source)) return this.#source;
-    const stream = streamOf(this.#taken ? "" : this.#source);
-    if (this.#taken) stream.getReader();
+    const stream = streams().streamOf(this.#source);
+    if (this.#taken) streams().take(stream);
     return (this.#source = stream);
   }
 
@@ -114,25 +89,66 @@ export class Content {
     if (isStream(this.#source) && this.#source.locked) throw new TypeError("The body is locked to a reader.");
   }
 
-  /** @returns {string | Uint8Array | AsyncIterable<unknown>} */
+  /** @returns {Source | Chunks} */
   take() {
     this.#checkUnread();
     this.#taken = true;
-    return typeof this.#source === "function" ? chunksOf(this.#source) : this.#source;
+    return isStream(this.#source) ? streams().take(this.#source) : this.#source;
   }
 
   clone() {
     this.#checkUnread();
-    if (typeof this.#source === "string") return new Content(this.#source, this.type);
-    if (this.#source instanceof Uint8Array) return new Content(this.#source.slice(), this.type);
-    const [kept, given] = this.stream.tee();
+    if (this.whole) {
+      return new Content(isStream(this.#source) ? streams().sourceOf(this.#source) : this.#source, this.type);
+    }
+    const [kept, given] = streams().tee(this.stream);
     this.#source = kept;
     return new Content(given, this.type);
   }
 }
 
+/**
+ * @param {Source | Chunks} source
+ * @returns {Uint8Array | Promise<Uint8Array>} Bytes that nothing else refers to.
+ */
+function readAll(source) {
+  if (typeof source === "string") return core.encode(source);
+  if (source instanceof Uint8Array) return source.slice();
+  return source instanceof Remote ? source.readAll() : collect(source);
+}
+
 /** @type {(body: Body) => Content | null} */
 export let contentOf;
+
+/**
+ * Takes a request's body, to send it.
+ * @param {Body} request
+ * @returns {Outgoing}
+ */
+export function takeBody(request) {
+  return outgoing(contentOf(request)?.take() ?? null, undefined);
+}
+
+/**
+ * Whether a request can be sent again after a redirect, at no cost in memory.
+ * @param {Body} request
+ */
+export function isReplayable(request) {
+  return contentOf(request)?.whole ?? true;
+}
+
+/**
+ * @param {Source | Chunks | null} source
+ * @param {string | undefined} encoding The content coding in which it must leave.
+ * @returns {Outgoing}
+ */
+export function outgoing(source, encoding) {
+  if (source === null) return null;
+  if (source instanceof Remote && source.encoding === encoding) return source.id;
+  if (encoding === undefined || source === "") return source instanceof Remote ? chunksOf(source) : source;
+  if (typeof source === "string" || source instanceof Uint8Array) return codec().encodeWhole(source, encoding);
+  return codec().encoded(source instanceof Remote ? chunksOf(source) : source, encoding);
+}
 
 /** What Request and Response have in common. */
 export class Body {
@@ -144,6 +160,7 @@ export class Body {
 
   /** @param {Content | null} content */
   constructor(content) {
+    if (new.target === Body) throw new TypeError("Illegal constructor");
     this.#content = content;
   }
 
@@ -155,23 +172,44 @@ export class Body {
     return this.#content?.used ?? false;
   }
 
-  /** @returns {Promise<Uint8Array>} */
+  #take() {
+    return this.#content?.take() ?? "";
+  }
+
+  /** @returns {string} */
+  #type() {
+    return /** @type {any} */ (this).headers.get("content-type") ?? "";
+  }
+
+  /** @returns {string | Promise<string>} */
+  #text() {
+    const source = this.#take();
+    if (typeof source === "string") return (source[0] === "\ufeff" ? source.slice(1) : source).toWellFormed();
+    const bytes = source instanceof Uint8Array ? source : readAll(source);
+    return bytes instanceof Uint8Array ? core.decode(bytes) : bytes.then((all) => core.decode(all));
+  }
+
   async bytes() {
-    const source = this.#content?.take() ?? "";
-    if (typeof source === "string") return core.encode(source);
-    return source instanceof Uint8Array ? source : collect(source);
+    return readAll(this.#take());
   }
 
   async arrayBuffer() {
-    return (await this.bytes()).buffer;
+    return (await readAll(this.#take())).buffer;
   }
 
-  /** @returns {Promise<string>} */
   async text() {
-    return core.decode(await this.bytes());
+    return this.#text();
   }
 
   async json() {
-    return JSON.parse(await this.text());
+    return JSON.parse(await this.#text());
+  }
+
+  async blob() {
+    return blob().blobOf(await readAll(this.#take()), this.#type());
+  }
+
+  async formData() {
+    return formEncoding().decode(await readAll(this.#take()), this.#type());
   }
 }

@@ -54,7 +54,7 @@ function handlerOf(exports) {
     if (exported === undefined) throw new TypeError(`The Worker has no entrypoint named "${entrypoint ?? "default"}".`);
     const isClass = typeof exported === "function";
     const target = isClass ? new exported(context, env) : exported;
-    if (isRpc) return rpc().answerRpc(request, target, env, context);
+    if (isRpc) return rpc().answerRpc(target, env, context);
     if (typeof target.fetch !== "function") throw new TypeError("Handler does not export a fetch() function.");
     return isClass ? target.fetch(request) : target.fetch(request, env, context);
   };

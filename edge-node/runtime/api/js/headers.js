@@ -4,19 +4,30 @@
 
 export const TOKEN = /^[!#$%&'*+.^_`|~0-9a-z-]+$/i;
 const PADDING = /^[\t\n\r ]+|[\t\n\r ]+$/g;
+const SUSPECT = /^[\t ]|[\0\n\r]|[\t ]$/;
+
+/** @type {Map<string, string>} Names that have been checked, and their lower case. A Worker uses few, again and again. */
+const knownNames = new Map();
+const MOST_KNOWN_NAMES = 256;
 
 /** @param {unknown} name */
 function checkedName(name) {
   const text = `${name}`;
+  let lower = knownNames.get(text);
+  if (lower !== undefined) return lower;
   if (!TOKEN.test(text)) throw new TypeError(`Invalid header name: ${JSON.stringify(text)}.`);
-  return text.toLowerCase();
+  lower = text.toLowerCase();
+  if (knownNames.size < MOST_KNOWN_NAMES) knownNames.set(text, lower);
+  return lower;
 }
 
 /** @param {unknown} value */
 function checkedValue(value) {
-  const text = `${value}`.replace(PADDING, "");
-  if (text.includes("\n") || text.includes("\r") || text.includes("\0")) throw new TypeError("Invalid header value.");
-  return text;
+  const text = `${value}`;
+  if (!SUSPECT.test(text)) return text;
+  const trimmed = text.replace(PADDING, "");
+  if (SUSPECT.test(trimmed)) throw new TypeError("Invalid header value.");
+  return trimmed;
 }
 
 /**
@@ -28,23 +39,45 @@ export let headersFromLines;
 /** @type {(headers: Headers) => string} */
 export let headersToLines;
 
+/**
+ * A copy that is immutable if the original is.
+ * @type {(headers: Headers) => Headers}
+ */
+export let cloneHeaders;
+
+/** @type {(headers: Headers, lowerCaseName: string) => string | null} */
+export let knownHeader;
+
+/** @type {(headers: Headers, type: string | undefined) => Headers} */
+export let implyContentType;
+
 export class Headers {
-  /** @type {[name: string, value: string][]} */
+  /** @type {string[]} Each name in lower case, then its value. */
   #list = [];
   #immutable = false;
 
   static {
     headersFromLines = (text) => {
       const headers = new Headers();
-      const lines = text.split("\n");
-      for (let i = 0; i + 1 < lines.length; i += 2) headers.#list.push([lines[i], lines[i + 1]]);
+      headers.#list = text.split("\n");
+      headers.#list.pop();
       headers.#immutable = true;
       return headers;
     };
     headersToLines = (headers) => {
       let lines = "";
-      for (const [name, value] of headers.#list) lines += `${name}\n${value}\n`;
+      for (const item of headers.#list) lines += `${item}\n`;
       return lines;
+    };
+    cloneHeaders = (headers) => {
+      const copy = new Headers(headers);
+      copy.#immutable = headers.#immutable;
+      return copy;
+    };
+    knownHeader = (headers, name) => headers.#get(name);
+    implyContentType = (headers, type) => {
+      if (type && headers.#find("content-type", 0) < 0) headers.#list.push("content-type", type);
+      return headers;
     };
   }
 
@@ -58,18 +91,38 @@ export class Headers {
       for (const entry of init) {
         const pair = typeof entry === "string" ? [] : [...entry];
         if (pair.length !== 2) throw new TypeError("Each header must be a pair of a name and a value.");
-        this.#list.push([checkedName(pair[0]), checkedValue(pair[1])]);
+        this.#list.push(checkedName(pair[0]), checkedValue(pair[1]));
       }
     } else {
-      for (const name of Object.keys(init)) this.#list.push([checkedName(name), checkedValue(init[name])]);
+      for (const name of Object.keys(init)) this.#list.push(checkedName(name), checkedValue(init[name]));
     }
   }
 
+  /**
+   * @param {string} name
+   * @param {number} from
+   */
+  #find(name, from) {
+    const list = this.#list;
+    for (let i = from; i < list.length; i += 2) if (list[i] === name) return i;
+    return -1;
+  }
+
   /** @param {string} name */
-  #values(name) {
-    const values = [];
-    for (const entry of this.#list) if (entry[0] === name) values.push(entry[1]);
-    return values;
+  #get(name) {
+    let joined = null;
+    for (let i = this.#find(name, 0); i >= 0; i = this.#find(name, i + 2)) {
+      joined = joined === null ? this.#list[i + 1] : `${joined}, ${this.#list[i + 1]}`;
+    }
+    return joined;
+  }
+
+  /**
+   * @param {string} name
+   * @param {number} from
+   */
+  #remove(name, from) {
+    for (let i = this.#find(name, from); i >= 0; i = this.#find(name, i)) this.#list.splice(i, 2);
   }
 
   #checkMutable() {
@@ -78,17 +131,16 @@ export class Headers {
 
   /** @param {string} name */
   get(name) {
-    const values = this.#values(checkedName(name));
-    return values.length === 0 ? null : values.join(", ");
+    return this.#get(checkedName(name));
   }
 
   /** @param {string} name */
   has(name) {
-    return this.#values(checkedName(name)).length > 0;
+    return this.#find(checkedName(name), 0) >= 0;
   }
 
   getSetCookie() {
-    return this.#values("set-cookie");
+    return this.#list.filter((_, i, list) => i % 2 === 1 && list[i - 1] === "set-cookie");
   }
 
   /** @param {string} name */
@@ -103,7 +155,7 @@ export class Headers {
    */
   append(name, value) {
     this.#checkMutable();
-    this.#list.push([checkedName(name), checkedValue(value)]);
+    this.#list.push(checkedName(name), checkedValue(value));
   }
 
   /**
@@ -111,26 +163,36 @@ export class Headers {
    * @param {string} value
    */
   set(name, value) {
+    this.#checkMutable();
+    const lower = checkedName(name);
     const checked = checkedValue(value);
-    this.delete(name);
-    this.#list.push([checkedName(name), checked]);
+    const first = this.#find(lower, 0);
+    if (first < 0) {
+      this.#list.push(lower, checked);
+    } else {
+      this.#list[first + 1] = checked;
+      this.#remove(lower, first + 2);
+    }
   }
 
   /** @param {string} name */
   delete(name) {
     this.#checkMutable();
-    const unwanted = checkedName(name);
-    this.#list = this.#list.filter((entry) => entry[0] !== unwanted);
+    this.#remove(checkedName(name), 0);
   }
 
   /** @returns {IteratorObject<[string, string]>} Sorted by name, with repeats joined. */
   entries() {
     /** @type {[string, string][]} */
+    const pairs = [];
+    for (let i = 0; i < this.#list.length; i += 2) pairs.push([this.#list[i], this.#list[i + 1]]);
+    pairs.sort((a, b) => (a[0] < b[0] ? -1 : Number(a[0] > b[0])));
+    /** @type {[string, string][]} */
     const entries = [];
-    for (const [name, value] of this.#list.toSorted(([a], [b]) => (a < b ? -1 : Number(a > b)))) {
+    for (const pair of pairs) {
       const last = entries.at(-1);
-      if (last?.[0] === name && name !== "set-cookie") last[1] += `, ${value}`;
-      else entries.push([name, value]);
+      if (last?.[0] === pair[0] && pair[0] !== "set-cookie") last[1] += `, ${pair[1]}`;
+      else entries.push(pair);
     }
     return entries.values();
   }

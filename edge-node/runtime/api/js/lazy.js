@@ -1,29 +1,48 @@
-// The parts of deno_web that are compiled on first use, and are not in the snapshot.
+// The modules that are not in the snapshot. Each is compiled on first use, with those that it imports.
 
 import { core } from "ext:core/mod.js";
 
+/** @type {(specifier: string) => () => any} A function that gives the module's exports. */
+export const lazily = core.createLazyLoader;
+
+/** @type {Record<string, Function | undefined>} Each class's module puts it here as it loads. */
+export const loaded = { AbortSignal: undefined, Blob: undefined, FormData: undefined, ReadableStream: undefined };
+
 /**
- * deno_core does not follow a lazy module's imports, so they are listed before it.
- * @param {string[]} files
- * @returns {() => any} A function that gives the last file's exports.
+ * Like `instanceof`, but loads nothing: a class that is not loaded has no instances.
+ * @param {unknown} value
+ * @param {Function | undefined} type One of `loaded`.
  */
-function lazily(...files) {
-  const loaders = files.map((file) => core.createLazyLoader(`ext:deno_web/${file}`));
-  /** @type {unknown} */
-  let exports;
-  return () => (exports ??= loaders.map((load) => load()).at(-1));
+export function isInstance(value, type) {
+  return type !== undefined && value instanceof type;
 }
 
-const STREAMS = [
-  "00_infra.js",
-  "02_event.js",
-  "02_structured_clone.js",
-  "02_timers.js",
-  "03_abort_signal.js",
-  "06_streams.js",
-];
+/**
+ * Sets a global.
+ * @param {string} name
+ * @param {unknown} value
+ */
+export function define(name, value) {
+  Reflect.defineProperty(globalThis, name, { value, writable: true, configurable: true, enumerable: false });
+  return value;
+}
 
-export const base64 = lazily("05_base64.js");
-export const streams = lazily(...STREAMS);
-export const files = lazily(...STREAMS, "09_file.js");
-export const events = lazily("02_event.js");
+/**
+ * Makes globals of a module's exports, without loading it.
+ * @param {string} specifier
+ * @param {string[]} names
+ */
+export function defineLazily(specifier, names) {
+  for (const name of names) {
+    Object.defineProperty(globalThis, name, {
+      get: () => define(name, lazily(specifier)()[name]),
+      set(value) {
+        define(name, value);
+      },
+      configurable: true,
+    });
+  }
+}
+
+export const events = lazily("ext:web/events.js");
+export const streams = lazily("ext:web/streams.js");

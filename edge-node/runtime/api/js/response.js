@@ -1,31 +1,94 @@
 // Response. Its Headers are made only if the Worker gives some, or looks at them.
 
 import { URL } from "ext:deno_web/00_url.js";
-import { Body, Content, contentOf, PLAIN_TEXT } from "ext:workers/body.js";
-import { Headers, headersToLines } from "ext:workers/headers.js";
+import { Remote } from "ext:web/source.js";
+import { Body, Content, contentOf, outgoing, PLAIN_TEXT } from "ext:workers/body.js";
+import {
+  cloneHeaders,
+  Headers,
+  headersFromLines,
+  headersToLines,
+  implyContentType,
+  knownHeader,
+} from "ext:workers/headers.js";
 
 /**
  * @typedef {object} ResponseInit
  * @property {number} [status]
  * @property {string} [statusText]
  * @property {import("ext:workers/headers.js").HeadersInit} [headers]
+ * @property {object | null} [webSocket]
+ * @property {string} [encodeBody] "manual" says that the body is already as Content-Encoding describes it.
+ * @property {object} [cf]
  */
 
-const NULL_BODY_STATUSES = [204, 205, 304];
+/**
+ * @typedef {object} Received A response from a subrequest or the cache.
+ * @property {number} status
+ * @property {string} [statusText]
+ * @property {string} lines Its headers.
+ * @property {number} body Its id in Rust's table, or 0.
+ * @property {string} [url]
+ * @property {boolean} [redirected]
+ * @property {object | null} [webSocket]
+ * @property {string} [encodeBody]
+ * @property {AbortSignal | null} [signal] The subrequest's.
+ */
+
+/** @typedef {Pick<Received, "url" | "redirected" | "webSocket" | "encodeBody"> & { cf?: object }} Rarities */
+
 const REDIRECT_STATUSES = [301, 302, 303, 307, 308];
 const REASON_PHRASE = /^[\t -~\u0080-\uffff]*$/;
 
+/** @param {number} status */
+function forbidsBody(status) {
+  return status === 101 || status === 204 || status === 205 || status === 304;
+}
+
+/** @param {ResponseInit | undefined} init */
+function statusOf(init) {
+  if (init !== undefined && typeof init !== "object") throw new TypeError("A response's options must be an object.");
+  const status = Math.trunc(init?.status ?? 200);
+  if (init?.webSocket) {
+    if (status !== 101) throw new RangeError("A response with a WebSocket must have status 101.");
+  } else if (!(status >= 200 && status <= 599)) {
+    throw new RangeError("A response's status must be from 200 to 599.");
+  }
+  return status;
+}
+
 /**
- * A response's headers as `op_respond` takes them.
+ * The content coding that the runtime applies on the way out, and undoes on the way in.
+ * @param {Headers | undefined} headers
+ * @param {string | undefined} encodeBody
+ */
+function automaticEncoding(headers, encodeBody) {
+  const encoding = headers && encodeBody !== "manual" && knownHeader(headers, "content-encoding");
+  return encoding === "gzip" || encoding === "br" ? encoding : undefined;
+}
+
+/**
+ * A response's headers as Rust takes them. Null stands for the commonest: a Content-Type of plain text, alone.
  * @type {(response: Response) => string | null}
  */
 export let headerLinesOf;
+
+/**
+ * Takes a response's body, to send or store it.
+ * @type {(response: Response) => import("ext:workers/body.js").Outgoing}
+ */
+export let takeResponseBody;
+
+/** @type {(received: Received) => Response} */
+export let responseFromRust;
 
 export class Response extends Body {
   #status = 200;
   #statusText = "";
   /** @type {Headers | undefined} */
   #headers;
+  /** @type {Rarities | undefined} */
+  #rarities;
 
   static {
     headerLinesOf = (response) => {
@@ -34,6 +97,20 @@ export class Response extends Body {
       if (type === PLAIN_TEXT) return null;
       return type ? `content-type\n${type}\n` : "";
     };
+    takeResponseBody = (response) => {
+      const encoding = automaticEncoding(response.#headers, response.#rarities?.encodeBody);
+      return outgoing(contentOf(response)?.take() ?? null, encoding);
+    };
+    responseFromRust = ({ status, statusText = "", lines, body, url, redirected, webSocket, encodeBody, signal }) => {
+      const headers = headersFromLines(lines);
+      const source = body ? new Remote(body, automaticEncoding(headers, encodeBody), signal) : "";
+      const response = new Response(forbidsBody(status) ? null : new Content(source));
+      response.#status = status;
+      response.#statusText = statusText;
+      response.#headers = headers;
+      response.#rarities = { url, redirected, webSocket, encodeBody };
+      return response;
+    };
   }
 
   /**
@@ -41,17 +118,24 @@ export class Response extends Body {
    * @param {ResponseInit} [init]
    */
   constructor(body, init) {
-    const status = init?.status === undefined ? 200 : Math.trunc(init.status);
-    if (!(status >= 200 && status <= 599)) throw new RangeError("A response's status must be from 200 to 599.");
-    const bodiless = NULL_BODY_STATUSES.includes(status);
+    const status = statusOf(init);
+    const bodiless = forbidsBody(status);
     if (bodiless && (body ?? "") !== "") throw new TypeError(`A response with status ${status} cannot have a body.`);
     super(bodiless ? null : Content.from(body));
+    if (!init) return;
+
+    const { statusText, headers, webSocket, cf } = init;
     this.#status = status;
-    if (init?.statusText !== undefined) {
-      this.#statusText = `${init.statusText}`;
+    if (statusText !== undefined && statusText !== "") {
+      this.#statusText = `${statusText}`;
       if (!REASON_PHRASE.test(this.#statusText)) throw new TypeError("Invalid statusText.");
     }
-    if (init?.headers !== undefined) this.#headers = this.#withContentType(new Headers(init.headers));
+    if (headers !== undefined) this.#headers = implyContentType(new Headers(headers), contentOf(this)?.type);
+    const encodeBody = #rarities in init ? init.#rarities?.encodeBody : init.encodeBody;
+    if (encodeBody !== undefined && encodeBody !== "manual" && encodeBody !== "automatic") {
+      throw new TypeError('Invalid encodeBody: use "automatic" or "manual".');
+    }
+    if (webSocket || encodeBody || cf) this.#rarities = { webSocket, encodeBody, cf };
   }
 
   /**
@@ -59,15 +143,15 @@ export class Response extends Body {
    * @param {ResponseInit} [init]
    */
   static json(value, init) {
-    const text = JSON.stringify(value);
-    if (text === undefined) throw new TypeError("The value cannot be written as JSON.");
-    return new Response(new Content(text, "application/json"), init);
+    return new Response(new Content(`${JSON.stringify(value)}`, "application/json"), init);
   }
 
   /** @param {string} url */
   static redirect(url, status = 302) {
     if (!REDIRECT_STATUSES.includes(status)) throw new RangeError(`${status} is not a redirect's status.`);
-    return new Response(null, { status, headers: { location: new URL(url).href } });
+    const response = new Response(null, { status });
+    response.#headers = headersFromLines(`location\n${new URL(url).href}\n`);
+    return response;
   }
 
   static error() {
@@ -76,15 +160,8 @@ export class Response extends Body {
     return response;
   }
 
-  /** @param {Headers} headers */
-  #withContentType(headers) {
-    const type = contentOf(this)?.type;
-    if (type && !headers.has("content-type")) headers.append("content-type", type);
-    return headers;
-  }
-
   get headers() {
-    return (this.#headers ??= this.#withContentType(new Headers()));
+    return (this.#headers ??= implyContentType(new Headers(), contentOf(this)?.type));
   }
 
   get status() {
@@ -104,29 +181,32 @@ export class Response extends Body {
   }
 
   get url() {
-    return "";
+    return this.#rarities?.url ?? "";
   }
 
   get redirected() {
-    return false;
+    return this.#rarities?.redirected ?? false;
+  }
+
+  get webSocket() {
+    return this.#rarities?.webSocket ?? null;
+  }
+
+  get cf() {
+    return this.#rarities?.cf;
   }
 
   clone() {
+    if (this.webSocket) throw new TypeError("Cannot clone a response to a WebSocket handshake.");
     const copy = new Response(contentOf(this)?.clone());
     copy.#status = this.#status;
     copy.#statusText = this.#statusText;
-    copy.#headers = this.#headers && new Headers(this.#headers);
+    copy.#headers = this.#headers && cloneHeaders(this.#headers);
+    copy.#rarities = this.#rarities;
     return copy;
   }
 
   get [Symbol.toStringTag]() {
     return "Response";
   }
-}
-
-export function takeResponseBody(response) {
-  const source = contentOf(response)?.take() ?? null;
-  if (!source?.[Symbol.asyncIterator]) return source;
-  const chunks = source[Symbol.asyncIterator]();
-  return { read: async () => (await chunks.next()).value ?? null, cancel: () => chunks.return() };
 }

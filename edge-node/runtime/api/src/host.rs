@@ -6,6 +6,7 @@ use edgelab_bundle::{Version, tail};
 use edgelab_topology::plan::Name;
 use futures::future::LocalBoxFuture;
 use http::{Request, Response};
+use serde::Deserialize;
 
 use crate::body::{Body, BoxError};
 
@@ -36,7 +37,8 @@ pub struct Caller {
 }
 
 /// Where a subrequest goes.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Target {
     /// Wherever its URL leads.
     Network,

@@ -104,7 +104,7 @@ pub fn op_body_abandoned<'s>(
     let abandoned = writer(state, id)?.abandoned.take().ok_or_else(body::foreign)?;
     turn::wait_passively(scope, state, async move {
         _ = abandoned.await;
-        Ok(())
+        Ok(turn::Done)
     })
 }
 

@@ -27,8 +27,20 @@ pub type Settle = Box<dyn FnOnce(&mut v8::PinScope)>;
 /// Work outside the isolate, for which a promise inside it is waiting.
 pub type Wait = LocalBoxFuture<'static, Settle>;
 
+/// What a wait gives if it has nothing to tell: `undefined`.
+pub(crate) struct Done;
+
+impl<'a> ToV8<'a> for Done {
+    type Error = std::convert::Infallible;
+
+    fn to_v8<'i>(self, scope: &mut v8::PinScope<'a, 'i>) -> Result<v8::Local<'a, v8::Value>, Self::Error> {
+        Ok(v8::undefined(scope).into())
+    }
+}
+
 /// An isolate's requests, and whose turn it is. It lives in the `OpState`.
 pub struct Turns {
+    context: v8::Global<v8::Context>,
     host: Rc<dyn Host>,
     bundle: Arc<Bundle>,
     version: Version,
@@ -49,9 +61,15 @@ pub struct Opened {
 
 impl Turns {
     /// `buffered` bounds the bytes of bodies that wait outside the isolate.
-    pub fn new(host: Rc<dyn Host>, bundle: Arc<Bundle>, version: Version, buffered: usize) -> Self {
+    pub fn new(
+        context: v8::Global<v8::Context>,
+        host: Rc<dyn Host>,
+        bundle: Arc<Bundle>,
+        version: Version,
+        buffered: usize,
+    ) -> Self {
         let quota = Quota::new(buffered);
-        Self { host, bundle, version, quota, exchanges: BTreeMap::new(), last_id: 0, turn: None, now_ms: 0.0 }
+        Self { context, host, bundle, version, quota, exchanges: BTreeMap::new(), last_id: 0, turn: None, now_ms: 0.0 }
     }
 
     /// An isolate is replaced long before these run out.
@@ -125,7 +143,7 @@ pub fn mark(scope: &mut v8::PinScope, ExchangeId(id): ExchangeId) {
 fn marked(state: &OpState) -> Option<ExchangeId> {
     // SAFETY: this is called only during a turn, when the state's own isolate is alive and entered.
     let mut isolate = unsafe { v8::Isolate::from_raw_isolate_ptr(*state.borrow::<v8::UnsafeRawIsolatePtr>()) };
-    v8::scope!(let scope, &mut isolate);
+    v8::scope_with_context!(scope, &mut isolate, &state.borrow::<Turns>().context);
     Some(ExchangeId(scope.get_continuation_preserved_embedder_data().try_cast::<v8::Uint32>().ok()?.value()))
 }
 
@@ -209,7 +227,10 @@ fn settle<T: for<'a> ToV8<'a>>(
 ) {
     let resolver = v8::Local::new(scope, resolver);
     let error = match result.map(|value| value.to_v8(scope)) {
-        Ok(Ok(value)) => return _ = resolver.resolve(scope, value),
+        Ok(Ok(value)) => {
+            resolver.resolve(scope, value);
+            return;
+        }
         Ok(Err(error)) => to_v8_error(scope, &error),
         Err(error) => to_v8_error(scope, &error),
     };

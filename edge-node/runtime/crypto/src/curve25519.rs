@@ -35,7 +35,11 @@ fn generate<C: Curve>() -> Vec<u8> {
 }
 
 fn parts<C: Curve>(key: &[u8], private: bool) -> Result<Vec<Vec<u8>>> {
-    if private { Ok(vec![C::public_of(C::secret(key)?)?, C::secret(key)?.into()]) } else { Ok(vec![C::public(key)?.into()]) }
+    if private {
+        Ok(vec![C::public_of(C::secret(key)?)?, C::secret(key)?.into()])
+    } else {
+        Ok(vec![C::public(key)?.into()])
+    }
 }
 
 fn assemble<C: Curve>(parts: &[&[u8]]) -> Result<Vec<u8>> {

@@ -12,10 +12,10 @@ mod random;
 mod rsa;
 
 pub use self::aes::Cipher;
+pub use self::rsa::{is_prime, oaep_decrypt, oaep_encrypt, rsa_from_primes};
 pub use hash::{Digester, Hash};
 pub use pair::{Family, Padding, Scheme};
 pub use random::fill_random;
-pub use self::rsa::{is_prime, oaep_decrypt, oaep_encrypt, rsa_from_primes};
 
 /// Why an operation failed, in words for the Worker's author.
 #[derive(Debug, thiserror::Error)]

@@ -99,9 +99,12 @@ impl Scheme for Rsa {
                 let key = PublicKey::new(n.clone(), e.clone()).map_err(|_| BAD_KEY)?;
                 Ok(key.to_public_key_der().map_err(|_| BAD_KEY)?.into_vec())
             }
-            [n, e, d, rest @ ..] => {
-                pkcs8(PrivateKey::from_components(n.clone(), e.clone(), d.clone(), rest.iter().take(2).cloned().collect()))
-            }
+            [n, e, d, rest @ ..] => pkcs8(PrivateKey::from_components(
+                n.clone(),
+                e.clone(),
+                d.clone(),
+                rest.iter().take(2).cloned().collect(),
+            )),
             _ => Err(BAD_KEY),
         }
     }

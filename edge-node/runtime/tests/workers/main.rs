@@ -1,4 +1,8 @@
 //! Workers in real isolates.
 
 mod bench;
+mod limits;
+mod pool;
 mod requests;
+mod sandbox;
+mod scripts;

@@ -69,7 +69,9 @@ fn a_stray_error_is_logged_and_fails_no_request() {
 #[test]
 fn bodies_stream_both_ways() {
     run(async |bench| {
-        for body in ["request.body", "request.body.pipeThrough(new TransformStream({ transform: (c, to) => to.enqueue(c) }))"] {
+        for body in
+            ["request.body", "request.body.pipeThrough(new TransformStream({ transform: (c, to) => to.enqueue(c) }))"]
+        {
             let worker = bench.worker(handler(&format!("return new Response({body})")));
             let (sender, body) = upload();
             let mut response = post(&worker, "/", body).await;
@@ -87,7 +89,8 @@ fn bodies_stream_both_ways() {
 fn a_stream_that_fails_or_stalls_does_not_look_complete() {
     run(async |bench| {
         for pull in ["throw new Error('broken')", "return new Promise(() => {})"] {
-            let worker = bench.worker(handler(&format!("return new Response(new ReadableStream({{ pull() {{ {pull} }} }}))")));
+            let worker =
+                bench.worker(handler(&format!("return new Response(new ReadableStream({{ pull() {{ {pull} }} }}))")));
             let response = get(&worker, "/").await;
             assert_eq!(response.status(), 200);
             assert!(response.collect().await.is_err(), "{pull}");

@@ -1,10 +1,30 @@
-import { op_log, op_report } from "ext:core/ops";
-import { Console } from "ext:deno_web/01_console.js";
+// The Worker's console, and where its stray exceptions go.
+
+import { op_frozen_now, op_log, op_report } from "ext:core/ops";
+import { Console, inspectArgs } from "ext:deno_web/01_console.js";
 
 export const console = new Console(op_log);
-const reporter = new Console(op_report);
 
 /** @param {unknown} error */
 export function report(error) {
-  reporter.error("Uncaught", error);
+  let text = "An error that cannot be shown";
+  try {
+    text = inspectArgs([error]);
+  } catch {
+    // Its own getters have thrown, and that must not be reported in turn.
+  }
+  op_report(text);
 }
+
+/** @type {Map<string, number>} deno_web's own timers read the real clock, which no Worker may. */
+const started = new Map();
+
+console.time = (label = "default") => void started.set(label, op_frozen_now());
+console.timeLog = (label = "default", ...data) => {
+  const start = started.get(label);
+  if (start !== undefined) console.log("%s: %dms", label, op_frozen_now() - start, ...data);
+};
+console.timeEnd = (label = "default") => {
+  console.timeLog(label);
+  started.delete(label);
+};

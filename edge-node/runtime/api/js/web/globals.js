@@ -1,60 +1,87 @@
-// Sets up a Worker's global scope. This runs once, at build time; isolates start from its result.
+// The web's globals. Those that few requests need are compiled when the Worker first names them.
 
-import { core } from "ext:core/mod.js";
+import { core, primordials } from "ext:core/mod.js";
 import { URL, URLSearchParams } from "ext:deno_web/00_url.js";
 import { DOMException } from "ext:deno_web/01_dom_exception.js";
-import { TextDecoder, TextEncoder } from "ext:deno_web/08_text_encoding.js";
-import { console } from "ext:web/console.js";
+import { TextDecoder, TextDecoderStream, TextEncoder, TextEncoderStream } from "ext:deno_web/08_text_encoding.js";
+import { console, report } from "ext:web/console.js";
+import { clearTimeout, scheduler, setInterval, setTimeout } from "ext:web/timers.js";
+import { Body } from "ext:workers/body.js";
 import { Headers } from "ext:workers/headers.js";
-import { base64, files, streams } from "ext:workers/lazy.js";
+import { define, defineLazily } from "ext:workers/lazy.js";
 import { Request } from "ext:workers/request.js";
 import { Response } from "ext:workers/response.js";
 
-/**
- * @param {string} name
- * @param {unknown} value
- */
-function define(name, value) {
-  Object.defineProperty(globalThis, name, { value, writable: true, configurable: true, enumerable: false });
-  return value;
-}
-
-/**
- * @param {() => Record<string, unknown>} load
- * @param {string[]} names
- */
-function defineLazily(load, names) {
-  for (const name of names) {
-    Object.defineProperty(globalThis, name, {
-      get: () => define(name, load()[name]),
-      set(value) {
-        define(name, value);
-      },
-      configurable: true,
-    });
-  }
-}
-
 const globals = {
+  Body,
+  clearInterval: clearTimeout,
+  clearTimeout,
   console,
   DOMException,
   Headers,
-  navigator: { userAgent: "Cloudflare-Workers" },
+  navigator: {
+    userAgent: "Cloudflare-Workers",
+    hardwareConcurrency: 1,
+    language: "en",
+    languages: ["en"],
+    platform: "",
+  },
+  queueMicrotask: primordials.queueMicrotask,
+  reportError: report,
   Request,
   Response,
-  self: globalThis,
+  scheduler,
+  setInterval,
+  setTimeout,
   TextDecoder,
+  TextDecoderStream,
   TextEncoder,
+  TextEncoderStream,
   URL,
   URLSearchParams,
 };
 for (const [name, value] of Object.entries(globals)) define(name, value);
-defineLazily(base64, ["atob", "btoa"]);
-defineLazily(files, ["Blob", "File"]);
-defineLazily(streams, ["ReadableStream", "TransformStream", "WritableStream"]);
+
+defineLazily("ext:deno_web/01_urlpattern.js", ["URLPattern"]);
+defineLazily("ext:deno_web/05_base64.js", ["atob", "btoa"]);
+defineLazily("ext:web/blob.js", ["Blob", "File"]);
+defineLazily("ext:web/clone.js", ["structuredClone"]);
+defineLazily("ext:web/compression.js", ["CompressionStream", "DecompressionStream"]);
+defineLazily("ext:web/crypto/crypto.js", ["crypto", "Crypto"]);
+defineLazily("ext:web/crypto/key.js", ["CryptoKey"]);
+defineLazily("ext:web/crypto/subtle.js", ["SubtleCrypto"]);
+defineLazily("ext:web/events.js", [
+  "AbortController",
+  "AbortSignal",
+  "CloseEvent",
+  "CustomEvent",
+  "ErrorEvent",
+  "Event",
+  "EventTarget",
+  "MessageEvent",
+  "PromiseRejectionEvent",
+]);
+defineLazily("ext:web/form_data.js", ["FormData"]);
+defineLazily("ext:web/identity_stream.js", ["FixedLengthStream", "IdentityTransformStream"]);
+defineLazily("ext:web/message_channel.js", ["MessageChannel", "MessagePort"]);
+defineLazily("ext:web/performance.js", ["performance", "Performance", "PerformanceEntry"]);
+defineLazily("ext:web/streams.js", [
+  "ByteLengthQueuingStrategy",
+  "CountQueuingStrategy",
+  "ReadableByteStreamController",
+  "ReadableStream",
+  "ReadableStreamBYOBReader",
+  "ReadableStreamBYOBRequest",
+  "ReadableStreamDefaultController",
+  "ReadableStreamDefaultReader",
+  "TransformStream",
+  "TransformStreamDefaultController",
+  "WritableStream",
+  "WritableStreamDefaultController",
+  "WritableStreamDefaultWriter",
+]);
 
 core.registerErrorBuilder(
   "DOMExceptionInvalidCharacterError",
   (/** @type {string} */ message) => new DOMException(message, "InvalidCharacterError"),
 );
-

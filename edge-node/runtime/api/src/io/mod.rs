@@ -1,18 +1,37 @@
-//! Subrequests, bindings, the Cache API and WebSockets.
+//! What a Worker reaches outside its isolate: subrequests, and the channels behind WebSockets and RPC.
 
-use deno_core::OpState;
-use deno_error::JsErrorBox;
-use http::Response;
+mod channel;
+mod subrequest;
 
-use crate::body::Body;
+pub(crate) use channel::upgraded;
+pub use subrequest::RpcCall;
 
-deno_core::extension!(io, esm_entry_point = "ext:io/globals.js", esm = [dir "js/io", "globals.js"]);
-
-/// Marks a request as a call of a method. It is an extension, so that no client can forge it.
-#[derive(Clone, Copy, Debug)]
-pub struct RpcCall;
-
-/// Joins a response with status 101 to its WebSocket.
-pub(crate) fn upgraded(_: &mut OpState, _: &mut Response<Body>) -> Result<(), JsErrorBox> {
-    Err(JsErrorBox::type_error("A response with status 101 needs a WebSocket."))
-}
+deno_core::extension!(
+    io,
+    ops = [
+        channel::op_channel_close,
+        channel::op_channel_drop,
+        channel::op_channel_hand_over,
+        channel::op_channel_pair,
+        channel::op_channel_receive,
+        channel::op_channel_send,
+        subrequest::op_rpc_accept,
+        subrequest::op_rpc_open,
+        subrequest::op_subrequest,
+        subrequest::op_subrequest_abort,
+    ],
+    esm = [dir "js/io", "globals.js"],
+    lazy_loaded_esm = [
+        dir "js/io",
+        "bindings.js",
+        "caches.js",
+        "cloudflare_workers.js",
+        "fetch.js",
+        "rpc.js",
+        "rpc/session.js",
+        "rpc/stub.js",
+        "rpc/values.js",
+        "subrequest.js",
+        "websocket.js",
+    ],
+);

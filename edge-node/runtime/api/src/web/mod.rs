@@ -1,11 +1,60 @@
-//! The web's standard APIs.
+//! The web's APIs: js/web, and the ops that it needs beyond deno_web's.
 
-/// The part of deno_web that nearly every Worker uses.
-pub const DENO_WEB_IN_SNAPSHOT: &[&str] = &["00_url.js", "01_console.js", "01_dom_exception.js", "08_text_encoding.js"];
+mod codec;
+mod crypto;
+mod timers;
+
+/// The part of deno_web that nearly every Worker uses. The others import the console.
+pub const DENO_WEB_IN_SNAPSHOT: [&str; 4] =
+    ["00_url.js", "01_console.js", "01_dom_exception.js", "08_text_encoding.js"];
 
 deno_core::extension!(
     web,
-    deps = [deno_web],
-    esm_entry_point = "ext:web/globals.js",
-    esm = [dir "js/web", "console.js", "globals.js"],
+    ops = [
+        codec::op_codec_close,
+        codec::op_codec_feed,
+        codec::op_codec_open,
+        codec::op_codec_read,
+        crypto::op_aes,
+        crypto::op_agree,
+        crypto::op_digest,
+        crypto::op_equal,
+        crypto::op_hkdf,
+        crypto::op_hmac,
+        crypto::op_is_prime,
+        crypto::op_key_assemble,
+        crypto::op_key_generate,
+        crypto::op_key_parts,
+        crypto::op_oaep,
+        crypto::op_pbkdf2,
+        crypto::op_random,
+        crypto::op_rsa_from_primes,
+        crypto::op_sign,
+        crypto::op_verify,
+        timers::op_frozen_now,
+        timers::op_timer_end,
+        timers::op_timer_start,
+    ],
+    esm = [dir "js/web", "bytes.js", "console.js", "globals.js", "source.js", "timers.js"],
+    lazy_loaded_esm = [
+        dir "js/web",
+        "blob.js",
+        "clone.js",
+        "codec.js",
+        "compression.js",
+        "crypto/crypto.js",
+        "crypto/curves.js",
+        "crypto/digest_stream.js",
+        "crypto/key.js",
+        "crypto/rsa.js",
+        "crypto/secret.js",
+        "crypto/subtle.js",
+        "events.js",
+        "form_data.js",
+        "form_encoding.js",
+        "identity_stream.js",
+        "message_channel.js",
+        "performance.js",
+        "streams.js",
+    ],
 );

@@ -1,0 +1,27 @@
+// The ops of src/io.
+
+declare module "ext:core/ops" {
+  export type Target =
+    "network" | { service: { worker: string; entrypoint: string | null } } | { cache: { name: string | undefined } };
+
+  export function op_subrequest(
+    target: Target,
+    method: string,
+    url: string,
+    headers: string,
+    body: Uint8Array | string | number | null,
+    abort: number,
+  ): Promise<{ status: number; statusText: string; lines: string; body: number; channel: number }>;
+  export function op_subrequest_abort(abort: number): void;
+  export function op_rpc_open(target: Target): [channel: number, outcome: Promise<void>];
+  export function op_rpc_accept(): number;
+
+  export function op_channel_pair(): [number, number];
+  export function op_channel_send(channel: number, data: Uint8Array | string): void;
+  export function op_channel_receive(
+    channel: number,
+  ): Promise<string | Uint8Array<ArrayBuffer> | [code: number, reason: string] | null>;
+  export function op_channel_close(channel: number, code: number, reason: string): void;
+  export function op_channel_drop(channel: number): void;
+  export function op_channel_hand_over(channel: number): void;
+}

@@ -1,0 +1,222 @@
+// WebSocket and WebSocketPair. Each socket is one end of a channel; Rust knows what is at the other.
+
+import { core } from "ext:core/mod.js";
+import {
+  op_channel_close,
+  op_channel_drop,
+  op_channel_hand_over,
+  op_channel_pair,
+  op_channel_receive,
+  op_channel_send,
+} from "ext:core/ops";
+import { URL } from "ext:deno_web/00_url.js";
+import { DOMException } from "ext:deno_web/01_dom_exception.js";
+import { fetchFrom } from "ext:io/fetch.js";
+import { bytesOf, isBytes } from "ext:web/bytes.js";
+import { CloseEvent, defineEventHandler, ErrorEvent, Event, EventTarget, MessageEvent } from "ext:web/events.js";
+import { isInstance, lazily } from "ext:workers/lazy.js";
+
+/** @type {() => typeof import("ext:web/blob.js")} */
+const blob = lazily("ext:web/blob.js");
+
+const STATES = { CONNECTING: 0, OPEN: 1, CLOSING: 2, CLOSED: 3 };
+const { CONNECTING, OPEN, CLOSING, CLOSED } = STATES;
+
+/** RFC 6455 keeps these codes for reports. They are never sent. */
+const NO_STATUS = 1005;
+const ABNORMAL = 1006;
+const RESERVED = [1004, NO_STATUS, ABNORMAL, 1015];
+
+/** Tells the constructor not to connect. Workers cannot reach it. */
+const CONNECTED = Symbol();
+
+/** @type {(channel: number) => WebSocket} */
+export let socketOf;
+
+/**
+ * Gives a socket to whoever receives the current request's response.
+ * @type {(socket: unknown) => void}
+ */
+export let handOver;
+
+export class WebSocket extends EventTarget {
+  #channel = 0;
+  #state = OPEN;
+  #accepted = false;
+  #closeSent = false;
+  #binaryType = "arraybuffer";
+  #protocol = "";
+  /** @type {string | null} */
+  #url = null;
+
+  static {
+    socketOf = (channel) => {
+      const socket = new WebSocket(CONNECTED);
+      socket.#channel = channel;
+      return socket;
+    };
+    handOver = (socket) => {
+      if (!(socket instanceof WebSocket)) throw new TypeError("A response's webSocket must be a WebSocket.");
+      if (socket.#accepted || !socket.#channel) {
+        throw new TypeError("Can't return WebSocket in a Response after calling accept(), or twice.");
+      }
+      op_channel_hand_over(socket.#channel);
+      socket.#channel = 0;
+    };
+  }
+
+  /**
+   * @param {string | URL | typeof CONNECTED} address
+   * @param {string | string[]} [protocols]
+   */
+  constructor(address, protocols = []) {
+    super();
+    if (address === CONNECTED) return;
+    const url = URL.parse(`${address}`);
+    if (!url || !/^wss?:$/.test(url.protocol) || url.hash) {
+      throw new DOMException("A WebSocket's URL must start with ws: or wss:, and have no fragment.", "SyntaxError");
+    }
+    this.#url = url.href;
+    this.#state = CONNECTING;
+    this.#accepted = true;
+    this.#connect(url.href.replace("ws", "http"), [protocols].flat().join(", ")).catch((error) => this.#fail(error));
+  }
+
+  /**
+   * @param {string} url
+   * @param {string} protocols
+   */
+  async #connect(url, protocols) {
+    const headers = { upgrade: "websocket", ...(protocols && { "sec-websocket-protocol": protocols }) };
+    const response = await fetchFrom("network", url, { headers, redirect: "manual" });
+    if (!(response.webSocket instanceof WebSocket)) {
+      await response.body?.cancel();
+      throw new TypeError(`The server answered a WebSocket handshake with status ${response.status}.`);
+    }
+    this.#channel = response.webSocket.#channel;
+    if (this.#state !== CONNECTING) throw new Error("The WebSocket was closed before it had connected.");
+    this.#protocol = response.headers.get("sec-websocket-protocol") ?? "";
+    this.#state = OPEN;
+    this.dispatchEvent(new Event("open"));
+    await this.#listen(false);
+  }
+
+  /** @param {{ allowHalfOpen?: boolean }} [options] With `allowHalfOpen`, the Worker itself answers a Close. */
+  accept(options) {
+    if (this.#url) throw new TypeError("A WebSocket from `new WebSocket()` cannot be accepted.");
+    if (this.#accepted) return;
+    if (!this.#channel) throw new TypeError("Can't accept() WebSocket that was already used in a response.");
+    this.#accepted = true;
+    this.#listen(Boolean(options?.allowHalfOpen)).catch((error) => this.#fail(error));
+  }
+
+  /** @param {boolean} allowHalfOpen */
+  async #listen(allowHalfOpen) {
+    for (;;) {
+      const message = await op_channel_receive(this.#channel);
+      if (message === null) throw new Error("WebSocket disconnected without sending Close frame.");
+      if (Array.isArray(message)) return this.#closedByPeer(message[0], message[1], allowHalfOpen);
+      /** @type {unknown} */
+      let data = message;
+      if (typeof message !== "string") data = this.#binaryType === "blob" ? blob().blobOf(message, "") : message.buffer;
+      this.dispatchEvent(new MessageEvent("message", { data }));
+    }
+  }
+
+  /**
+   * @param {number} code
+   * @param {string} reason
+   * @param {boolean} allowHalfOpen
+   */
+  #closedByPeer(code, reason, allowHalfOpen) {
+    const staysOpen = allowHalfOpen && !this.#closeSent;
+    if (!staysOpen && !this.#closeSent) op_channel_close(this.#channel, code, reason);
+    this.#state = staysOpen ? CLOSING : CLOSED;
+    this.dispatchEvent(new CloseEvent("close", { code, reason, wasClean: true }));
+    if (!staysOpen) op_channel_drop(this.#channel);
+  }
+
+  /** @param {any} error */
+  #fail(error) {
+    this.#state = CLOSED;
+    this.dispatchEvent(new ErrorEvent("error", { error, message: error.message }));
+    this.dispatchEvent(new CloseEvent("close", { code: ABNORMAL, reason: error.message, wasClean: false }));
+    if (this.#channel) op_channel_drop(this.#channel);
+  }
+
+  /** @param {any} data */
+  send(data) {
+    if (!this.#accepted) throw new TypeError("You must call accept() on this WebSocket before sending messages.");
+    if (this.#state === CONNECTING) throw new DOMException("The WebSocket is still connecting.", "InvalidStateError");
+    if (this.#closeSent) throw new TypeError("Can't call WebSocket send() after close().");
+    if (this.#state === CLOSED) return;
+    if (isInstance(data, "ext:web/blob.js", "Blob")) op_channel_send(this.#channel, blob().bytesIn(data));
+    else op_channel_send(this.#channel, isBytes(data) ? bytesOf(data) : `${data}`);
+  }
+
+  /**
+   * @param {number} [code]
+   * @param {string} [reason]
+   */
+  close(code, reason) {
+    // Close handlers commonly pass on the code that they were given, even a reserved one.
+    if (this.#closeSent || this.#state === CLOSED) return;
+    if (!this.#accepted) throw new TypeError("You must call accept() on this WebSocket before closing it.");
+    if (code === undefined ? reason : !(code >= 1000 && code < 5000) || RESERVED.includes(code)) {
+      throw new DOMException(`Invalid WebSocket close code: ${code}.`, "InvalidAccessError");
+    }
+    if (core.encode(`${reason ?? ""}`).length > 123) {
+      throw new DOMException("A WebSocket's close reason must not be longer than 123 bytes.", "SyntaxError");
+    }
+    if (this.#channel) op_channel_close(this.#channel, Math.trunc(code ?? NO_STATUS), `${reason ?? ""}`);
+    this.#closeSent = true;
+    this.#state = this.#state === CLOSING ? CLOSED : CLOSING;
+    if (this.#state === CLOSED) op_channel_drop(this.#channel);
+  }
+
+  get readyState() {
+    return this.#state;
+  }
+
+  get url() {
+    return this.#url;
+  }
+
+  get protocol() {
+    return this.#protocol;
+  }
+
+  get extensions() {
+    return "";
+  }
+
+  get binaryType() {
+    return this.#binaryType;
+  }
+
+  set binaryType(type) {
+    if (type === "blob" || type === "arraybuffer") this.#binaryType = type;
+  }
+}
+
+for (const [name, value] of Object.entries(STATES)) {
+  const constant = { value, enumerable: true };
+  for (const holder of [WebSocket, WebSocket.prototype]) {
+    Object.defineProperties(holder, { [name]: constant, [`READY_STATE_${name}`]: constant });
+  }
+}
+for (const type of ["open", "message", "close", "error"]) defineEventHandler(WebSocket.prototype, type);
+Object.defineProperty(WebSocket.prototype, Symbol.toStringTag, { value: "WebSocket" });
+
+export class WebSocketPair {
+  constructor() {
+    const [first, second] = op_channel_pair();
+    this[0] = socketOf(first);
+    this[1] = socketOf(second);
+  }
+
+  *[Symbol.iterator]() {
+    yield this[0];
+    yield this[1];
+  }
+}

@@ -1,0 +1,31 @@
+// deno_web's events and abort signals, joined to our timers and our log.
+
+import { DOMException } from "ext:deno_web/01_dom_exception.js";
+import { saveGlobalThisReference } from "ext:deno_web/02_event.js";
+import { AbortController, AbortSignal } from "ext:deno_web/03_abort_signal.js";
+import { report } from "ext:web/console.js";
+import { setTimeout } from "ext:web/timers.js";
+import { loaded } from "ext:workers/lazy.js";
+
+export * from "ext:deno_web/02_event.js";
+export { AbortController, AbortSignal };
+
+loaded.AbortSignal = AbortSignal;
+
+// deno_web offers a listener's exception to this object, and would end the isolate if it were not taken.
+saveGlobalThisReference({
+  /** @param {ErrorEvent} event */
+  dispatchEvent(event) {
+    report(event.error);
+    return false;
+  },
+});
+
+AbortSignal.timeout = (delay) => {
+  const controller = new AbortController();
+  setTimeout(
+    () => controller.abort(new DOMException("The operation was aborted due to timeout", "TimeoutError")),
+    delay,
+  );
+  return controller.signal;
+};
