@@ -28,6 +28,15 @@ declare module "ext:core/mod.js" {
   export const core: {
     encode(text: string): Uint8Array;
     decode(bytes: Uint8Array): string;
+    isArrayBuffer(value: unknown): boolean;
+    isBoxedPrimitive(value: unknown): boolean;
+    isDataView(value: unknown): boolean;
+    isDate(value: unknown): boolean;
+    isMap(value: unknown): boolean;
+    isNativeError(value: unknown): boolean;
+    isProxy(value: unknown): boolean;
+    isRegExp(value: unknown): boolean;
+    isSet(value: unknown): boolean;
     createLazyLoader(specifier: string): () => unknown;
     registerErrorBuilder(name: string, build: (message: string) => Error): void;
     setReportExceptionCallback(report: (error: unknown) => void): void;

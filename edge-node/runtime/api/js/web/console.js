@@ -1,9 +1,29 @@
 // The Worker's console, and where its stray exceptions go.
 
 import { op_frozen_now, op_log, op_report } from "ext:core/ops";
-import { Console, inspectArgs } from "ext:deno_web/01_console.js";
+import { Console, inspectArgs, setNoColorFns } from "ext:deno_web/01_console.js";
+
+setNoColorFns(
+  () => true,
+  () => true,
+);
 
 export const console = new Console(op_log);
+
+/**
+ * Tells the console what to show of a class whose fields are private.
+ * @template T
+ * @param {new (...args: any[]) => T} type
+ * @param {(instance: T) => object} fieldsOf
+ */
+export function showAs(type, fieldsOf) {
+  Object.defineProperty(type.prototype, Symbol.for("Deno.privateCustomInspect"), {
+    /** @type {(this: T, inspect: Function, options: object) => string} */
+    value(inspect, options) {
+      return this instanceof type ? `${type.name} ${inspect(fieldsOf(this), options)}` : `${type.name} {}`;
+    },
+  });
+}
 
 /** @param {unknown} error */
 export function report(error) {

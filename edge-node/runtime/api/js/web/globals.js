@@ -4,7 +4,7 @@ import { core, primordials } from "ext:core/mod.js";
 import { URL, URLSearchParams } from "ext:deno_web/00_url.js";
 import { DOMException } from "ext:deno_web/01_dom_exception.js";
 import { TextDecoder, TextDecoderStream, TextEncoder, TextEncoderStream } from "ext:deno_web/08_text_encoding.js";
-import { console, report } from "ext:web/console.js";
+import { console, report, showAs } from "ext:web/console.js";
 import { clearTimeout, scheduler, setInterval, setTimeout } from "ext:web/timers.js";
 import { Body } from "ext:workers/body.js";
 import { Headers } from "ext:workers/headers.js";
@@ -80,6 +80,10 @@ defineLazily("ext:web/streams.js", [
   "WritableStreamDefaultController",
   "WritableStreamDefaultWriter",
 ]);
+
+showAs(Headers, (headers) => Object.fromEntries(headers));
+showAs(Request, ({ method, url, headers, bodyUsed }) => ({ method, url, headers, bodyUsed }));
+showAs(Response, ({ status, statusText, headers, bodyUsed }) => ({ status, statusText, headers, bodyUsed }));
 
 core.registerErrorBuilder(
   "DOMExceptionInvalidCharacterError",

@@ -71,6 +71,7 @@ declare module "ext:deno_web/06_streams.js" {
 }
 
 declare module "ext:deno_web/01_console.js" {
+  export function setNoColorFns(stdout: () => boolean, stderr: () => boolean): void;
   export function inspectArgs(args: unknown[]): string;
 }
 
