@@ -1,8 +1,9 @@
 //! `edge-node`: the program on a lab's servers and origins. A node's init starts it.
 
 mod agent;
-mod core;
+mod beacon;
 mod serve;
+mod core;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -22,6 +23,10 @@ enum Role {
     Serve(InNode),
     /// An origin
     Origin(InNode),
+    /// The serving process alone, which `edgelab dev` starts
+    Dev(serve::alone::Dev),
+    /// Try whether scripts start, for `edgelab deploy`
+    Check,
 }
 
 #[derive(clap::Args)]
@@ -40,6 +45,8 @@ fn main() -> ExitCode {
         Role::Core(args) => core::run(StateDir::new(args.state), &args.node),
         Role::Server(args) => agent::run(StateDir::new(args.state), &args.node),
         Role::Serve(args) | Role::Origin(args) => serve::run(&StateDir::new(args.state), &args.node),
+        Role::Dev(args) => serve::alone::dev(args),
+        Role::Check => serve::alone::check(),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -1,87 +1,172 @@
 //! The serving process of a server or an origin: TLS, HTTP and the isolates, all on one thread.
+//!
+//! ```text
+//!  ingress ──► site ──► workers ──► isolates ──► host ──► other Workers, the cache, the network
+//!  the agent's feed ───────┘            └──────► tail ──► tail.sock, the node's log
+//! ```
 
+pub mod alone;
 mod descriptors;
 mod geography;
+mod host;
 mod privileges;
+mod seccomp;
 mod site;
+mod tail;
 mod verdicts;
+mod workers;
 
 use std::fs;
-use std::net::{SocketAddr, UdpSocket};
+use std::net::{SocketAddr, TcpListener, UdpSocket};
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use edge_cache::Cache;
 use edge_ingress::{Certificate, Config, Identity, KeyLog, Lan, Limits, Ports, Resumption, Sockets};
-use edge_runtime::{Script, Worker};
+use edge_outbound::{Client, Resolver, Roots};
+use edge_runtime::Settings;
 use edge_steering::Counters;
+use edgelab_bundle::feed::{Feed, Order};
+use edgelab_bundle::{Bundle, Version};
 use edgelab_control::{StateDir, capture, socket};
 use edgelab_topology::plan::{NodeId, Plan, Role, Tls};
 use prometheus_client::registry::Registry;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::{LocalSet, spawn_local};
 
 use self::geography::Geography;
+use self::host::Surroundings;
 use self::site::Site;
 use self::verdicts::Verdicts;
+use self::workers::Workers;
+use crate::beacon::Beacon;
 
-const HELLO: &str = include_str!("../../workers/hello/index.js");
 const DESCRIBE: &str = include_str!("../../workers/describe/index.js");
 
 const METRICS_PORT: u16 = 9100;
 /// UDP, between the servers of a PoP.
 const TICKET_PORT: u16 = 9101;
+/// TCP, between the servers of a PoP.
+const CACHE_PORT: u16 = 9102;
+/// Each server's share of its PoP's cache.
+const CACHE_BYTES: usize = 64 << 20;
+
+fn on_one_thread(work: impl Future<Output = Result<()>>) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = LocalSet::new().block_on(&runtime, work);
+    // A name that is being looked up must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
 
 /// Serves as `node` until SIGTERM, or until something fails.
 pub fn run(state: &StateDir, node: &str) -> Result<()> {
-    let plan = state.read_plan()?;
-    let id = plan.find_node(node).with_context(|| format!("the lab has no node named {node}"))?;
-    let built_in = |name: &str, source: &str| Script { file: format!("{name}/index.js"), source: source.into() };
-    let (pop, script) = match &plan[id].role {
-        Role::Server { pop } => (Some(pop.to_string()), built_in("hello", HELLO)),
-        Role::Origin { worker: None, .. } => (None, built_in("describe", DESCRIBE)),
-        Role::Origin { worker: Some(file), .. } => {
-            (None, Script { file: file.clone(), source: read(state.origin_worker(node))? })
-        }
-        _ => bail!("{node} is neither a server nor an origin"),
-    };
-    let identity = Identity { server: plan[id].name.to_string(), id: id.0.try_into()?, pop };
-    let geography = Geography::new(&plan, identity.colo());
+    on_one_thread(async {
+        let plan = state.read_plan()?;
+        let id = plan.find_node(node).with_context(|| format!("the lab has no node named {node}"))?;
+        let own_worker = own_worker(state, &plan, id)?;
+        let (sockets, config) = ingress(state, &plan, id)?;
+        let geography = Geography::new(&plan, config.identity.colo());
+        let workers = start_workers(state, &plan, id)?;
+        drop(plan);
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut feed = own_worker.is_none().then(Feed::from_standard_input).transpose()?;
 
+        privileges::give_up()?;
+        seccomp::confine()?;
+
+        let site = match own_worker {
+            Some(bundle) => {
+                let order = Order::Try { version: Version::BUILT_IN, bundle: bundle.into() };
+                workers.obey(order).context("the Worker did not start")?;
+                Site::for_any_host(geography, workers.clone())
+            }
+            None => Site::edge(geography, workers.clone()),
+        };
+        if let Some(feed) = &mut feed {
+            workers.follow(feed).await?;
+        }
+        let orders = async {
+            let Some(feed) = &mut feed else { return std::future::pending().await };
+            workers.follow_to_end(feed).await?;
+            bail!("the agent has gone")
+        };
+        tracing::info!("serving");
+        tokio::select! {
+            outcome = edge_ingress::serve(sockets, config, site, terminate.recv()) => outcome?,
+            failure = orders => return failure,
+        }
+        tracing::info!("stopped");
+        Ok(())
+    })
+}
+
+/// An origin's one Worker. A server has none of its own.
+fn own_worker(state: &StateDir, plan: &Plan, id: NodeId) -> Result<Option<Bundle>> {
+    let name = &plan[id].name;
+    let (file, source) = match &plan[id].role {
+        Role::Server { .. } => return Ok(None),
+        Role::Origin { worker: None, .. } => ("describe/index.js", DESCRIBE.to_owned()),
+        Role::Origin { worker: Some(file), .. } => (file.as_str(), read(state.origin_worker(name))?),
+        _ => bail!("{name} is neither a server nor an origin"),
+    };
+    Ok(Some(Bundle::from_module(name.clone(), file, source)))
+}
+
+fn ingress(state: &StateDir, plan: &Plan, id: NodeId) -> Result<(Sockets, Config)> {
+    let node = &plan[id];
+    let pop = plan.pop_of(id).map(|pop| pop.name.to_string());
+    let identity = Identity { server: node.name.to_string(), id: id.0.try_into()?, pop };
     let key_log = Arc::new(KeyLog::default());
     let certificate =
         Certificate::from_pem(read(state.tls_certificate())?.as_bytes(), read(state.tls_key())?.as_bytes())?
             .logging_keys_to(key_log.clone());
+    // Only the lab's owner can enter the state folder, so only they can ask for keys.
+    tokio::spawn(key_log.serve(socket::listen(state, &node.name, capture::KEYS_SOCKET)?));
     let mut sockets = Sockets::bind(Ports::STANDARD, None)?;
-    for address in plan[id].addresses.iter().flat_map(|own| own.both()) {
+    for address in node.addresses.iter().flat_map(|own| own.both()) {
         sockets.add_metrics((address, METRICS_PORT).into())?;
     }
     let mut registry = Registry::default();
     if let Some(counters) = Counters::open()? {
+        // The first reading counts the machine's CPUs in a file, which is out of reach later.
+        counters.read()?;
         registry.register_collector(Box::new(Verdicts(counters)));
     }
     let mut limits = Limits::default();
     limits.connections = descriptors::make_room(limits.connections)?;
-    let (resumption, stateless_reset) = (resumption(&plan, id)?, plan.edge.stateless_reset);
-    let config = Config { identity, certificate, resumption, stateless_reset, limits, registry };
-    drop(plan);
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    // Only the lab's owner can enter the state folder, so only they can ask for keys.
-    let captures = runtime.block_on(async { socket::listen(state, node, capture::KEYS_SOCKET) })?;
-    runtime.spawn(key_log.serve(captures));
-    privileges::give_up()?;
+    let (resumption, stateless_reset) = (resumption(plan, id)?, plan.edge.stateless_reset);
+    Ok((sockets, Config { identity, certificate, resumption, stateless_reset, limits, registry }))
+}
 
-    tokio::task::LocalSet::new().block_on(&runtime, async {
-        let worker = Worker::start(&script).context("the Worker did not start")?;
-        let site = match config.identity.colo() {
-            Some(colo) => Site::edge(geography, colo, [("hello", worker)]),
-            None => Site::origin(geography, worker),
-        };
-        let mut terminate = signal(SignalKind::terminate())?;
-        tracing::info!("serving");
-        edge_ingress::serve(sockets, config, site, terminate.recv()).await?;
-        tracing::info!("stopped");
-        Ok(())
-    })
+fn start_workers(state: &StateDir, plan: &Plan, id: NodeId) -> Result<Rc<Workers>> {
+    let name = &plan[id].name;
+    let workers = Rc::new(Workers::default());
+    workers.tail.also_log();
+    let (listeners, told) = (socket::listen(state, name, edgelab_bundle::tail::SOCKET)?, workers.clone());
+    spawn_local(async move { told.tail.serve(listeners).await });
+
+    let cache = Rc::new(cache(plan, id)?);
+    let names = only_names(plan);
+    let roots = Roots::Lab(read(state.ca_certificate())?.into());
+    let network = Client::new(roots, Resolver::Table(Arc::new(move |host| names.resolve(host))))?.into();
+    let running = Beacon::of(state, name).light().context("cannot share the beacon with the agent")?;
+    let routes_are_local = plan.pop_of(id).is_some();
+    Surroundings { workers: workers.clone(), cache, network, routes_are_local }.start(Settings::new(running))?;
+    Ok(workers)
+}
+
+/// As much of the Plan as resolves the names that a Worker could fetch. A large lab's is megabytes.
+fn only_names(plan: &Plan) -> Plan {
+    let is_host = |role: &Role| matches!(role, Role::Origin { .. } | Role::Guest(_) | Role::Client);
+    let nodes = plan.nodes.iter().filter(|node| is_host(&node.role)).cloned().collect();
+    Plan { nodes, segments: Vec::new(), sessions: Vec::new(), pops: Vec::new(), ..plan.clone() }
+}
+
+fn cache(plan: &Plan, id: NodeId) -> Result<Cache> {
+    todo!()
 }
 
 fn resumption(plan: &Plan, id: NodeId) -> Result<Resumption> {

@@ -1,11 +1,19 @@
 //! Running the serving process, and checking that it serves.
 
+mod feed;
+
+use std::future::pending;
 use std::io;
 use std::net::Ipv4Addr;
+use std::os::unix::process::ExitStatusExt;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use edge_deployments::Catalogue;
+use edgelab_bundle::Version;
+use edgelab_bundle::feed::{Feed, Order, Receipt};
 use edgelab_control::Lab;
 use edgelab_control::event::EventLog;
 use edgelab_topology::plan::{HealthCheck, SERVICE_DOMAIN};
@@ -18,6 +26,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use super::health::Health;
+use crate::beacon::Beacon;
 
 const INTERVAL_WHEN_WELL: Duration = Duration::from_millis(500);
 const INTERVAL_WHEN_IN_DOUBT: Duration = Duration::from_millis(20);
@@ -29,15 +38,18 @@ const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(35);
 
 /// Restarts the serving process whenever it ends or sticks. One that never served is an error.
 /// Once `stop` completes, it lets the process finish its requests, and returns.
+///
+/// It keeps the process's Workers in step with `catalogue`, and says in `live` how far it has got.
 pub async fn supervise(
     lab: &Lab,
     name: &str,
     healthy: &watch::Sender<bool>,
     stop: impl Future<Output = ()>,
     events: &EventLog,
+    mut catalogue: watch::Receiver<Arc<Catalogue>>,
+    live: &watch::Sender<Version>,
 ) -> Result<()> {
-    let mut command = Command::new(std::env::current_exe()?);
-    command.arg("serve").arg("--state").arg(lab.state.path()).args(["--node", name]).kill_on_drop(true);
+    let (beacon, mut quarantined) = (Beacon::of(&lab.state, name), Vec::new());
     let report = |health: &Health| {
         let now = health.is_healthy();
         if healthy.send_if_modified(|before| std::mem::replace(before, now) != now) {
@@ -46,7 +58,12 @@ pub async fn supervise(
     };
     let (mut health, mut stop) = (Health::default(), pin!(stop));
     loop {
-        let mut process = command.spawn().context("cannot start the serving process")?;
+        let (mut process, feed) = start(lab, name).context("cannot start the serving process")?;
+        let feeding = async {
+            // A feed fails when its process ends, and that is seen below.
+            feed::keep_in_step(feed, &quarantined, &mut catalogue, live).await.ok();
+            pending().await
+        };
         let mut last_pass: Option<Instant> = None;
         let stuck = async {
             while last_pass.is_none_or(|at| at.elapsed() < STUCK_AFTER) {
@@ -66,18 +83,42 @@ pub async fn supervise(
                 }
             }
         };
-        let ending = tokio::select! {
-            exit = process.wait() => format!("ended: {}", exit?),
-            () = stuck => "is stuck".to_owned(),
+        let mut feeding = Box::pin(feeding);
+        let exit = tokio::select! {
+            exit = process.wait() => Some(exit?),
+            () = stuck => None,
+            never = &mut feeding => never,
             () = &mut stop => return shut_down(process).await,
         };
+        drop(feeding);
+        let ending = exit.map_or("is stuck".to_owned(), |exit| format!("ended: {exit}"));
         health.fell(Instant::now());
         report(&health);
-        ensure!(last_pass.is_some(), "the serving process never served, and {ending}");
-        tracing::warn!("the serving process {ending}; starting another");
         // It has to let go of the ports first. One that has ended already gives an error.
         process.kill().await.ok();
+
+        // SIGKILL comes from outside, and finds whichever Worker happens to run.
+        let killed = exit.is_some_and(|exit| exit.signal() == Some(Signal::SIGKILL as i32));
+        if let Some(culprit) = beacon.take().filter(|_| !killed) {
+            let workers = &catalogue.borrow().workers;
+            let worker = workers.iter().find(|(_, (version, _))| *version == culprit).map_or("a Worker", |(name, _)| name);
+            tracing::warn!("version {culprit} of {worker} brought down the serving process, and is now in quarantine");
+            events.record("quarantined", format!("{worker} {culprit}"));
+            quarantined.push(culprit);
+            // The cause is gone, so the server need not earn trust again.
+            health = Health::default();
+        } else {
+            ensure!(last_pass.is_some(), "the serving process never served, and {ending}");
+        }
+        tracing::warn!("the serving process {ending}; starting another");
     }
+}
+
+fn start(lab: &Lab, name: &str) -> io::Result<(Child, Feed<Order, Receipt>)> {
+    let (feed, input) = Feed::new()?;
+    let mut command = Command::new(std::env::current_exe()?);
+    command.arg("serve").arg("--state").arg(lab.state.path()).args(["--node", name]);
+    Ok((command.stdin(input).kill_on_drop(true).spawn()?, feed))
 }
 
 async fn shut_down(mut process: Child) -> Result<()> {

@@ -36,6 +36,15 @@ impl Geography {
         Self { locations, colo }
     }
 
+    /// A place that knows no address.
+    pub fn nowhere(colo: Option<String>) -> Self {
+        Self { locations: HashMap::new(), colo }
+    }
+
+    pub fn colo(&self) -> Option<&str> {
+        self.colo.as_deref()
+    }
+
     pub fn country(&self, address: IpAddr) -> Option<&str> {
         Some(&self.locations.get(&address)?.place.country)
     }

@@ -1,0 +1,42 @@
+//! Gives a serving process its Workers.
+
+use std::io;
+use std::sync::Arc;
+
+use edge_deployments::Catalogue;
+use edgelab_bundle::Version;
+use edgelab_bundle::feed::{Feed, Order, Receipt};
+use tokio::sync::watch;
+
+/// Brings a new process up to date, lets it serve, and then passes on each change.
+pub async fn keep_in_step(
+    mut feed: Feed<Order, Receipt>,
+    quarantined: &[Version],
+    catalogue: &mut watch::Receiver<Arc<Catalogue>>,
+    live: &watch::Sender<Version>,
+) -> io::Result<()> {
+    let mut given = catalogue.borrow_and_update().clone();
+    let mut orders = changes(&Catalogue::default(), &given);
+    orders.extend(quarantined.iter().map(|&version| Order::Quarantine { version }));
+    orders.push(Order::Serve);
+    loop {
+        for order in &orders {
+            feed.order(order).await?.map_err(io::Error::other)?;
+        }
+        live.send_replace(given.head);
+        catalogue.changed().await.map_err(io::Error::other)?;
+        let wanted = catalogue.borrow_and_update().clone();
+        orders = changes(&given, &wanted);
+        given = wanted;
+    }
+}
+
+/// In the log's order, so that a Worker is never live before one that was deployed for it to call.
+fn changes(old: &Catalogue, new: &Catalogue) -> Vec<Order> {
+    let is_new = |name, version| old.workers.get(name).is_none_or(|(had, _)| had != version);
+    let mut puts: Vec<_> = new.workers.iter().filter(|(name, (version, _))| is_new(*name, version)).collect();
+    puts.sort_by_key(|(_, (version, _))| *version);
+    let puts = puts.into_iter().map(|(_, (version, bundle))| Order::Put { version: *version, bundle: bundle.clone() });
+    let gone = old.workers.keys().filter(|name| !new.workers.contains_key(*name));
+    puts.chain(gone.map(|name| Order::Remove { name: name.clone() })).collect()
+}

@@ -1,0 +1,79 @@
+//! The serving process with no lab around it, for `edgelab dev` and for checking that a script starts.
+
+use std::net::{SocketAddr, TcpListener};
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::atomic::AtomicU64;
+
+use anyhow::{Context, Result};
+use edge_cache::Cache;
+use edge_ingress::{Identity, Limits};
+use edge_outbound::{Client, Resolver, Roots};
+use edge_runtime::Settings;
+use edgelab_bundle::feed::Feed;
+
+use super::geography::Geography;
+use super::host::Surroundings;
+use super::site::Site;
+use super::workers::Workers;
+use super::{CACHE_BYTES, descriptors, on_one_thread, privileges, seccomp};
+
+/// No agent reads it.
+static RUNNING: AtomicU64 = AtomicU64::new(0);
+
+#[derive(clap::Args)]
+pub struct Dev {
+    #[arg(long)]
+    listen: SocketAddr,
+    /// Where Workers' data is kept
+    #[arg(long)]
+    state: Option<PathBuf>,
+    /// How many isolates to keep ready
+    #[arg(long)]
+    spares: Option<usize>,
+    /// Print no events
+    #[arg(long)]
+    quiet: bool,
+}
+
+fn start(settings: Settings, network: Client) -> Result<Rc<Workers>> {
+    let (workers, cache) = (Rc::new(Workers::default()), Rc::new(Cache::alone(CACHE_BYTES)));
+    Surroundings { workers: workers.clone(), cache, network: network.into(), routes_are_local: false }.start(settings)?;
+    Ok(workers)
+}
+
+/// Serves plain HTTP until the feed ends. It prints its address, and then the Workers' events.
+pub fn dev(args: Dev) -> Result<()> {
+    let listener = TcpListener::bind(args.listen).with_context(|| format!("cannot listen on {}", args.listen))?;
+    let mut limits = Limits::default();
+    limits.connections = descriptors::make_room(limits.connections)?;
+    on_one_thread(async {
+        let mut settings = Settings::new(&RUNNING);
+        settings.spares = args.spares.unwrap_or(settings.spares);
+        let workers = start(settings, Client::new(Roots::System, Resolver::System)?)?;
+        let events = (!args.quiet).then(|| workers.tail.write_to(None, tokio::io::stdout()));
+        let mut feed = Feed::from_standard_input()?;
+        if !workers.follow(&mut feed).await? {
+            return Ok(());
+        }
+        println!("{}", listener.local_addr()?);
+        events.map(tokio::task::spawn_local);
+        let identity = Identity { server: "dev".into(), id: 0, pop: Some("dev".into()) };
+        let site = Site::for_any_host(Geography::nowhere(identity.colo()), workers.clone());
+        tokio::select! {
+            outcome = workers.follow_to_end(&mut feed) => outcome,
+            outcome = edge_ingress::serve_plain(listener, identity, limits, site, std::future::pending::<()>()) => Ok(outcome?),
+        }
+    })
+}
+
+/// Answers orders, and serves nothing. A script starts here as confined as on a server.
+pub fn check() -> Result<()> {
+    on_one_thread(async {
+        let workers = start(Settings { spares: 0, ..Settings::new(&RUNNING) }, Client::closed())?;
+        let mut feed = Feed::from_standard_input()?;
+        privileges::give_up()?;
+        seccomp::confine()?;
+        workers.follow_to_end(&mut feed).await
+    })
+}

@@ -1,0 +1,79 @@
+//! All that a Worker can reach outside its isolate: other Workers, the cache and the network.
+
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use edge_cache::Cache;
+use edge_ingress::{Body, BoxError};
+use edge_outbound::Client;
+use edge_runtime::{Call, Caller, Host, Pool, Settings, Target};
+use edgelab_bundle::Version;
+use edgelab_bundle::tail::What;
+use edgelab_topology::plan::{Name, SERVICE_DOMAIN};
+use futures::future::LocalBoxFuture;
+use http::{HeaderMap, HeaderName, Request, Response};
+
+use super::workers::Workers;
+
+/// RFC 8586. It carries the length of a chain of Workers across the network, so that a loop ends.
+const LOOP: HeaderName = HeaderName::from_static("cdn-loop");
+const LOOP_PREFIX: &str = "edgelab; loops=";
+const WORKER: HeaderName = HeaderName::from_static("cf-worker");
+
+/// How many Workers a request has passed through on its way here.
+pub fn depth(headers: &HeaderMap) -> u8 {
+    let ours = |value: &http::HeaderValue| value.to_str().ok()?.strip_prefix(LOOP_PREFIX)?.parse().ok();
+    headers.get(LOOP).and_then(ours).unwrap_or(0)
+}
+
+#[derive(Clone)]
+pub struct Surroundings {
+    pub workers: Rc<Workers>,
+    pub cache: Rc<Cache>,
+    pub network: Rc<Client>,
+    /// Whether a URL that a Worker serves is answered in this process, as on a server.
+    pub routes_are_local: bool,
+}
+
+impl Surroundings {
+    /// Gives the Workers their isolates.
+    pub fn start(self, settings: Settings) -> Result<()> {
+        let workers = self.workers.clone();
+        let pool = Pool::new(settings, Rc::new(self)).context("cannot start V8")?;
+        workers.pool.get_or_init(|| pool);
+        Ok(())
+    }
+
+    async fn send(self, from: Caller, to: Target, mut request: Request<Body>) -> Result<Response<Body>, BoxError> {
+        let depth = from.depth.saturating_add(1);
+        let (deployed, entrypoint) = match to {
+            Target::Cache { name } => return Ok(self.cache.handle(&from.worker, name.as_deref(), request).await),
+            Target::Service { worker, entrypoint } => {
+                let deployed = self.workers.router.borrow().named(&worker).cloned();
+                (deployed.ok_or_else(|| format!("The service binding names {worker}, which is not deployed."))?, entrypoint)
+            }
+            Target::Network => {
+                let headers = request.headers_mut();
+                headers.insert(LOOP, format!("{LOOP_PREFIX}{depth}").try_into()?);
+                headers.insert(WORKER, format!("{}.{SERVICE_DOMAIN}", from.worker).try_into()?);
+                let is_local = self.routes_are_local && !request.uri().path().starts_with("/cdn-cgi/");
+                // A Worker that fetches its own route means the origin behind it.
+                match self.workers.find(&request).filter(|other| is_local && other.name != from.worker) {
+                    Some(other) => (other, None),
+                    None => return self.network.fetch(request).await,
+                }
+            }
+        };
+        Ok(self.workers.fetch(&deployed, request, Call { cf: from.cf, depth, entrypoint }).await)
+    }
+}
+
+impl Host for Surroundings {
+    fn fetch(&self, from: Caller, to: Target, request: Request<Body>) -> LocalBoxFuture<'static, Result<Response<Body>, BoxError>> {
+        Box::pin(self.clone().send(from, to, request))
+    }
+
+    fn tail(&self, worker: &Name, version: Version, what: What) {
+        self.workers.tail.tell(worker, version, what);
+    }
+}
