@@ -48,8 +48,6 @@ const DESCRIBE: &str = include_str!("../../workers/describe/index.js");
 const METRICS_PORT: u16 = 9100;
 /// UDP, between the servers of a PoP.
 const TICKET_PORT: u16 = 9101;
-/// TCP, between the servers of a PoP.
-const CACHE_PORT: u16 = 9102;
 /// Each server's share of its PoP's cache.
 const CACHE_BYTES: usize = 64 << 20;
 
@@ -77,14 +75,11 @@ pub fn run(state: &StateDir, node: &str) -> Result<()> {
         privileges::give_up()?;
         seccomp::confine()?;
 
-        let site = match own_worker {
-            Some(bundle) => {
-                let order = Order::Try { version: Version::BUILT_IN, bundle: bundle.into() };
-                workers.obey(order).context("the Worker did not start")?;
-                Site::for_any_host(geography, workers.clone())
-            }
-            None => Site::edge(geography, workers.clone()),
-        };
+        let site = Site::new(geography, workers.clone(), own_worker.as_ref().map(|bundle| bundle.name.clone()));
+        if let Some(bundle) = own_worker {
+            let order = Order::Try { version: Version::BUILT_IN, bundle: bundle.into() };
+            workers.obey(order).context("the Worker did not start")?;
+        }
         if let Some(feed) = &mut feed {
             workers.follow(feed).await?;
         }
@@ -148,10 +143,10 @@ fn start_workers(state: &StateDir, plan: &Plan, id: NodeId) -> Result<Rc<Workers
     let (listeners, told) = (socket::listen(state, name, edgelab_bundle::tail::SOCKET)?, workers.clone());
     spawn_local(async move { told.tail.serve(listeners).await });
 
-    let cache = Rc::new(cache(plan, id)?);
+    let cache = cache(state, plan, id)?;
     let names = only_names(plan);
     let roots = Roots::Lab(read(state.ca_certificate())?.into());
-    let network = Client::new(roots, Resolver::Table(Arc::new(move |host| names.resolve(host))))?.into();
+    let network = Client::new(roots, Resolver::Table(Arc::new(move |host| names.resolve(host))))?;
     let running = Beacon::of(state, name).light().context("cannot share the beacon with the agent")?;
     let routes_are_local = plan.pop_of(id).is_some();
     Surroundings { workers: workers.clone(), cache, network, routes_are_local }.start(Settings::new(running))?;
@@ -165,17 +160,32 @@ fn only_names(plan: &Plan) -> Plan {
     Plan { nodes, segments: Vec::new(), sessions: Vec::new(), pops: Vec::new(), ..plan.clone() }
 }
 
-fn cache(plan: &Plan, id: NodeId) -> Result<Cache> {
-    todo!()
+fn cache(state: &StateDir, plan: &Plan, id: NodeId) -> Result<Cache> {
+    let Some((own, neighbours)) = on_lan(plan, id, edge_cache::PORT) else { return Ok(Cache::alone(CACHE_BYTES)) };
+    let listener = TcpListener::bind(own).with_context(|| format!("cannot listen on TCP {own}"))?;
+    let secret = read(state.tls_key())?.into();
+    let cache = Cache::shared(CACHE_BYTES, edge_cache::Lan { listener, neighbours, secret })?;
+    let served = cache.clone();
+    spawn_local(async move {
+        let Err(error) = served.serve().await;
+        tracing::error!("this server's share of the cache is closed to its neighbours: {error}");
+    });
+    Ok(cache)
 }
 
 fn resumption(plan: &Plan, id: NodeId) -> Result<Resumption> {
-    let (Tls::EarlyData, Some(pop)) = (plan.edge.tls, plan.pop_of(id)) else { return Ok(Resumption::Tickets) };
-    let keeper = |server| Some(SocketAddr::from((plan[pop.lan].end(server)?.addresses.v4, TICKET_PORT)));
-    let own = keeper(id).context("the server is not on its PoP's LAN")?;
+    let (Tls::EarlyData, Some((own, neighbours))) = (plan.edge.tls, on_lan(plan, id, TICKET_PORT)) else {
+        return Ok(Resumption::Tickets);
+    };
     let socket = UdpSocket::bind(own).with_context(|| format!("cannot listen on UDP {own}"))?;
-    let neighbours = pop.servers.iter().copied().filter(|&server| server != id).filter_map(keeper).collect();
     Ok(Resumption::EarlyData(Lan { socket, neighbours }))
+}
+
+/// A port on this server, and on each of the others in its PoP. `None` for an origin.
+fn on_lan(plan: &Plan, id: NodeId, port: u16) -> Option<(SocketAddr, Vec<SocketAddr>)> {
+    let pop = plan.pop_of(id)?;
+    let at = |server| Some(SocketAddr::from((plan[pop.lan].end(server)?.addresses.v4, port)));
+    Some((at(id)?, pop.servers.iter().copied().filter(|&server| server != id).filter_map(at).collect()))
 }
 
 fn read(path: PathBuf) -> Result<String> {

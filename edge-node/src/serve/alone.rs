@@ -37,8 +37,8 @@ pub struct Dev {
 }
 
 fn start(settings: Settings, network: Client) -> Result<Rc<Workers>> {
-    let (workers, cache) = (Rc::new(Workers::default()), Rc::new(Cache::alone(CACHE_BYTES)));
-    Surroundings { workers: workers.clone(), cache, network: network.into(), routes_are_local: false }.start(settings)?;
+    let (workers, cache) = (Rc::new(Workers::default()), Cache::alone(CACHE_BYTES));
+    Surroundings { workers: workers.clone(), cache, network, routes_are_local: false }.start(settings)?;
     Ok(workers)
 }
 
@@ -59,7 +59,8 @@ pub fn dev(args: Dev) -> Result<()> {
         println!("{}", listener.local_addr()?);
         events.map(tokio::task::spawn_local);
         let identity = Identity { server: "dev".into(), id: 0, pop: Some("dev".into()) };
-        let site = Site::for_any_host(Geography::nowhere(identity.colo()), workers.clone());
+        let front = workers.newest.borrow().clone();
+        let site = Site::new(Geography::nowhere(identity.colo()), workers.clone(), front);
         tokio::select! {
             outcome = workers.follow_to_end(&mut feed) => outcome,
             outcome = edge_ingress::serve_plain(listener, identity, limits, site, std::future::pending::<()>()) => Ok(outcome?),

@@ -29,8 +29,8 @@ pub fn depth(headers: &HeaderMap) -> u8 {
 #[derive(Clone)]
 pub struct Surroundings {
     pub workers: Rc<Workers>,
-    pub cache: Rc<Cache>,
-    pub network: Rc<Client>,
+    pub cache: Cache,
+    pub network: Client,
     /// Whether a URL that a Worker serves is answered in this process, as on a server.
     pub routes_are_local: bool,
 }

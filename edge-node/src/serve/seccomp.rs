@@ -12,7 +12,7 @@ use seccompiler::{BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, Sec
 #[rustfmt::skip]
 const ALLOWED: &[&[c_long]] = &[
     // Descriptors that it already has.
-    &[SYS_read, SYS_readv, SYS_write, SYS_writev, SYS_close, SYS_fcntl, SYS_fstat],
+    &[SYS_read, SYS_pread64, SYS_readv, SYS_write, SYS_writev, SYS_close, SYS_fcntl, SYS_fstat],
     // Waiting.
     &[SYS_epoll_ctl, SYS_epoll_pwait, SYS_ppoll, SYS_futex, SYS_nanosleep, SYS_clock_nanosleep, SYS_sched_yield],
     #[cfg(target_arch = "x86_64")]

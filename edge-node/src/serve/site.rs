@@ -9,7 +9,7 @@ use std::rc::Rc;
 use edge_ingress::{Body, Handler, Peer, text};
 use edge_outbound::websocket;
 use edge_runtime::Call;
-use edgelab_topology::plan::SERVICE_DOMAIN;
+use edgelab_topology::plan::{Name, SERVICE_DOMAIN};
 use http::{HeaderName, HeaderValue, Request, Response, StatusCode};
 
 use super::geography::Geography;
@@ -22,20 +22,16 @@ const RAY: HeaderName = HeaderName::from_static("cf-ray");
 pub struct Site {
     geography: Rc<Geography>,
     workers: Rc<Workers>,
-    /// Whether the newest Worker takes every request that is no other's.
-    any_host: bool,
+    /// The Worker that takes every request that is no other's.
+    fallback: Option<Name>,
     /// Counts from a random start, so that servers need not agree on anything to keep their rays apart.
     next_ray: Cell<u64>,
 }
 
 impl Site {
     /// Serves each Worker on its routes, and at its name under the service's domain.
-    pub fn edge(geography: Geography, workers: Rc<Workers>) -> Self {
-        Self { geography: geography.into(), workers, any_host: false, next_ray: RandomState::new().hash_one(()).into() }
-    }
-
-    pub fn for_any_host(geography: Geography, workers: Rc<Workers>) -> Self {
-        Self { any_host: true, ..Self::edge(geography, workers) }
+    pub fn new(geography: Geography, workers: Rc<Workers>, fallback: Option<Name>) -> Self {
+        Self { geography: geography.into(), workers, fallback, next_ray: RandomState::new().hash_one(()).into() }
     }
 
     fn ray(&self, colo: &str) -> HeaderValue {
@@ -60,7 +56,7 @@ impl Handler for Site {
             request.headers_mut().insert(CONNECTING_IP, header(format_args!("{}", peer.address)));
             request.headers_mut().insert(RAY, ray.clone());
         }
-        let fallback = || self.workers.newest.borrow().clone().filter(|_| self.any_host);
+        let fallback = || self.workers.router.borrow().named(self.fallback.as_ref()?).cloned();
         let mut response = match self.workers.find(&request).or_else(fallback) {
             Some(deployed) => {
                 let (geography, version) = (self.geography.clone(), request.version());

@@ -34,7 +34,7 @@ pub struct Workers {
     pub tail: Tail,
     pub router: RefCell<Router<Rc<Deployed>>>,
     /// The one that was put last.
-    pub newest: RefCell<Option<Rc<Deployed>>>,
+    pub newest: RefCell<Option<Name>>,
     quarantined: RefCell<HashSet<Version>>,
 }
 
@@ -61,10 +61,7 @@ impl Workers {
         match order {
             Order::Put { version, bundle } => self.put(version, bundle, false)?,
             Order::Try { version, bundle } => self.put(version, bundle, true)?,
-            Order::Remove { name } => {
-                self.router.borrow_mut().remove(&name);
-                self.newest.borrow_mut().take_if(|newest| newest.name == name);
-            }
+            Order::Remove { name } => self.router.borrow_mut().remove(&name),
             Order::Quarantine { version } => _ = self.quarantined.borrow_mut().insert(version),
             Order::Serve => {}
         }
@@ -77,8 +74,8 @@ impl Workers {
             worker.warm()?;
         }
         let deployed = Rc::new(Deployed { name: bundle.name.clone(), version, worker });
-        self.router.borrow_mut().insert(&bundle.name, &bundle.routes, deployed.clone());
-        self.newest.replace(Some(deployed));
+        self.router.borrow_mut().insert(&bundle.name, &bundle.routes, deployed);
+        self.newest.replace(Some(bundle.name.clone()));
         Ok(())
     }
 
