@@ -93,17 +93,9 @@ pub async fn run(state: StateDir, name: &str) -> Result<()> {
         exit = daemon.wait() => bail!("bird ended: {}", exit?),
         error = steering.follow(serving_receiver, table_sender) => Err(error.into()),
         result = replica::run(&lab, server, replica) => Ok(result?),
-        result = service::supervise(&lab, name, &healthy_sender, drained, &events) => result,
-        () = acknowledge(catalogue, &live_sender) => Ok(()),
+        result = service::supervise(&lab, name, &healthy_sender, drained, &events, catalogue, &live_sender) => result,
         result = route(&bird, announcer, channels, &events) => result,
         result = control => Ok(result?),
-    }
-}
-
-/// Until the serving process takes a feed.
-async fn acknowledge(mut catalogue: watch::Receiver<Arc<edge_deployments::Catalogue>>, live: &watch::Sender<Version>) {
-    while catalogue.changed().await.is_ok() {
-        live.send_replace(catalogue.borrow().head);
     }
 }
 

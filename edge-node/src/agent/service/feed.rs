@@ -33,8 +33,8 @@ pub async fn keep_in_step(
 
 /// In the log's order, so that a Worker is never live before one that was deployed for it to call.
 fn changes(old: &Catalogue, new: &Catalogue) -> Vec<Order> {
-    let is_new = |name, version| old.workers.get(name).is_none_or(|(had, _)| had != version);
-    let mut puts: Vec<_> = new.workers.iter().filter(|(name, (version, _))| is_new(*name, version)).collect();
+    let is_new = |name, bundle| old.workers.get(name).is_none_or(|(_, had)| !Arc::ptr_eq(had, bundle));
+    let mut puts: Vec<_> = new.workers.iter().filter(|(name, (_, bundle))| is_new(*name, bundle)).collect();
     puts.sort_by_key(|(_, (version, _))| *version);
     let puts = puts.into_iter().map(|(_, (version, bundle))| Order::Put { version: *version, bundle: bundle.clone() });
     let gone = old.workers.keys().filter(|name| !new.workers.contains_key(*name));
