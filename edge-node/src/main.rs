@@ -2,8 +2,8 @@
 
 mod agent;
 mod beacon;
-mod serve;
 mod core;
+mod serve;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

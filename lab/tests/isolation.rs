@@ -37,7 +37,9 @@ fn a_bad_worker_harms_only_itself() {
     for pid in &before {
         for task in std::fs::read_dir(format!("/proc/{pid}/task")).unwrap() {
             let status = std::fs::read_to_string(task.unwrap().path().join("status")).unwrap();
-            for line in ["Uid:\t65534\t65534\t65534\t65534", "NoNewPrivs:\t1", "Seccomp:\t2", "CapEff:\t0000000000000000"] {
+            for line in
+                ["Uid:\t65534\t65534\t65534\t65534", "NoNewPrivs:\t1", "Seccomp:\t2", "CapEff:\t0000000000000000"]
+            {
                 assert!(status.contains(line), "{line} is not in {status}");
             }
         }
@@ -59,7 +61,8 @@ fn a_bad_worker_harms_only_itself() {
     assert_ne!(serving(), before);
     eventually("its neighbour is served from the same PoP", || {
         let reply = lab.run(&["--json", "request", "newyork", "https://hello.edge.test/"]).stdout;
-        serde_json::from_slice::<serde_json::Value>(&reply).is_ok_and(|reply| reply["status"] == 200 && reply["pop"] == "iad")
+        serde_json::from_slice::<serde_json::Value>(&reply)
+            .is_ok_and(|reply| reply["status"] == 200 && reply["pop"] == "iad")
     });
     assert!(lab.ok(&["logs", "iad-1"]).contains("of bad brought down the serving process"));
     assert_eq!(get(&lab, "https://bad.edge.test/"), "error code: 1102 503");

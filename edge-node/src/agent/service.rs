@@ -101,7 +101,8 @@ pub async fn supervise(
         let killed = exit.is_some_and(|exit| exit.signal() == Some(Signal::SIGKILL as i32));
         if let Some(culprit) = beacon.take().filter(|_| !killed) {
             let workers = &catalogue.borrow().workers;
-            let worker = workers.iter().find(|(_, (version, _))| *version == culprit).map_or("a Worker", |(name, _)| name);
+            let worker =
+                workers.iter().find(|(_, (version, _))| *version == culprit).map_or("a Worker", |(name, _)| name);
             tracing::warn!("version {culprit} of {worker} brought down the serving process, and is now in quarantine");
             events.record("quarantined", format!("{worker} {culprit}"));
             quarantined.push(culprit);

@@ -50,7 +50,10 @@ impl Surroundings {
             Target::Cache { name } => return Ok(self.cache.handle(&from.worker, name.as_deref(), request).await),
             Target::Service { worker, entrypoint } => {
                 let deployed = self.workers.router.borrow().named(&worker).cloned();
-                (deployed.ok_or_else(|| format!("The service binding names {worker}, which is not deployed."))?, entrypoint)
+                (
+                    deployed.ok_or_else(|| format!("The service binding names {worker}, which is not deployed."))?,
+                    entrypoint,
+                )
             }
             Target::Network => {
                 let headers = request.headers_mut();
@@ -69,7 +72,12 @@ impl Surroundings {
 }
 
 impl Host for Surroundings {
-    fn fetch(&self, from: Caller, to: Target, request: Request<Body>) -> LocalBoxFuture<'static, Result<Response<Body>, BoxError>> {
+    fn fetch(
+        &self,
+        from: Caller,
+        to: Target,
+        request: Request<Body>,
+    ) -> LocalBoxFuture<'static, Result<Response<Body>, BoxError>> {
         Box::pin(self.clone().send(from, to, request))
     }
 

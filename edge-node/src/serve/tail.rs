@@ -39,7 +39,9 @@ impl Listener {
     }
 
     fn offer(&mut self, event: &Event) {
-        if self.missed > 0 && self.events.try_send(Event { what: What::Missed { events: self.missed }, ..event.clone() }).is_ok() {
+        if self.missed > 0
+            && self.events.try_send(Event { what: What::Missed { events: self.missed }, ..event.clone() }).is_ok()
+        {
             self.missed = 0;
         }
         self.missed += u64::from(self.events.try_send(event.clone()).is_err());
@@ -88,7 +90,11 @@ impl Tail {
     }
 
     /// Writes the events of one Worker, or of all, from this call on.
-    pub fn write_to<W: AsyncWrite + Unpin>(&self, worker: Option<String>, mut out: W) -> impl Future<Output = io::Result<()>> + use<W> {
+    pub fn write_to<W: AsyncWrite + Unpin>(
+        &self,
+        worker: Option<String>,
+        mut out: W,
+    ) -> impl Future<Output = io::Result<()>> + use<W> {
         let (sender, mut events) = mpsc::channel(BACKLOG);
         self.listeners.borrow_mut().push(Listener { worker, events: sender, missed: 0 });
         async move {

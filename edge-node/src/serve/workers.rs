@@ -101,9 +101,11 @@ impl Workers {
 
     pub async fn fetch(&self, deployed: &Deployed, request: Request<Body>, call: Call) -> Response<Body> {
         let Deployed { name, version, worker } = deployed;
-        let heard = self.tail.is_heard(name).then(|| (request.method().to_string(), request.uri().to_string(), Instant::now()));
+        let heard =
+            self.tail.is_heard(name).then(|| (request.method().to_string(), request.uri().to_string(), Instant::now()));
         let response = if self.is_quarantined(deployed) {
-            let message = format!("Version {version} of {name} is in quarantine here: it brought down the serving process.");
+            let message =
+                format!("Version {version} of {name} is in quarantine here: it brought down the serving process.");
             self.tail.tell(name, *version, What::Exception { message });
             text(StatusCode::SERVICE_UNAVAILABLE, "error code: 1102\n")
         } else if call.depth >= LONGEST_CHAIN {
