@@ -57,11 +57,12 @@ impl Instance {
         share: &Rc<Share>,
     ) -> Result<Rc<Self>, (Failure, Refusal)> {
         let refusal = |failure, message| (failure, start::refusal(bundle, None, message));
+        let born = Instant::now();
         let (isolate, tasks) = pool.take_isolate().map_err(|error| refusal(Failure::Limit, error.to_string()))?;
         let turns =
             Turns::new(isolate.context.clone(), pool.host.clone(), bundle.clone(), version, pool.settings.memory);
         isolate.state.borrow_mut().put(turns);
-        let born = Instant::now();
+        pool.scheduler.charge(share, born.elapsed());
         let instance = Rc::new(Self {
             isolate,
             pool: pool.clone(),

@@ -84,7 +84,13 @@ impl Worker {
                 })
             }
             Ok(Answer::Exception) => Failure::Exception.response(),
-            Err(failure) => failure.response(),
+            Err(failure) => {
+                // An isolate that ran out of memory should give it back now.
+                if self.0.warm_instance().is_some_and(|instance| !instance.takes_requests()) {
+                    self.0.evict();
+                }
+                failure.response()
+            }
         }
     }
 }

@@ -72,7 +72,7 @@ fn a_class_is_made_anew_for_each_request_and_entrypoints_have_names() {
         let source = "import { WorkerEntrypoint } from 'cloudflare:workers';
              export default class extends WorkerEntrypoint {
                calls = 0;
-               fetch() { return new Response([++this.calls, this.env.TOKEN, typeof this.ctx.waitUntil]); }
+               fetch() { return new Response([++this.calls, this.env.TOKEN, typeof this.ctx.waitUntil].join()); }
              }
              export const Plain = { fetch: (request, env) => new Response('plain ' + env.TOKEN) };";
         let worker = bench.worker(furnished(source, Syntax::Module));
