@@ -21,7 +21,7 @@ export default {
 };"#;
 
 fn get(lab: &Sandbox, url: &str) -> String {
-    let output = lab.run(&["exec", "newyork", "--", "curl", "-s", "--max-time", "10", "-w", "%{http_code}", url]);
+    let output = lab.run(&["exec", "boston", "--", "curl", "-s", "--max-time", "10", "-w", "%{http_code}", url]);
     String::from_utf8_lossy(&output.stdout).replace('\n', " ")
 }
 
@@ -60,7 +60,7 @@ fn a_bad_worker_harms_only_itself() {
     eventually("the Worker is in quarantine", || get(&lab, "https://bad.edge.test/stuck") == "error code: 1102 503");
     assert_ne!(serving(), before);
     eventually("its neighbour is served from the same PoP", || {
-        let reply = lab.run(&["--json", "request", "newyork", "https://hello.edge.test/"]).stdout;
+        let reply = lab.run(&["--json", "request", "boston", "https://hello.edge.test/"]).stdout;
         serde_json::from_slice::<serde_json::Value>(&reply)
             .is_ok_and(|reply| reply["status"] == 200 && reply["pop"] == "iad")
     });
