@@ -28,6 +28,8 @@ declare module "ext:core/mod.js" {
   export const core: {
     encode(text: string): Uint8Array;
     decode(bytes: Uint8Array): string;
+    serialize(value: unknown): Uint8Array;
+    deserialize(bytes: Uint8Array): any;
     isArrayBuffer(value: unknown): boolean;
     isBoxedPrimitive(value: unknown): boolean;
     isDataView(value: unknown): boolean;

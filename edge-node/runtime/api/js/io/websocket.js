@@ -14,7 +14,7 @@ import { DOMException } from "ext:deno_web/01_dom_exception.js";
 import { fetchFrom } from "ext:io/fetch.js";
 import { bytesOf, isBytes } from "ext:web/bytes.js";
 import { CloseEvent, defineEventHandler, ErrorEvent, Event, EventTarget, MessageEvent } from "ext:web/events.js";
-import { isInstance, lazily } from "ext:workers/lazy.js";
+import { isInstance, lazily, loaded } from "ext:workers/lazy.js";
 
 /** @type {() => typeof import("ext:web/blob.js")} */
 const blob = lazily("ext:web/blob.js");
@@ -150,7 +150,7 @@ export class WebSocket extends EventTarget {
     if (this.#state === CONNECTING) throw new DOMException("The WebSocket is still connecting.", "InvalidStateError");
     if (this.#closeSent) throw new TypeError("Can't call WebSocket send() after close().");
     if (this.#state === CLOSED) return;
-    if (isInstance(data, "ext:web/blob.js", "Blob")) op_channel_send(this.#channel, blob().bytesIn(data));
+    if (isInstance(data, loaded.Blob)) op_channel_send(this.#channel, blob().bytesIn(data));
     else op_channel_send(this.#channel, isBytes(data) ? bytesOf(data) : `${data}`);
   }
 

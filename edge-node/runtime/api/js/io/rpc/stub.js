@@ -9,7 +9,6 @@
  */
 
 /** An object of a class that extends this is passed as a stub, not copied. */
-// oxlint-disable-next-line no-extraneous-class
 export class RpcTarget {}
 
 /** @type {WeakMap<object, Capability>} */
@@ -123,8 +122,8 @@ export function stubOf(capability) {
       disposed = true;
     },
   };
-  // oxlint-disable-next-line no-thenable
   const stub = proxy(guarded, [], {
+    // oxlint-disable-next-line no-thenable
     then: undefined,
     dup: () => stubOf(guarded.dup()),
     [Symbol.dispose]: guarded.release,
@@ -169,7 +168,6 @@ export function holdOn(value) {
   );
 }
 
-// oxlint-disable-next-line no-extraneous-class
 export class RpcStub {
   /** @param {object} target */
   constructor(target) {

@@ -4,7 +4,7 @@ import { core } from "ext:core/mod.js";
 import { DOMException } from "ext:deno_web/01_dom_exception.js";
 import { capabilities, holdOn, RpcTarget, stubOf } from "ext:io/rpc/stub.js";
 import { Headers } from "ext:workers/headers.js";
-import { isInstance, streams } from "ext:workers/lazy.js";
+import { isInstance, loaded, streams } from "ext:workers/lazy.js";
 import { Request } from "ext:workers/request.js";
 import { Response } from "ext:workers/response.js";
 
@@ -104,10 +104,10 @@ export function pack(root, give) {
       const { status, statusText } = value;
       return ["response", value.body, { status, statusText, headers: [...value.headers] }];
     }
-    if (isInstance(value, "ext:deno_web/06_streams.js", "ReadableStream")) {
+    if (isInstance(value, loaded.ReadableStream)) {
       return ["readable", give(streamCapability(value.getReader(), ["read", "cancel"]))];
     }
-    if (isInstance(value, "ext:deno_web/06_streams.js", "WritableStream")) {
+    if (loaded.ReadableStream && value instanceof streams().WritableStream) {
       return ["writable", give(streamCapability(value.getWriter(), ["write", "close", "abort"]))];
     }
     throw new DOMException(`Could not serialize object of type "${value.constructor?.name}".`, "DataCloneError");
