@@ -10,6 +10,10 @@ setNoColorFns(
 
 export const console = new Console(op_log);
 
+// To colour a stack, deno_web would look for Node's modules.
+const { dir } = console;
+console.dir = (value, options) => dir(value, { ...options, colors: false });
+
 /**
  * Tells the console what to show of a class whose fields are private.
  * @template T
