@@ -137,18 +137,15 @@ export function pack(root, give) {
 
 /** @param {Capability} remote */
 function readableOf(remote) {
-  return new (streams().ReadableStream)(
-    {
-      async pull(/** @type {any} */ controller) {
-        const { done, value } = await remote.ask(["read"], []);
-        if (!done) return controller.enqueue(value);
-        remote.release?.();
-        controller.close();
-      },
-      cancel: (/** @type {unknown} */ reason) => remote.ask(["cancel"], [reason]).finally(remote.release),
+  return new (streams().ReadableStream)({
+    async pull(/** @type {any} */ controller) {
+      const { done, value } = await remote.ask(["read"], []);
+      if (!done) return controller.enqueue(value);
+      remote.release?.();
+      controller.close();
     },
-    { highWaterMark: 0 },
-  );
+    cancel: (/** @type {unknown} */ reason) => remote.ask(["cancel"], [reason]).finally(remote.release),
+  });
 }
 
 /** @param {Capability} remote */
