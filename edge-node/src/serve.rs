@@ -131,7 +131,11 @@ fn ingress(state: &StateDir, plan: &Plan, id: NodeId) -> Result<(Sockets, Config
         registry.register_collector(Box::new(Verdicts(counters)));
     }
     let mut limits = Limits::default();
-    limits.connections = descriptors::make_room(limits.connections)?;
+    let room = descriptors::make_room(limits.connections)?;
+    if room < limits.connections {
+        tracing::warn!("the hard limit on descriptors leaves room for {room} connections");
+        limits.connections = room;
+    }
     let (resumption, stateless_reset) = (resumption(plan, id)?, plan.edge.stateless_reset);
     Ok((sockets, Config { identity, certificate, resumption, stateless_reset, limits, registry }))
 }

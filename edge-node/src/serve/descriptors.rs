@@ -14,7 +14,5 @@ pub fn make_room(connections: usize) -> Result<usize> {
         return Ok(connections);
     }
     setrlimit(Resource::RLIMIT_NOFILE, hard, hard).context("cannot raise the limit on descriptors")?;
-    let fit = (hard as usize).saturating_sub(SPARE_DESCRIPTORS).min(connections);
-    tracing::warn!("the hard limit of {hard} descriptors leaves room for {fit} connections");
-    Ok(fit)
+    Ok((hard as usize).saturating_sub(SPARE_DESCRIPTORS).min(connections))
 }
