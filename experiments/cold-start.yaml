@@ -29,6 +29,9 @@ variants:
 sweep:
   steps.*.deploy.path: [subjects/quick-start.js, subjects/slow-start.js]
 
+# A trial has so few frames that its p99 is nearly its worst.
+tolerance: { p99: 10ms }
+
 # The alternative to isolates.
 baseline: { node_processes: 20 }
 

@@ -9,7 +9,7 @@ workers:
   - { name: shop, path: subjects/versioned.js, vars: { VERSION: old } }
 
 probes:
-  - { name: page, protocol: h2, connection: kept, url: "https://shop.edge.test/", every: 5ms, labels: x-version }
+  - { name: page, protocol: h2, connection: kept, url: "https://shop.edge.test/", every: 20ms, labels: x-version }
 
 steps:
   - { at: 200ms, deploy: { name: shop, path: subjects/versioned.js, vars: { VERSION: new } } }
