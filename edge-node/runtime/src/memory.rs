@@ -43,10 +43,6 @@ impl Account {
         Arc::new(Self { limit, ..Self::default() })
     }
 
-    pub fn limit(&self) -> usize {
-        self.limit
-    }
-
     pub fn create_params(self: &Arc<Self>) -> v8::CreateParams {
         // SAFETY: the allocator owns this reference, and gives it back through `drop_account`.
         let allocator = unsafe { v8::new_rust_allocator(Arc::into_raw(self.clone()), &ALLOCATOR) };

@@ -8,18 +8,21 @@ use std::time::Duration;
 use deno_core::{JsRuntime, v8};
 use tokio::sync::mpsc;
 
-const FLAGS: [&str; 4] = [
+const FLAGS: [&str; 5] = [
     // It would map a copy of the built-ins for each isolate.
     "--no-short-builtin-calls",
     // Or every new isolate would wake, seconds later, to collect next to nothing.
     "--no-memory-reducer-for-small-heaps",
-    // A hot loop would spend its CPU limit in slow code while a busy machine holds up the compiler's thread.
-    "--no-concurrent-osr",
+    // While a function is being optimised on another thread, its loops look for an interruption only
+    // once in 2^30 bytes of bytecode, which takes seconds.
+    "--no-concurrent-recompilation",
+    // So a request pays for optimising. Maglev is quick enough for that, and TurboFan is not. Wasm keeps its own.
+    "--no-turbofan",
     // The count of buffers must be right as soon as a collection ends.
     "--no-concurrent-array-buffer-sweeping",
 ];
 
-/// For V8's compilers and collectors. A lab has hundreds of these processes.
+/// For V8's collector and its Wasm compiler. A lab has hundreds of these processes.
 const HELPER_THREADS: u32 = 1;
 
 /// A task, and how long it is to wait.

@@ -23,9 +23,9 @@ const GRACE: Duration = Duration::from_millis(400);
 const GRACE_IN_ALL: Duration = Duration::from_millis(1200);
 
 /// V8 and ICU also allocate where no account sees it. A turn is stopped when the process has grown by
-/// this many memory limits during it, and the process ends at the second figure.
-const GROWTH_TO_STOP: usize = 4;
-const GROWTH_TO_END: usize = 12;
+/// this many bytes during it, and the process ends at the second figure.
+const GROWTH_TO_STOP: usize = 512 << 20;
+const GROWTH_TO_END: usize = 1536 << 20;
 
 /// EX_SOFTWARE
 const EXIT_STATUS: i32 = 70;
@@ -128,8 +128,7 @@ impl Turn {
     /// Returns how long to wait before the next look.
     fn look(&mut self, cpu: Duration, resident: impl FnOnce() -> Option<usize>) -> Duration {
         if let Some(resident) = resident() {
-            let growth = resident.saturating_sub(*self.resident_at_first_look.get_or_insert(resident));
-            match growth / self.account.limit() {
+            match resident.saturating_sub(*self.resident_at_first_look.get_or_insert(resident)) {
                 GROWTH_TO_END.. => end_process("its memory ran away"),
                 GROWTH_TO_STOP.. => self.account.exceed(),
                 _ => {}

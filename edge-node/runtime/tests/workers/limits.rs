@@ -65,6 +65,18 @@ fn a_request_that_uses_up_its_cpu_time_gets_1102_and_the_isolates_others_go_on()
     });
 }
 
+/// It passes through each of V8's tiers on the way. If one ignored the watchdog, the process would end.
+#[test]
+fn a_loop_can_be_stopped_however_often_it_has_run() {
+    run(async |bench| {
+        let limits = Limits { cpu: Duration::from_millis(5), ..Limits::default() };
+        let worker = bench.worker(Bundle { limits, ..handler("request.url; for (;;);") });
+        for _ in 0..30 {
+            assert_1102(&bench, &worker, CPU, "a loop").await;
+        }
+    });
+}
+
 #[test]
 fn time_off_the_cpu_is_not_charged() {
     run(async |bench| {
@@ -101,7 +113,7 @@ fn every_kind_of_memory_counts_and_the_isolate_is_replaced() {
             "for (;;) kept.push(new WebAssembly.Memory({ initial: 0 }));",
             "new WebAssembly.Instance(grow).exports.grow();",
             "kept.push(new Uint8Array(20 << 20)); for (let i = 0; i < 25; i++) kept.push(new Array(1e5).fill(0.5));",
-            "kept.push('ab'.repeat(3e7).toUpperCase()); for (;;) kept.push([]);",
+            "kept.push(new Array(5e6).fill(0.5)); for (;;) kept.push([]);",
         ] {
             let worker = bench.worker(bad(code));
             let (_sender, body) = upload();
