@@ -17,6 +17,7 @@
 //! started, so a dead agent is a dead route.
 
 mod health;
+mod replica;
 mod routes;
 mod service;
 
@@ -25,7 +26,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use edge_bird::Bird;
-use edge_deployments::replica;
 use edge_steering::Steering;
 use edgelab_bundle::Version;
 use edgelab_control::event::EventLog;
@@ -54,7 +54,7 @@ struct Channels {
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn run(state: StateDir, name: &str) -> Result<()> {
-    let lab = Lab::open(state)?;
+    let lab = Arc::new(Lab::open(state)?);
     let server = lab.plan.find_node(name).with_context(|| format!("the Plan has no node `{name}`"))?;
     let events = EventLog::open(&lab.state, name)?;
     let bird = Bird::new(lab.state.node(name));
@@ -90,9 +90,10 @@ pub async fn run(state: StateDir, name: &str) -> Result<()> {
         }
     });
     tokio::select! {
+        biased;
         exit = daemon.wait() => bail!("bird ended: {}", exit?),
         error = steering.follow(serving_receiver, table_sender) => Err(error.into()),
-        result = replica::run(&lab, server, replica) => Ok(result?),
+        result = replica::run(lab.clone(), server, replica) => result,
         result = service::supervise(&lab, name, &healthy_sender, drained, &events, catalogue, &live_sender) => result,
         result = route(&bird, announcer, channels, &events) => result,
         result = control => Ok(result?),
