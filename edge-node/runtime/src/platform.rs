@@ -13,16 +13,16 @@ const FLAGS: [&str; 5] = [
     "--no-short-builtin-calls",
     // Or every new isolate would wake, seconds later, to collect next to nothing.
     "--no-memory-reducer-for-small-heaps",
-    // While a function is being optimised on another thread, its loops look for an interruption only
-    // once in 2^30 bytes of bytecode, which takes seconds.
-    "--no-concurrent-recompilation",
-    // So a request pays for optimising. Maglev is quick enough for that, and TurboFan is not. Wasm keeps its own.
-    "--no-turbofan",
+    // While a function is being optimised on another thread, its loops look for an interruption only once
+    // in 2^30 bytes of bytecode, which takes seconds, unless they are in TurboFan's code. These two flags
+    // move a hot loop straight there, without waiting for a thread that a busy machine may hold up.
+    "--no-maglev",
+    "--no-concurrent-osr",
     // The count of buffers must be right as soon as a collection ends.
     "--no-concurrent-array-buffer-sweeping",
 ];
 
-/// For V8's collector and its Wasm compiler. A lab has hundreds of these processes.
+/// For V8's compilers and collectors. A lab has hundreds of these processes.
 const HELPER_THREADS: u32 = 1;
 
 /// A task, and how long it is to wait.

@@ -90,11 +90,13 @@ fn evaluate<'s>(
     module: Local<'s, v8::Module>,
     blamed: &mut Option<Place>,
 ) -> Option<Local<'s, v8::Value>> {
-    for (specifier, at) in modules::imports(scope, module) {
-        *blamed = Some((at.get_line_number() as usize + 1, at.get_column_number() as usize + 1));
-        imports::load(scope, &specifier)?;
+    for (specifier, offset) in modules::imports(scope, module) {
+        if imports::load(scope, &specifier).is_none() {
+            let at = module.source_offset_to_location(offset);
+            *blamed = Some((at.get_line_number() as usize + 1, at.get_column_number() as usize + 1));
+            return None;
+        }
     }
-    *blamed = None;
     module.instantiate_module2(scope, imports::resolve, refuse_source)?;
     let done = module.evaluate(scope)?.try_cast::<v8::Promise>().ok()?;
     // The refusal tells of a rejection, so the log need not.

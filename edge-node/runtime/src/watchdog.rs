@@ -19,7 +19,7 @@ const TICK: Duration = Duration::from_millis(10);
 
 /// The CPU time for which a stopped turn may go on: in a built-in that V8 cannot interrupt, and in all.
 /// The rest is for the collector, which is slow on a full heap but does come to an end.
-const GRACE: Duration = Duration::from_millis(400);
+const GRACE: Duration = Duration::from_millis(700);
 const GRACE_IN_ALL: Duration = Duration::from_millis(1200);
 
 /// V8 and ICU also allocate where no account sees it. A turn is stopped when the process has grown by

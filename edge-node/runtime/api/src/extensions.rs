@@ -51,6 +51,7 @@ deno_core::extension!(
         "headers.js",
         "lazy.js",
         "outgoing.js",
+        "rehearsal.js",
         "request.js",
         "response.js",
     ],

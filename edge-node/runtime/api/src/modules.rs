@@ -74,15 +74,12 @@ pub fn origin<'s>(scope: &PinScope<'s, '_>, name: &str, is_module: bool) -> Opti
     Some(v8::ScriptOrigin::new(scope, name, 0, 0, false, 0, None, false, false, is_module, None))
 }
 
-/// The specifiers that a module imports, and where in its source.
-pub fn imports(scope: &PinScope, module: Local<Module>) -> Vec<(String, v8::Location)> {
+/// The specifiers that a module imports, and their offsets in its source.
+pub fn imports(scope: &PinScope, module: Local<Module>) -> Vec<(String, i32)> {
     let requests = module.get_module_requests();
     (0..requests.length())
         .filter_map(|index| requests.get(scope, index)?.try_cast::<v8::ModuleRequest>().ok())
-        .map(|request| {
-            let place = module.source_offset_to_location(request.get_source_offset());
-            (request.get_specifier().to_rust_string_lossy(scope), place)
-        })
+        .map(|request| (request.get_specifier().to_rust_string_lossy(scope), request.get_source_offset()))
         .collect()
 }
 

@@ -11,7 +11,8 @@ use crate::turn::{self, Turns};
 use crate::{body, headers, io};
 
 fn exchange(state: &mut OpState, id: u32) -> Result<&mut Exchange, JsErrorBox> {
-    state.borrow_mut::<Turns>().get(ExchangeId(id))
+    let turns = state.try_borrow_mut::<Turns>().ok_or_else(|| JsErrorBox::generic("The isolate has no Worker."))?;
+    turns.get(ExchangeId(id))
 }
 
 #[op2]

@@ -70,9 +70,11 @@ fn a_request_that_uses_up_its_cpu_time_gets_1102_and_the_isolates_others_go_on()
 fn a_loop_can_be_stopped_however_often_it_has_run() {
     run(async |bench| {
         let limits = Limits { cpu: Duration::from_millis(5), ..Limits::default() };
-        let worker = bench.worker(Bundle { limits, ..handler("request.url; for (;;);") });
-        for _ in 0..30 {
-            assert_1102(&bench, &worker, CPU, "a loop").await;
+        for code in ["request.url; for (;;);", "const spin = () => { for (let i = 0; ; i++); }; spin();"] {
+            let worker = bench.worker(Bundle { limits, ..handler(code) });
+            for _ in 0..30 {
+                assert_1102(&bench, &worker, CPU, code).await;
+            }
         }
     });
 }
