@@ -70,7 +70,10 @@ impl Feed<Order, Receipt> {
 
     /// Gives an order, and waits for its receipt.
     pub async fn order(&mut self, order: &Order) -> io::Result<Receipt> {
-        self.send(order).await?;
+        // A bundle can be 64 MiB, and the caller's thread has health checks to make.
+        let order = order.clone();
+        let line = tokio::task::spawn_blocking(move || line(&order)).await??;
+        self.lines.get_mut().write_all(&line).await?;
         self.receive().await?.ok_or_else(|| io::ErrorKind::UnexpectedEof.into())
     }
 }
@@ -89,13 +92,17 @@ impl<Out: Serialize, In: DeserializeOwned> Feed<Out, In> {
     }
 
     pub async fn send(&mut self, message: &Out) -> io::Result<()> {
-        let mut line = serde_json::to_vec(message)?;
-        line.push(b'\n');
-        self.lines.get_mut().write_all(&line).await
+        self.lines.get_mut().write_all(&line(message)?).await
     }
 
     /// `None` once the other end has closed.
     pub async fn receive(&mut self) -> io::Result<Option<In>> {
         Ok(self.lines.next_line().await?.map(|line| serde_json::from_str(&line)).transpose()?)
     }
+}
+
+fn line(message: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    Ok(line)
 }

@@ -27,8 +27,8 @@ const ALLOWED: &[&[c_long]] = &[
     // Its own threads, signals and end.
     &[SYS_set_robust_list, SYS_rseq, SYS_sched_getaffinity, SYS_getpid, SYS_gettid, SYS_exit, SYS_exit_group],
     &[SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn, SYS_sigaltstack, SYS_restart_syscall],
-    // Time and chance.
-    &[SYS_clock_gettime, SYS_clock_getres, SYS_gettimeofday, SYS_getrusage, SYS_getrandom],
+    // Time, chance, and the kernel's version, by which quinn decides whether to batch its packets.
+    &[SYS_clock_gettime, SYS_clock_getres, SYS_gettimeofday, SYS_getrusage, SYS_getrandom, SYS_uname],
 ];
 
 /// Applies to every thread, for good.
