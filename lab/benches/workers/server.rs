@@ -43,7 +43,8 @@ impl Bench {
     }
 
     pub fn workerd_version(&self) -> String {
-        String::from_utf8(Command::new(&self.workerd).arg("--version").output().unwrap().stdout).unwrap().trim().into()
+        let output = Command::new(&self.workerd).arg("--version").output().unwrap();
+        String::from_utf8_lossy(&output.stdout).lines().next().unwrap().into()
     }
 
     fn pinned(&self, program: &Path) -> Command {
