@@ -3,9 +3,12 @@
 //! This crate does no I/O: callers hand it text and get values and text back.
 
 pub mod bird;
+pub mod changes;
 pub mod containerlab;
+pub mod dns;
 mod edge;
 pub mod fault;
+pub mod frr;
 pub mod generate;
 pub mod guest;
 mod load;
@@ -14,6 +17,7 @@ pub mod place;
 pub mod plan;
 pub mod predict;
 pub mod quantity;
+pub mod service;
 pub mod suggest;
 pub mod yaml;
 

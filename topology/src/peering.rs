@@ -1,6 +1,6 @@
 //! A session as one of its speakers sees it. BIRD's configs and the model both take their costs from here.
 
-use crate::plan::{Medium, NodeId, Plan, Relation, Session, Speaker};
+use crate::plan::{NodeId, Plan, Relation, Session, Speaker};
 
 #[derive(Clone, Copy)]
 pub struct Peering<'a> {
@@ -34,10 +34,7 @@ impl<'a> Peering<'a> {
     /// What BGP takes for the distance to the next hop: the one-way delay in microseconds.
     /// Each later provider costs one more, so that a tie goes to the one listed first.
     pub fn cost(&self, plan: &Plan) -> u32 {
-        let delay = match plan[self.session.segment].medium {
-            Medium::LongHaul(line) => (line.rtt / 2).as_micros() as u32,
-            Medium::Bridge => 0,
-        };
+        let delay = (plan[self.session.segment].rtt(self.own.node, self.other.node) / 2).as_micros() as u32;
         // BIRD takes no cost of 0.
         delay.max(1) + self.seniors
     }

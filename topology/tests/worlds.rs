@@ -133,9 +133,9 @@ fn is_valley_free(plan: &Plan, path: &[NodeId]) -> bool {
         let session = plan.sessions_of(hop[0]).find(|session| session.speakers.iter().any(|s| s.node == hop[1]))?;
         match session.speakers.iter().find(|speaker| speaker.node == hop[0])?.neighbour_is {
             Relation::Provider => Some(0),
-            Relation::Peer => Some(1),
+            Relation::Peer | Relation::RouteServer | Relation::Member => Some(1),
             Relation::Customer => Some(2),
-            Relation::Internal => None,
+            Relation::Internal | Relation::Backbone => None,
         }
     };
     let steps: Vec<u8> = path.windows(2).filter_map(step).collect();

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use edge_deployments::client;
 use edgelab_control::message::{AgentRequest, ConductorRequest, InitRequest, WireRequest};
 use edgelab_control::{Lab, StateDir};
-use edgelab_topology::plan::{Medium, NodeId, Role};
+use edgelab_topology::plan::{NodeId, Role, Segment};
 use futures::{StreamExt, stream};
 
 use crate::{netns, registry};
@@ -97,10 +97,7 @@ async fn await_log(lab: &Lab) {
 
 /// Longer than any BGP update is under way: if no router hears one for this long, none is coming.
 fn longest_flight(lab: &Lab) -> Duration {
-    let delays = lab.plan.segments.iter().filter_map(|segment| match segment.medium {
-        Medium::LongHaul(line) => Some(line.rtt + line.jitter),
-        Medium::Bridge => None,
-    });
+    let delays = lab.plan.segments.iter().map(Segment::longest_rtt);
     delays.max().unwrap_or_default() + POLL_INTERVAL
 }
 

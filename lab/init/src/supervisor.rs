@@ -53,7 +53,7 @@ pub fn processes(lab: &Lab, id: NodeId) -> Result<Vec<Process>> {
         Role::Core => vec![ours("edge-node", "edge-node", "core")],
         Role::PopRouter { .. } => vec![ours("the conductor", "edgelab", "conductor")],
         Role::Wire => vec![ours("the wire", "edgelab", "wire")],
-        Role::Client | Role::TransitRouter { .. } | Role::Guest(_) => Vec::new(),
+        Role::Client | Role::TransitRouter { .. } | Role::RouteServer { .. } | Role::Guest(_) => Vec::new(),
     };
     if lab.plan.sessions_of(id).next().is_some() {
         let (output, input) = std::io::pipe().context("cannot make a pipe for BIRD's log")?;

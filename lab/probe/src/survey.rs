@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use edgelab_control::{Lab, Timestamp};
 use edgelab_topology::Plan;
-use edgelab_topology::plan::{Medium, NodeId, Prefix};
+use edgelab_topology::plan::{NodeId, Prefix, Segment};
 use futures::future::try_join_all;
 use serde::{Deserialize, Serialize};
 
@@ -34,10 +34,7 @@ pub async fn catchment(lab: &Lab, prefix: Option<&str>) -> Result<Vec<Row>> {
 
 /// A second, or more in a lab with very slow links.
 fn patience(plan: &Plan) -> Duration {
-    let rtts = plan.segments.iter().filter_map(|segment| match segment.medium {
-        Medium::LongHaul(line) => Some(line.rtt),
-        Medium::Bridge => None,
-    });
+    let rtts = plan.segments.iter().map(Segment::longest_rtt);
     (rtts.max().unwrap_or_default() * 3).max(Duration::from_secs(1))
 }
 

@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, ensure};
 use edgelab_control::Lab;
 use edgelab_topology::Plan;
-use edgelab_topology::plan::{Asn, Medium, Name, Node, NodeId, Role, SERVICE_DOMAIN};
+use edgelab_topology::plan::{Asn, Name, Node, NodeId, Role, SERVICE_DOMAIN, Segment};
 use edgelab_topology::suggest::did_you_mean;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use serde::Serialize;
@@ -105,10 +105,7 @@ fn address(plan: &Plan, target: &str, ipv6: bool) -> Result<IpAddr> {
 }
 
 async fn send_from(lab: &Lab, client: NodeId, target: IpAddr) -> Result<Vec<Vec<Option<Answer>>>> {
-    let rtts = lab.plan.segments.iter().map(|segment| match segment.medium {
-        Medium::LongHaul(line) => line.rtt,
-        Medium::Bridge => Duration::ZERO,
-    });
+    let rtts = lab.plan.segments.iter().map(Segment::longest_rtt);
     let patience = (rtts.max().unwrap_or_default() * 3).max(Duration::from_secs(1));
     let program = std::env::current_exe()?.into();
     let argv = vec![program, "send-trace".into(), target.to_string().into(), patience.as_millis().to_string().into()];

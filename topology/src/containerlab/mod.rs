@@ -75,6 +75,7 @@ fn heading(role: &Role) -> &'static str {
     match role {
         Role::TransitRouter { .. } => "The transits' routers.",
         Role::PopRouter { .. } | Role::Server { .. } => "Each PoP's router, then its servers.",
+        Role::RouteServer { .. } => "The exchanges' route servers.",
         Role::Client => "The clients.",
         Role::Core | Role::Origin { .. } => "The core, then any origins.",
         Role::Guest(_) => "Your own nodes. Each must set up its interfaces as its comment says.",
@@ -125,6 +126,7 @@ fn links(plan: &Plan, segment: &Segment) -> String {
             format!("    # {} to {}: {:.1} ms there and back.", name(0), name(1), line.rtt.as_secs_f64() * 1e3)
         }
         Medium::Bridge => format!("    # The LAN of {}, whose router makes the bridge.", name(0)),
+        Medium::Exchange(_) => format!("    # The exchange {}, whose ports the wire switches between.", name(0)),
     }];
     for (end, port) in segment.ends.iter().filter_map(|end| Some((end, end.port.as_ref()?))) {
         let [near, far] = [(end.node, &end.interface), (port.node, &port.interface)]

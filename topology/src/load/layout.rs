@@ -8,8 +8,8 @@ use super::network::{self, Host, Network, TransitId};
 use super::numbering::{self, MAX_LINKS, MAX_NODES};
 use super::timers::DEFAULT_HOLD_TIME;
 use crate::plan::{
-    self, Addresses, Asn, End, HealthCheck, Line, Medium, Name, Node, NodeId, Place, Plan, Pop, Port, Program,
-    Relation, Role, Segment, SegmentId, Service, Session, Speaker, Transit,
+    self, Addresses, Asn, End, Line, Medium, Name, Node, NodeId, Place, Plan, Pop, Port, Relation, Role, Segment,
+    SegmentId, Session, Speaker, Transit,
 };
 
 const LINK_MTU: u32 = 1500;
@@ -53,10 +53,12 @@ pub fn lay_out(name: Name, network: &Network) -> Result<Plan, TooBig> {
         segments: Vec::new(),
         sessions: Vec::new(),
         prefixes: Vec::new(),
-        services: vec![workers()],
+        services: Vec::new(),
         transits: Vec::new(),
         pops: Vec::new(),
         edge: plan::Edge::default(),
+        exchanges: Vec::new(),
+        dns: None,
     };
     let mut layout = Layout { plan, wire, interfaces: vec![0; nodes], links: 0 };
     network.transits.iter().try_for_each(|transit| layout.transit(transit))?;
@@ -65,7 +67,14 @@ pub fn lay_out(name: Name, network: &Network) -> Result<Plan, TooBig> {
     network.clients.iter().chain(&network.backends).try_for_each(|host| layout.host(host))?;
     // Last, so that a guest changes no other node's addresses.
     network.guests.iter().try_for_each(|guest| layout.guest(guest))?;
-    layout.plan.nodes.push(Node { name: built_in("wire"), role: Role::Wire, place: None, asn: None, addresses: None });
+    layout.plan.nodes.push(Node {
+        name: built_in("wire"),
+        role: Role::Wire,
+        place: None,
+        asn: None,
+        addresses: None,
+        bird: None,
+    });
     Ok(layout.plan)
 }
 
@@ -73,25 +82,9 @@ fn built_in(name: &str) -> Name {
     name.parse().expect("a built-in name is valid")
 }
 
-fn workers() -> Service {
-    Service {
-        name: built_in("workers"),
-        program: Program::Workers,
-        tcp: vec![80, 443],
-        udp: vec![7, 443],
-        health: HealthCheck::Http { port: 80, path: "/cdn-cgi/trace".into() },
-    }
-}
-
-/// Money decides: a customer pays for traffic, a peer is free, and a provider must be paid.
 fn speaker(node: NodeId, neighbour_is: Relation) -> Speaker {
-    let local_pref = match neighbour_is {
-        Relation::Customer => Some(300),
-        Relation::Peer => Some(200),
-        Relation::Provider => Some(100),
-        Relation::Internal => None,
-    };
-    Speaker { node, neighbour_is, local_pref, prepend: 0 }
+    let local_pref = neighbour_is.usual_local_pref();
+    Speaker { node, neighbour_is, local_pref, prepend: 0, communities: Vec::new(), accept: None }
 }
 
 impl Layout {
@@ -102,7 +95,7 @@ impl Layout {
     fn node(&mut self, name: &Name, role: Role, place: &Place, asn: Asn, addresses: Addresses) -> NodeId {
         let id = self.next_node();
         let (name, place) = (name.clone(), Some(place.clone()));
-        self.plan.nodes.push(Node { name, role, place, asn: Some(asn), addresses: Some(addresses) });
+        self.plan.nodes.push(Node { name, role, place, asn: Some(asn), addresses: Some(addresses), bird: None });
         id
     }
 
@@ -161,7 +154,17 @@ impl Layout {
             routers.iter().try_for_each(|&earlier| self.join(earlier, router, Relation::Internal))?;
             routers.push(router);
         }
-        self.plan.transits.push(Transit { name: transit.name.clone(), asn, routers, add_paths: transit.add_paths });
+        self.plan.transits.push(Transit {
+            name: transit.name.clone(),
+            asn,
+            routers,
+            add_paths: transit.add_paths,
+            daemon: plan::Daemon::Bird,
+            validate_origins: false,
+            filter_customers: false,
+            ignores: Vec::new(),
+            communities: Vec::new(),
+        });
         Ok(())
     }
 

@@ -5,6 +5,7 @@
 //! goes on, so that one run finds the faults of every stage.
 
 mod container;
+mod dns;
 mod edge;
 mod guests;
 mod layout;
@@ -14,6 +15,7 @@ mod numbering;
 mod places;
 mod prefixes;
 mod relations;
+mod services;
 mod timers;
 
 use crate::plan::Plan;
@@ -40,6 +42,9 @@ const KEYS: &[&str] = &[
     "origins",
     "guests",
     "links",
+    "workers",
+    "services",
+    "dns",
 ];
 
 /// Checks a topology file, and derives everything that it leaves out.
@@ -59,6 +64,8 @@ fn plan<'a>(root: Value<'a>, settings: &'a [Value<'a>]) -> Option<Plan> {
     let name = file.require("name").and_then(Value::name).or_else(|| "unnamed".parse().ok())?;
     let timers = timers::read(file);
     let edge = edge::read(file);
+    let services = services::read(file);
+    let dns = dns::read(file);
     let exceptions = links::read(file);
     let network = Network::read(file)?;
     let prefixes = prefixes::read(file, &network.pops);
@@ -66,6 +73,8 @@ fn plan<'a>(root: Value<'a>, settings: &'a [Value<'a>]) -> Option<Plan> {
 
     let mut plan = layout::lay_out(name, &network).map_err(|too_big| root.fault(too_big)).ok()?;
     plan.edge = edge;
+    plan.services = services;
+    plan.dns = dns;
     timers.apply(&mut plan, &network.guests);
     links::apply(&exceptions, &mut plan, sound);
     plan.prefixes = prefixes?.into_iter().map(|prefix| prefix.announce(&network.pops, &plan)).collect();

@@ -127,7 +127,15 @@ impl Stated {
             pop: pop.name.clone(),
             to: providers[pop.router.0].clone(),
             prepend: stated.prepend,
+            communities: Vec::new(),
+            standby: false,
         });
-        Prefix { name: self.name, nets: self.nets, announcements: announcements.collect() }
+        Prefix {
+            name: self.name,
+            nets: self.nets,
+            announcements: announcements.collect(),
+            address: Vec::new(),
+            roa: Default::default(),
+        }
     }
 }

@@ -124,6 +124,6 @@ impl Path {
 pub(super) fn one_way(plan: &Plan, segment: SegmentId) -> Duration {
     match plan[segment].medium {
         Medium::LongHaul(line) => line.rtt / 2,
-        Medium::Bridge => Duration::ZERO,
+        Medium::Bridge | Medium::Exchange(_) => Duration::ZERO,
     }
 }

@@ -1,0 +1,1 @@
+//! What faults have done to routing.

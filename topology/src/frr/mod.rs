@@ -1,0 +1,1 @@
+//! The configuration of a transit's router that runs FRR.
