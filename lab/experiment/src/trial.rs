@@ -123,7 +123,8 @@ impl Timing {
         for track in tracks {
             let late = Lateness::of(track.samples.iter().map(|sample| sample.late));
             probes.max_ms = probes.max_ms.max(late.max_ms);
-            if track.protocol == Protocol::Udp {
+            let connects = || track.samples.iter().any(|sample| sample.phases().connect.is_some());
+            if track.protocol == Protocol::Udp || (track.protocol == Protocol::Dns && !connects()) {
                 probes.p99_ms = probes.p99_ms.max(late.p99_ms);
             }
         }

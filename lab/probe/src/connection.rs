@@ -26,6 +26,8 @@ pub(crate) struct Connection {
     pub given_up: Cell<bool>,
     /// The end of its handshake, if it was opened for early data.
     pub greeting: Option<Greeting>,
+    /// The address that was dialled.
+    pub peer: Option<SocketAddr>,
     transport: Transport,
 }
 
@@ -95,6 +97,7 @@ impl Connection {
             rebinds: Cell::default(),
             given_up: Cell::default(),
             greeting: None,
+            peer: None,
             transport,
         }
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::error::Error;
+use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,6 +21,7 @@ use tokio::net::TcpStream;
 
 use crate::FailureKind::{Other, Reset, Tls};
 use crate::connection::{Connection, Sender, quic_failure};
+use crate::lookup::Destination;
 use crate::visitor::{EarlyStream, Greeted, Visitor};
 use crate::{Answer, Download, Failure, FailureKind, Handshake, HttpRequest, Phases, Protocol, Response, Target};
 
@@ -60,6 +62,7 @@ impl Stopwatch {
 
 pub(crate) struct Dialer {
     pub target: Target,
+    pub destination: Destination,
     request: HttpRequest,
     /// For a client that remembers nothing.
     tls: Arc<rustls::ClientConfig>,
@@ -92,7 +95,7 @@ impl Dialer {
         tls.resumption = rustls::client::Resumption::disabled();
         // It writes only if SSLKEYLOGFILE is set.
         tls.key_log = Arc::new(rustls::KeyLogFile::new());
-        Ok(Self { target, request, tls: tls.into(), verifier, body })
+        Ok(Self { destination: Destination::of(&target)?, target, request, tls: tls.into(), verifier, body })
     }
 
     pub fn new_visitor(&self) -> Visitor {
@@ -101,14 +104,26 @@ impl Dialer {
 
     /// With a ticket for early data, it returns before the handshake has ended.
     pub async fn connect(&self, visitor: Option<&Visitor>, watch: &mut Stopwatch) -> Result<Connection, Failure> {
+        let address = self.destination.address();
+        let mut connection = self.connect_to(address, visitor, watch).await?;
+        connection.peer = Some(address);
+        Ok(connection)
+    }
+
+    async fn connect_to(
+        &self,
+        address: SocketAddr,
+        visitor: Option<&Visitor>,
+        watch: &mut Stopwatch,
+    ) -> Result<Connection, Failure> {
         let protocol = self.target.protocol;
         // What an earlier, failed handshake saw is not this one's.
         visitor.map(Visitor::saw_certificate);
         let config = visitor.map_or(&self.tls, |visitor| &visitor.tls).clone();
         if protocol == Protocol::H3 {
-            return self.connect_quic(config, visitor, watch).await;
+            return self.connect_quic(address, config, visitor, watch).await;
         }
-        let tcp = connect_tcp(&self.target, watch).await?;
+        let tcp = connect_tcp(address, watch).await?;
         if !self.request.url.is_secure() {
             return Connection::over_tcp(protocol, tcp).await.map_err(fail(Reset));
         }
@@ -128,14 +143,14 @@ impl Dialer {
     /// Each connection has an endpoint of its own, and so its own source port, as with TCP.
     async fn connect_quic(
         &self,
+        address: SocketAddr,
         tls: Arc<rustls::ClientConfig>,
         visitor: Option<&Visitor>,
         watch: &mut Stopwatch,
     ) -> Result<Connection, Failure> {
         let config = quinn::ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls).map_err(fail(Tls))?));
         let endpoint = quinn::Endpoint::client(self.target.any_source()).map_err(fail(Other))?;
-        let handshake =
-            endpoint.connect_with(config, self.target.address, self.request.url.host()).map_err(fail(Tls))?;
+        let handshake = endpoint.connect_with(config, address, self.request.url.host()).map_err(fail(Tls))?;
         match handshake.into_0rtt() {
             Ok((quic, taken)) => {
                 Connection::over_quic(endpoint, quic, Some(taken.map(Greeted::now).boxed().shared())).await
@@ -187,8 +202,8 @@ impl Dialer {
     }
 }
 
-pub(crate) async fn connect_tcp(target: &Target, watch: &mut Stopwatch) -> Result<TcpStream, Failure> {
-    let tcp = TcpStream::connect(target.address).await.map_err(fail(Other))?;
+pub(crate) async fn connect_tcp(address: SocketAddr, watch: &mut Stopwatch) -> Result<TcpStream, Failure> {
+    let tcp = TcpStream::connect(address).await.map_err(fail(Other))?;
     tcp.set_nodelay(true).map_err(fail(Other))?;
     watch.phases.connect = Some(watch.elapsed());
     Ok(tcp)
@@ -253,7 +268,7 @@ impl Reading {
         // The body of a refusal is no download, and its status says more than its bytes would.
         let body = if matches!(body, Body::Check(_)) && head.status().as_u16() >= 400 { Body::Discard } else { body };
         Self {
-            response: Response { status: head.status().as_u16(), headers, body: Vec::new(), answer },
+            response: Response { status: head.status().as_u16(), headers, body: Vec::new(), answer, peer: over.peer },
             body,
             length: 0,
         }

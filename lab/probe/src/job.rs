@@ -1,23 +1,18 @@
 //! What a probe is asked to do.
 
 use std::fmt;
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use edgelab_control::Timestamp;
-use edgelab_topology::Plan;
-use edgelab_topology::plan::{Prefix, Role, SERVICE_DOMAIN};
-use edgelab_topology::suggest::did_you_mean;
+use edgelab_topology::plan::SERVICE_DOMAIN;
 use http::Uri;
 use serde::{Deserialize, Serialize};
 
-use crate::{Download, Recorded};
-
-const ECHO_PORT: u16 = 7;
-const HTTPS_PORT: u16 = 443;
+use crate::{Download, Recorded, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -27,14 +22,21 @@ pub enum Protocol {
     H1,
     H2,
     H3,
+    Dns,
 }
 
 impl Protocol {
-    pub const WORDS: [(&str, Self); 5] =
-        [("udp", Self::Udp), ("tcp", Self::Tcp), ("h1", Self::H1), ("h2", Self::H2), ("h3", Self::H3)];
+    pub const WORDS: [(&str, Self); 6] = [
+        ("udp", Self::Udp),
+        ("tcp", Self::Tcp),
+        ("h1", Self::H1),
+        ("h2", Self::H2),
+        ("h3", Self::H3),
+        ("dns", Self::Dns),
+    ];
 
     pub fn is_http(self) -> bool {
-        !matches!(self, Self::Udp | Self::Tcp)
+        matches!(self, Self::H1 | Self::H2 | Self::H3)
     }
 }
 
@@ -57,7 +59,11 @@ impl Family {
     }
 
     /// The first address of the family that is asked for, or else the first of all.
-    fn choose(family: Option<Self>, addresses: impl IntoIterator<Item = IpAddr>, owner: &str) -> Result<IpAddr> {
+    pub(crate) fn choose(
+        family: Option<Self>,
+        addresses: impl IntoIterator<Item = IpAddr>,
+        owner: &str,
+    ) -> Result<IpAddr> {
         let wanted = |address: &IpAddr| family.is_none_or(|family| family == Self::of(*address));
         addresses.into_iter().find(wanted).with_context(|| format!("`{owner}` has no address in that family"))
     }
@@ -163,79 +169,6 @@ impl HttpRequest {
     }
 }
 
-/// Where probes go, and what they say. Names are resolved here, so no sample includes a DNS lookup.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Target {
-    pub protocol: Protocol,
-    pub address: SocketAddr,
-    /// `None` for UDP and TCP.
-    pub request: Option<HttpRequest>,
-}
-
-impl Target {
-    /// The UDP echo on a prefix's service address: by default the first prefix.
-    pub fn echo(plan: &Plan, prefix: Option<&str>, family: Option<Family>) -> Result<Self> {
-        let prefix = find_prefix(plan, prefix)?;
-        Ok(Self::echo_at(Family::choose(family, prefix.addresses(), &prefix.name)?))
-    }
-
-    /// The HTTPS port of a prefix's service address, for a handshake alone.
-    pub fn tcp(plan: &Plan, prefix: Option<&str>, family: Option<Family>) -> Result<Self> {
-        let address = (Self::echo(plan, prefix, family)?.address.ip(), HTTPS_PORT).into();
-        Ok(Self { protocol: Protocol::Tcp, address, request: None })
-    }
-
-    pub fn echo_at(address: IpAddr) -> Self {
-        Self { protocol: Protocol::Udp, address: (address, ECHO_PORT).into(), request: None }
-    }
-
-    /// A request to the address that its URL has in the lab.
-    pub fn http(plan: &Plan, protocol: Protocol, request: HttpRequest, family: Option<Family>) -> Result<Self> {
-        let (url, host) = (&request.url, request.url.host());
-        ensure!(protocol.is_http(), "a URL needs h1, h2 or h3");
-        ensure!(protocol != Protocol::H3 || url.is_secure(), "h3 needs an https URL");
-        request.head(protocol).context("that is not an HTTP request")?;
-        let addresses = host.parse().map_or_else(|_| plan.resolve(host), |literal| vec![literal]);
-        ensure!(
-            !addresses.is_empty(),
-            "lab `{}` has no host `{host}`: its names are *.{SERVICE_DOMAIN}, its origins' hosts and its nodes",
-            plan.name
-        );
-        let port = url.0.port_u16().unwrap_or(if url.is_secure() { HTTPS_PORT } else { 80 });
-        let address = (Family::choose(family, addresses, host)?, port).into();
-        Ok(Self { protocol, address, request: Some(request) })
-    }
-
-    /// The same probe, sent to a prefix's service address, a PoP's unicast address, or an origin.
-    pub fn sent_to(mut self, plan: &Plan, name: &str, family: Option<Family>) -> Result<Self> {
-        let prefixes = plan.prefixes.iter().map(|prefix| (&prefix.name, prefix.addresses().collect()));
-        let pops = plan.pops.iter().map(|pop| (&pop.name, pop.unicast.both().to_vec()));
-        let origins = plan.nodes.iter().filter(|node| matches!(node.role, Role::Origin { .. }));
-        let origins = origins.filter_map(|node| Some((&node.name, node.addresses?.both().to_vec())));
-        let places: Vec<_> = prefixes.chain(pops).chain(origins).collect();
-        let Some((name, addresses)) = places.iter().find(|(other, _)| other.eq_ignore_ascii_case(name)) else {
-            let hint = did_you_mean(name, places.iter().map(|(name, _)| &***name));
-            bail!("lab `{}` has no prefix, PoP or origin `{name}`{hint}", plan.name)
-        };
-        self.address.set_ip(Family::choose(family, addresses.iter().copied(), name)?);
-        Ok(self)
-    }
-
-    /// Any local address and port in the target's family.
-    pub(crate) fn any_source(&self) -> SocketAddr {
-        if self.address.is_ipv4() { ([0u8; 4], 0).into() } else { ([0u16; 8], 0).into() }
-    }
-}
-
-fn find_prefix<'a>(plan: &'a Plan, name: Option<&str>) -> Result<&'a Prefix> {
-    let named = |prefix: &&Prefix| name.is_none_or(|name| prefix.name.eq_ignore_ascii_case(name));
-    plan.prefixes.iter().find(named).with_context(|| {
-        let name = name.unwrap_or_default();
-        let hint = did_you_mean(name, plan.prefixes.iter().map(|prefix| &*prefix.name));
-        format!("lab `{}` has no prefix `{name}`{hint}", plan.name)
-    })
-}
-
 /// Probes at a fixed rate.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Series {
@@ -254,6 +187,8 @@ pub struct Series {
     /// How often each kept QUIC connection moves to a new source port.
     pub rebind: Option<Duration>,
     pub recorded: Recorded,
+    /// For a target with a name: the share of its TTL that remains when the first probe is due.
+    pub ttl_left: f64,
 }
 
 impl Series {
@@ -269,6 +204,7 @@ impl Series {
             download: None,
             rebind: None,
             recorded: Recorded::default(),
+            ttl_left: 1.0,
         }
     }
 

@@ -14,24 +14,29 @@
 
 mod connection;
 mod dialer;
+mod dns;
 mod download;
 mod job;
+mod lookup;
 mod pace;
 mod reading;
 mod remote;
 mod sample;
 mod serve;
 mod survey;
+mod target;
 mod tcp;
 mod timing;
 mod udp;
 mod visitor;
 mod web;
 
+pub use dns::{Query, Question};
 pub use download::Download;
-pub use job::{Family, HttpRequest, Protocol, Reuse, Series, Target, Url};
+pub use job::{Family, HttpRequest, Protocol, Reuse, Series, Url};
 pub use reading::{Reading, Recorded};
 pub use remote::{Probe, request};
 pub use sample::{Answer, Failure, FailureKind, Handshake, Phases, Response, Sample, millis};
 pub use serve::serve;
 pub use survey::{Row, await_answers, catchment};
+pub use target::Target;

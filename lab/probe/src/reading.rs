@@ -45,7 +45,7 @@ mod tests {
     fn only_what_is_there_and_well_formed_is_read() {
         let headers = [("long", "x".repeat(500)), ("age", "1.5e1".into()), ("nan", "NaN".into()), ("empty", "".into())];
         let headers = headers.map(|(name, text)| (name.to_owned(), text)).into();
-        let response = Response { status: 503, headers, body: Vec::new(), answer: Answer::default() };
+        let response = Response { status: 503, headers, body: Vec::new(), answer: Answer::default(), peer: None };
         let recorded = Recorded {
             labels: ["status", "absent", "empty", "long"].map(String::from).into(),
             figures: ["long", "nan", "age"].map(String::from).into(),

@@ -58,7 +58,8 @@ impl Probe {
 
 /// One HTTP request from `client`, on a fresh connection.
 pub async fn request(lab: &Lab, client: NodeId, target: Target, timeout: Duration) -> Result<Response> {
-    let attempt = format!("{} from {} to {} failed", target.protocol, lab.plan[client].name, target.address);
+    let place = target.name.clone().unwrap_or_else(|| target.address.to_string());
+    let attempt = format!("{} from {} to {place} failed", target.protocol, lab.plan[client].name);
     let mut process = Process::spawn(lab, client, Task::Request { target, timeout }).await?;
     let mut response = process.read_line::<Result<Response, Failure>>().await?.context(attempt)?;
     process.stream.read_to_end(&mut response.body).await?;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::error::Error;
+use std::net::SocketAddr;
 use std::time::Duration;
 use std::{fmt, io, iter};
 
@@ -64,6 +65,15 @@ pub struct Answer {
     pub readings: Vec<Reading>,
 }
 
+impl Answer {
+    /// A server is named for its PoP, as in `lhr-2`, perhaps with a domain after that.
+    pub(crate) fn from_server(server: Option<String>) -> Self {
+        let host = server.as_ref().and_then(|server| server.split('.').next()?.rsplit_once('-'));
+        let pop = host.filter(|(_, number)| number.parse::<u8>().is_ok()).map(|(pop, _)| pop.to_owned());
+        Self { pop, server, ..Self::default() }
+    }
+}
+
 /// When each part of an exchange ended, from the time that the probe was due. `None` for a part that it did not have.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Phases {
@@ -103,6 +113,8 @@ pub struct Response {
     #[serde(skip)]
     pub body: Vec<u8>,
     pub answer: Answer,
+    /// The address that its connection was made to.
+    pub peer: Option<SocketAddr>,
 }
 
 /// Why a probe had no correct answer.
@@ -132,9 +144,9 @@ pub enum FailureKind {
     /// A QUIC server said that it does not know the connection.
     StatelessReset,
     Tls,
-    /// An HTTP status of 400 or more.
+    /// An HTTP status of 400 or more, or a DNS status other than NOERROR.
     Status,
-    /// A download had a wrong byte, or the wrong length.
+    /// A download had a wrong byte, or the wrong length, or a DNS reply over TCP was to another query.
     Corrupt,
     Other,
 }

@@ -11,9 +11,10 @@ use serde::de::DeserializeOwned;
 
 use crate::dialer::{Body, Dialer};
 use crate::job::{Job, Ready, Task};
+use crate::lookup::Destination;
 use crate::udp::Pinger;
 use crate::web::Client;
-use crate::{Protocol, Series, pace, tcp, timing};
+use crate::{Series, dns, pace, tcp, timing};
 
 /// Takes a job on standard input and answers on standard output. It blocks, and changes its
 /// thread's priority, so it needs a thread of its own.
@@ -27,21 +28,30 @@ pub fn serve() -> Result<()> {
     timing::be_favoured();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     match task {
-        Task::Series(series) if series.target.protocol == Protocol::Udp => {
-            let pinger = Pinger::new(series).context("cannot open a UDP socket")?;
-            pinger.run(await_start(&mut output)?, &mut output)?;
-        }
-        Task::Series(series) if series.target.protocol == Protocol::Tcp => {
-            let probe = async |_, due| tcp::probe(&series.target, due, series.timeout).await;
-            runtime.block_on(pace::run(&series, await_start(&mut output)?, &mut output, probe))?;
+        Task::Series(series) if !series.target.protocol.is_http() => {
+            let destination = Destination::of(&series.target)?;
+            let pinger = series.target.is_datagram().then(|| Pinger::new(series.clone(), destination.clone()));
+            let pinger = pinger.transpose().context("cannot open a UDP socket")?;
+            let start = await_start(&mut output)?;
+            destination.follow(start, series.ttl_left);
+            let over_tcp = async |index: usize, due| match (&series.target.query, destination.address()) {
+                (Some(query), to) => dns::probe_over_tcp(&query.question, index as u16, to, due, series.timeout).await,
+                (None, to) => tcp::probe(to, due, series.timeout).await,
+            };
+            match pinger {
+                Some(pinger) => pinger.run(start, &mut output)?,
+                None => runtime.block_on(pace::run(&series, start, &mut output, over_tcp))?,
+            }
         }
         Task::Series(series) => {
             let body = series.download.map_or(Body::Discard, Body::Check);
             let dialer = Dialer::new(series.target.clone(), &ca_certificate, body)?;
+            let destination = dialer.destination.clone();
             let client = runtime.block_on(Client::prepare(dialer, &series));
             // The runtime goes on meanwhile, or the servers would take the open connections for dead.
             announce_ready(&mut output)?;
             let start = runtime.block_on(runtime.spawn_blocking(read_line))??;
+            destination.follow(start, series.ttl_left);
             runtime.block_on(probe_http(&client, &series, start, &mut output))?;
             // Closing a thousand connections is a burst of frames, which must wait until the caller's trial is over.
             output.flush()?;

@@ -1,4 +1,4 @@
-//! The UDP echo probe.
+//! The probes that are one datagram each way: the echo, and DNS.
 //!
 //! One thread sleeps until a probe is due, sends it, and collects what has come back. The kernel
 //! stamps each reply as it arrives, so it does not matter how much later the thread reads it.
@@ -14,19 +14,23 @@ use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTime
 use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg, setsockopt, sockopt};
 use nix::sys::time::TimeSpec;
 
+use crate::lookup::Destination;
 use crate::serve::Output;
-use crate::{Answer, Failure, FailureKind, Reuse, Sample, Series, timing};
+use crate::{Answer, Failure, FailureKind, Reuse, Sample, Series, dns, timing};
 
 /// The longest that a reply waits to be read.
 const COLLECT_EVERY: Duration = Duration::from_millis(5);
 
 pub(crate) struct Pinger {
     series: Series,
+    destination: Destination,
     epoll: Epoll,
     /// Even when each probe has a socket of its own, this one keeps the kernel's stamping switched on.
     shared: UdpSocket,
-    /// By the time that each was due, which is also its payload.
+    /// By the time that each was due, which is also an echo's payload.
     waiting: BTreeMap<Timestamp, Sent>,
+    /// By DNS id: when the last query that had it was due.
+    asked: Vec<Timestamp>,
 }
 
 struct Sent {
@@ -35,21 +39,22 @@ struct Sent {
 }
 
 impl Pinger {
-    pub fn new(series: Series) -> io::Result<Self> {
+    pub fn new(series: Series, destination: Destination) -> io::Result<Self> {
         let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
         let shared = open(&series, &epoll, Timestamp::default())?;
-        Ok(Self { series, epoll, shared, waiting: BTreeMap::new() })
+        let asked = vec![Timestamp::default(); if series.target.query.is_some() { 1 << u16::BITS } else { 0 }];
+        Ok(Self { series, destination, epoll, shared, waiting: BTreeMap::new(), asked })
     }
 
     pub fn run(mut self, start: Timestamp, output: &mut Output) -> io::Result<()> {
         timing::be_punctual();
-        let mut schedule = self.series.schedule(start).peekable();
+        let mut schedule = self.series.schedule(start).enumerate().peekable();
         while schedule.peek().is_some() || !self.waiting.is_empty() {
             let collect_at = Timestamp::now() + COLLECT_EVERY;
-            timing::sleep_until(schedule.peek().map_or(collect_at, |&due| due.min(collect_at)));
+            timing::sleep_until(schedule.peek().map_or(collect_at, |&(_, due)| due.min(collect_at)));
             let now = Timestamp::now();
-            if let Some(due) = schedule.next_if(|&due| due <= now) {
-                self.send(due, output)?;
+            if let Some((index, due)) = schedule.next_if(|&(_, due)| due <= now) {
+                self.send(index as u16, due, output)?;
             }
             self.collect(output)?;
             self.expire(now, output)?;
@@ -58,11 +63,18 @@ impl Pinger {
         Ok(())
     }
 
-    fn send(&mut self, due: Timestamp, output: &mut Output) -> io::Result<()> {
+    fn send(&mut self, id: u16, due: Timestamp, output: &mut Output) -> io::Result<()> {
         let own_socket =
             (self.series.reuse == Reuse::Fresh).then(|| open(&self.series, &self.epoll, due)).transpose()?;
+        let payload = match &self.series.target.query {
+            Some(query) => {
+                self.asked[usize::from(id)] = due;
+                query.question.ask(id)
+            }
+            None => due.0.to_be_bytes().into(),
+        };
         let late = Timestamp::now().since(due);
-        match own_socket.as_ref().unwrap_or(&self.shared).send_to(&due.0.to_be_bytes(), self.series.target.address) {
+        match own_socket.as_ref().unwrap_or(&self.shared).send_to(&payload, self.destination.address()) {
             Ok(_) => drop(self.waiting.insert(due, Sent { late, own_socket })),
             Err(error) => {
                 output.write(&Sample { due, late, outcome: Err(Failure::new(FailureKind::Other, &error)) })?
@@ -73,23 +85,32 @@ impl Pinger {
 
     /// Reads every reply that has arrived.
     fn collect(&mut self, output: &mut Output) -> io::Result<()> {
-        let (mut ready, mut buffer) = ([EpollEvent::empty()], [0; 128]);
+        let (mut ready, mut buffer) = ([EpollEvent::empty()], [0; dns::MAX_REPLY_BYTES as usize]);
         while self.epoll.wait(&mut ready, EpollTimeout::ZERO)? > 0 {
             let own_socket = self.waiting.get(&Timestamp(ready[0].data())).and_then(|sent| sent.own_socket.as_ref());
             let Ok((length, arrived)) = receive(own_socket.unwrap_or(&self.shared), &mut buffer) else { continue };
-            let Some((server, due)) = parse_reply(&buffer[..length]) else { continue };
+            let Some((due, outcome)) = self.understand(&buffer[..length]) else { continue };
             let Some(Sent { late, .. }) = self.waiting.remove(&due) else { continue };
             let total = arrived.since(due);
-            let pop = server.rsplit_once('-').filter(|(_, number)| number.parse::<u8>().is_ok());
-            let pop = pop.map(|(pop, _)| pop.to_owned());
             let outcome = if total <= self.series.timeout {
-                Ok(Answer { total, pop, server: Some(server.to_owned()), ..Answer::default() })
+                outcome.map(|answer| Answer { total, ..answer })
             } else {
                 Err(Failure::timeout(self.series.timeout))
             };
             output.write(&Sample { due, late, outcome })?;
         }
         Ok(())
+    }
+
+    /// When the probe that a datagram answers was due, and whether the answer is correct.
+    fn understand(&self, datagram: &[u8]) -> Option<(Timestamp, Result<Answer, Failure>)> {
+        match &self.series.target.query {
+            Some(query) => {
+                let reply = query.question.reply_in(datagram)?;
+                Some((self.asked[usize::from(reply.metadata.id)], dns::judge(&reply)))
+            }
+            None => parse_echo(datagram).map(|(server, due)| (due, Ok(Answer::from_server(Some(server.into()))))),
+        }
     }
 
     /// `now` is from before the last collection, so a stall of this thread cannot fail an answered probe.
@@ -133,8 +154,8 @@ fn on_monotonic_clock(stamp: SystemTime) -> Timestamp {
     read().min(read())
 }
 
-/// A reply is the server's name, a space, and the request's bytes.
-fn parse_reply(reply: &[u8]) -> Option<(&str, Timestamp)> {
+/// An echo is the server's name, a space, and the request's bytes.
+fn parse_echo(reply: &[u8]) -> Option<(&str, Timestamp)> {
     let (name, payload) = reply.split_last_chunk()?;
     Some((str::from_utf8(name.strip_suffix(b" ")?).ok()?, Timestamp(u64::from_be_bytes(*payload))))
 }
@@ -145,19 +166,28 @@ mod tests {
     use std::thread;
 
     use super::*;
-    use crate::{Protocol, Target};
+    use crate::{Protocol, Query, Target};
 
-    /// Six probes to an echo that drops the third and garbles the fourth: their samples, and the source ports seen.
-    fn probe_a_faulty_echo(reuse: Reuse) -> (Vec<Sample>, BTreeSet<u16>) {
+    /// Six probes to a server that drops the third and garbles the fourth: their samples, and the source ports seen.
+    fn probe_a_faulty_server(protocol: Protocol, reuse: Reuse) -> (Vec<Sample>, BTreeSet<u16>) {
         let echo = UdpSocket::bind("127.0.0.1:0").unwrap();
-        let target = Target { protocol: Protocol::Udp, address: echo.local_addr().unwrap(), request: None };
+        let query = Query { question: "example.test A".parse().unwrap(), over_tcp: false };
+        let query = Some(query).filter(|_| protocol == Protocol::Dns);
+        let target = Target { query, ..Target::new(protocol, echo.local_addr().unwrap()) };
+        let destination = Destination::of(&target).unwrap();
         let server = thread::spawn(move || {
-            let mut payload = [0; 8];
+            let mut payload = [0; 128];
             let answer = |index| {
-                let (_, from) = echo.recv_from(&mut payload).unwrap();
-                let echoed = if index == 3 { [0xff; 8] } else { payload };
+                let (length, from) = echo.recv_from(&mut payload).unwrap();
+                if index == 3 {
+                    payload[..2].fill(0xff);
+                }
+                let reply = match protocol {
+                    Protocol::Dns => dns::tests::reply_to(&payload[..length], b"sao-paulo-2", |_| {}),
+                    _ => [b"sao-paulo-2 ", &payload[..length]].concat(),
+                };
                 if index != 2 {
-                    echo.send_to(&[b"sao-paulo-2 ", &echoed[..]].concat(), from).unwrap();
+                    echo.send_to(&reply, from).unwrap();
                 }
                 from.port()
             };
@@ -165,7 +195,7 @@ mod tests {
         });
         let series = Series::new(target, reuse, Duration::from_millis(1), 6, Duration::from_secs(2));
         let mut lines = Vec::new();
-        Pinger::new(series).unwrap().run(Timestamp::now(), &mut Output::new(&mut lines)).unwrap();
+        Pinger::new(series, destination).unwrap().run(Timestamp::now(), &mut Output::new(&mut lines)).unwrap();
         let mut samples: Vec<Sample> = serde_json::Deserializer::from_slice(&lines).into_iter().flatten().collect();
         samples.sort_by_key(|sample| sample.due);
         (samples, server.join().unwrap())
@@ -173,8 +203,10 @@ mod tests {
 
     #[test]
     fn every_probe_is_sent_on_schedule_and_accounted_for() {
-        for reuse in [Reuse::Kept, Reuse::Fresh] {
-            let (samples, ports) = probe_a_faulty_echo(reuse);
+        for (protocol, reuse) in
+            [(Protocol::Udp, Reuse::Kept), (Protocol::Udp, Reuse::Fresh), (Protocol::Dns, Reuse::Kept)]
+        {
+            let (samples, ports) = probe_a_faulty_server(protocol, reuse);
             let fates: Vec<_> =
                 samples.iter().map(|s| s.outcome.as_ref().map(|a| a.pop.as_deref()).map_err(|f| f.kind)).collect();
             let (answered, lost) = (Ok(Some("sao-paulo")), Err(FailureKind::Timeout));

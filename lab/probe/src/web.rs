@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::io;
+use std::net::SocketAddr;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -33,11 +34,13 @@ pub(crate) struct Client {
 struct Slot(RefCell<Vec<Rc<Connection>>>);
 
 impl Slot {
-    /// One that was closed in good order is replaced with no failure, as a browser would.
+    /// One that was closed in good order is replaced with no failure, as a browser would. So is one to an
+    /// address that the name no longer has, which still finishes its requests.
     /// One that broke while idle is handed out, so that the next probe reports it.
-    fn take(&self) -> Option<Rc<Connection>> {
+    fn take(&self, address: SocketAddr) -> Option<Rc<Connection>> {
         let mut ready = self.0.borrow_mut();
         ready.retain(|connection| !connection.given_up.get() && connection.ending() != Some(Ok(())));
+        ready.retain(|connection| connection.peer == Some(address));
         if ready.last()?.is_shared() { ready.last().cloned() } else { ready.pop() }
     }
 
@@ -109,7 +112,8 @@ impl Client {
     /// One request, which must end within `timeout` of `due`.
     pub async fn request(&self, index: usize, due: Timestamp, timeout: Duration) -> Result<Response, Failure> {
         let slot = index.checked_rem(self.slots.len()).map(|index| &self.slots[index]);
-        let (mut watch, mut used) = (Stopwatch::new(due), slot.and_then(Slot::take));
+        let mut watch = Stopwatch::new(due);
+        let mut used = slot.and_then(|slot| slot.take(self.dialer.destination.address()));
         let next =
             |idle: &RefCell<VecDeque<_>>| idle.borrow_mut().pop_front().unwrap_or_else(|| self.dialer.new_visitor());
         let visitor = self.visitors.as_ref().map(next);

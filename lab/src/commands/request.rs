@@ -73,7 +73,9 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     let target = Target::http(&lab.plan, protocol, request, family).map_err(bad_input)?;
     let address = target.address;
 
-    let Response { status, headers, body, answer } = edgelab_probe::request(&lab, client, target, args.timeout).await?;
+    let Response { status, headers, body, answer, peer } =
+        edgelab_probe::request(&lab, client, target, args.timeout).await?;
+    let address = peer.unwrap_or(address);
     let Answer { total, phases, pop, server, .. } = answer;
     if context.json {
         let response = json!({

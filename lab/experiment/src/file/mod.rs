@@ -3,6 +3,7 @@
 mod expect;
 mod probes;
 mod sweep;
+mod target;
 mod variants;
 mod workers;
 

@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use anyhow::anyhow;
-use edgelab_probe::{Download, Family, HttpRequest, Protocol, Recorded, Reuse, Series, Target, Url};
+use edgelab_probe::{Download, Protocol, Recorded, Reuse, Series};
 use edgelab_topology::yaml::{Map, Value};
 
-use super::workers::unserved;
+use super::target::token;
 use super::{HOUR, MILLISECOND, Reader, optional};
 use crate::ProbeSet;
 
@@ -22,6 +21,9 @@ const KEYS: &[&str] = &[
     "body",
     "labels",
     "figures",
+    "query",
+    "transport",
+    "port",
     "prefix",
     "family",
     "connection",
@@ -60,7 +62,9 @@ impl Reader {
 
     fn series(&self, map: Map, protocol: Option<Protocol>) -> Option<Series> {
         let connections = map.get("connections").map_or(Some(1), |value| value.integer(1..=MAX_CONNECTIONS));
-        let shortest = if protocol == Some(Protocol::Udp) { MILLISECOND / 10 } else { MILLISECOND };
+        let over_tcp = map.get("transport").is_some_and(|transport| transport.is("tcp"));
+        let is_datagram = protocol == Some(Protocol::Udp) || (protocol == Some(Protocol::Dns) && !over_tcp);
+        let shortest = if is_datagram { MILLISECOND / 10 } else { MILLISECOND };
         let shortest = shortest.max(MILLISECOND / 10 * connections.unwrap_or(1));
         let every = map.require("every").and_then(|value| value.duration_in(shortest..=HOUR));
         let until = optional(map, "until", |value| value.duration_in(MILLISECOND..=self.duration.unwrap_or(HOUR)));
@@ -70,8 +74,11 @@ impl Reader {
         let timeout = map.get("timeout").map_or(Some(over + Duration::from_secs(1)), |value| {
             value.duration_in(over + MILLISECOND..=over + Duration::from_secs(60))
         });
-        let reuse = reuse(map, protocol);
+        let reuse = reuse(map, protocol, is_datagram);
         let target = self.target(map, protocol);
+        if protocol == Some(Protocol::Dns) && timeout? >= every? * u16::MAX.into() {
+            map.get("timeout")?.fault("more queries would wait at once than DNS has ids; shorten this, or send fewer");
+        }
 
         let sending = until?.or(self.duration)?.as_nanos() * u128::from(connections?);
         Some(Series {
@@ -84,45 +91,13 @@ impl Reader {
             download: download?,
             rebind: rebind?,
             recorded: Recorded::default(),
+            ttl_left: 1.0,
         })
-    }
-
-    fn target(&self, probe: Map, protocol: Option<Protocol>) -> Option<Target> {
-        let families = [("ipv4", Family::Ipv4), ("ipv6", Family::Ipv6), ("4", Family::Ipv4), ("6", Family::Ipv6)];
-        let family = optional(probe, "family", |value| value.choice("address family", &families));
-        let url = optional(probe, "url", Value::parse::<Url>);
-        let prefix = optional(probe, "prefix", Value::text);
-        let plan = self.plan.as_ref();
-        let (key, target) = match (protocol?, url?, prefix?) {
-            (Protocol::Udp, None, prefix) => ("prefix", Target::echo(plan?, prefix, family?)),
-            (Protocol::Tcp, None, prefix) => ("prefix", Target::tcp(plan?, prefix, family?)),
-            (Protocol::Udp | Protocol::Tcp, Some(_), _) => {
-                ("url", Err(anyhow!("a UDP or TCP probe goes to a `prefix`, and takes no `url`")))
-            }
-            (_, _, Some(_)) => ("prefix", Err(anyhow!("an HTTP probe goes to its `url`, and takes no `prefix`"))),
-            (protocol, url, None) => {
-                let request = request(probe, url.unwrap_or_else(Url::hello))?;
-                match unserved(&request.url, &self.bundles).filter(|_| probe.get("download").is_none()) {
-                    Some(why) => ("url", Err(anyhow!(why))),
-                    None => ("url", Target::http(plan?, protocol, request, family?)),
-                }
-            }
-        };
-        let target = target.map_err(|error| probe.get(key).unwrap_or(probe.value()).fault(error)).ok()?;
-        let is_plain = target.request.as_ref().is_some_and(|request| !request.url.is_secure());
-        if let Some(resumed) = probe.get("connection").filter(|kind| is_plain && kind.is("resumed")) {
-            return resumed.reject("only an https connection can be resumed");
-        }
-        let Some(to) = probe.get("to") else { return Some(target) };
-        if probe.get("prefix").is_some() {
-            return to.reject("`to` and `prefix` both say where the probe goes; keep one");
-        }
-        target.sent_to(plan?, to.text()?.trim(), family?).map_err(|error| to.fault(error)).ok()
     }
 }
 
 /// Reads `connection`, and refuses the keys that do not go with it or with the protocol.
-fn reuse(probe: Map, protocol: Option<Protocol>) -> Option<Reuse> {
+fn reuse(probe: Map, protocol: Option<Protocol>, is_datagram: bool) -> Option<Reuse> {
     let stated = optional(probe, "connection", |value| {
         value.choice(
             "kind of connection",
@@ -135,8 +110,15 @@ fn reuse(probe: Map, protocol: Option<Protocol>) -> Option<Reuse> {
         ("connections", protocol.is_http() && may_keep, "kept connections of h1, h2 or h3"),
         ("rebind", protocol == Protocol::H3 && may_keep, "kept connections of h3"),
         ("download", protocol.is_http(), "h1, h2 or h3"),
-        ("connection", protocol != Protocol::Tcp || stated == Some(Reuse::Fresh), "the value `fresh` in a TCP probe"),
-        ("connection", protocol != Protocol::Udp || stated != Some(Reuse::Resumed), "`fresh` or `kept` in a UDP probe"),
+        (
+            "connection",
+            protocol.is_http() || is_datagram || stated == Some(Reuse::Fresh),
+            "the value `fresh` in a TCP probe",
+        ),
+        ("connection", !is_datagram || stated != Some(Reuse::Resumed), "`fresh` or `kept` in a UDP probe"),
+        ("query", protocol == Protocol::Dns, "`protocol: dns`"),
+        ("transport", protocol == Protocol::Dns, "`protocol: dns`"),
+        ("port", !protocol.is_http(), "udp, tcp or dns; an HTTP probe's port is in its `url`"),
     ];
     let is_own = protocol.is_http() && probe.get("download").is_none();
     let asks = ["method", "body"].map(|key| (key, is_own, "h1, h2 or h3, and no `download`"));
@@ -146,28 +128,6 @@ fn reuse(probe: Map, protocol: Option<Protocol>) -> Option<Reuse> {
     }
     let keeps = protocol == Protocol::Udp || ["connections", "rebind"].iter().any(|key| probe.get(key).is_some());
     Some(stated.unwrap_or(if keeps { Reuse::Kept } else { Reuse::Fresh }))
-}
-
-/// With a body, the method is POST unless it is stated.
-fn request(probe: Map, url: Url) -> Option<HttpRequest> {
-    let body = optional(probe, "body", Value::text);
-    let method = optional(probe, "method", |value| value.convert("a method, such as `PUT`", token));
-    let header = |(name, value): (Value, Value)| {
-        let printable = |text: &str| (!text.contains(char::is_control)).then(|| text.to_owned());
-        Some((header_name(name)?, value.convert("a header's value, on one line", printable)?))
-    };
-    let headers = Vec::from_iter(probe.get("headers").into_iter().flat_map(Value::entries).map(header));
-    let usual = if body?.is_some() { "POST" } else { "GET" };
-    Some(HttpRequest {
-        method: method?.unwrap_or(usual).to_ascii_uppercase(),
-        url,
-        headers: headers.into_iter().collect::<Option<_>>()?,
-        body: body?.unwrap_or_default().into(),
-    })
-}
-
-fn token(text: &str) -> Option<&str> {
-    Some(text).filter(|text| !text.is_empty() && text.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b)))
 }
 
 pub(super) fn header_name(value: Value) -> Option<String> {

@@ -1,0 +1,113 @@
+//! Where in a lab a probe goes.
+
+use std::net::{IpAddr, SocketAddr};
+
+use anyhow::{Context, Result, bail, ensure};
+use edgelab_topology::Plan;
+use edgelab_topology::plan::{Prefix, Role, SERVICE_DOMAIN};
+use edgelab_topology::suggest::did_you_mean;
+use serde::{Deserialize, Serialize};
+
+use crate::{Family, HttpRequest, Protocol, Query};
+
+const ECHO_PORT: u16 = 7;
+const DNS_PORT: u16 = 53;
+const HTTPS_PORT: u16 = 443;
+
+/// Where probes go, and what they say. No sample includes the lookup of a name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Target {
+    pub protocol: Protocol,
+    pub address: SocketAddr,
+    /// For HTTP.
+    pub request: Option<HttpRequest>,
+    /// For DNS.
+    pub query: Option<Query>,
+    /// Under DNS steering: the name that the client looks up. `address` then gives only the family and the port.
+    pub name: Option<String>,
+}
+
+impl Target {
+    pub(crate) fn new(protocol: Protocol, address: SocketAddr) -> Self {
+        Self { protocol, address, request: None, query: None, name: None }
+    }
+
+    /// The UDP echo on a prefix's service address: by default the first prefix.
+    pub fn echo(plan: &Plan, prefix: Option<&str>, family: Option<Family>) -> Result<Self> {
+        let prefix = find_prefix(plan, prefix)?;
+        Ok(Self::echo_at(Family::choose(family, prefix.addresses(), &prefix.name)?))
+    }
+
+    /// The HTTPS port of a prefix's service address, for a handshake alone.
+    pub fn tcp(plan: &Plan, prefix: Option<&str>, family: Option<Family>) -> Result<Self> {
+        let address = (Self::echo(plan, prefix, family)?.address.ip(), HTTPS_PORT).into();
+        Ok(Self::new(Protocol::Tcp, address))
+    }
+
+    /// A name server on a prefix's service address.
+    pub fn dns(plan: &Plan, query: Query, prefix: Option<&str>, family: Option<Family>) -> Result<Self> {
+        let address = (Self::echo(plan, prefix, family)?.address.ip(), DNS_PORT).into();
+        Ok(Self { query: Some(query), ..Self::new(Protocol::Dns, address) })
+    }
+
+    pub fn echo_at(address: IpAddr) -> Self {
+        Self::new(Protocol::Udp, (address, ECHO_PORT).into())
+    }
+
+    /// A request to the address that its URL has in the lab.
+    pub fn http(plan: &Plan, protocol: Protocol, request: HttpRequest, family: Option<Family>) -> Result<Self> {
+        let (url, host) = (&request.url, request.url.host());
+        ensure!(protocol.is_http(), "a URL needs h1, h2 or h3");
+        ensure!(protocol != Protocol::H3 || url.is_secure(), "h3 needs an https URL");
+        request.head(protocol).context("that is not an HTTP request")?;
+        let addresses = host.parse().map_or_else(|_| plan.resolve(host), |literal| vec![literal]);
+        ensure!(
+            !addresses.is_empty(),
+            "lab `{}` has no host `{host}`: its names are *.{SERVICE_DOMAIN}, its origins' hosts and its nodes",
+            plan.name
+        );
+        let port = url.0.port_u16().unwrap_or(if url.is_secure() { HTTPS_PORT } else { 80 });
+        let address = (Family::choose(family, addresses, host)?, port).into();
+        Ok(Self { request: Some(request), ..Self::new(protocol, address) })
+    }
+
+    /// The same probe, sent to a prefix's service address, a PoP's unicast address, or an origin.
+    pub fn sent_to(mut self, plan: &Plan, name: &str, family: Option<Family>) -> Result<Self> {
+        let prefixes = plan.prefixes.iter().map(|prefix| (&prefix.name, prefix.addresses().collect()));
+        let pops = plan.pops.iter().map(|pop| (&pop.name, pop.unicast.both().to_vec()));
+        let origins = plan.nodes.iter().filter(|node| matches!(node.role, Role::Origin { .. }));
+        let origins = origins.filter_map(|node| Some((&node.name, node.addresses?.both().to_vec())));
+        let places: Vec<_> = prefixes.chain(pops).chain(origins).collect();
+        let Some((name, addresses)) = places.iter().find(|(other, _)| other.eq_ignore_ascii_case(name)) else {
+            let hint = did_you_mean(name, places.iter().map(|(name, _)| &***name));
+            bail!("lab `{}` has no prefix, PoP or origin `{name}`{hint}", plan.name)
+        };
+        self.address.set_ip(Family::choose(family, addresses.iter().copied(), name)?);
+        Ok(self)
+    }
+
+    /// The same probe, sent to a prefix's service address.
+    pub fn on_prefix(mut self, plan: &Plan, prefix: &str, family: Option<Family>) -> Result<Self> {
+        self.address.set_ip(Self::echo(plan, Some(prefix), family)?.address.ip());
+        Ok(self)
+    }
+
+    /// Whether a probe is one datagram each way, which the kernel times.
+    pub fn is_datagram(&self) -> bool {
+        self.protocol == Protocol::Udp || self.query.as_ref().is_some_and(|query| !query.over_tcp)
+    }
+
+    /// Any local address and port in the target's family.
+    pub(crate) fn any_source(&self) -> SocketAddr {
+        if self.address.is_ipv4() { ([0u8; 4], 0).into() } else { ([0u16; 8], 0).into() }
+    }
+}
+
+fn find_prefix<'a>(plan: &'a Plan, name: Option<&str>) -> Result<&'a Prefix> {
+    let named = |prefix: &&Prefix| name.is_none_or(|name| prefix.name.eq_ignore_ascii_case(name));
+    plan.prefixes.iter().find(named).with_context(|| {
+        let name = name.unwrap_or_default();
+        let hint = did_you_mean(name, plan.prefixes.iter().map(|prefix| &*prefix.name));
+        format!("lab `{}` has no prefix `{name}`{hint}", plan.name)
+    })
+}
