@@ -32,8 +32,9 @@ bench: build ## Measure speed and memory. Keep the machine idle
 results: build ## Run the shipped experiments, or ONLY=NAME, into results/. Keep the machine idle
 	@scripts/results $(ONLY)
 
-image: build ## Build the nodes' image, and what `containerlab deploy -t containerlab/NAME.clab.yml` needs
-	@$(SUDO) env DOCKER_HOST="$${DOCKER_HOST:-}" $(EDGELAB) image
+image: build ## Build the image of `world` or TOPOLOGY, and what `containerlab deploy -t containerlab/NAME.clab.yml` needs
+	@. scripts/env.sh && . scripts/packages.sh && need_packages_of "$(TOPOLOGY)"
+	@$(SUDO) env DOCKER_HOST="$${DOCKER_HOST:-}" $(EDGELAB) image -- "$(TOPOLOGY)"
 	@for example in topology/examples/*.yaml; do $(EDGELAB) render "$$example" --out containerlab --force >/dev/null; done
 
 dist: build ## Pack a tarball that runs from anywhere, in dist/

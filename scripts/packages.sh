@@ -20,22 +20,53 @@ install_packages() {
     return 1
   fi
   echo "setup: install $*" >&2
-  # Debian starts a daemon when it installs one. The lab runs its own copies, so the system's
-  # units are masked while they are installed, and disabled afterwards.
-  local package units=()
-  for package; do
-    case $package in
-      bird2) units+=(bird.service) ;;
-      docker.io) units+=(docker.service docker.socket containerd.service) ;;
-    esac
+  local before
+  before=$(installed_packages)
+  # Debian starts a daemon when it installs one, unless this policy forbids it. The lab runs its own
+  # copies. The policy binds only this installation, so it does no harm if an interruption leaves it.
+  # shellcheck disable=SC2016 # the policy expands it
+  local policy=/usr/sbin/policy-rc.d rule='[ -z "$EDGELAB_INSTALLING" ] || exit 101'
+  [[ -e $policy ]] || printf '#!/bin/sh\n%s\n' "$rule" | as_root install -m 755 /dev/stdin $policy
+  local quietly=(env EDGELAB_INSTALLING=1 DEBIAN_FRONTEND=noninteractive) status=0
+  {
+    as_root "${quietly[@]}" dpkg --configure -a && # finishes an installation that was interrupted
+      as_root apt-get update -qq &&
+      as_root "${quietly[@]}" apt-get install -qq -y --no-remove --no-install-recommends "$@" >/dev/null
+  } || status=$?
+  if grep -qxF "$rule" $policy; then as_root rm $policy; fi
+
+  local package
+  for package in $(comm -13 <(echo "$before") <(installed_packages)); do
+    disable_services "$package"
   done
-  [[ -d /run/systemd/system ]] || units=()
-  ((${#units[@]} == 0)) || as_root systemctl --quiet mask --runtime "${units[@]}"
-  as_root dpkg --configure -a # finishes an installation that was interrupted
-  as_root apt-get update -qq
-  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@" >/dev/null
-  if ((${#units[@]})); then
-    as_root systemctl --quiet unmask --runtime "${units[@]}"
-    as_root systemctl --quiet disable "${units[@]}"
-  fi
+  return $status
+}
+
+installed_packages() {
+  dpkg-query -W -f '${db:Status-Status} ${binary:Package}\n' | sed -n 's/^installed //p' | sort
+}
+
+# disable_services PACKAGE: keeps its daemons from starting at the next boot. It also stops them,
+# since a machine that has a policy of its own may have let them start.
+disable_services() {
+  local file now=()
+  [[ ! -d /run/systemd/system ]] || now=(--now)
+  while read -r file; do
+    if [[ $file == /etc/init.d/* ]]; then
+      # It fails for a script that no runlevel starts.
+      as_root update-rc.d "${file##*/}" disable &>/dev/null || true
+    elif command -v systemctl >/dev/null && grep -qs '^\[Install\]' "$file"; then
+      as_root systemctl --quiet disable "${now[@]}" "${file##*/}"
+    fi
+  done < <(dpkg -L "$1" | grep -E '^/etc/init\.d/.|/systemd/system/[^/@]+\.(service|socket|timer)$')
+}
+
+# need_packages_of FILE: installs what a topology or an experiment needs beyond BIRD, and lacks.
+need_packages_of() {
+  local missing
+  # `doctor` fails when anything is missing. If the file is at fault, the command that uses it will say so.
+  mapfile -t missing < <({ target/release/edgelab doctor --json -- "$1" 2>/dev/null || true; } | node -e '
+    const checks = JSON.parse(fs.readFileSync(0, "utf8") || "[]");
+    for (const name of new Set(checks.map(check => check.package).filter(Boolean))) console.log(name)')
+  ((${#missing[@]} == 0)) || install_packages "${missing[@]}"
 }

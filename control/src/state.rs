@@ -4,6 +4,7 @@
 //! plan.json                    the Plan
 //! ca.pem  tls.pem  tls.key     the lab's CA, and the certificate that servers and origins present
 //! etc/                         files that cover the system's inside a node, so that names resolve in the lab
+//! services/                    the files of the user's own services, before their placeholders are filled
 //! nodes/NAME/*.sock            a control socket for each process, and BIRD's own
 //! nodes/NAME/log               what the node's processes print
 //! nodes/NAME/events.jsonl      what they did, and when
@@ -15,6 +16,7 @@
 //!
 //! The folder's owner owns the lab, and nobody else but root can enter it.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::fs::{MetadataExt, lchown};
@@ -23,6 +25,8 @@ use std::path::{Path, PathBuf};
 use edgelab_topology::Plan;
 
 use crate::{Error, Result, failed_to};
+
+const SERVICE_FILES: &str = "services";
 
 /// The paths inside one lab's state folder.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -81,6 +85,40 @@ impl StateDir {
         let path = self.plan_file();
         let json = fs::read(&path).map_err(failed_to("read", &path))?;
         serde_json::from_slice(&json).map_err(|source| Error::Format { path, source })
+    }
+
+    /// The files of the user's own services, by their paths from the topology's folder.
+    pub fn read_service_files(&self) -> Result<BTreeMap<String, Vec<u8>>> {
+        let (root, mut files) = (self.0.join(SERVICE_FILES), BTreeMap::new());
+        let mut folders = Vec::from_iter(root.exists().then(|| root.clone()));
+        while let Some(folder) = folders.pop() {
+            for entry in fs::read_dir(&folder).map_err(failed_to("list", &folder))? {
+                let path = entry.map_err(failed_to("list", &folder))?.path();
+                if path.is_dir() {
+                    folders.push(path);
+                } else {
+                    let name = path.strip_prefix(&root).unwrap_or(&path).to_string_lossy().into_owned();
+                    files.insert(name, fs::read(&path).map_err(failed_to("read", &path))?);
+                }
+            }
+        }
+        Ok(files)
+    }
+
+    /// Replaces them all.
+    pub fn write_service_files(&self, files: &BTreeMap<String, Vec<u8>>) -> Result<()> {
+        let root = self.0.join(SERVICE_FILES);
+        if root.exists() {
+            fs::remove_dir_all(&root).map_err(failed_to("remove", &root))?;
+        }
+        for (name, contents) in files {
+            let path = root.join(name);
+            let folder = path.parent().unwrap_or(&root);
+            fs::create_dir_all(folder).map_err(failed_to("make", folder))?;
+            fs::write(&path, contents).map_err(failed_to("write", &path))?;
+            path.ancestors().take_while(|made| made.starts_with(&root)).try_for_each(|made| self.hand_over(made))?;
+        }
+        Ok(())
     }
 
     /// The last `lines` lines of a log. Empty if there is no such log.

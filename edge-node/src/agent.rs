@@ -1,4 +1,4 @@
-//! A server's agent. It serves nothing itself: it supervises, and turns health into routes.
+//! A server's agent. It supervises, and turns health into routes.
 //!
 //! ```text
 //!  relay ◄──► replica ──► fresh ──┐
@@ -11,7 +11,10 @@
 //!                               └───────── table ◄─────────┘
 //! ```
 //!
-//! On SIGTERM it drains, lets the serving process finish its requests, and ends.
+//! There is a `service` for Workers, and one for each of the user's own. Without Workers there is no
+//! replica, and the agent answers the UDP echo itself.
+//!
+//! On SIGTERM it drains, lets the services finish their requests, and ends.
 //!
 //! If BIRD or any task ends, so does the agent. The node's init then ends all that the agent
 //! started, so a dead agent is a dead route.
@@ -27,7 +30,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use edge_bird::Bird;
 use edge_steering::Steering;
-use edgelab_bundle::Version;
 use edgelab_control::event::EventLog;
 use edgelab_control::message::{AgentRequest, AgentStatus};
 use edgelab_control::{Lab, StateDir, socket};
@@ -64,10 +66,8 @@ pub async fn run(state: StateDir, name: &str) -> Result<()> {
 
     let (order_sender, orders) = mpsc::channel(8);
     let (healthy_sender, healthy) = watch::channel(false);
-    let (catalogue_sender, catalogue) = watch::channel(Arc::default());
-    let (live_sender, live) = watch::channel(Version::default());
+    let services = service::Server::new(&lab, server, &events, healthy_sender);
     let (fresh_sender, fresh) = watch::channel(false);
-    let replica = replica::Channels { catalogue: catalogue_sender, live, fresh: fresh_sender };
     let (table_sender, table) = watch::channel(None);
     let (serving, serving_receiver) = watch::channel(false);
     let (leave, leaving) = watch::channel(false);
@@ -93,8 +93,8 @@ pub async fn run(state: StateDir, name: &str) -> Result<()> {
         biased;
         exit = daemon.wait() => bail!("bird ended: {}", exit?),
         error = steering.follow(serving_receiver, table_sender) => Err(error.into()),
-        result = replica::run(lab.clone(), server, replica) => result,
-        result = service::supervise(&lab, name, &healthy_sender, drained, &events, catalogue, &live_sender) => result,
+        Err(error) = edge_ingress::echo_alone(name), if !lab.plan.has_workers() => Err(error.into()),
+        result = services.supervise(drained, &fresh_sender) => result,
         result = route(&bird, announcer, channels, &events) => result,
         result = control => Ok(result?),
     }

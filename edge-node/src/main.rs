@@ -14,7 +14,7 @@ use edgelab_control::StateDir;
 #[derive(Parser)]
 #[command(version)]
 enum Role {
-    /// The agent of a server: its XDP program, its BIRD and its serving process
+    /// The agent of a server: its XDP program, its BIRD and its services
     Server(InNode),
     /// The core: the primary of the log of deployments
     Core(InNode),

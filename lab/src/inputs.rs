@@ -1,5 +1,7 @@
 //! Finding and reading the user's files, and those that are shipped inside this program.
 
+mod service_files;
+
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -74,7 +76,8 @@ impl Input {
                 origin_workers.push((node.name.clone(), script));
             }
         }
-        Ok(Blueprint { plan, origin_workers })
+        let service_files = service_files::read(self, &plan)?;
+        Ok(Blueprint { plan, service_files, origin_workers })
     }
 
     fn folder(&self) -> &Path {

@@ -60,7 +60,7 @@ pub async fn bring_up(blueprint: &Blueprint, choice: BackendChoice, progress: &P
     edgelab_backends::capacity::check(&blueprint.plan)?;
     let backend = choice.decide(&blueprint.plan, progress)?;
     if backend == Backend::Containerlab {
-        containerlab::ensure_image(&Docker::from_env(), || progress.step("Building the nodes' image"))?;
+        containerlab::ensure_image(&Docker::from_env(), blueprint, || progress.step("Building the nodes' image"))?;
     }
     let (name, nodes) = (&blueprint.plan.name, blueprint.plan.nodes.len());
     let interruption = interrupted()?;

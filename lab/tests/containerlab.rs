@@ -33,6 +33,9 @@ fn the_generated_files_are_current() {
     let sandbox = Sandbox::without_root();
     for example in fs::read_dir("../topology/examples").unwrap() {
         let example = example.unwrap().path().canonicalize().unwrap();
+        if example.is_dir() {
+            continue;
+        }
         let rendered = sandbox.json(&["render", example.to_str().unwrap(), "--out", "."]);
         let file = rendered["file"].as_str().unwrap();
         let committed = fs::read_to_string(Path::new("../containerlab").join(file)).unwrap_or_default();

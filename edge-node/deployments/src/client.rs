@@ -99,6 +99,9 @@ async fn status(lab: &Lab, request: &Request) -> Result<Status> {
 }
 
 async fn call(lab: &Lab, request: &Request) -> Result<Reply> {
+    if !lab.plan.has_workers() {
+        return Err(Error::NoWorkers);
+    }
     let core = &lab.plan[core_of(&lab.plan).ok_or(Error::NoCore)?].name;
     let mut first_failure = None;
     loop {

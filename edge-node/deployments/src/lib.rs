@@ -34,6 +34,8 @@ pub enum Error {
     Refused(String),
     #[error("this lab has no core, so nothing can be deployed to it")]
     NoCore,
+    #[error("this lab runs no Workers, since its topology says `workers: false`")]
+    NoWorkers,
     #[error(transparent)]
     Control(#[from] edgelab_control::Error),
     #[error(transparent)]
@@ -42,7 +44,7 @@ pub enum Error {
 
 impl Error {
     pub fn is_bad_input(&self) -> bool {
-        matches!(self, Self::Refused(_) | Self::NoCore)
+        matches!(self, Self::Refused(_) | Self::NoCore | Self::NoWorkers)
     }
 }
 

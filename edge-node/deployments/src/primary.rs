@@ -25,6 +25,9 @@ type Caller = oneshot::Sender<Outcome<Request>>;
 
 /// Returns only if it cannot go on.
 pub async fn run(lab: &Lab) -> Result<()> {
+    if !lab.plan.has_workers() {
+        return std::future::pending().await;
+    }
     let core = core_of(&lab.plan).ok_or(Error::NoCore)?;
     let mut node = Node::start(lab, core)?;
     if node.store.head().version == Version(0) {

@@ -8,6 +8,9 @@ use crate::node::Node;
 
 /// Returns only if it cannot go on.
 pub async fn run(lab: &Lab, router: NodeId) -> Result<()> {
+    if !lab.plan.has_workers() {
+        return std::future::pending().await;
+    }
     let mut node = Node::start(lab, router)?;
     loop {
         let input = node.next().await;

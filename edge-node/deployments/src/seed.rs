@@ -18,6 +18,9 @@ use crate::store::{MAGIC, Store};
 /// Gives the core, each PoP's router and each server an identity, and a log that holds `hello`. So a new lab
 /// serves without waiting for a route to its core, and also where it will never have one.
 pub fn seed(plan: &Plan, state: &StateDir) -> Result<()> {
+    if !plan.has_workers() {
+        return Ok(());
+    }
     let authority = Authority::generate().map_err(io::Error::other)?;
     let log = [MAGIC, hello().bytes()].concat();
     for node in &plan.nodes {

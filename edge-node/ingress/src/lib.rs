@@ -148,3 +148,8 @@ pub async fn serve_plain(
     }
     Ok(())
 }
+
+/// The UDP echo alone, for a server that has no Workers.
+pub async fn echo_alone(server: &str) -> Result<std::convert::Infallible, Error> {
+    Ok(echo::serve(sockets::echo()?, server).await?)
+}

@@ -76,6 +76,13 @@ impl Sockets {
     }
 }
 
+/// The socket of the UDP echo, without the others.
+pub(crate) fn echo() -> Result<UdpSocket, Error> {
+    let port = Ports::STANDARD.echo;
+    let socket = open(Type::DGRAM, (Ipv6Addr::UNSPECIFIED, port).into(), None);
+    Ok(socket.map_err(|source| Error::Listen { protocol: "UDP", port, source })?.into())
+}
+
 fn open(kind: Type, address: SocketAddr, interface: Option<&str>) -> io::Result<Socket> {
     let socket = Socket::new(Domain::for_address(address), kind.nonblocking(), None)?;
     if address.is_ipv6() {

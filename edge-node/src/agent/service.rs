@@ -1,32 +1,30 @@
-//! Running the serving process, and checking that it serves.
+//! Running a server's services, and checking that they serve. The server is healthy while all of them are.
 
+mod check;
+mod command;
 mod feed;
+mod quarters;
+mod workers;
 
-use std::future::pending;
-use std::io;
-use std::net::Ipv4Addr;
-use std::os::unix::process::ExitStatusExt;
-use std::pin::pin;
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use edge_deployments::Catalogue;
-use edgelab_bundle::Version;
-use edgelab_bundle::feed::{Feed, Order, Receipt};
+use anyhow::{Context, Result};
 use edgelab_control::Lab;
 use edgelab_control::event::EventLog;
-use edgelab_topology::plan::{HealthCheck, SERVICE_DOMAIN};
+use edgelab_topology::plan::{Name, NodeId};
+use edgelab_topology::service::{Program, Service};
+use futures::FutureExt;
+use futures::future::try_join_all;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
-use tokio::process::{Child, Command};
+use tokio::process::Child;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use super::health::Health;
-use crate::beacon::Beacon;
 
 const INTERVAL_WHEN_WELL: Duration = Duration::from_millis(500);
 const INTERVAL_WHEN_IN_DOUBT: Duration = Duration::from_millis(20);
@@ -36,114 +34,112 @@ const STUCK_AFTER: Duration = Duration::from_secs(5);
 /// A little more than the serving process gives its requests.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(35);
 
-/// Restarts the serving process whenever it ends or sticks. One that never served is an error.
-/// Once `stop` completes, it lets the process finish its requests, and returns.
-///
-/// It keeps the process's Workers in step with `catalogue`, and says in `live` how far it has got.
-pub async fn supervise(
-    lab: &Lab,
-    name: &str,
-    healthy: &watch::Sender<bool>,
-    stop: impl Future<Output = ()>,
-    events: &EventLog,
-    mut catalogue: watch::Receiver<Arc<Catalogue>>,
-    live: &watch::Sender<Version>,
-) -> Result<()> {
-    let (beacon, mut quarantined) = (Beacon::of(&lab.state, name), Vec::new());
-    let report = |health: &Health| {
-        let now = health.is_healthy();
-        if healthy.send_if_modified(|before| std::mem::replace(before, now) != now) {
-            events.record(if now { "healthy" } else { "unhealthy" }, "");
-        }
-    };
-    let (mut health, mut stop) = (Health::default(), pin!(stop));
-    loop {
-        let (mut process, feed) = start(lab, name).context("cannot start the serving process")?;
-        let feeding = async {
-            // A feed fails when its process ends, and that is seen below.
-            feed::keep_in_step(feed, &quarantined, &mut catalogue, live).await.ok();
-            pending().await
-        };
-        let mut last_pass: Option<Instant> = None;
-        let stuck = async {
-            while last_pass.is_none_or(|at| at.elapsed() < STUCK_AFTER) {
-                let passed = all_pass(lab).await;
-                if passed {
-                    health.passed(*last_pass.insert(Instant::now()));
-                } else {
-                    health.failed(Instant::now());
-                }
-                report(&health);
-                if passed && health.is_healthy() {
-                    sleep(INTERVAL_WHEN_WELL * lab.plan.slowdown()).await;
-                    // The agent may itself have been frozen meanwhile, which is not the process's fault.
-                    last_pass = Some(Instant::now());
-                } else {
-                    sleep(INTERVAL_WHEN_IN_DOUBT).await;
-                }
+/// What the supervisors of one server's services share.
+pub struct Server<'a> {
+    lab: &'a Arc<Lab>,
+    id: NodeId,
+    events: &'a EventLog,
+    healthy: watch::Sender<bool>,
+    unhealthy: RefCell<BTreeSet<&'a Name>>,
+}
+
+impl<'a> Server<'a> {
+    pub fn new(lab: &'a Arc<Lab>, id: NodeId, events: &'a EventLog, healthy: watch::Sender<bool>) -> Self {
+        let unhealthy = RefCell::new(lab.plan.services.iter().map(|service| &service.name).collect());
+        healthy.send_replace(lab.plan.services.is_empty());
+        Self { lab, id, events, healthy, unhealthy }
+    }
+
+    /// Keeps every service running. Once `stop` completes, it lets them finish their work, and returns.
+    /// `fresh` says whether the server has the newest Workers, as one that runs none always does.
+    pub async fn supervise(&self, stop: impl Future<Output = ()>, fresh: &watch::Sender<bool>) -> Result<()> {
+        let stop = stop.shared();
+        let own = self.lab.plan.commands().enumerate();
+        let own =
+            own.map(|(index, (service, command))| command::supervise(self, service, command, index, stop.clone()));
+        let built_in = async {
+            if let Some(service) = self.lab.plan.services.iter().find(|service| service.program == Program::Workers) {
+                return workers::run(self, service, fresh, stop.clone()).await;
             }
+            fresh.send_replace(true);
+            stop.clone().await;
+            Ok(())
         };
-        let mut feeding = Box::pin(feeding);
-        let exit = tokio::select! {
-            exit = process.wait() => Some(exit?),
-            () = stuck => None,
-            never = &mut feeding => never,
-            () = &mut stop => return shut_down(process).await,
-        };
-        drop(feeding);
-        let ending = exit.map_or("is stuck".to_owned(), |exit| format!("ended: {exit}"));
-        health.fell(Instant::now());
-        report(&health);
-        // It has to let go of the ports first. One that has ended already gives an error.
-        process.kill().await.ok();
+        tokio::try_join!(built_in, try_join_all(own)).map(drop)
+    }
 
-        // SIGKILL comes from outside, and finds whichever Worker happens to run.
-        let killed = exit.is_some_and(|exit| exit.signal() == Some(Signal::SIGKILL as i32));
-        if let Some(culprit) = beacon.take().filter(|_| !killed) {
-            let workers = &catalogue.borrow().workers;
-            let worker =
-                workers.iter().find(|(_, (version, _))| *version == culprit).map_or("a Worker", |(name, _)| name);
-            tracing::warn!("version {culprit} of {worker} brought down the serving process, and is now in quarantine");
-            events.record("quarantined", format!("{worker} {culprit}"));
-            quarantined.push(culprit);
-            // The cause is gone, so the server need not earn trust again.
-            health = Health::default();
+    fn name(&self) -> &'a Name {
+        &self.lab.plan[self.id].name
+    }
+}
+
+/// One service's health, as it tells on the server's.
+struct Watch<'a, 'b> {
+    server: &'b Server<'a>,
+    service: &'a Service,
+    health: Health,
+    /// When the present process last passed a check.
+    last_pass: Option<Instant>,
+}
+
+impl<'a, 'b> Watch<'a, 'b> {
+    fn new(server: &'b Server<'a>, service: &'a Service) -> Self {
+        Self { server, service, health: Health::default(), last_pass: None }
+    }
+
+    /// Checks a new process until it is stuck, or has not passed within `start_within`. Returns its last failure.
+    async fn until_stuck(&mut self, start_within: Duration, check: impl AsyncFn() -> Result<()>) -> anyhow::Error {
+        let started = Instant::now();
+        self.last_pass = None;
+        loop {
+            let outcome = timeout(TIMEOUT, check()).await.unwrap_or_else(|_| Err(anyhow::anyhow!("no answer in time")));
+            match outcome {
+                Ok(()) => self.health.passed(*self.last_pass.insert(Instant::now())),
+                Err(_) => self.health.failed(Instant::now()),
+            }
+            self.report();
+            match outcome {
+                Ok(()) if self.health.is_healthy() => {
+                    sleep(INTERVAL_WHEN_WELL * self.server.lab.plan.slowdown()).await;
+                    // The agent may itself have been frozen meanwhile, which is not the process's fault.
+                    self.last_pass = Some(Instant::now());
+                }
+                Err(error)
+                    if self.last_pass.map_or(started.elapsed() > start_within, |at| at.elapsed() > STUCK_AFTER) =>
+                {
+                    return error;
+                }
+                _ => sleep(INTERVAL_WHEN_IN_DOUBT).await,
+            }
+        }
+    }
+
+    /// For the end of the process, which needs no second look.
+    fn fell(&mut self) {
+        self.health.fell(Instant::now());
+        self.report();
+    }
+
+    fn report(&self) {
+        let (name, mut unhealthy) = (&self.service.name, self.server.unhealthy.borrow_mut());
+        if self.health.is_healthy() {
+            unhealthy.remove(name);
         } else {
-            ensure!(last_pass.is_some(), "the serving process never served, and {ending}");
+            unhealthy.insert(name);
         }
-        tracing::warn!("the serving process {ending}; starting another");
+        let now = unhealthy.is_empty();
+        if self.server.healthy.send_if_modified(|before| std::mem::replace(before, now) != now) {
+            let cause = if self.service.program == Program::Workers { "" } else { &**name };
+            self.server.events.record(if now { "healthy" } else { "unhealthy" }, cause);
+        }
     }
 }
 
-fn start(lab: &Lab, name: &str) -> io::Result<(Child, Feed<Order, Receipt>)> {
-    let (feed, input) = Feed::new()?;
-    let mut command = Command::new(std::env::current_exe()?);
-    command.arg("serve").arg("--state").arg(lab.state.path()).args(["--node", name]);
-    Ok((command.stdin(input).kill_on_drop(true).spawn()?, feed))
-}
-
-async fn shut_down(mut process: Child) -> Result<()> {
+/// Asks a process to finish its work, and waits until it has.
+async fn shut_down(mut process: Child, signal: Signal) -> Result<()> {
     if let Some(pid) = process.id() {
-        kill(Pid::from_raw(pid as i32), Signal::SIGTERM).context("cannot signal the serving process")?;
+        kill(Pid::from_raw(pid as i32), signal).context("cannot signal it")?;
     }
-    timeout(SHUTDOWN_TIMEOUT, process.wait()).await.context("the serving process did not finish its requests")??;
+    timeout(SHUTDOWN_TIMEOUT, process.wait()).await.context("it did not finish its work in time")??;
     Ok(())
-}
-
-async fn all_pass(lab: &Lab) -> bool {
-    for service in &lab.plan.services {
-        if !matches!(timeout(TIMEOUT, check(&service.health)).await, Ok(Ok(true))) {
-            return false;
-        }
-    }
-    true
-}
-
-async fn check(HealthCheck::Http { port, path }: &HealthCheck) -> io::Result<bool> {
-    let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, *port)).await?;
-    let request = format!("GET {path} HTTP/1.1\r\nHost: {SERVICE_DOMAIN}\r\nConnection: close\r\n\r\n");
-    stream.write_all(request.as_bytes()).await?;
-    let mut response = Vec::new();
-    stream.read_to_end(&mut response).await?;
-    Ok(response.starts_with(b"HTTP/1.1 200 "))
 }

@@ -4,6 +4,7 @@ pub mod capacity;
 mod certificates;
 pub mod containerlab;
 pub mod kernel;
+pub mod needs;
 pub mod netns;
 mod owner;
 pub mod programs;
@@ -44,6 +45,7 @@ impl fmt::Display for Backend {
 ///
 /// If this is killed, [`down`] removes whatever it made.
 pub async fn create(blueprint: &Blueprint, backend: Backend, owner: Owner) -> Result<Lab> {
+    needs::check(blueprint)?;
     let (registry, name) = (Registry::system(), &blueprint.plan.name);
     if registry.find(name)?.is_some_and(|old| old.phase() == Phase::Stale) {
         down(name).await?;

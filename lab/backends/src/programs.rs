@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-/// Where a lab's processes look for programs, whatever their caller's PATH.
-pub const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+pub use edgelab_topology::service::PATH;
 
 /// Looks where a lab's processes will.
 pub fn find(name: &str) -> Option<PathBuf> {

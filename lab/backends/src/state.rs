@@ -1,5 +1,6 @@
 //! Filling a lab's state folder with all that its nodes read.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
@@ -16,6 +17,8 @@ pub struct Blueprint {
     pub plan: Plan,
     /// The script of each origin that has its own.
     pub origin_workers: Vec<(Name, String)>,
+    /// The files of the services, by their paths from the topology's folder.
+    pub service_files: BTreeMap<String, Vec<u8>>,
 }
 
 impl Blueprint {
@@ -23,6 +26,7 @@ impl Blueprint {
     pub fn is_written_in(&self, state: &StateDir) -> bool {
         let holds = |path, contents: &[u8]| fs::read(path).is_ok_and(|found| found == contents);
         serde_json::to_vec(&self.plan).is_ok_and(|plan| holds(state.plan_file(), &plan))
+            && state.read_service_files().is_ok_and(|files| files == self.service_files)
             && self.origin_workers.iter().all(|(origin, script)| holds(state.origin_worker(origin), script.as_bytes()))
     }
 
@@ -45,6 +49,7 @@ impl Blueprint {
         for (origin, script) in &self.origin_workers {
             state.write(&state.origin_worker(origin), script)?;
         }
+        state.write_service_files(&self.service_files)?;
         certificates::issue(&self.plan, state)?;
         edge_deployments::seed(&self.plan, state)?;
         // Last, so that a folder with a Plan is a whole one.

@@ -55,7 +55,7 @@ pub async fn await_answers(lab: &Lab, deadline: Duration) -> Result<()> {
     let echoes = lab.plan.prefixes.iter().take(1).flat_map(Prefix::addresses).map(Target::echo_at);
     // HTTP/3 takes two round trips, where TLS over TCP takes three.
     let worker = Target::http(&lab.plan, Protocol::H3, HttpRequest::get(Url::hello()), None)?;
-    let targets: Vec<Target> = echoes.chain([worker]).collect();
+    let targets: Vec<Target> = echoes.chain(lab.plan.has_workers().then_some(worker)).collect();
     let attempts = lab.plan.clients().flat_map(|(id, client)| {
         targets.iter().map(move |target| async move {
             let lack = first_answer(lab, id, target, deadline).await?;

@@ -1,15 +1,18 @@
 //! `edgelab doctor`
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::Result;
 use edgelab_backends::containerlab::{self, Docker};
 use edgelab_backends::kernel;
+use edgelab_backends::needs::{self, Need};
 use edgelab_backends::programs::{self, version_numbers as numbers};
 use serde::Serialize;
 
 use crate::context::{Context, table};
+use crate::inputs::{EXPERIMENTS, Input, TOPOLOGIES};
 
 /// The oldest kernel that the XDP program is tested on.
 const OLDEST_KERNEL: (u32, u32) = (6, 1);
@@ -17,6 +20,9 @@ const OLDEST_BIRD: [u32; 3] = [2, 0, 8];
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Also check for the programs that this topology or experiment needs
+    #[arg(conflicts_with = "timing")]
+    file: Option<PathBuf>,
     /// Instead, find the lowest BFD interval that this machine sustains in a lab (needs root)
     #[arg(long, value_name = "TOPOLOGY", num_args = 0..=1, default_missing_value = "world")]
     timing: Option<PathBuf>,
@@ -24,10 +30,13 @@ pub struct Args {
 
 #[derive(Serialize)]
 struct Check {
-    name: &'static str,
+    name: String,
     status: Status,
     detail: String,
     mend: Option<String>,
+    /// The Debian package that would mend it, for `make` to install.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    package: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -41,11 +50,19 @@ enum Status {
 
 impl Check {
     /// `finding` is what was found, or what is wrong. `lack` is how bad that would be.
-    fn new(name: &'static str, finding: Result<String, String>, lack: Status, mend: &str) -> Self {
+    fn new(name: &str, finding: Result<String, String>, lack: Status, mend: &str) -> Self {
+        let name = name.to_owned();
         match finding {
-            Ok(detail) => Self { name, status: Status::Ok, detail, mend: None },
-            Err(detail) => Self { name, status: lack, detail, mend: Some(mend.to_owned()) },
+            Ok(detail) => Self { name, status: Status::Ok, detail, mend: None, package: None },
+            Err(detail) => Self { name, status: lack, detail, mend: Some(mend.to_owned()), package: None },
         }
+    }
+
+    fn of_need(need: &Need) -> Self {
+        let found = need.find().map(|path| path.display().to_string());
+        let package = need.package.clone().filter(|_| found.is_none());
+        let finding = found.ok_or_else(|| format!("{} needs it", need.user));
+        Self { package, ..Self::new(&need.name, finding, Status::Missing, &need.mend()) }
     }
 }
 
@@ -63,6 +80,9 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
         Check::new("birdc", on_path("birdc"), Missing, install_bird),
         Check::new("edge-node", edge_node_version(), Missing, "run `make build`, or install edgelab again"),
     ];
+    if let Some(file) = &args.file {
+        checks.extend(needs_of(file).await?.iter().map(Check::of_need));
+    }
     let containerlab = containerlab::usable(&Docker::from_env());
     let containerlab = containerlab.map(|path| path.display().to_string()).map_err(|error| format!("{error:#}"));
     let mend = "labs will use netns; containerlab 0.78 or later and a running Docker give the other backend";
@@ -98,11 +118,22 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
                 Missing => "MISSING",
             };
             let mend = check.mend.as_ref().map(|mend| format!(": {mend}")).unwrap_or_default();
-            [check.name.to_owned(), status.to_owned(), format!("{}{mend}", check.detail)]
+            [check.name.clone(), status.to_owned(), format!("{}{mend}", check.detail)]
         };
         table(["CHECK", "STATUS", "DETAIL"], checks.iter().map(cells))
     })?;
     Ok(if checks.iter().any(|check| check.status == Missing) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+async fn needs_of(file: &Path) -> Result<Vec<Need>> {
+    let input = Input::find(file, &[&TOPOLOGIES, &EXPERIMENTS])?;
+    let blueprints = if edgelab_experiment::is_experiment(&input.source()) {
+        super::run::Inputs::read(&input).await?.blueprints
+    } else {
+        vec![input.blueprint()?]
+    };
+    let mut named = BTreeSet::new();
+    Ok(blueprints.iter().flat_map(needs::of).filter(|need| named.insert(need.name.clone())).collect())
 }
 
 fn kernel_version() -> Result<String, String> {

@@ -82,7 +82,7 @@ pub enum Command {
     /// Write a topology as files for a plain `containerlab deploy`
     Render(render::Args),
     /// Build the nodes' Docker image, unless it is current
-    Image,
+    Image(render::ImageArgs),
     /// Run containerlab off the host's network, also on a kernel built without modules (needs root)
     Containerlab {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
@@ -137,7 +137,7 @@ impl Command {
             Self::Compare(args) => compare::run(args, context),
             Self::Report(args) => report::run(args, context),
             Self::Render(args) => render::run(args, context).await,
-            Self::Image => render::image(context),
+            Self::Image(args) => render::image(args, context),
             Self::Containerlab { arguments } => render::containerlab(&arguments),
             Self::Steering(args) => steering::show(args, context).await,
             Self::Weight(args) => steering::weight(args, context).await,

@@ -6,7 +6,7 @@ use std::process::{ExitCode, Stdio};
 
 use anyhow::Result;
 use edgelab_backends::Owner;
-use edgelab_backends::containerlab::{self, Docker, IMAGE};
+use edgelab_backends::containerlab::{self, Docker, IMAGE, image_of};
 use edgelab_topology::containerlab::{guest_sheets, render};
 use serde_json::json;
 
@@ -28,32 +28,45 @@ pub struct Args {
     force: bool,
 }
 
+#[derive(clap::Args)]
+pub struct ImageArgs {
+    /// A topology, whose services and FRR the image is to hold too
+    file: Option<PathBuf>,
+}
+
 pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     let mut blueprint = Input::find(&args.file, &[&TOPOLOGIES])?.blueprint()?;
     if let Some(name) = &context.lab_flag {
         blueprint.plan.name = name.clone();
     }
     let plan = &blueprint.plan;
-    let file = containerlab::file_in(&args.out, &plan.name);
-    if !args.force && std::fs::read(&file).is_ok_and(|old| old != render(plan, IMAGE).as_bytes()) {
+    let (file, image) = (containerlab::file_in(&args.out, &plan.name), image_of(plan));
+    if !args.force && std::fs::read(&file).is_ok_and(|old| old != render(plan, &image).as_bytes()) {
         return Err(bad_input(format!("{} is there and differs: --force replaces it", file.display())));
     }
     containerlab::render_into(&args.out, &blueprint, Owner::of_this_process())?;
-    context.print(&json!({ "file": file, "image": IMAGE, "guests": guest_sheets(plan) }), || {
+    context.print(&json!({ "file": file, "image": image, "guests": guest_sheets(plan) }), || {
         let file = file.display();
+        let topology = if image == IMAGE { String::new() } else { format!(" {}", args.file.display()) };
         format!(
-            "Wrote {file}. Run `sudo edgelab image`, then `containerlab deploy -t {file}`.{}",
+            "Wrote {file}. Run `sudo edgelab image{topology}`, then `containerlab deploy -t {file}`.{}",
             describe_guests(plan)
         )
     })?;
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn image(context: &mut Context) -> Result<ExitCode> {
-    let progress = Progress::start();
-    containerlab::ensure_image(&Docker::from_env(), || progress.step(format!("Building {IMAGE}")))?;
+pub fn image(args: ImageArgs, context: &mut Context) -> Result<ExitCode> {
+    let blueprint = args.file.map(|file| Input::find(&file, &[&TOPOLOGIES])?.blueprint()).transpose()?;
+    let image = blueprint.as_ref().map_or(IMAGE.into(), |blueprint| image_of(&blueprint.plan));
+    let (docker, progress) = (Docker::from_env(), Progress::start());
+    let announce = || progress.step(format!("Building {image}"));
+    match &blueprint {
+        Some(blueprint) => containerlab::ensure_image(&docker, blueprint, announce)?,
+        None => containerlab::ensure_base_image(&docker, announce).map(drop)?,
+    }
     drop(progress);
-    context.print(&json!({ "image": IMAGE }), || format!("The image {IMAGE} is current."))?;
+    context.print(&json!({ "image": image }), || format!("The image {image} is current."))?;
     Ok(ExitCode::SUCCESS)
 }
 

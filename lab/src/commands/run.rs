@@ -18,7 +18,7 @@ use edgelab_experiment::{Baseline, Experiment, Runner, Summary, TallyRow, Timing
 use edgelab_report::{Table, baseline_table, figure_table, label_table, rollout_table};
 use serde_json::json;
 
-use self::inputs::Inputs;
+pub use self::inputs::Inputs;
 use crate::context::{Context, bad_input};
 use crate::inputs::Input;
 use crate::lifecycle::{self, BackendChoice};

@@ -32,6 +32,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     if let Some(name) = &context.lab_flag {
         blueprint.plan.name = name.clone();
     }
+    edgelab_backends::needs::check(&blueprint)?;
     lifecycle::require_root("up")?;
 
     let name = &blueprint.plan.name;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -18,35 +19,61 @@ const FINGERPRINT: &str = "edgelab.fingerprint";
 /// For people who `docker exec` into a node. The lab works without them.
 const CONVENIENCES: [&str; 2] = ["sh", "ip"];
 
-/// Builds the image, unless it already holds these very programs. `announce` is called first if it builds.
-pub fn ensure_image(docker: &Docker, announce: impl FnOnce()) -> Result<()> {
+/// Builds the image that every lab needs, unless it already holds these very programs, and returns its
+/// fingerprint. `announce` is called first if it builds.
+pub fn ensure_base_image(docker: &Docker, announce: impl FnOnce()) -> Result<u64> {
     let programs = programs_to_copy()?;
     let mut hasher = DefaultHasher::new();
     DOCKERFILE.hash(&mut hasher);
     for program in &programs {
         fs::read(program).with_context(|| format!("cannot read {}", program.display()))?.hash(&mut hasher);
     }
-    let fingerprint = format!("{:016x}", hasher.finish());
+    let fill = |root: &Path| {
+        announce();
+        copy_into(root, &files(&programs)?)
+    };
+    build_unless_current(docker, IMAGE, DOCKERFILE, hasher.finish(), fill)?;
+    Ok(hasher.finish())
+}
+
+/// `fill` is given the folder that the Dockerfile knows as `rootfs`.
+pub(super) fn build_unless_current(
+    docker: &Docker,
+    name: &str,
+    dockerfile: &str,
+    fingerprint: u64,
+    fill: impl FnOnce(&Path) -> Result<()>,
+) -> Result<()> {
+    let fingerprint = format!("{fingerprint:016x}");
     let format = format!(r#"{{{{.Id}}}} {{{{index .Config.Labels "{FINGERPRINT}"}}}}"#);
-    let existing = docker.run(&["image", "inspect", "--format", &format, IMAGE]).unwrap_or_default();
+    let existing = docker.run(&["image", "inspect", "--format", &format, name]).unwrap_or_default();
     let old = existing.split_once(' ');
     if old.is_some_and(|(_, found)| found == fingerprint) {
         return Ok(());
     }
 
-    announce();
     let context = tempfile::tempdir().context("cannot make a folder to build the image in")?;
-    fs::write(context.path().join("Dockerfile"), DOCKERFILE)?;
-    for (inside, source) in files(&programs)? {
-        let target = context.path().join("rootfs").join(inside.strip_prefix("/")?);
-        fs::create_dir_all(target.parent().context("a file has a folder")?)?;
-        fs::copy(&source, &target).with_context(|| format!("cannot copy {}", source.display()))?;
-    }
+    fs::write(context.path().join("Dockerfile"), dockerfile)?;
+    fill(&context.path().join("rootfs"))?;
     let label = format!("{FINGERPRINT}={fingerprint}");
-    docker.run(&["build", "--quiet", "--tag", IMAGE, "--label", &label, &context.path().to_string_lossy()])?;
+    docker.run(&["build", "--quiet", "--tag", name, "--label", &label, &context.path().to_string_lossy()])?;
     if let Some((id, _)) = old.filter(|(_, found)| found.len() == fingerprint.len()) {
-        // Docker refuses while a lab still uses it.
+        // Docker refuses while a lab, or another image, still uses it.
         docker.run(&["image", "rm", id]).ok();
+    }
+    Ok(())
+}
+
+/// Takes each file's path in the image, and on this machine.
+pub(super) fn copy_into(root: &Path, files: &BTreeMap<PathBuf, PathBuf>) -> Result<()> {
+    for (inside, source) in files {
+        let target = root.join(inside.strip_prefix("/")?);
+        fs::create_dir_all(target.parent().context("a file has a folder")?)?;
+        fs::copy(source, &target).with_context(|| format!("cannot copy {}", source.display()))?;
+        // Whatever the caller's umask, since services are not root.
+        for folder in target.ancestors().skip(1).take_while(|folder| folder.starts_with(root)) {
+            fs::set_permissions(folder, fs::Permissions::from_mode(0o755))?;
+        }
     }
     Ok(())
 }
@@ -66,13 +93,17 @@ fn files(programs: &[PathBuf]) -> Result<BTreeMap<PathBuf, PathBuf>> {
     let mut files = BTreeMap::new();
     for program in programs {
         files.insert(Path::new("/usr/local/bin").join(program.file_name().unwrap_or_default()), program.clone());
-        let output =
-            Command::new("ldd").arg(program).env_remove("LD_LIBRARY_PATH").output().context("cannot run ldd")?;
-        let listing = String::from_utf8_lossy(&output.stdout);
-        ensure!(!listing.contains("not found"), "{} lacks a library:\n{listing}", program.display());
-        files.extend(libraries(&listing).map(|library| (place_of(library), library.to_owned())));
+        files.extend(libraries_of(program)?.into_iter().map(|library| (place_of(&library), library)));
     }
     Ok(files)
+}
+
+/// Empty for a script, or a program that loads none.
+pub(super) fn libraries_of(program: &Path) -> Result<Vec<PathBuf>> {
+    let output = Command::new("ldd").arg(program).env_remove("LD_LIBRARY_PATH").output().context("cannot run ldd")?;
+    let listing = String::from_utf8_lossy(&output.stdout);
+    ensure!(!listing.contains("not found"), "{} lacks a library:\n{listing}", program.display());
+    Ok(libraries(&listing).map(Path::to_owned).collect())
 }
 
 /// The paths in the output of `ldd`.

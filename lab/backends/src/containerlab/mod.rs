@@ -6,6 +6,7 @@
 mod docker;
 mod image;
 mod launch;
+mod layer;
 
 use std::collections::BTreeMap;
 use std::fs::{self, DirBuilder};
@@ -20,8 +21,9 @@ use edgelab_topology::plan::Name;
 use serde::{Deserialize, Serialize};
 
 pub use self::docker::Docker;
-pub use self::image::{IMAGE, ensure_image};
+pub use self::image::{IMAGE, ensure_base_image};
 pub use self::launch::launch;
+pub use self::layer::{ensure_image, image_of};
 use crate::registry::{self, Claim};
 use crate::{Blueprint, Owner, programs};
 
@@ -76,7 +78,7 @@ pub fn render_into(folder: &Path, blueprint: &Blueprint, owner: Owner) -> Result
         state.write(&state.path().join(".gitignore"), "# Keys and sockets: nothing here belongs in git.\n*\n")?;
         blueprint.write(&state)?;
     }
-    state.write(&file, render(&blueprint.plan, IMAGE))?;
+    state.write(&file, render(&blueprint.plan, &image_of(&blueprint.plan)))?;
     Ok(file)
 }
 
@@ -96,7 +98,7 @@ pub(crate) async fn deploy(
         );
     }
     symlink(".", state_beside(&to.file, name).path()).context("cannot link the state folder")?;
-    state.write(&to.file, render(&blueprint.plan, IMAGE))?;
+    state.write(&to.file, render(&blueprint.plan, &image_of(&blueprint.plan)))?;
 
     let log_path = state.path().join(DEPLOY_LOG);
     let log = state.append_to(&log_path)?;

@@ -41,6 +41,8 @@ struct Index {
 struct IndexedTopology {
     file: String,
     workers: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    service_files: BTreeMap<String, String>,
 }
 
 impl Inputs {
@@ -104,7 +106,15 @@ impl Inputs {
                     origin_workers.push((node.name.clone(), fs::read_to_string(inside(copy)?).context(copy.clone())?));
                 }
             }
-            Ok(Blueprint { plan: variant.plan.clone(), origin_workers })
+            let mut service_files = BTreeMap::new();
+            for (name, copy) in &indexed(&variant.topology)?.service_files {
+                if variant.plan.service_files().any(|named| Path::new(name).starts_with(named)) {
+                    // The name becomes a path in the lab's folder, so it must not lead out either.
+                    inside(name)?;
+                    service_files.insert(name.clone(), fs::read(inside(copy)?).context(copy.clone())?);
+                }
+            }
+            Ok(Blueprint { plan: variant.plan.clone(), service_files, origin_workers })
         })
     }
 
@@ -154,6 +164,9 @@ impl Inputs {
                     let copy = keep(&mut copies, &format!("workers/{origin}.js"), script.as_bytes());
                     indexed.workers.insert(worker.clone(), copy);
                 }
+            }
+            for (name, contents) in &blueprint.service_files {
+                indexed.service_files.insert(name.clone(), keep(&mut copies, &format!("services/{name}"), contents));
             }
             blueprints.push(blueprint);
         }

@@ -1,0 +1,84 @@
+//! What one lab adds to the nodes' image: its services' programs, and FRR.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use edgelab_topology::Plan;
+use edgelab_topology::plan::Daemon;
+use edgelab_topology::service::is_program;
+
+use super::docker::Docker;
+use super::image::{self, IMAGE};
+use crate::{Blueprint, needs};
+
+/// Services and FRR mount folders of their own on these, and FRR looks its user and groups up.
+const FOLDERS: [&str; 4] = ["run", "tmp", "var/run", "var/tmp"];
+const ACCOUNTS: [(&str, &str); 2] = [
+    ("/etc/passwd", "root:x:0:0::/:/usr/local/bin/sh\nfrr:x:100:100::/:\n"),
+    ("/etc/group", "root:x:0:\nfrr:x:100:\nfrrvty:x:101:frr\n"),
+];
+/// Docker's limit.
+const LONGEST_TAG: usize = 128;
+
+/// The image of a lab's nodes. It is named for what it adds, so that unlike labs do not rebuild each other's.
+pub fn image_of(plan: &Plan) -> String {
+    let programs = plan.commands().filter_map(|(_, command)| command.words.first()?.rsplit('/').next());
+    let frr = plan.transits.iter().any(|transit| matches!(transit.daemon, Daemon::Frr { .. })).then_some("frr");
+    let added = Vec::from_iter(programs.chain(frr).collect::<BTreeSet<_>>());
+    if added.is_empty() {
+        return IMAGE.into();
+    }
+    let tag = format!("with-{}", added.join("-")).replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    format!("edgelab:{}", &tag[..tag.len().min(LONGEST_TAG)])
+}
+
+/// Builds the image of one lab, and that of every lab under it, unless they are current.
+/// `announce` is called before each build.
+pub fn ensure_image(docker: &Docker, blueprint: &Blueprint, announce: impl Fn()) -> Result<()> {
+    needs::check(blueprint)?;
+    let base = image::ensure_base_image(docker, &announce)?;
+    let name = image_of(&blueprint.plan);
+    if name == IMAGE {
+        return Ok(());
+    }
+    let files = files(blueprint)?;
+    let mut hasher = DefaultHasher::new();
+    (base, FOLDERS, ACCOUNTS).hash(&mut hasher);
+    for file in &files {
+        (file, fs::read(file).with_context(|| format!("cannot read {}", file.display()))?).hash(&mut hasher);
+    }
+    let fill = |root: &Path| {
+        announce();
+        image::copy_into(root, &files.iter().map(|file| (file.clone(), file.clone())).collect::<BTreeMap<_, _>>())?;
+        FOLDERS.iter().chain(&["etc"]).try_for_each(|folder| fs::create_dir_all(root.join(folder)))?;
+        Ok(ACCOUNTS.iter().try_for_each(|(file, text)| fs::write(root.join(&file[1..]), text))?)
+    };
+    image::build_unless_current(docker, &name, &format!("FROM {IMAGE}\nCOPY rootfs/ /\n"), hasher.finish(), fill)
+}
+
+/// Each keeps its path, since programs find their libraries and their data by it.
+fn files(blueprint: &Blueprint) -> Result<BTreeSet<PathBuf>> {
+    let mut files = BTreeSet::new();
+    let mut to_visit: Vec<PathBuf> = needs::of(blueprint).iter().filter_map(needs::Need::find).collect();
+    while let Some(path) = to_visit.pop() {
+        if path.is_dir() {
+            let entries = fs::read_dir(&path).with_context(|| format!("cannot list {}", path.display()))?;
+            to_visit.extend(entries.flatten().map(|entry| entry.path()));
+        } else if path.is_file() {
+            if is_program(&needs::start_of(&path).unwrap_or_default()) {
+                files.extend(image::libraries_of(&path)?);
+            }
+            files.insert(path);
+        }
+    }
+    // The state folder brings these programs themselves.
+    for (name, program) in blueprint.service_files.iter().filter(|(_, contents)| is_program(contents)) {
+        let copy = tempfile::NamedTempFile::new()?;
+        fs::write(&copy, program)?;
+        files.extend(image::libraries_of(copy.path()).with_context(|| name.clone())?);
+    }
+    Ok(files)
+}
