@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use edgelab_topology::changes::Changes;
 use edgelab_topology::fault::{Fault, Target, Verb};
 use edgelab_topology::plan::{NodeId, Steering, Subnets};
 use futures::future::try_join_all;
@@ -18,6 +19,7 @@ impl Lab {
     pub async fn apply(&self, fault: &Fault) -> Result<()> {
         let target = &fault.target;
         match (fault.verb, target) {
+            (_, Target::Route(_)) => self.reroute(fault).await,
             (Verb::Withdraw, _) => self.tell_agents(target, AgentRequest::Withdraw).await,
             // Without XDP a drained server leaves the router's ECMP at once, and the last one must linger.
             (Verb::Drain, Target::Pop(_)) if self.plan.edge.steering == Steering::Ecmp => {
@@ -30,15 +32,17 @@ impl Lab {
             (Verb::Cut, _) => self.change_links(target, LinkChange::Cut).await,
             (Verb::Blackhole, _) => self.change_links(target, LinkChange::Blackhole).await,
             (Verb::Flap(time), _) => {
-                self.call_wire(WireRequest::Flap { links: target.links(&self.plan), time }).await.map(drop)
+                let (links, members) = (target.links(&self.plan), target.ports(&self.plan));
+                self.call_wire(WireRequest::Flap { links, members, time }).await.map(drop)
             }
             (Verb::Isolate, _) => self.isolate(target, true).await,
             (Verb::Delay(rtt), _) => self.change_links(target, LinkChange::Delay(rtt)).await,
             (Verb::Loss(share), _) => self.change_links(target, LinkChange::Loss(share)).await,
-            (Verb::Prepend(times), _) => self.prepend(target, times).await,
+            (Verb::Prepend(_) | Verb::Announce(_) | Verb::Leak, _) => self.reroute(fault).await,
+            (Verb::Shutdown | Verb::GracefulShutdown | Verb::LocalPref(_), _) => self.reroute(fault).await,
             (Verb::Restore, _) => {
                 self.change_links(target, LinkChange::Restore).await?;
-                self.prepend(target, 0).await?;
+                self.reroute(fault).await?;
                 self.isolate(target, false).await?;
                 try_join_all(target.servers(&self.plan).into_iter().map(|server| self.set_port(server, true))).await?;
                 self.tell_inits(target, InitRequest::Resume).await?;
@@ -73,12 +77,13 @@ impl Lab {
     }
 
     async fn change_links(&self, target: &Target, change: LinkChange) -> Result<()> {
-        self.call_wire(WireRequest::Change { links: target.links(&self.plan), change }).await.map(drop)
+        let (links, members) = (target.links(&self.plan), target.ports(&self.plan));
+        self.call_wire(WireRequest::Change { links, members, change }).await.map(drop)
     }
 
-    async fn prepend(&self, target: &Target, times: u8) -> Result<()> {
-        let Some(router) = target.router(&self.plan) else { return Ok(()) };
-        self.call(router, InitRequest::Prepend(times)).await.map(drop)
+    async fn reroute(&self, fault: &Fault) -> Result<()> {
+        let routers = Changes::concerned(&self.plan, fault).into_iter();
+        try_join_all(routers.map(|router| self.call(router, InitRequest::Reroute(fault.clone())))).await.map(drop)
     }
 
     /// Each side drops what it would send to the other, wherever the path between them runs.

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
+use edgelab_topology::fault::Fault;
 use edgelab_topology::plan::{NodeId, SegmentId, Subnets};
 use serde::{Deserialize, Serialize};
 
@@ -25,8 +26,8 @@ pub enum InitRequest {
         server: NodeId,
         up: bool,
     },
-    /// On a PoP router: announces this many more copies of its ASN.
-    Prepend(u8),
+    /// On a router: changes its policy as the fault says, and returns once its daemon has the new config.
+    Reroute(Fault),
     /// Drops what the node would send to these nets, or stops doing so.
     Block {
         nets: Subnets,
@@ -137,11 +138,16 @@ pub enum WireRequest {
     /// Changes all of these links at one instant.
     Change {
         links: Vec<SegmentId>,
+        /// Ports on exchanges, each as its segment and its member.
+        #[serde(default)]
+        members: Vec<(SegmentId, NodeId)>,
         change: LinkChange,
     },
     /// Cuts these links and mends them in turn, each for `time`, until they are restored.
     Flap {
         links: Vec<SegmentId>,
+        #[serde(default)]
+        members: Vec<(SegmentId, NodeId)>,
         time: Duration,
     },
     /// Starts the wire's random numbers again from `seed`, and its measure of lateness from nothing.

@@ -1,1 +1,207 @@
-//! What faults have done to routing.
+//! All that faults have done to routing. A router's config follows from the Plan and this alone,
+//! and so does a prediction.
+
+use std::collections::BTreeMap;
+
+use ipnet::IpNet;
+
+use crate::fault::{Fault, Party, Route, Target, Verb};
+use crate::plan::{BACKBONE_SERVICE_LOCAL_PREF, Community, Name, NodeId, Plan, Role};
+
+/// A session, as the router that acts and its neighbour.
+type Side = (NodeId, NodeId);
+
+/// The faults in force that change what routers say and prefer.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Changes {
+    prepends: BTreeMap<NodeId, u8>,
+    backbone_local_prefs: BTreeMap<NodeId, u32>,
+    sessions: BTreeMap<Side, SessionChange>,
+    /// With the prefix that each net belongs to.
+    offers: BTreeMap<(Side, IpNet), (Name, Offer)>,
+}
+
+/// What a router has been told to do with one session.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct SessionChange {
+    /// It keeps the session closed.
+    pub shut: bool,
+    /// It tags all that it sends with GRACEFUL_SHUTDOWN, and gives local preference 0 to all that it hears.
+    pub graceful: bool,
+    /// In place of the Plan's.
+    pub local_pref: Option<u32>,
+}
+
+/// What a router has been told to say of one net to one neighbour, whatever its policy is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Offer {
+    /// Nothing.
+    Withheld,
+    /// That the net is its own, with this many extra copies of its ASN in place of the Plan's.
+    Announced(Option<u8>),
+    /// Its best route, from whomever that came.
+    Leaked,
+}
+
+/// A net that a PoP announces to a neighbour for as long as it has a healthy server.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Announced {
+    pub net: IpNet,
+    /// Extra copies of the PoP's ASN, on top of the session's.
+    pub prepend: u8,
+    pub communities: Vec<Community>,
+}
+
+impl Changes {
+    /// Takes in a fault. One that leaves routers' configs alone, such as a cut, changes nothing.
+    pub fn apply(&mut self, plan: &Plan, fault: &Fault) {
+        let target = &fault.target;
+        let mut on_sessions = |change: &dyn Fn(&mut SessionChange)| {
+            target.sessions(plan).into_iter().for_each(|side| change(self.sessions.entry(side).or_default()));
+        };
+        match (fault.verb, target) {
+            (Verb::Shutdown, _) => on_sessions(&|session| session.shut = true),
+            (Verb::GracefulShutdown, _) => on_sessions(&|session| session.graceful = true),
+            (Verb::LocalPref(value), Target::Pop(_)) => {
+                self.backbone_local_prefs.extend(target.router(plan).map(|router| (router, value)));
+            }
+            (Verb::LocalPref(value), _) => on_sessions(&|session| session.local_pref = Some(value)),
+            (Verb::Prepend(times), _) => self.prepends.extend(target.router(plan).map(|router| (router, times))),
+            (Verb::Restore, _) => self.restore(plan, target),
+            (verb, Target::Route(route)) => self.offer(plan, verb, route, &target.sessions(plan)),
+            _ => {}
+        }
+    }
+
+    /// The routers whose configs a fault may change. Each of them needs only the faults that name it here.
+    pub fn concerned(plan: &Plan, fault: &Fault) -> Vec<NodeId> {
+        let target = &fault.target;
+        let mut routers: Vec<NodeId> = match (fault.verb, target) {
+            (Verb::Prepend(_), _) => target.router(plan).into_iter().collect(),
+            (_, Target::Route(_)) => target.sessions(plan).iter().flat_map(|side| whole_as(plan, side.0)).collect(),
+            (Verb::Shutdown | Verb::GracefulShutdown | Verb::LocalPref(_), _) => {
+                target.sessions(plan).iter().map(|side| side.0).collect()
+            }
+            (Verb::Restore, _) => {
+                let both = target.sessions(plan).into_iter().flat_map(|(router, neighbour)| [router, neighbour]);
+                both.chain(target.routers(plan).into_iter().flat_map(|router| whole_as(plan, router))).collect()
+            }
+            _ => Vec::new(),
+        };
+        routers.sort_unstable();
+        routers.dedup();
+        routers.retain(|&router| !plan.is_guest(router));
+        routers
+    }
+
+    fn offer(&mut self, plan: &Plan, verb: Verb, route: &Route, sides: &[Side]) {
+        for net in route.nets(plan) {
+            for &side @ (router, neighbour) in sides {
+                let is_pop = plan.pop_of(router).is_some();
+                let serves = route.announcements(router, plan).next().is_some();
+                let is_listed = plan.is_guest(neighbour) || route.announcements(router, plan).any(|stated| stated.to.contains(&neighbour));
+                let offer = match (verb, self.offers.get(&(side, net)).map(|(_, offer)| offer)) {
+                    (Verb::Announce(_), _) if is_pop && !serves => continue,
+                    (Verb::Announce(_), _) if is_pop && route.to.is_none() && !is_listed => None,
+                    (Verb::Announce(prepend), _) => Some(Offer::Announced(prepend)),
+                    (Verb::Leak, _) => Some(Offer::Leaked),
+                    // The end of a hijack or a leak lets the true route through again.
+                    (_, Some(Offer::Announced(_) | Offer::Leaked)) if !serves => None,
+                    _ => Some(Offer::Withheld),
+                };
+                match offer {
+                    Some(offer) => self.offers.insert((side, net), (route.prefix.clone(), offer)),
+                    None => self.offers.remove(&(side, net)),
+                };
+            }
+        }
+    }
+
+    fn restore(&mut self, plan: &Plan, target: &Target) {
+        let sides = target.sessions(plan);
+        if let Target::Route(route) = target {
+            let is_meant = |net: &IpNet, prefix: &Name| route.net.map_or(*prefix == route.prefix, |own| own == *net);
+            return self.offers.retain(|(side, net), (prefix, _)| !(sides.contains(side) && is_meant(net, prefix)));
+        }
+        self.sessions.retain(|&(one, other), _| !sides.contains(&(one, other)) && !sides.contains(&(other, one)));
+        let routers = target.routers(plan);
+        self.prepends.retain(|router, _| !routers.contains(router));
+        self.backbone_local_prefs.retain(|router, _| !routers.contains(router));
+        self.offers.retain(|((router, _), _), _| !routers.contains(router));
+    }
+
+    /// The same, with a PoP putting still more copies of its ASN on all of its prefixes.
+    pub fn prepending(mut self, router: NodeId, more: u8) -> Self {
+        *self.prepends.entry(router).or_default() += more;
+        self
+    }
+
+    /// The copies of its ASN that a PoP adds to all of its prefixes.
+    pub fn prepend(&self, router: NodeId) -> u8 {
+        self.prepends.get(&router).copied().unwrap_or(0)
+    }
+
+    /// The local preference with which a PoP sends its service addresses over the backbone.
+    pub fn backbone_local_pref(&self, router: NodeId) -> u32 {
+        self.backbone_local_prefs.get(&router).copied().unwrap_or(BACKBONE_SERVICE_LOCAL_PREF)
+    }
+
+    /// What `router` does with its session with `neighbour`. The session is down if either side has shut it.
+    pub fn session(&self, router: NodeId, neighbour: NodeId) -> SessionChange {
+        self.sessions.get(&(router, neighbour)).copied().unwrap_or_default()
+    }
+
+    /// The nets for which `router` departs from its policy toward `neighbour`.
+    pub fn offers(&self, router: NodeId, neighbour: NodeId) -> impl Iterator<Item = (IpNet, Offer)> {
+        let own = self.offers.iter().filter(move |((side, _), _)| *side == (router, neighbour));
+        own.map(|(&(_, net), &(_, offer))| (net, offer))
+    }
+
+    /// The nets that a transit's router takes for its own, and whose packets it drops: those that any router
+    /// of its transit has been told to announce. It tells only the neighbours for which [`Self::offers`] says
+    /// [`Offer::Announced`], and so never its other sites.
+    pub fn hijacked(&self, plan: &Plan, router: NodeId) -> Vec<IpNet> {
+        if plan.pop_of(router).is_some() { Vec::new() } else { self.announced_by(&whole_as(plan, router)) }
+    }
+
+    /// The nets that these routers have been told to announce to anybody.
+    pub(crate) fn announced_by(&self, routers: &[NodeId]) -> Vec<IpNet> {
+        let own = self.offers.iter().filter(|(((router, _), _), _)| routers.contains(router));
+        let mut nets: Vec<IpNet> =
+            own.filter(|(_, (_, offer))| matches!(offer, Offer::Announced(_))).map(|(&(_, net), _)| net).collect();
+        nets.sort_unstable();
+        nets.dedup();
+        nets
+    }
+
+    /// What a PoP's router announces to `neighbour` of the prefixes that it serves, by the Plan and the faults.
+    pub fn announced(&self, plan: &Plan, router: NodeId, neighbour: NodeId) -> Vec<Announced> {
+        let Some(pop) = plan.pop_of(router) else { return Vec::new() };
+        let mut announced = Vec::new();
+        for prefix in &plan.prefixes {
+            let mut own = prefix.announcements.iter().filter(|stated| stated.pop == pop.name);
+            let stated = own.find(|stated| stated.to.contains(&neighbour));
+            let parts = self.offers.iter().filter(|((side, net), (name, _))| {
+                *side == (router, neighbour) && *name == prefix.name && !prefix.nets.contains(net)
+            });
+            for net in prefix.nets.iter().copied().chain(parts.map(|(&(_, net), _)| net)) {
+                let prepend = match self.offers.get(&((router, neighbour), net)) {
+                    Some((_, Offer::Announced(prepend))) => prepend.or(stated.map(|stated| stated.prepend)),
+                    None if stated.is_some_and(|stated| !stated.standby) => stated.map(|stated| stated.prepend),
+                    _ => continue,
+                };
+                let communities = stated.map(|stated| stated.communities.clone()).unwrap_or_default();
+                announced.push(Announced { net, prepend: prepend.unwrap_or(0) + self.prepend(router), communities });
+            }
+        }
+        announced
+    }
+}
+
+/// All the routers of a transit's router's AS. Any other router stands alone.
+fn whole_as(plan: &Plan, router: NodeId) -> Vec<NodeId> {
+    match &plan[router].role {
+        Role::TransitRouter { transit } => Party::Transit(transit.clone()).routers(plan),
+        _ => vec![router],
+    }
+}

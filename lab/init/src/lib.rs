@@ -4,7 +4,7 @@
 //! starts the node's processes, so everything above it is the same code everywhere.
 //!
 //! ```text
-//!  init.sock ──► control ──► rtnetlink, BIRD
+//!  init.sock ──► control ──► rtnetlink, policy ──► BIRD or FRR
 //!  exec.sock ──► exec ───────┐
 //!                supervisors ┴──► Reaper ◄── SIGCHLD
 //!  BIRD's log, the kernel's routes ──► timeline
@@ -14,11 +14,12 @@
 //!
 //! All of them share one thread, but for the taps, which may block.
 
+mod daemon;
 mod exec;
 mod interfaces;
 mod mounts;
 mod offload;
-mod prepend;
+mod policy;
 mod reaper;
 mod resolver;
 mod supervisor;
@@ -30,16 +31,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Context, Result, ensure};
-use edge_bird::Bird;
 use edgelab_control::event::EventLog;
-use edgelab_control::message::{InitRequest, InitStatus, Routing};
+use edgelab_control::message::{InitRequest, InitStatus};
 use edgelab_control::{Lab, socket};
-use edgelab_topology::bird::protocol_name;
 use edgelab_topology::plan::NodeId;
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::daemon::Daemon;
 use crate::interfaces::Interfaces;
-use crate::prepend::Prepending;
+use crate::policy::Policy;
 use crate::reaper::Reaper;
 use crate::supervisor::Halts;
 
@@ -53,7 +53,7 @@ struct Init {
     reaper: Reaper,
     halts: Halts,
     records_routes: AtomicBool,
-    prepending: Prepending,
+    policy: Policy,
     status: Mutex<InitStatus>,
 }
 
@@ -76,7 +76,7 @@ pub async fn run(lab: Lab, node: NodeId) -> Result<()> {
         reaper: Reaper::new(),
         halts: Halts::new(),
         records_routes: AtomicBool::new(false),
-        prepending: Prepending::default(),
+        policy: Policy::default(),
         status: Mutex::default(),
     });
     let control = socket::serve(&init.lab.state, init.name(), {
@@ -130,7 +130,7 @@ impl Init {
             resolver::serve(resolver, plan),
             exec::serve(commands, self.clone()),
             tap::serve(captures),
-            self.prepending.follow(&self)
+            self.policy.follow(&self)
         )
         .map(drop)
     }
@@ -143,23 +143,21 @@ impl Init {
 
     async fn carry_out(&self, request: InitRequest, status: &mut InitStatus) -> Result<()> {
         let plan = &self.lab.plan;
-        let bird = plan.sessions_of(self.node).next().map(|_| Bird::new(self.lab.state.node(self.name())));
+        let daemon = Daemon::of(&self.lab, self.node);
         match request {
             InitRequest::Status => {}
             InitRequest::Routing => {
-                if let Some(bird) = bird {
-                    // So that a change that is due shows now. If BIRD is not there, the next line says so.
-                    self.prepending.update(self, None).await.ok();
-                    let unreachable = |error| Routing { down: vec![format!("BIRD ({error})")], changes: 0 };
-                    status.routing = Some(self.routing(&bird).await.unwrap_or_else(unreachable));
+                if let Some(daemon) = daemon {
+                    // So that a change that is due shows now. If the daemon is not there, the next line says so.
+                    self.policy.update(self, None).await.ok();
+                    status.routing = Some(daemon.routing(plan, self.node).await);
                 }
             }
             InitRequest::Routes { to, all } => {
-                let bird = bird.context("it runs no BIRD: it has one link, and a default route over it")?;
-                let to = to.map(|address| format!(" for {address}")).unwrap_or_default();
-                status.routes = Some(bird.show(&format!("route{to}{}", if all { " all" } else { "" })).await?.text());
+                let daemon = daemon.context("it runs no BIRD: it has one link, and a default route over it")?;
+                status.routes = Some(daemon.routes(to, all).await?);
             }
-            InitRequest::Prepend(times) => self.prepending.update(self, Some(times)).await?,
+            InitRequest::Reroute(fault) => self.policy.update(self, Some(&fault)).await?,
             InitRequest::Halt(halt) => self.halts.set(Some(halt)).await,
             InitRequest::Block { nets, on } => self.interfaces.block(nets, on).await?,
             InitRequest::RecordRoutes => {
@@ -176,33 +174,5 @@ impl Init {
             }
         }
         Ok(())
-    }
-
-    async fn routing(&self, bird: &Bird) -> Result<Routing, edge_bird::Error> {
-        let protocols = bird.show("protocols all").await?;
-        // A guest is set up by its user, in their own time, so the lab does not wait for it.
-        let plan = &self.lab.plan;
-        let ours: Vec<_> =
-            plan.sessions_of(self.node).filter(|s| !s.speakers.iter().any(|s| plan.is_guest(s.node))).collect();
-        let neighbours = || ours.iter().flat_map(|session| session.speakers.iter().map(|s| (session.segment, s.node)));
-        let mut down = Vec::new();
-        for session in protocols.sessions().into_iter().filter(|session| !session.established) {
-            if neighbours().any(|(_, node)| protocol_name(plan, node) == session.name) {
-                down.push(format!("BGP {}", session.name));
-            }
-        }
-        let timers = ours.iter().filter_map(|session| session.bfd);
-        if let Some(longest) = timers.map(|bfd| bfd.interval * bfd.multiplier.into()).max() {
-            // BFD comes up on slow timers. Until it has changed to the real ones, a fault would be found late.
-            let sessions = bird.show("bfd sessions").await?.bfd_sessions();
-            let slow = sessions.iter().filter(|s| !s.up || s.timeout.as_millis() > longest.as_millis());
-            let is_ours = |address: &str| {
-                neighbours()
-                    .filter_map(|(segment, node)| plan[segment].end(node))
-                    .any(|end| end.addresses.v4.to_string() == address)
-            };
-            down.extend(slow.filter(|s| is_ours(&s.neighbour)).map(|s| format!("BFD to {}", s.neighbour)));
-        }
-        Ok(Routing { down, changes: protocols.route_changes() })
     }
 }

@@ -35,6 +35,10 @@ impl Neighbours {
         });
         Self(names.collect())
     }
+
+    pub fn get(&self, key: &str) -> Option<&Name> {
+        self.0.get(key)
+    }
 }
 
 /// Copies what BIRD prints to the node's log, and records the sessions that rise and fall.
@@ -79,9 +83,9 @@ impl LogReader {
                 ["from", _, "to", "Up"] => "bfd-up",
                 _ => return None,
             };
-            return Some((kind, self.neighbours.0.get(address)?.to_string()));
+            return Some((kind, self.neighbours.get(address)?.to_string()));
         }
-        let neighbour = self.neighbours.0.get(protocol)?;
+        let neighbour = self.neighbours.get(protocol)?;
         match message {
             "BGP session established" => {
                 self.reasons.remove(neighbour);
@@ -101,12 +105,10 @@ impl LogReader {
     }
 }
 
-/// Starts to record each change of the kernel's route to a prefix or to its service address.
+/// Starts to record each change of the kernel's route to a prefix or to a part of one, such as its service address.
 pub fn follow_routes(plan: &Plan, node: NodeId, events: EventLog) -> Result<()> {
     // Both families take the same path, so one net stands for its prefix.
-    let firsts =
-        plan.prefixes.iter().filter_map(|prefix| Some([*prefix.nets.first()?, prefix.addresses().next()?.into()]));
-    let watched: Vec<IpNet> = firsts.flatten().collect();
+    let watched: Vec<IpNet> = plan.prefixes.iter().filter_map(|prefix| prefix.nets.first().copied()).collect();
     let group = |net: &IpNet| if net.addr().is_ipv4() { MulticastGroup::Ipv4Route } else { MulticastGroup::Ipv6Route };
     let groups: Vec<MulticastGroup> = watched.iter().map(group).collect();
     let (connection, handle, mut changes) =
@@ -122,10 +124,10 @@ pub fn follow_routes(plan: &Plan, node: NodeId, events: EventLog) -> Result<()> 
                 NetlinkPayload::InnerMessage(RouteNetlinkMessage::DelRoute(route)) => (route, false),
                 _ => continue,
             };
-            let Some(net) = destination(&route).filter(|net| watched.contains(net)) else { continue };
+            let Some(net) = destination(&route).filter(|net| watched.iter().any(|own| own.contains(net))) else { continue };
             let gateways = gateways(&route.attributes);
             let via: Vec<&str> =
-                gateways.iter().filter_map(|g| neighbours.0.get(&g.to_string()).map(|n| &**n)).collect();
+                gateways.iter().filter_map(|g| neighbours.get(&g.to_string()).map(|n| &**n)).collect();
             let change = match (added, via.is_empty()) {
                 (false, _) => "withdrawn".to_owned(),
                 (true, true) => format!("via {own_name}"),

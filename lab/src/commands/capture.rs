@@ -161,11 +161,14 @@ impl Point {
                 let port = end.port.clone()?;
                 Some(Self { node: port.node, interface: port.interface, server: Some(end.mac) })
             }),
-            pop @ Target::Pop(_) => {
-                let links = pop.links(plan).into_iter().map(Target::Link);
-                let parts = links.chain(pop.servers(plan).into_iter().map(Target::Server));
+            Target::Port { exchange, member } => {
+                plan[exchange].end(member).map(|end| Self { node: member, interface: end.interface.clone(), server: None })
+            }
+            many => {
+                let kind = if many.router(plan).is_some() { "a PoP" } else { "not one link" };
+                let parts = many.parts(plan).into_iter().chain(many.servers(plan).into_iter().map(Target::Server));
                 let names: Vec<String> = parts.map(|part| part.describe(plan)).collect();
-                return Err(bad_input(format!("`{text}` is a PoP; capture one of {}", names.join(", "))));
+                return Err(bad_input(format!("`{text}` is {kind}; capture one of {}", names.join(", "))));
             }
         };
         point.with_context(|| format!("`{text}` has no interface to capture on"))

@@ -13,10 +13,21 @@ use crate::context::{Context, bad_input};
 A server (lhr-1) takes withdraw, drain, cut, crash and freeze.
 A link (lhr:atlantic-lhr, in either order) takes cut, blackhole, flap 500ms, delay 40ms and loss 2%.
 A PoP (lhr) takes them all, on every server or uplink, prepend 3, and isolate (from the core).
+An exchange (linx) takes those of a link, on every member's port (lhr:linx).
+
+BGP sessions, of a PoP, a transit, an exchange or between two neighbours (lhr:atlantic), take shutdown and
+graceful-shutdown. local-pref atlantic:lhr 80 sets what the first gives to the routes of the second,
+and local-pref lhr 200 what a PoP asks for over the backbone.
+
+A prefix, or a net inside one, takes:
+  announce PREFIX from WHO [to NEIGHBOUR] [prepend N]    from a transit, this is a hijack
+  withdraw PREFIX from WHO [to NEIGHBOUR]
+  leak PREFIX from WHO [to NEIGHBOUR]
+
 restore undoes a target's faults.")]
 pub struct Args {
     verb: String,
-    /// A PoP, a server or a link
+    /// A PoP, a server, a link, a transit, an exchange or a prefix
     target: String,
     /// For the verbs that take one
     value: Vec<String>,

@@ -1,31 +1,50 @@
 //! Each node's BIRD configuration, commented so that it can be read as course text.
 //!
-//! No text of the user's reaches a config but [`Name`](crate::plan::Name)s and parsed addresses.
+//! No text of the user's reaches a config but [`Name`](crate::plan::Name)s and parsed values. A router's
+//! [`user`] file is included, and stays a file of its own.
 
+mod exchange;
+mod filter;
 mod pop;
+mod session;
 mod transit;
+pub mod user;
 
 use std::fmt::Display;
 
 use ipnet::IpNet;
 
+use self::session::Options;
+use crate::changes::Changes;
 use crate::peering::Peering;
-use crate::plan::{Addresses, Medium, NodeId, Plan, Role};
+use crate::plan::{Addresses, NodeId, Plan, Relation, Role};
+
+const WELL_KNOWN: &str = "
+# BIRD itself keeps a route that came with no-export inside this AS. A neighbour tags its routes with
+# graceful-shutdown before maintenance (RFC 8326): they stay usable, but any other route now wins.
+define NO_EXPORT = (65535, 65281);
+define GRACEFUL_SHUTDOWN = (65535, 0);
+
+function heed_shutdown() {
+  if GRACEFUL_SHUTDOWN ~ bgp_community then bgp_local_pref = 0;
+}";
 
 /// The whole `bird.conf` of a node. A node needs BIRD only if it has [sessions](Plan::sessions_of).
 pub fn config(plan: &Plan, node: NodeId) -> String {
-    config_prepending(plan, node, 0)
+    config_with(plan, node, &Changes::default())
 }
 
-/// The same, for a PoP's router that puts `extra` more copies of its ASN on its anycast routes.
-pub fn config_prepending(plan: &Plan, node: NodeId, extra: u8) -> String {
+/// The same, after some faults.
+pub fn config_with(plan: &Plan, node: NodeId, changes: &Changes) -> String {
     let (Some(asn), Some(addresses)) = (plan[node].asn, plan[node].addresses) else { return String::new() };
-    let mut config = Config { plan, node, addresses, peerings: Peering::of(node, &plan.sessions), text: String::new() };
+    let peerings = Peering::of(node, &plan.sessions);
+    let mut config = Config { plan, changes, node, addresses, peerings, text: String::new() };
     config.preamble(asn.0);
-    match (&plan[node].role, plan.pop_of(node)) {
-        (Role::TransitRouter { transit }, _) => transit::router(&mut config, transit),
-        (Role::PopRouter { .. }, Some(pop)) => pop::router(&mut config, pop, extra),
-        (Role::Server { .. }, Some(pop)) => pop::server(&mut config, pop),
+    match (&plan[node].role, plan.pop_of(node), plan.transit_of(node)) {
+        (_, _, Some(transit)) => transit::router(&mut config, transit),
+        (Role::PopRouter { .. }, Some(pop), _) => pop::router(&mut config, pop),
+        (Role::Server { .. }, Some(pop), _) => pop::server(&mut config, pop),
+        (Role::RouteServer { .. }, ..) => exchange::route_server(&mut config),
         _ => multi_homed_host(&mut config),
     }
     config.text
@@ -33,8 +52,13 @@ pub fn config_prepending(plan: &Plan, node: NodeId, extra: u8) -> String {
 
 /// What any node's config calls its BGP session with `neighbour`.
 pub fn protocol_name(plan: &Plan, neighbour: NodeId) -> String {
+    symbol("to", plan, neighbour)
+}
+
+/// A name for something that concerns `neighbour`.
+fn symbol(kind: &str, plan: &Plan, neighbour: NodeId) -> String {
     const MAX_SYMBOL_LEN: usize = 63;
-    let mut name = format!("to_{}", plan[neighbour].name.replace('-', "_"));
+    let mut name = format!("{kind}_{}", plan[neighbour].name.replace('-', "_"));
     if name.len() > MAX_SYMBOL_LEN {
         // Names have no capitals, so this cannot be another node's.
         let suffix = format!("_N{}", neighbour.0);
@@ -49,9 +73,9 @@ fn multi_homed_host(config: &mut Config) {
     config.kernel("source != RTS_BGP", "");
     for peering in config.peerings.clone() {
         let comment = "A provider. It hears only our own addresses, so no traffic crosses this host.";
-        let export =
-            format!("filter {{ if source != RTS_STATIC then reject; {}accept; }}", prepends(peering.own.prepend));
-        config.session(peering, comment, "", &[format!("import {}", prefer(peering, "")), format!("export {export}")]);
+        let import = [config.screen(peering), config.rank(peering, Vec::new())].concat();
+        let export = vec!["if source != RTS_STATIC then reject;".into()];
+        config.session(peering, comment, Options::default(), import, export);
     }
 }
 
@@ -61,11 +85,6 @@ type Route = (IpNet, String);
 /// Routes that exist only to be announced.
 fn blackholes(nets: impl IntoIterator<Item = IpNet>) -> Vec<Route> {
     nets.into_iter().map(|net| (net, "blackhole".into())).collect()
-}
-
-/// Filter statements that lengthen a route's AS path.
-fn prepends(times: u8) -> String {
-    "bgp_path.prepend(OWN_AS); ".repeat(times.into())
 }
 
 /// Routes to the hosts and guests that hang on `router` with no session.
@@ -79,25 +98,10 @@ fn attached(plan: &Plan, router: NodeId) -> Vec<Route> {
     routes
 }
 
-/// A filter statement that holds a guest to its own nets, so that a slip of the user's cannot
-/// draw the lab's traffic. Our own nodes need none.
-fn only_its_own(plan: &Plan, neighbour: NodeId) -> String {
-    if !plan.is_guest(neighbour) {
-        return String::new();
-    }
-    let others: Vec<String> = plan.nets_of(neighbour).iter().map(|net| format!("net != {net}")).collect();
-    format!("if {} then reject; ", others.join(" && "))
-}
-
-/// An import filter that runs the statements in `first`, then sets the session's local preference.
-fn prefer(peering: Peering, first: &str) -> String {
-    let preference = peering.own.local_pref.map(|value| format!("bgp_local_pref = {value}; ")).unwrap_or_default();
-    format!("filter {{ {first}{preference}accept; }}")
-}
-
 /// A config being written.
 struct Config<'a> {
     plan: &'a Plan,
+    changes: &'a Changes,
     node: NodeId,
     addresses: Addresses,
     peerings: Vec<Peering<'a>>,
@@ -148,6 +152,9 @@ protocol device {{ scan time {scan_seconds}; }}"#
   error forget time 1;
 }",
         );
+        if self.peerings.iter().any(|peering| peering.own.neighbour_is != Relation::Internal) {
+            self.line(WELL_KNOWN);
+        }
     }
 
     /// The protocols `NAME4` and `NAME6`, each with the routes of its family. `options` ends in a newline.
@@ -176,41 +183,11 @@ protocol device {{ scan time {scan_seconds}; }}"#
         }
     }
 
-    /// One BGP session. `policy` holds the statements of both its channels, and `options` ends in a newline.
-    fn session(&mut self, peering: Peering, comment: &str, options: &str, policy: &[String]) {
-        let (plan, session) = (self.plan, peering.session);
-        let segment = &plan[session.segment];
-        let neighbour = peering.other.node;
-        let (Some(own), Some(other), Some(asn)) = (segment.end(self.node), segment.end(neighbour), plan[neighbour].asn)
-        else {
-            return;
-        };
-        self.comment(&format!("{}, on {}. {comment}", plan[neighbour].name, own.interface));
-        self.line(format_args!("protocol bgp {} from neighbour {{", protocol_name(plan, neighbour)));
-        self.line(format_args!("  local {} as OWN_AS;", own.addresses.v4));
-        self.line(format_args!("  neighbor {} as {};", other.addresses.v4, asn.0));
-        if !peering.connects() {
-            self.line("  passive;  # If both sides called, their calls could collide.");
-        } else if let Medium::LongHaul(line) = segment.medium
-            && let extra @ 1.. = (2 * line.rtt).as_secs()
-        {
-            self.line(format_args!("  connect retry time {};  # TCP needs time on so long a link.", 1 + extra));
+    /// Comes after the router's functions, which the file may call, and before the filters that call its hooks.
+    fn users_file(&mut self) {
+        if self.plan[self.node].bird.is_some() {
+            self.comment("The user's own configuration. Each filter below ends by calling its on_import or on_export.");
+            self.text += user::INCLUDE;
         }
-        self.line(format_args!("  hold time {};", session.hold_time.as_secs()));
-        if let Some(bfd) = session.bfd {
-            let (micros, multiplier) = (bfd.interval.as_micros(), bfd.multiplier);
-            let time = if micros % 1000 == 0 { format!("{} ms", micros / 1000) } else { format!("{micros} us") };
-            self.line(format_args!("  bfd {{ interval {time}; idle tx interval {time}; multiplier {multiplier}; }};"));
-        }
-        self.text += options;
-        for (family, next_hop) in [4, 6].into_iter().zip(own.addresses.both()) {
-            self.line(format_args!("  ipv{family} {{\n    next hop self;\n    next hop address {next_hop};"));
-            if segment.medium != Medium::Bridge {
-                self.line(format_args!("    cost {};", peering.cost(plan)));
-            }
-            policy.iter().for_each(|statement| self.line(format_args!("    {statement};")));
-            self.line("  };");
-        }
-        self.line("}");
     }
 }

@@ -2,17 +2,12 @@
 
 use ipnet::IpNet;
 
-use super::{Config, attached, blackholes, only_its_own, prefer, prepends, protocol_name};
+use super::filter::{Rules, dress, is_among, only_for};
+use super::session::Options;
+use super::{Config, attached, blackholes, protocol_name};
+use crate::changes::Offer;
 use crate::peering::Peering;
-use crate::plan::{Announcement, Plan, Pop, Relation};
-
-/// Each net that the PoP announces, and how.
-fn announced<'a>(plan: &'a Plan, pop: &'a Pop) -> impl Iterator<Item = (IpNet, &'a Announcement)> {
-    plan.prefixes.iter().flat_map(move |prefix| {
-        let own = prefix.announcements.iter().filter(move |announcement| announcement.pop == pop.name);
-        own.flat_map(|announcement| prefix.nets.iter().map(move |&net| (net, announcement)))
-    })
-}
+use crate::plan::{BACKBONE_LAN_LOCAL_PREF, Plan, Pop, Relation};
 
 fn lan(plan: &Plan, pop: &Pop) -> [IpNet; 2] {
     let subnets = plan[pop.lan].subnets;
@@ -33,97 +28,157 @@ pub(super) fn server(config: &mut Config, pop: &Pop) {
         "The prefixes that draw traffic to this PoP. The agent disables these first, and the routes above
          only once the news has spread, so packets that are already on their way still get an answer.",
         "  disabled;\n",
-        &blackholes(announced(plan, pop).map(|(net, _)| net)),
+        &blackholes(plan.nets_announced_by(pop)),
     );
     for peering in config.peerings.clone() {
         let comment = "The PoP's router. It is our default gateway, so we need no routes from it.";
-        config.session(peering, comment, "", &["import none".into(), "export all".into()]);
+        let options = Options { channel: &["import none", "export all"], ..Options::default() };
+        config.fixed_session(peering, comment, options);
     }
 }
 
-pub(super) fn router(config: &mut Config, pop: &Pop, extra_prepend: u8) {
+pub(super) fn router(config: &mut Config, pop: &Pop) {
     let plan = config.plan;
     let comment = "The PoP's LAN. It is always announced, so that even a sick server can be reached.";
     config.statics("lan", comment, "", &blackholes(lan(plan, pop)));
     let ecmp =
         format!("  merge paths on limit {};  # ECMP: share flows among the servers.\n", pop.servers.len().max(2));
     let guests = attached(plan, config.node);
-    if guests.is_empty() {
-        config.kernel("source != RTS_BGP", &ecmp);
-    } else {
+    if !guests.is_empty() {
         config.statics("guests", "The nets of the guests that speak no BGP.", "", &guests);
-        config.kernel("source != RTS_BGP && dest = RTD_BLACKHOLE", &ecmp);
     }
+    let forwards_by_statics = !guests.is_empty() || plan[config.node].bird.is_some();
+    config.kernel(if forwards_by_statics { "source != RTS_BGP && dest != RTD_UNICAST" } else { "source != RTS_BGP" }, &ecmp);
 
-    config.comment("The prefixes that this PoP announces.");
-    config.line("function is_anycast() {");
-    announced(plan, pop).for_each(|(net, _)| config.line(format_args!("  if net = {net} then return true;")));
-    config.line("  return false;\n}");
+    config.comment("The prefixes that this PoP serves.");
+    config.line(format_args!("function is_anycast() {{\n  return {};\n}}", is_among(plan.nets_announced_by(pop))));
     config.comment(
         "A server sends its service addresses, to which we forward, and the prefixes around them, which we
          only pass on. The rest of such a prefix is dropped here, or the default route would bounce it back.",
     );
     config.line("filter from_server {\n  if is_anycast() then dest = RTD_BLACKHOLE;\n  accept;\n}");
+    define_parts(config, pop);
+    config.users_file();
 
     for peering in config.peerings.clone() {
-        if peering.own.neighbour_is == Relation::Internal {
-            config.session(peering, "A server.", "", &["import filter from_server".into(), "export none".into()]);
-        } else if plan.is_guest(peering.other.node) {
-            guest(config, pop, peering);
-        } else {
-            uplink(config, pop, peering, extra_prepend);
+        match peering.own.neighbour_is {
+            Relation::Internal => own_server(config, peering),
+            Relation::Backbone => backbone(config, pop, peering),
+            _ if plan.is_guest(peering.other.node) => guest(config, pop, peering),
+            _ => uplink(config, pop, peering),
         }
     }
 }
 
-fn guest(config: &mut Config, pop: &Pop, peering: Peering) {
-    let (comment, export) = if peering.own.neighbour_is == Relation::Peer {
-        let [v4, v6] = lan(config.plan, pop);
-        let export = format!("export where is_anycast() || net = {v4} || net = {v6}");
-        ("A guest that peers: it hears the PoP's own nets, and its routes go no further.", export)
-    } else {
-        ("A guest that is a customer: it hears every route, and our providers hear of it.", "export all".into())
-    };
-    let import = format!("import {}", prefer(peering, &only_its_own(config.plan, peering.other.node)));
-    config.session(peering, comment, "", &[import, export]);
+/// The nets, smaller than their prefixes, that faults have the PoP announce.
+fn parts(config: &Config, pop: &Pop) -> Vec<IpNet> {
+    let whole = config.plan.nets_announced_by(pop);
+    config.changes.announced_by(&[config.node]).into_iter().filter(|net| !whole.contains(net)).collect()
 }
 
-/// The protocols that hold the routes of the guests for which the PoP provides transit.
-fn carried_guests(config: &Config) -> Vec<String> {
-    let customers = config.peerings.iter().filter(|peering| peering.own.neighbour_is == Relation::Customer);
-    let mut protocols: Vec<String> = customers.map(|peering| protocol_name(config.plan, peering.other.node)).collect();
-    if !attached(config.plan, config.node).is_empty() {
-        protocols.extend(["guests4".into(), "guests6".into()]);
+fn define_parts(config: &mut Config, pop: &Pop) {
+    let parts = parts(config, pop);
+    if parts.is_empty() {
+        return;
     }
-    protocols
-}
-
-fn uplink(config: &mut Config, pop: &Pop, peering: Peering, extra_prepend: u8) {
-    let plan = config.plan;
-    let heard = announced(plan, pop).filter(|(_, announcement)| announcement.to.contains(&peering.other.node));
-    let nets = heard
-        .map(|(net, announcement)| (net, announcement.prepend + extra_prepend))
-        .chain(lan(plan, pop).map(|net| (net, 0)));
-    let rule = |(net, prepend): (IpNet, u8)| match prepends(prepend) + &prepends(peering.own.prepend) {
-        prepends if prepends.is_empty() => format!("  if net = {net} then accept;"),
-        prepends => format!("  if net = {net} then {{ {prepends}accept; }}"),
-    };
-    let interface = plan[peering.session.segment].end(config.node).map_or("", |end| &end.interface);
-    config.comment(&format!("What {} hears from us.", plan[peering.other.node].name));
-    config.line(format_args!("filter out_of_{interface} {{"));
-    nets.map(rule).for_each(|rule| config.line(rule));
-    for protocol in carried_guests(config) {
-        config.line(format_args!("  if proto = \"{protocol}\" then accept;"));
-    }
-    config.line("  reject;\n}");
-    config.session(
-        peering,
-        "A provider. PoPs share one ASN, so the other PoPs' LANs look like loops and
-         must be let in. Their anycast routes must not: we would announce them as our own.",
-        "  allow local as;\n",
-        &[
-            format!("import {}", prefer(peering, "if is_anycast() then reject; ")),
-            format!("export filter out_of_{interface}"),
-        ],
+    config.comment(
+        "A fault has us announce parts of our prefixes, which no server sends. Each is looked up among the
+         prefixes that servers do send, so it becomes unreachable, and is withdrawn, with the last of them.",
     );
+    for (family, bits) in [(4, 32), (6, 128)] {
+        let pipe = format!("table master{family}; peer table served{family}; import none; export where is_anycast();");
+        config.line(format_args!("ipv{family} table served{family};\nprotocol pipe serving{family} {{ {pipe} }}"));
+        config.line(format_args!("protocol static parts{family} {{\n  ipv{family};\n  igp table served{family};"));
+        for net in parts.iter().filter(|net| net.max_prefix_len() == bits) {
+            config.line(format_args!("  route {net} recursive {};", net.addr()));
+        }
+        config.line("}");
+    }
+}
+
+/// Tests for the routes that came from neighbours of one kind.
+fn learnt_from(config: &Config, kind: Relation) -> Vec<String> {
+    let sessions = config.peerings.iter().filter(|peering| peering.own.neighbour_is == kind);
+    sessions.map(|peering| format!("proto = \"{}\"", protocol_name(config.plan, peering.other.node))).collect()
+}
+
+fn own_server(config: &mut Config, peering: Peering) {
+    let (comment, protocol): (_, &[&str]) = if learnt_from(config, Relation::Backbone).is_empty() {
+        ("A server.", &[])
+    } else {
+        ("A server. iBGP lets its routes cross the backbone only if we reflect them.", &["rr client"])
+    };
+    config.fixed_session(peering, comment, Options { protocol, channel: &["import filter from_server", "export none"] });
+}
+
+fn backbone(config: &mut Config, pop: &Pop, peering: Peering) {
+    let (plan, changes) = (config.plan, config.changes);
+    let addresses = is_among(plan.anycast_addresses(pop).into_iter().map(IpNet::from));
+    let mut export = vec![
+        format!("if {} then bgp_local_pref = {BACKBONE_LAN_LOCAL_PREF};", is_among(lan(plan, pop))),
+        format!("else if {addresses} then bgp_local_pref = {};", changes.backbone_local_pref(config.node)),
+        "else reject;".into(),
+    ];
+    if changes.session(config.node, peering.other.node).graceful {
+        export.push("bgp_local_pref = 0;".into());
+    }
+    let comment = "Another PoP, over the backbone. It hears of our LAN, and of the addresses that our
+         servers answer on. Its own servers' routes have local preference 100, so below that we are only its spare.";
+    let import = [config.screen(peering), config.rank(peering, Rules::new())].concat();
+    config.session(peering, comment, Options::default(), import, export);
+}
+
+fn guest(config: &mut Config, pop: &Pop, peering: Peering) {
+    let plan = config.plan;
+    let forced = config.offered(peering, |offer| offer != Offer::Withheld);
+    let on_standby = plan.prefixes.iter().filter(|prefix| {
+        let mut own = prefix.announcements.iter().filter(|stated| stated.pop == pop.name).peekable();
+        own.peek().is_some() && own.all(|stated| stated.standby)
+    });
+    let unsaid = on_standby.flat_map(|prefix| prefix.nets.clone()).chain(parts(config, pop));
+    let unsaid: Vec<IpNet> = unsaid.filter(|net| !forced.contains(net)).collect();
+    let mut refusals = Vec::from_iter((!unsaid.is_empty()).then(|| is_among(unsaid)));
+    refusals.extend((!parts(config, pop).is_empty()).then(|| "dest = RTD_UNREACHABLE".into()));
+    let comment = if peering.own.neighbour_is == Relation::Peer {
+        refusals.push(format!("!(is_anycast() || {})", is_among(lan(plan, pop).into_iter().chain(forced))));
+        "A guest that peers: it hears the PoP's own nets, and its routes go no further."
+    } else {
+        refusals.extend(learnt_from(config, Relation::Backbone));
+        "A guest that is a customer: it hears every route, and our providers hear of it."
+    };
+    let export = refusals.iter().map(|refusal| format!("if {refusal} then reject;")).collect();
+    let import = [config.screen(peering), config.rank(peering, Rules::new())].concat();
+    config.session(peering, comment, Options::default(), import, export);
+}
+
+fn uplink(config: &mut Config, pop: &Pop, peering: Peering) {
+    let plan = config.plan;
+    let announced = config.changes.announced(plan, config.node, peering.other.node);
+    let leaked = config.offered(peering, |offer| offer == Offer::Leaked);
+    let mut sent = vec![is_among(announced.iter().map(|own| own.net).chain(lan(plan, pop)).chain(leaked))];
+    sent.extend(learnt_from(config, Relation::Customer));
+    if !attached(plan, config.node).is_empty() {
+        sent.push("proto ~ \"guests?\"".into());
+    }
+    if plan[config.node].bird.is_some() {
+        sent.push("(source = RTS_STATIC && proto !~ \"parts?\")".into());
+    }
+    let mut export = vec![format!("if !({}) then reject;", sent.join("\n    || "))];
+    if !parts(config, pop).is_empty() {
+        export.push("if dest = RTD_UNREACHABLE then reject;".into());
+    }
+    export.extend(announced.iter().filter_map(|own| only_for(own.net, &dress(own.prepend, &own.communities))));
+
+    let kind = match peering.own.neighbour_is {
+        Relation::Peer => "A peer",
+        Relation::RouteServer => "An exchange's route server",
+        _ => "A provider",
+    };
+    let comment = format!(
+        "{kind}. Where PoPs share an ASN, the others' LANs look like loops and
+         must be let in. Their anycast routes must not: we would announce them as our own."
+    );
+    let own_prefixes = vec!["if is_anycast() then reject;".into()];
+    let import = [own_prefixes, config.screen(peering), config.rank(peering, Rules::new())].concat();
+    config.session(peering, &comment, Options { protocol: &["allow local as"], ..Options::default() }, import, export);
 }

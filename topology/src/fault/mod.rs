@@ -1,12 +1,17 @@
 //! Faults as users write them, such as `blackhole lhr`, checked against a Plan.
 
+mod route;
+mod target;
+
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::plan::{Medium, Name, NodeId, Plan, Role, SegmentId};
+pub use self::route::{Party, Route};
+pub use self::target::Target;
+use crate::plan::{NodeId, Plan};
 use crate::quantity;
 use crate::suggest::did_you_mean;
 
@@ -26,7 +31,7 @@ pub struct Fault {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verb {
-    /// A server's routes go, and its service stays.
+    /// A server's routes go, and its service stays. Or a router stops telling its neighbours of one prefix.
     Withdraw,
     /// A server takes no new flows, and keeps its connections and its forwarding.
     Drain,
@@ -48,17 +53,20 @@ pub enum Verb {
     Loss(f64),
     /// A PoP announces this many more copies of its ASN.
     Prepend(u8),
+    /// A PoP announces a prefix, with this many extra copies of its ASN in place of the file's.
+    /// From a transit it is a hijack.
+    Announce(Option<u8>),
+    /// A router passes on a route that its policy would keep back.
+    Leak,
+    /// BGP sessions are closed, and their links stay.
+    Shutdown,
+    /// The routes on some sessions become the last resort in both directions, as in RFC 8326.
+    GracefulShutdown,
+    /// The first of two neighbours gives this local preference to what it hears from the second.
+    /// A PoP sends its service addresses over the backbone with it.
+    LocalPref(u32),
     /// Undoes all of the target's faults.
     Restore,
-}
-
-/// What a fault hits.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Target {
-    Pop(Name),
-    Server(NodeId),
-    Link(SegmentId),
 }
 
 /// Why some words are not a fault in this lab.
@@ -66,7 +74,7 @@ pub enum Target {
 #[error("{0}")]
 pub struct BadFault(String);
 
-const VERBS: [&str; 12] = [
+const VERBS: [&str; 17] = [
     "withdraw",
     "drain",
     "crash",
@@ -78,6 +86,11 @@ const VERBS: [&str; 12] = [
     "delay",
     "loss",
     "prepend",
+    "announce",
+    "leak",
+    "shutdown",
+    "graceful-shutdown",
+    "local-pref",
     "restore",
 ];
 
@@ -89,19 +102,19 @@ impl Fault {
         let [word, target, ref value @ ..] = words[..] else {
             return Err(BadFault("a fault is a verb and a target, such as `blackhole lhr`".into()));
         };
+        if Route::is_meant(word, target, value, plan) {
+            return route::parse(word, target, value, plan);
+        }
         let verb = Verb::parse(word, &value.join(" "))?;
-        let target = Target::parse(target, plan)?;
-        let takes = match (verb, &target) {
-            (Verb::Withdraw | Verb::Drain | Verb::Crash | Verb::Freeze, Target::Link(_)) => {
-                "a PoP or a server, not a link"
-            }
-            (Verb::Blackhole | Verb::Flap(_) | Verb::Delay(_) | Verb::Loss(_), Target::Server(_)) => {
-                "a PoP or a link, not a server"
-            }
-            (Verb::Prepend(_) | Verb::Isolate, Target::Server(_) | Target::Link(_)) => "a PoP",
-            _ => return Ok(Self { verb, target }),
+        let target = if verb.is_on_sessions() && target.contains(':') {
+            Target::parse_sessions(target, plan)?
+        } else {
+            Target::parse(target, plan)?
         };
-        Err(BadFault(format!("`{word}` takes {takes}")))
+        match verb.refuses(&target, plan) {
+            Some(takes) => Err(BadFault(format!("`{word}` takes {takes}{}", target.hint(plan)))),
+            None => Ok(Self { verb, target }),
+        }
     }
 
     /// The fault in the words that [`Fault::parse`] reads.
@@ -110,13 +123,47 @@ impl Fault {
             Verb::Delay(time) | Verb::Flap(time) => format!(" {}ms", time.as_micros() as f64 / 1e3),
             Verb::Loss(share) => format!(" {}%", (share * 1e8).round() / 1e6),
             Verb::Prepend(times) => format!(" {times}"),
+            Verb::Announce(Some(times)) => format!(" prepend {times}"),
+            Verb::LocalPref(preference) => format!(" {preference}"),
             _ => String::new(),
         };
         format!("{} {}{value}", self.verb, self.target.describe(plan))
     }
 }
 
+/// Outside a PoP and a transit, only the backbone joins two routers of one AS.
+fn is_backbone(plan: &Plan, (router, neighbour): (NodeId, NodeId)) -> bool {
+    plan[router].asn == plan[neighbour].asn
+}
+
 impl Verb {
+    fn is_on_sessions(self) -> bool {
+        matches!(self, Self::Shutdown | Self::GracefulShutdown | Self::LocalPref(_))
+    }
+
+    /// What the verb takes, if it does not take `target`.
+    fn refuses(self, target: &Target, plan: &Plan) -> Option<&'static str> {
+        use Target::{Exchange, Link, Pop, Port, Server, Sessions, Transit};
+        match (self, target) {
+            (Self::Restore, _) => None,
+            (Self::Withdraw | Self::Drain | Self::Crash | Self::Freeze, Pop(_) | Server(_)) => None,
+            (Self::Withdraw | Self::Drain | Self::Crash | Self::Freeze, Link(_) | Port { .. }) => {
+                Some("a PoP or a server, not a link")
+            }
+            (Self::Withdraw | Self::Drain | Self::Crash | Self::Freeze, _) => Some("a PoP or a server"),
+            (Self::Prepend(_) | Self::Isolate, Pop(_)) => None,
+            (Self::Prepend(_) | Self::Isolate, _) => Some("a PoP"),
+            (Self::LocalPref(_), Sessions(..)) => None,
+            (Self::LocalPref(_), Pop(_)) if target.sessions(plan).iter().any(|&ends| is_backbone(plan, ends)) => None,
+            (Self::LocalPref(_), _) => Some("two neighbours, such as `atlantic:lhr`, or a PoP on the backbone"),
+            (Self::Shutdown | Self::GracefulShutdown, Pop(_) | Transit(_) | Exchange(_) | Sessions(..)) => None,
+            (Self::Shutdown | Self::GracefulShutdown, _) => Some("a PoP, a transit, an exchange or a link"),
+            (Self::Cut, Server(_)) | (_, Pop(_) | Link(_) | Port { .. } | Exchange(_)) => None,
+            (_, Server(_)) => Some("a PoP or a link, not a server"),
+            _ => Some("a PoP, a link or an exchange"),
+        }
+    }
+
     fn parse(word: &str, value: &str) -> Result<Self, BadFault> {
         let (verb, needs) = match word {
             "withdraw" => (Some(Self::Withdraw), None),
@@ -127,6 +174,9 @@ impl Verb {
             "blackhole" => (Some(Self::Blackhole), None),
             "restore" => (Some(Self::Restore), None),
             "isolate" => (Some(Self::Isolate), None),
+            "shutdown" => (Some(Self::Shutdown), None),
+            "graceful-shutdown" => (Some(Self::GracefulShutdown), None),
+            "local-pref" => (value.parse().ok().map(Self::LocalPref), Some("a local preference, such as `80`")),
             "flap" => {
                 let time = quantity::duration(value).filter(|time| FLAP_TIMES.contains(time));
                 (time.map(Self::Flap), Some("how long each state lasts, from 10ms to an hour, such as `500ms`"))
@@ -165,74 +215,12 @@ impl fmt::Display for Verb {
             Self::Delay(_) => "delay",
             Self::Loss(_) => "loss",
             Self::Prepend(_) => "prepend",
+            Self::Announce(_) => "announce",
+            Self::Leak => "leak",
+            Self::Shutdown => "shutdown",
+            Self::GracefulShutdown => "graceful-shutdown",
+            Self::LocalPref(_) => "local-pref",
             Self::Restore => "restore",
         })
     }
-}
-
-impl Target {
-    /// Reads the name of a PoP, of a server, or of a link as its two nodes in either order.
-    pub fn parse(text: &str, plan: &Plan) -> Result<Self, BadFault> {
-        let node = |name: &str| {
-            plan.find_node(name).ok_or_else(|| {
-                let hint = did_you_mean(name, plan.nodes.iter().map(|node| &*node.name));
-                BadFault(format!("lab `{}` has no node `{name}`{hint}", plan.name))
-            })
-        };
-        if let Some((a, b)) = text.split_once(':') {
-            let (one, other) = (node(a)?, node(b)?);
-            return long_hauls(plan, one)
-                .find(|&id| one != other && plan[id].end(other).is_some())
-                .map(Self::Link)
-                .ok_or_else(|| BadFault(format!("no link joins `{a}` and `{b}`{}", list_links(plan, one))));
-        }
-        let id = node(text)?;
-        match &plan[id].role {
-            Role::PopRouter { pop } => Ok(Self::Pop(pop.clone())),
-            Role::Server { .. } => Ok(Self::Server(id)),
-            _ => Err(BadFault(format!("`{text}` is not a PoP, a server or a link{}", list_links(plan, id)))),
-        }
-    }
-
-    pub fn describe(&self, plan: &Plan) -> String {
-        match *self {
-            Self::Pop(ref name) => name.to_string(),
-            Self::Server(id) => plan[id].name.to_string(),
-            Self::Link(id) => plan[id].ends.iter().map(|end| &*plan[end.node].name).collect::<Vec<_>>().join(":"),
-        }
-    }
-
-    /// The target's router, if it is a PoP.
-    pub fn router(&self, plan: &Plan) -> Option<NodeId> {
-        if let Self::Pop(name) = self { plan.find_node(name) } else { None }
-    }
-
-    /// The servers that the target stands for.
-    pub fn servers(&self, plan: &Plan) -> Vec<NodeId> {
-        match self {
-            Self::Pop(name) => plan.pops.iter().filter(|p| p.name == *name).flat_map(|p| p.servers.clone()).collect(),
-            Self::Server(id) => vec![*id],
-            Self::Link(_) => Vec::new(),
-        }
-    }
-
-    /// The long-haul links that the target stands for: for a PoP, its uplinks.
-    pub fn links(&self, plan: &Plan) -> Vec<SegmentId> {
-        match self {
-            Self::Pop(_) => self.router(plan).into_iter().flat_map(|router| long_hauls(plan, router)).collect(),
-            Self::Server(_) => Vec::new(),
-            Self::Link(id) => vec![*id],
-        }
-    }
-}
-
-fn long_hauls(plan: &Plan, node: NodeId) -> impl Iterator<Item = SegmentId> {
-    plan.each_segment()
-        .filter(move |(_, segment)| matches!(segment.medium, Medium::LongHaul(_)) && segment.end(node).is_some())
-        .map(|(id, _)| id)
-}
-
-fn list_links(plan: &Plan, node: NodeId) -> String {
-    let links: Vec<String> = long_hauls(plan, node).map(|id| Target::Link(id).describe(plan)).collect();
-    if links.is_empty() { String::new() } else { format!("; `{}` has the links {}", plan[node].name, links.join(", ")) }
 }

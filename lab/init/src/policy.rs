@@ -1,46 +1,52 @@
-//! Making a PoP look farther away: by a fault, or because too few of its servers are healthy.
+//! Changing a router's policy while it runs: by a fault, or because too few of its PoP's servers are healthy.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use edge_bird::Bird;
 use edgelab_control::event::EventLog;
-use edgelab_topology::bird;
+use edgelab_topology::changes::Changes;
+use edgelab_topology::fault::Fault;
 use edgelab_topology::plan::Pop;
 use tokio::sync::Mutex;
 
 use crate::Init;
+use crate::daemon::Daemon;
 
 /// The extra copies of its ASN that a PoP below `min_healthy` announces.
 const WHEN_WEAK: u8 = 3;
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
-pub struct Prepending(Mutex<State>);
+pub struct Policy(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    by_fault: u8,
-    /// What BIRD's config says.
-    applied: u8,
+    by_faults: Changes,
+    /// What the daemon's config says.
+    applied: Changes,
 }
 
-impl Prepending {
-    /// Brings BIRD's config in line with the servers' health, and with a new fault if there is one.
-    pub async fn update(&self, init: &Init, by_fault: Option<u8>) -> Result<()> {
-        let Some(pop) = pop_routed_by(init) else { return Ok(()) };
-        let (lab, mut state) = (&init.lab, self.0.lock().await);
-        let bird = Bird::new(lab.state.node(init.name()));
-        state.by_fault = by_fault.unwrap_or(state.by_fault);
-        let weak = pop.min_healthy > 1 && healthy_servers(init, pop, &bird).await? < pop.min_healthy;
-        let wanted = state.by_fault + if weak { WHEN_WEAK } else { 0 };
+impl Policy {
+    /// Brings the daemon's config in line with the servers' health, and with a new fault if there is one.
+    pub async fn update(&self, init: &Init, fault: Option<&Fault>) -> Result<()> {
+        let (lab, node, mut state) = (&init.lab, init.node, self.0.lock().await);
+        let Some(daemon) = Daemon::of(lab, node) else { return Ok(()) };
+        let mut by_faults = state.by_faults.clone();
+        fault.inspect(|fault| by_faults.apply(&lab.plan, fault));
+        let wanted = match pop_routed_by(init) {
+            Some(pop) if pop.min_healthy > 1 && healthy_servers(init, pop).await? < pop.min_healthy => {
+                by_faults.clone().prepending(node, WHEN_WEAK)
+            }
+            _ => by_faults.clone(),
+        };
         if wanted != state.applied {
-            lab.state
-                .write(&lab.state.bird_config(init.name()), bird::config_prepending(&lab.plan, init.node, wanted))?;
-            bird.configure().await?;
-            state.applied = wanted;
-            EventLog::open(&lab.state, init.name())?.record("prepend", wanted.to_string());
+            daemon.configure(lab, node, &state.applied, &wanted).await?;
         }
+        if wanted.prepend(node) != state.applied.prepend(node) {
+            EventLog::open(&lab.state, init.name())?.record("prepend", wanted.prepend(node).to_string());
+        }
+        *state = State { by_faults, applied: wanted };
         Ok(())
     }
 
@@ -60,10 +66,11 @@ fn pop_routed_by(init: &Init) -> Option<&Pop> {
 }
 
 /// Health is a route, so the healthy servers are those that announce the PoP's prefix.
-async fn healthy_servers(init: &Init, pop: &Pop, bird: &Bird) -> Result<usize> {
+async fn healthy_servers(init: &Init, pop: &Pop) -> Result<usize> {
     let mut own = init.lab.plan.prefixes.iter().filter(|prefix| prefix.announcements.iter().any(|a| a.pop == pop.name));
     let Some(net) = own.find_map(|prefix| prefix.nets.first()) else { return Ok(pop.servers.len()) };
     let table = if net.addr().is_ipv4() { "master4" } else { "master6" };
+    let bird = Bird::new(init.lab.state.node(init.name()));
     let reply = bird.show(&format!("route table {table} where net = {net} count")).await?;
     reply.route_count().context("BIRD gave no count of routes")
 }

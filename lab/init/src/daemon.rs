@@ -1,0 +1,87 @@
+//! The routing daemon of a node, whichever it is.
+
+use std::net::IpAddr;
+
+use anyhow::Result;
+use edge_bird::Bird;
+use edgelab_control::Lab;
+use edgelab_control::message::Routing;
+use edgelab_topology::Plan;
+use edgelab_topology::bird::{self, protocol_name};
+use edgelab_topology::changes::Changes;
+use edgelab_topology::plan::NodeId;
+
+pub enum Daemon {
+    Bird(Bird),
+}
+
+impl Daemon {
+    /// `None` on a node that speaks no BGP.
+    pub fn of(lab: &Lab, node: NodeId) -> Option<Self> {
+        lab.plan.sessions_of(node).next()?;
+        Some(Self::Bird(Bird::new(lab.state.node(&lab.plan[node].name))))
+    }
+
+    /// Takes the daemon from the config for `old` to that for `new`. It is left alone if they are the same.
+    pub async fn configure(&self, lab: &Lab, node: NodeId, old: &Changes, new: &Changes) -> Result<()> {
+        match self {
+            Self::Bird(bird) => {
+                let [old, new] = [old, new].map(|changes| bird::config_with(&lab.plan, node, changes));
+                if old != new {
+                    let file = lab.state.bird_config(&lab.plan[node].name);
+                    lab.state.write(&file, new)?;
+                    if let Err(refusal) = bird.configure().await {
+                        lab.state.write(&file, old)?;
+                        return Err(refusal.into());
+                    }
+                }
+                Ok(())
+            }
+        }
+    }
+
+    /// A daemon that does not answer counts as a session that is down.
+    pub async fn routing(&self, plan: &Plan, node: NodeId) -> Routing {
+        let (name, routing) = match self {
+            Self::Bird(bird) => ("BIRD", bird_routing(bird, plan, node).await),
+        };
+        routing.unwrap_or_else(|error| Routing { down: vec![format!("{name} ({error})")], changes: 0 })
+    }
+
+    /// The daemon's own listing.
+    pub async fn routes(&self, to: Option<IpAddr>, all: bool) -> Result<String> {
+        match self {
+            Self::Bird(bird) => {
+                let to = to.map(|address| format!(" for {address}")).unwrap_or_default();
+                Ok(bird.show(&format!("route{to}{}", if all { " all" } else { "" })).await?.text())
+            }
+        }
+    }
+}
+
+async fn bird_routing(bird: &Bird, plan: &Plan, node: NodeId) -> Result<Routing> {
+        let protocols = bird.show("protocols all").await?;
+        // A guest is set up by its user, in their own time, so the lab does not wait for it.
+        let ours: Vec<_> =
+            plan.sessions_of(node).filter(|s| !s.speakers.iter().any(|s| plan.is_guest(s.node))).collect();
+        let neighbours = || ours.iter().flat_map(|session| session.speakers.iter().map(|s| (session.segment, s.node)));
+        let mut down = Vec::new();
+        for session in protocols.sessions().into_iter().filter(|session| !session.established) {
+            if neighbours().any(|(_, node)| protocol_name(plan, node) == session.name) {
+                down.push(format!("BGP {}", session.name));
+            }
+        }
+        let timers = ours.iter().filter_map(|session| session.bfd);
+        if let Some(longest) = timers.map(|bfd| bfd.interval * bfd.multiplier.into()).max() {
+            // BFD comes up on slow timers. Until it has changed to the real ones, a fault would be found late.
+            let sessions = bird.show("bfd sessions").await?.bfd_sessions();
+            let slow = sessions.iter().filter(|s| !s.up || s.timeout.as_millis() > longest.as_millis());
+            let is_ours = |address: &str| {
+                neighbours()
+                    .filter_map(|(segment, node)| plan[segment].end(node))
+                    .any(|end| end.addresses.v4.to_string() == address)
+            };
+            down.extend(slow.filter(|s| is_ours(&s.neighbour)).map(|s| format!("BFD to {}", s.neighbour)));
+        }
+        Ok(Routing { down, changes: protocols.route_changes() })
+    }
