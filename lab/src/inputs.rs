@@ -1,5 +1,6 @@
 //! Finding and reading the user's files, and those that are shipped inside this program.
 
+pub mod bird_files;
 mod service_files;
 
 use std::fs::File;
@@ -77,7 +78,8 @@ impl Input {
             }
         }
         let service_files = service_files::read(self, &plan)?;
-        Ok(Blueprint { plan, service_files, origin_workers })
+        let bird_files = bird_files::read(&plan, |path| Ok(self.folder().join(path)))?;
+        Ok(Blueprint { plan, bird_files, service_files, origin_workers })
     }
 
     fn folder(&self) -> &Path {

@@ -99,7 +99,8 @@ impl Changes {
             for &side @ (router, neighbour) in sides {
                 let is_pop = plan.pop_of(router).is_some();
                 let serves = route.announcements(router, plan).next().is_some();
-                let is_listed = plan.is_guest(neighbour) || route.announcements(router, plan).any(|stated| stated.to.contains(&neighbour));
+                let is_listed = plan.is_guest(neighbour)
+                    || route.announcements(router, plan).any(|stated| stated.to.contains(&neighbour));
                 let offer = match (verb, self.offers.get(&(side, net)).map(|(_, offer)| offer)) {
                     (Verb::Announce(_), _) if is_pop && !serves => continue,
                     (Verb::Announce(_), _) if is_pop && route.to.is_none() && !is_listed => None,

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use edgelab_control::StateDir;
-use edgelab_topology::plan::Name;
+use edgelab_topology::plan::{Daemon, Name};
 use edgelab_topology::{Plan, bird};
 
 use crate::certificates;
@@ -15,6 +15,8 @@ use crate::certificates;
 #[derive(Clone, Debug)]
 pub struct Blueprint {
     pub plan: Plan,
+    /// Each router's own BIRD configuration, by its path as the topology writes it.
+    pub bird_files: BTreeMap<String, String>,
     /// The script of each origin that has its own.
     pub origin_workers: Vec<(Name, String)>,
     /// The files of the services, by their paths from the topology's folder.
@@ -27,7 +29,16 @@ impl Blueprint {
         let holds = |path, contents: &[u8]| fs::read(path).is_ok_and(|found| found == contents);
         serde_json::to_vec(&self.plan).is_ok_and(|plan| holds(state.plan_file(), &plan))
             && state.read_service_files().is_ok_and(|files| files == self.service_files)
+            && self.bird_files(state).all(|(path, text)| holds(path, text.as_bytes()))
             && self.origin_workers.iter().all(|(origin, script)| holds(state.origin_worker(origin), script.as_bytes()))
+    }
+
+    /// Where each router has its copy of the user's configuration, and what is in it.
+    fn bird_files(&self, state: &StateDir) -> impl Iterator<Item = (PathBuf, String)> {
+        self.plan.nodes.iter().filter_map(move |node| {
+            let text = self.bird_files.get(node.bird.as_ref()?)?;
+            Some((state.node(&node.name).join(bird::user::FILE), bird::user::completed(text)))
+        })
     }
 
     pub(crate) fn write(&self, state: &StateDir) -> Result<()> {
@@ -42,9 +53,13 @@ impl Blueprint {
         make_folder(&state.node(""))?;
         for (id, node) in self.plan.each_node() {
             make_folder(&state.node(&node.name))?;
-            if self.plan.sessions_of(id).next().is_some() && !self.plan.is_guest(id) {
+            let speaks = self.plan.sessions_of(id).next().is_some() && !self.plan.is_guest(id);
+            if speaks && self.plan.daemon(id) == Daemon::Bird {
                 state.write(&state.bird_config(&node.name), bird::config(&self.plan, id))?;
             }
+        }
+        for (path, text) in self.bird_files(state) {
+            state.write(&path, text)?;
         }
         for (origin, script) in &self.origin_workers {
             state.write(&state.origin_worker(origin), script)?;

@@ -60,28 +60,27 @@ impl Daemon {
 }
 
 async fn bird_routing(bird: &Bird, plan: &Plan, node: NodeId) -> Result<Routing> {
-        let protocols = bird.show("protocols all").await?;
-        // A guest is set up by its user, in their own time, so the lab does not wait for it.
-        let ours: Vec<_> =
-            plan.sessions_of(node).filter(|s| !s.speakers.iter().any(|s| plan.is_guest(s.node))).collect();
-        let neighbours = || ours.iter().flat_map(|session| session.speakers.iter().map(|s| (session.segment, s.node)));
-        let mut down = Vec::new();
-        for session in protocols.sessions().into_iter().filter(|session| !session.established) {
-            if neighbours().any(|(_, node)| protocol_name(plan, node) == session.name) {
-                down.push(format!("BGP {}", session.name));
-            }
+    let protocols = bird.show("protocols all").await?;
+    // A guest is set up by its user, in their own time, so the lab does not wait for it.
+    let ours: Vec<_> = plan.sessions_of(node).filter(|s| !s.speakers.iter().any(|s| plan.is_guest(s.node))).collect();
+    let neighbours = || ours.iter().flat_map(|session| session.speakers.iter().map(|s| (session.segment, s.node)));
+    let mut down = Vec::new();
+    for session in protocols.sessions().into_iter().filter(|session| !session.established) {
+        if neighbours().any(|(_, node)| protocol_name(plan, node) == session.name) {
+            down.push(format!("BGP {}", session.name));
         }
-        let timers = ours.iter().filter_map(|session| session.bfd);
-        if let Some(longest) = timers.map(|bfd| bfd.interval * bfd.multiplier.into()).max() {
-            // BFD comes up on slow timers. Until it has changed to the real ones, a fault would be found late.
-            let sessions = bird.show("bfd sessions").await?.bfd_sessions();
-            let slow = sessions.iter().filter(|s| !s.up || s.timeout.as_millis() > longest.as_millis());
-            let is_ours = |address: &str| {
-                neighbours()
-                    .filter_map(|(segment, node)| plan[segment].end(node))
-                    .any(|end| end.addresses.v4.to_string() == address)
-            };
-            down.extend(slow.filter(|s| is_ours(&s.neighbour)).map(|s| format!("BFD to {}", s.neighbour)));
-        }
-        Ok(Routing { down, changes: protocols.route_changes() })
     }
+    let timers = ours.iter().filter_map(|session| session.bfd);
+    if let Some(longest) = timers.map(|bfd| bfd.interval * bfd.multiplier.into()).max() {
+        // BFD comes up on slow timers. Until it has changed to the real ones, a fault would be found late.
+        let sessions = bird.show("bfd sessions").await?.bfd_sessions();
+        let slow = sessions.iter().filter(|s| !s.up || s.timeout.as_millis() > longest.as_millis());
+        let is_ours = |address: &str| {
+            neighbours()
+                .filter_map(|(segment, node)| plan[segment].end(node))
+                .any(|end| end.addresses.v4.to_string() == address)
+        };
+        down.extend(slow.filter(|s| is_ours(&s.neighbour)).map(|s| format!("BFD to {}", s.neighbour)));
+    }
+    Ok(Routing { down, changes: protocols.route_changes() })
+}

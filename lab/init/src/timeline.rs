@@ -124,10 +124,11 @@ pub fn follow_routes(plan: &Plan, node: NodeId, events: EventLog) -> Result<()> 
                 NetlinkPayload::InnerMessage(RouteNetlinkMessage::DelRoute(route)) => (route, false),
                 _ => continue,
             };
-            let Some(net) = destination(&route).filter(|net| watched.iter().any(|own| own.contains(net))) else { continue };
+            let Some(net) = destination(&route).filter(|net| watched.iter().any(|own| own.contains(net))) else {
+                continue;
+            };
             let gateways = gateways(&route.attributes);
-            let via: Vec<&str> =
-                gateways.iter().filter_map(|g| neighbours.get(&g.to_string()).map(|n| &**n)).collect();
+            let via: Vec<&str> = gateways.iter().filter_map(|g| neighbours.get(&g.to_string()).map(|n| &**n)).collect();
             let change = match (added, via.is_empty()) {
                 (false, _) => "withdrawn".to_owned(),
                 (true, true) => format!("via {own_name}"),

@@ -161,9 +161,11 @@ impl Point {
                 let port = end.port.clone()?;
                 Some(Self { node: port.node, interface: port.interface, server: Some(end.mac) })
             }),
-            Target::Port { exchange, member } => {
-                plan[exchange].end(member).map(|end| Self { node: member, interface: end.interface.clone(), server: None })
-            }
+            Target::Port { exchange, member } => plan[exchange].end(member).map(|end| Self {
+                node: member,
+                interface: end.interface.clone(),
+                server: None,
+            }),
             many => {
                 let kind = if many.router(plan).is_some() { "a PoP" } else { "not one link" };
                 let parts = many.parts(plan).into_iter().chain(many.servers(plan).into_iter().map(Target::Server));

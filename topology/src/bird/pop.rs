@@ -48,7 +48,10 @@ pub(super) fn router(config: &mut Config, pop: &Pop) {
         config.statics("guests", "The nets of the guests that speak no BGP.", "", &guests);
     }
     let forwards_by_statics = !guests.is_empty() || plan[config.node].bird.is_some();
-    config.kernel(if forwards_by_statics { "source != RTS_BGP && dest != RTD_UNICAST" } else { "source != RTS_BGP" }, &ecmp);
+    config.kernel(
+        if forwards_by_statics { "source != RTS_BGP && dest != RTD_UNICAST" } else { "source != RTS_BGP" },
+        &ecmp,
+    );
 
     config.comment("The prefixes that this PoP serves.");
     config.line(format_args!("function is_anycast() {{\n  return {};\n}}", is_among(plan.nets_announced_by(pop))));
@@ -108,7 +111,11 @@ fn own_server(config: &mut Config, peering: Peering) {
     } else {
         ("A server. iBGP lets its routes cross the backbone only if we reflect them.", &["rr client"])
     };
-    config.fixed_session(peering, comment, Options { protocol, channel: &["import filter from_server", "export none"] });
+    config.fixed_session(
+        peering,
+        comment,
+        Options { protocol, channel: &["import filter from_server", "export none"] },
+    );
 }
 
 fn backbone(config: &mut Config, pop: &Pop, peering: Peering) {

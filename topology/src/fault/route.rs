@@ -179,7 +179,9 @@ impl Route {
                 "the servers of `{who}` do not answer on `{prefix}`: list it under the prefix's `announce`, with `standby: true`"
             ),
             (Verb::Leak, Some(Role::PopRouter { .. })) if serves => {
-                format!("`{who}` has `{prefix}` from its own servers, so it has no learnt route to leak; try `announce`")
+                format!(
+                    "`{who}` has `{prefix}` from its own servers, so it has no learnt route to leak; try `announce`"
+                )
             }
             (Verb::Announce(_) | Verb::Leak, Some(Role::RouteServer { .. })) => {
                 format!("`{who}` is a route server, which passes on all of its members' routes and has none of its own")

@@ -14,7 +14,10 @@ pub enum Target {
     Server(NodeId),
     Link(SegmentId),
     /// A member's port on an exchange.
-    Port { exchange: SegmentId, member: NodeId },
+    Port {
+        exchange: SegmentId,
+        member: NodeId,
+    },
     /// An exchange, by its route server.
     Exchange(NodeId),
     /// A transit, or one of its routers.
@@ -143,7 +146,8 @@ impl Target {
             Self::Sessions(one, other) => one.sessions(Some(other), plan),
             Self::Route(route) => route.sessions(plan),
             Self::Link(_) | Self::Port { .. } => {
-                let between = |[one, other]: [NodeId; 2]| Party::Router(one).sessions(Some(&Party::Router(other)), plan);
+                let between =
+                    |[one, other]: [NodeId; 2]| Party::Router(one).sessions(Some(&Party::Router(other)), plan);
                 self.ends(plan).map(between).unwrap_or_default()
             }
             _ => self.routers(plan).into_iter().flat_map(|router| Party::Router(router).sessions(None, plan)).collect(),

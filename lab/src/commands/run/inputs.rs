@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::workers;
 use crate::context::bad_input;
-use crate::inputs::{EXPERIMENTS, Input, TOPOLOGIES};
+use crate::inputs::{EXPERIMENTS, Input, TOPOLOGIES, bird_files};
 
 const INDEX: &str = "inputs/index.json";
 const INDEX_VERSION: u32 = 1;
@@ -40,6 +40,8 @@ struct Index {
 #[derive(Default, Serialize, Deserialize)]
 struct IndexedTopology {
     file: String,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    bird: BTreeMap<String, String>,
     workers: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     service_files: BTreeMap<String, String>,
@@ -114,7 +116,10 @@ impl Inputs {
                     service_files.insert(name.clone(), fs::read(inside(copy)?).context(copy.clone())?);
                 }
             }
-            Ok(Blueprint { plan: variant.plan.clone(), service_files, origin_workers })
+            let copies = &indexed(&variant.topology)?.bird;
+            let bird_files =
+                bird_files::read(&variant.plan, |path| inside(copies.get(path).with_context(|| unlisted(path))?))?;
+            Ok(Blueprint { plan: variant.plan.clone(), bird_files, service_files, origin_workers })
         })
     }
 
@@ -158,6 +163,10 @@ impl Inputs {
             let blueprint = blueprint(file, variant)?;
             let indexed = index.topologies.entry(variant.topology.clone()).or_default();
             indexed.file = keep(&mut copies, &name(file), &file.bytes);
+            for (path, text) in &blueprint.bird_files {
+                let name = Path::new(path).file_name().unwrap_or_default().to_string_lossy();
+                indexed.bird.insert(path.clone(), keep(&mut copies, &format!("bird/{name}"), text.as_bytes()));
+            }
             for (origin, script) in &blueprint.origin_workers {
                 let role = variant.plan.find_node(origin).map(|id| &variant.plan[id].role);
                 if let Some(Role::Origin { worker: Some(worker), .. }) = role {

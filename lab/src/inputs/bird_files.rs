@@ -1,0 +1,78 @@
+//! The user's own BIRD configuration, which BIRD itself checks before any of a lab is made.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+use edgelab_backends::programs;
+use edgelab_topology::Plan;
+use edgelab_topology::bird::{self, user};
+
+use crate::context::bad_input;
+
+const STDIN: &str = "/dev/stdin";
+
+/// Each file that `plan` names, by its path as written. `locate` says where such a path leads.
+pub fn read(plan: &Plan, locate: impl Fn(&str) -> Result<PathBuf>) -> Result<BTreeMap<String, String>> {
+    let mut files = BTreeMap::new();
+    for (id, node) in plan.each_node() {
+        let Some(written) = &node.bird else { continue };
+        let path = locate(written)?;
+        let text = super::read_script(&path).map_err(|error| {
+            bad_input(format!("the BIRD configuration of `{}`: {}: {error}", node.name, path.display()))
+        })?;
+        check(&bird::config(plan, id), &node.name, &path, &text)?;
+        files.insert(written.clone(), text);
+    }
+    Ok(files)
+}
+
+fn check(config: &str, router: &str, path: &Path, text: &str) -> Result<()> {
+    let refuse = |place: String, message: &str| Err(bad_input(format!("{}{place}: {message}", path.display())));
+    if let Some(line) = user::first_include(text) {
+        return refuse(format!(":{line}"), "only this one file is copied into the lab, so it cannot `include` another");
+    }
+    // With the file in the place of the line that includes it, nothing has to be written to disk.
+    let (before, after) = config.split_once(user::INCLUDE).with_context(|| format!("`{router}` takes no such file"))?;
+    let whole = [before, &user::completed(text), after].concat();
+    let Some(complaint) = parse(&whole)? else { return Ok(()) };
+    let Some((line, column, message)) = locate_complaint(&complaint) else {
+        return refuse(String::new(), &format!("BIRD on `{router}` refuses it: {complaint}"));
+    };
+    let quoted = whole.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+    match line.checked_sub(before.lines().count()).filter(|own| (1..=text.lines().count()).contains(own)) {
+        Some(own) => refuse(format!(":{own}:{column}"), &format!("BIRD on `{router}` says: {message}\n  {quoted}")),
+        None => refuse(
+            String::new(),
+            &format!(
+                "BIRD on `{router}` says: {message}\nIt stopped after your file, at this line of edgelab's, so look \
+                 for something left open, a name that both use, or a hook with other parameters:\n  {quoted}"
+            ),
+        ),
+    }
+}
+
+/// What BIRD has against a config, if anything.
+fn parse(config: &str) -> Result<Option<String>> {
+    let program = programs::find("bird").context("checking a `bird:` file needs BIRD: install the package bird2")?;
+    let mut command = Command::new(program);
+    command.args(["-p", "-c", STDIN]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
+    let mut parser = command.spawn().context("cannot start BIRD")?;
+    let mut input = parser.stdin.take().context("BIRD has no standard input")?;
+    let output = std::thread::scope(|scope| -> io::Result<_> {
+        // BIRD stops reading at the first mistake, which its exit status then reports.
+        scope.spawn(move || input.write_all(config.as_bytes()).ok());
+        parser.wait_with_output()
+    })?;
+    Ok((!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).trim().to_owned()))
+}
+
+/// Reads `FILE:LINE:COLUMN MESSAGE` from the last line, since warnings come before it.
+fn locate_complaint(complaint: &str) -> Option<(usize, &str, &str)> {
+    let (_, rest) = complaint.lines().last()?.split_once(STDIN)?;
+    let (place, message) = rest.strip_prefix(':')?.split_once(' ')?;
+    let (line, column) = place.split_once(':')?;
+    Some((line.parse().ok()?, column, message))
+}
