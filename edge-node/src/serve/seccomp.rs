@@ -26,6 +26,7 @@ const ALLOWED: &[&[c_long]] = &[
     &[SYS_brk, SYS_mmap, SYS_mprotect, SYS_mremap, SYS_munmap, SYS_madvise, SYS_pkey_mprotect, SYS_membarrier],
     // Its own threads, signals and end.
     &[SYS_set_robust_list, SYS_rseq, SYS_sched_getaffinity, SYS_getpid, SYS_gettid, SYS_exit, SYS_exit_group],
+    &[SYS_sched_getparam, SYS_sched_getscheduler],
     &[SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn, SYS_sigaltstack, SYS_restart_syscall],
     // Time, chance, and the kernel's version, by which quinn decides whether to batch its packets.
     &[SYS_clock_gettime, SYS_clock_getres, SYS_gettimeofday, SYS_getrusage, SYS_getrandom, SYS_uname],

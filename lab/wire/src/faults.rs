@@ -6,17 +6,16 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use edgelab_control::message::LinkChange;
-use edgelab_topology::plan::SegmentId;
 use rtnetlink::{Handle, LinkUnspec};
 use tokio::task::AbortHandle;
 
-use crate::links::{Links, PortIndex};
+use crate::links::{Link, Links, PortIndex};
 use crate::pump;
 
 pub struct Faults {
     links: Arc<Mutex<Links>>,
     netlink: Handle,
-    flapping: tokio::sync::Mutex<HashMap<SegmentId, AbortHandle>>,
+    flapping: tokio::sync::Mutex<HashMap<Link, AbortHandle>>,
 }
 
 impl Faults {
@@ -24,7 +23,7 @@ impl Faults {
         Self { links, netlink, flapping: Default::default() }
     }
 
-    pub async fn change(&self, ids: &[SegmentId], change: LinkChange) -> Result<()> {
+    pub async fn change(&self, ids: &[Link], change: LinkChange) -> Result<()> {
         let carrier = match change {
             LinkChange::Delay(_) | LinkChange::Loss(_) => return pump::lock(&self.links).change(ids, change).map(drop),
             LinkChange::Blackhole => None,
@@ -38,7 +37,7 @@ impl Faults {
     }
 
     /// Returns once the links are cut for the first time.
-    pub async fn flap(self: Arc<Self>, ids: &[SegmentId], time: Duration) -> Result<()> {
+    pub async fn flap(self: Arc<Self>, ids: &[Link], time: Duration) -> Result<()> {
         self.change(ids, LinkChange::Cut).await?;
         let start = tokio::time::Instant::now() + time;
         for &id in ids {

@@ -21,20 +21,26 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result};
 use edgelab_control::message::{WireRequest, WireStatus};
 use edgelab_control::{Lab, socket};
-use edgelab_topology::plan::{Medium, Segment};
+use edgelab_topology::plan::{Medium, NodeId, Segment, SegmentId};
 use nix::net::if_::if_nametoindex;
 
 use crate::faults::Faults;
-use crate::links::{Links, PortIndex};
+use crate::links::{Link, Links, Member, PortIndex};
 use crate::packet_socket::PacketSocket;
 pub use crate::pump::run_in_real_time;
 
-/// Carries the lab's long-haul links until it is killed.
+/// Carries the lab's long-haul links and exchanges until it is killed.
 pub async fn run(lab: Lab) -> Result<()> {
     let mut links = Links::new();
     for (id, segment) in lab.plan.each_segment() {
-        if let Medium::LongHaul(line) = segment.medium {
-            links.add(id, [port(segment, 0)?, port(segment, 1)?], line);
+        match &segment.medium {
+            Medium::LongHaul(line) => links.add(id, [port(segment, 0)?, port(segment, 1)?], *line),
+            Medium::Exchange(lines) => {
+                for (index, (end, &line)) in segment.ends.iter().zip(lines).enumerate() {
+                    links.add_member(id, Member { node: end.node, mac: end.mac, port: port(segment, index)?, line });
+                }
+            }
+            Medium::Bridge => {}
         }
     }
     let links = Arc::new(Mutex::new(links));
@@ -62,12 +68,17 @@ fn port(segment: &Segment, side: usize) -> Result<PortIndex> {
     Ok(PortIndex(if_nametoindex(name.as_str()).with_context(|| format!("cannot find the interface {name}"))?))
 }
 
+fn both(links: Vec<SegmentId>, members: Vec<(SegmentId, NodeId)>) -> Vec<Link> {
+    let members = members.into_iter().map(|(exchange, node)| Link::Member(exchange, node));
+    links.into_iter().map(Link::LongHaul).chain(members).collect()
+}
+
 async fn answer(request: WireRequest, links: &Mutex<Links>, faults: Arc<Faults>) -> Result<WireStatus> {
     match request {
         WireRequest::Status => {}
         WireRequest::Reset { seed } => pump::lock(links).reset(seed),
-        WireRequest::Change { links, change } => faults.change(&links, change).await?,
-        WireRequest::Flap { links, time } => faults.flap(&links, time).await?,
+        WireRequest::Change { links, members, change } => faults.change(&both(links, members), change).await?,
+        WireRequest::Flap { links, members, time } => faults.flap(&both(links, members), time).await?,
     }
     Ok(pump::lock(links).status())
 }

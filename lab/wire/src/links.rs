@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use edgelab_control::Timestamp;
 use edgelab_control::message::{LinkChange, WireStatus};
-use edgelab_topology::plan::{Line, SegmentId};
+use edgelab_topology::plan::{Line, Mac, NodeId, SegmentId};
 use hdrhistogram::Histogram;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -26,9 +26,35 @@ pub struct Frame {
     pub bytes: Vec<u8>,
 }
 
+/// What a fault can hit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Link {
+    LongHaul(SegmentId),
+    /// From a member of an exchange to the exchange's switch.
+    Member(SegmentId, NodeId),
+}
+
+/// A member's attachment to an exchange.
+pub struct Member {
+    pub node: NodeId,
+    pub mac: Mac,
+    pub port: PortIndex,
+    pub line: Line,
+}
+
+/// Where a lane begins or ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Terminal {
+    Port(PortIndex),
+    /// An exchange's switch, where the line from this port ends.
+    Switch(SegmentId, PortIndex),
+}
+
 /// One direction of a link.
 struct Lane {
-    exit: PortIndex,
+    exit: Terminal,
+    /// Which of a seed's streams of random numbers is this lane's.
+    stream: u64,
     planned: Line,
     /// As faults have left it.
     line: Line,
@@ -42,11 +68,13 @@ struct Lane {
 }
 
 pub struct Links {
-    ports: HashMap<SegmentId, [PortIndex; 2]>,
-    /// By the port that frames enter.
-    lanes: HashMap<PortIndex, Lane>,
+    ends: HashMap<Link, [Terminal; 2]>,
+    /// By where frames enter.
+    lanes: HashMap<Terminal, Lane>,
+    /// The Plan has every MAC, so a switch has nothing to learn.
+    switches: HashMap<SegmentId, Vec<(Mac, PortIndex)>>,
     /// By due time, then by order of entry.
-    in_flight: BTreeMap<(Timestamp, u64), Frame>,
+    in_flight: BTreeMap<(Timestamp, u64), (Terminal, Vec<u8>)>,
     entered: u64,
     overruns: u64,
     lateness_ns: Histogram<u64>,
@@ -55,8 +83,9 @@ pub struct Links {
 impl Links {
     pub fn new() -> Self {
         Self {
-            ports: HashMap::new(),
+            ends: HashMap::new(),
             lanes: HashMap::new(),
+            switches: HashMap::new(),
             in_flight: BTreeMap::new(),
             entered: 0,
             overruns: 0,
@@ -65,28 +94,56 @@ impl Links {
     }
 
     pub fn add(&mut self, id: SegmentId, ports: [PortIndex; 2], line: Line) {
-        self.ports.insert(id, ports);
+        self.join(Link::LongHaul(id), ports.map(Terminal::Port), line, id.0 as u64 * 2);
+    }
+
+    pub fn add_member(&mut self, exchange: SegmentId, Member { node, mac, port, line }: Member) {
+        let members = self.switches.entry(exchange).or_default();
+        members.push((mac, port));
+        let stream = ((members.len() as u64) << 32) + exchange.0 as u64 * 2;
+        self.join(Link::Member(exchange, node), [Terminal::Port(port), Terminal::Switch(exchange, port)], line, stream);
+    }
+
+    fn join(&mut self, link: Link, ends: [Terminal; 2], line: Line, first_stream: u64) {
+        self.ends.insert(link, ends);
         for side in 0..2 {
-            let (exit, start) = (ports[1 - side], Timestamp::default());
+            let (start, stream) = (Timestamp::default(), first_stream + side as u64);
             let lane = Lane {
-                exit,
+                exit: ends[1 - side],
+                stream,
                 planned: line,
                 line,
                 broken: false,
                 free_at: start,
                 last_due: start,
-                random: random(0, id, side),
+                random: random(0, stream),
             };
-            self.lanes.insert(ports[side], lane);
+            self.lanes.insert(ends[side], lane);
         }
     }
 
     /// Takes a frame that came in by `entry` at the time `at`.
     pub fn enter(&mut self, entry: PortIndex, bytes: &[u8], at: Timestamp) {
+        self.send(Terminal::Port(entry), bytes, at);
+    }
+
+    fn send(&mut self, entry: Terminal, bytes: &[u8], at: Timestamp) {
         let Some(lane) = self.lanes.get_mut(&entry) else { return };
         if let Some(due) = lane.schedule(bytes.len(), at) {
             self.entered += 1;
-            self.in_flight.insert((due, self.entered), Frame { exit: lane.exit, bytes: bytes.to_vec() });
+            self.in_flight.insert((due, self.entered), (lane.exit, bytes.to_vec()));
+        }
+    }
+
+    /// Passes a frame to the member that it is addressed to, or else to all but its sender.
+    fn switch(&mut self, exchange: SegmentId, sender: PortIndex, bytes: &[u8], at: Timestamp) {
+        let members = &self.switches[&exchange];
+        let exits = match members.iter().find(|(mac, _)| bytes.starts_with(&mac.0)) {
+            Some(&(_, port)) => vec![port],
+            None => members.iter().map(|&(_, port)| port).collect(),
+        };
+        for exit in exits.into_iter().filter(|&exit| exit != sender) {
+            self.send(Terminal::Switch(exchange, exit), bytes, at);
         }
     }
 
@@ -96,13 +153,22 @@ impl Links {
 
     /// The next frame that has arrived by `now`.
     pub fn leave(&mut self, now: Timestamp) -> Option<Frame> {
-        let next = self.in_flight.first_entry().filter(|next| next.key().0 <= now)?;
-        self.lateness_ns.saturating_record(now.since(next.key().0).as_nanos() as u64);
-        Some(next.remove())
+        loop {
+            let ((due, _), (exit, bytes)) =
+                self.in_flight.first_entry().filter(|next| next.key().0 <= now)?.remove_entry();
+            match exit {
+                // From when it was due, so that the wire's lateness does not add up along the way.
+                Terminal::Switch(exchange, sender) => self.switch(exchange, sender, &bytes, due),
+                Terminal::Port(exit) => {
+                    self.lateness_ns.saturating_record(now.since(due).as_nanos() as u64);
+                    return Some(Frame { exit, bytes });
+                }
+            }
+        }
     }
 
     /// Changes the links, and returns their ports.
-    pub fn change(&mut self, ids: &[SegmentId], change: LinkChange) -> Result<Vec<PortIndex>> {
+    pub fn change(&mut self, ids: &[Link], change: LinkChange) -> Result<Vec<PortIndex>> {
         match change {
             LinkChange::Cut | LinkChange::Blackhole => self.set_broken(ids, true),
             LinkChange::Delay(rtt) => self.each_lane(ids, |lane| lane.line.rtt = lane.planned.rtt + rtt),
@@ -113,24 +179,25 @@ impl Links {
         }
     }
 
-    pub fn set_broken(&mut self, ids: &[SegmentId], broken: bool) -> Result<Vec<PortIndex>> {
+    pub fn set_broken(&mut self, ids: &[Link], broken: bool) -> Result<Vec<PortIndex>> {
         let ports = self.each_lane(ids, |lane| lane.broken = broken)?;
         if broken {
             // Otherwise the far end would hear a dead link for one more link delay.
-            self.in_flight.retain(|_, frame| !ports.contains(&frame.exit));
+            let ends: Vec<Terminal> = ids.iter().flat_map(|id| self.ends[id]).collect();
+            self.in_flight.retain(|_, (exit, _)| !ends.contains(exit));
         }
         Ok(ports)
     }
 
-    fn each_lane(&mut self, ids: &[SegmentId], change: impl Fn(&mut Lane)) -> Result<Vec<PortIndex>> {
-        let mut ports = Vec::new();
+    fn each_lane(&mut self, ids: &[Link], change: impl Fn(&mut Lane)) -> Result<Vec<PortIndex>> {
+        let mut ends = Vec::new();
         for id in ids {
-            ports.extend(self.ports.get(id).with_context(|| format!("segment {} is not a long-haul link", id.0))?);
+            ends.extend(self.ends.get(id).with_context(|| format!("the wire does not carry {id:?}"))?);
         }
-        for port in &ports {
-            self.lanes.entry(*port).and_modify(&change);
+        for end in &ends {
+            self.lanes.entry(*end).and_modify(&change);
         }
-        Ok(ports)
+        Ok(ends.into_iter().filter_map(|end| if let Terminal::Port(port) = end { Some(port) } else { None }).collect())
     }
 
     /// Counts frames that the kernel dropped because the wire was too slow.
@@ -139,11 +206,7 @@ impl Links {
     }
 
     pub fn reset(&mut self, seed: u64) {
-        for (&id, ports) in &self.ports {
-            for (side, port) in ports.iter().enumerate() {
-                self.lanes.entry(*port).and_modify(|lane| lane.random = random(seed, id, side));
-            }
-        }
+        self.lanes.values_mut().for_each(|lane| lane.random = random(seed, lane.stream));
         self.overruns = 0;
         self.lateness_ns.reset();
     }
@@ -155,9 +218,9 @@ impl Links {
     }
 }
 
-fn random(seed: u64, link: SegmentId, side: usize) -> ChaCha8Rng {
+fn random(seed: u64, stream: u64) -> ChaCha8Rng {
     let mut random = ChaCha8Rng::seed_from_u64(seed);
-    random.set_stream((link.0 * 2 + side) as u64);
+    random.set_stream(stream);
     random
 }
 

@@ -5,7 +5,7 @@ use super::*;
 
 const A: PortIndex = PortIndex(10);
 const B: PortIndex = PortIndex(11);
-const LINK: SegmentId = SegmentId(0);
+const LINK: Link = Link::LongHaul(SegmentId(0));
 /// 1,000 bytes take 1 ms.
 const LINE: Line =
     Line { rtt: Duration::from_millis(20), jitter: Duration::ZERO, loss: 0.0, bits_per_second: 8_000_000 };
@@ -16,7 +16,7 @@ fn ms(n: u64) -> Timestamp {
 
 fn link(line: Line) -> Links {
     let mut links = Links::new();
-    links.add(LINK, [A, B], line);
+    links.add(SegmentId(0), [A, B], line);
     links
 }
 
@@ -109,4 +109,43 @@ proptest! {
             prop_assert!((6_000..=14_000).contains(&due.since(sent[n]).as_micros()));
         }
     }
+}
+
+/// Members 0, 1 and 2, each one way 10, 20 and 30 ms from the switch.
+fn exchange() -> Links {
+    let mut links = Links::new();
+    for n in 0..3 {
+        let line = Line { rtt: LINE.rtt * (n + 1), ..LINE };
+        let member = Member { node: NodeId(n as usize), mac: Mac([n as u8; 6]), port: PortIndex(n), line };
+        links.add_member(SegmentId(0), member);
+    }
+    links
+}
+
+fn arrivals(links: &mut Links) -> Vec<(Timestamp, u32)> {
+    let mut arrivals = Vec::new();
+    while let Some(due) = links.next_due() {
+        arrivals.extend(links.leave(due).map(|frame| (due, frame.exit.0)));
+    }
+    arrivals
+}
+
+#[test]
+fn an_exchange_switches_by_mac_and_a_frame_crosses_both_members_lines() {
+    let mut links = exchange();
+    links.enter(PortIndex(2), &[1; 1000], ms(0));
+    links.enter(PortIndex(0), &[1; 1000], ms(5));
+    assert_eq!(arrivals(&mut links), [(ms(37), 1), (ms(52), 1)], "a near member does not queue behind a far one");
+    links.enter(PortIndex(1), &[0xff; 1000], ms(100));
+    assert_eq!(arrivals(&mut links), [(ms(132), 0), (ms(152), 2)]);
+}
+
+#[test]
+fn a_members_failure_takes_no_other_members_carrier() {
+    let mut links = exchange();
+    links.enter(PortIndex(2), &[0; 1000], ms(0));
+    let without_carrier = links.change(&[Link::Member(SegmentId(0), NodeId(2))], LinkChange::Cut).unwrap();
+    assert_eq!(without_carrier, [PortIndex(2)]);
+    links.enter(PortIndex(0), &[0xff; 1000], ms(0));
+    assert_eq!(arrivals(&mut links), [(ms(32), 1)]);
 }
