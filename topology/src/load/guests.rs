@@ -2,15 +2,16 @@
 
 use ipnet::IpNet;
 
-use super::network::{Entry, Pop, Reader, TransitId};
+use super::network::{Entry, Reader, TransitId};
+use super::pops::{self, Pop};
 use super::{container, prefixes};
 use crate::guest::Guest;
-use crate::plan::{Name, Place, Prefix, Relation};
+use crate::plan::{Asn, Name, Place, Prefix, Relation};
 use crate::yaml::{Map, Value};
 
 #[rustfmt::skip]
 const KEYS: &[&str] = &[
-    "at", "transit", "pop", "interface", "bgp", "bfd", "announces",
+    "at", "transit", "pop", "interface", "bgp", "asn", "bfd", "announces",
     "kind", "image", "entrypoint", "cmd", "env", "binds", "exec", "cap_add", "privileged",
 ];
 const BGP: [(&str, Option<Relation>); 3] =
@@ -29,6 +30,7 @@ pub struct Stated<'a> {
     pub interfaces: Vec<String>,
     /// What it is to our routers, if it speaks BGP.
     pub bgp: Option<Relation>,
+    pub asn: Option<Asn>,
     pub bfd: bool,
     announced: Vec<(IpNet, Value<'a>)>,
 }
@@ -50,13 +52,15 @@ pub fn read<'a>(reader: &mut Reader, Entry { key, name, body }: Entry<'a>, pops:
     let usual = (links > 1 || !announces.is_empty()).then_some(Relation::Customer);
     let bgp = map.get("bgp").and_then(|value| value.choice("BGP role", &BGP)).unwrap_or(usual);
     let bfd = map.get("bfd").filter(|value| value.boolean() == Some(true));
+    let asn = map.get("asn").and_then(|value| reader.asns.exclusive(value, format!("the guest `{name}`")));
     if bgp.is_none() {
+        map.get("asn").inspect(|asn| asn.fault("a guest without BGP is inside its router's AS; add `bgp: customer`"));
         bfd.inspect(|bfd| bfd.fault("BFD watches a BGP session, and this guest has none; add `bgp: customer`"));
         map.get("bgp").filter(|_| links > 1).inspect(|off| off.fault("a guest with several transits needs BGP"));
     }
     let interfaces = map.get("interface").and_then(|list| interfaces(list, links)).unwrap_or_default();
     let guest = Guest { container: container::read(map), announces };
-    Some(Stated { name, guest, place, attachment, interfaces, bgp, bfd: bfd.is_some(), announced })
+    Some(Stated { name, guest, place, attachment, interfaces, bgp, asn, bfd: bfd.is_some(), announced })
 }
 
 /// A guest of a PoP is where the PoP is, unless it says otherwise.
@@ -67,8 +71,7 @@ fn attachment(reader: &mut Reader, map: Map, pops: &[Pop]) -> (Place, Attachment
         return (place, Attachment::Transits(reader.uplinks(transits)));
     };
     map.get("transit").inspect(|transit| transit.fault("a guest takes a `transit` or a `pop`, not both"));
-    let index = pops.iter().position(|known| pop.is(&known.name));
-    let index = reader.needed(index.or_else(|| pop.unknown("PoP", pops.iter().map(|known| &*known.name))));
+    let index = reader.needed(pops::find(pop, pops));
     let place = match (map.get("at"), index) {
         (None, Some(index)) => pops[index].place.clone(),
         (at, _) => reader.place(at),

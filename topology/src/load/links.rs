@@ -13,6 +13,9 @@ const MAX_MTU: u32 = 9000;
 /// Below this, BFD and BGP alone would fill the link.
 const MIN_BITS_PER_SECOND: u64 = 64_000;
 
+/// A segment, and which of its lines: a link has one, and an exchange one for each end.
+type LineId = (SegmentId, usize);
+
 pub struct Exception<'a> {
     between: Value<'a>,
     ends: [Value<'a>; 2],
@@ -20,7 +23,7 @@ pub struct Exception<'a> {
     jitter: Option<(Duration, Value<'a>)>,
     loss: Option<f64>,
     rate: Option<u64>,
-    mtu: Option<u32>,
+    mtu: Option<(u32, Value<'a>)>,
 }
 
 pub fn read(file: Map<'_>) -> Vec<Exception<'_>> {
@@ -36,7 +39,7 @@ fn exception(value: Value<'_>) -> Option<Exception<'_>> {
         let enough = Some(value.rate()?).filter(|&rate| rate >= MIN_BITS_PER_SECOND);
         enough.or_else(|| value.expected(format_args!("a rate of {}kbit/s or more", MIN_BITS_PER_SECOND / 1000)))
     });
-    let mtu = map.get("mtu").and_then(|mtu| mtu.integer(MIN_MTU..=MAX_MTU));
+    let mtu = map.get("mtu").and_then(|mtu| Some((mtu.integer(MIN_MTU..=MAX_MTU)?, mtu)));
     let between = map.require("between")?;
     let ends =
         between.list().try_into().ok().or_else(|| between.reject("`between` takes two nodes, as in `[a, b]`"))?;
@@ -49,10 +52,14 @@ pub fn apply(exceptions: &[Exception], plan: &mut Plan, sound: bool) {
         return;
     }
     let nodes: HashMap<String, NodeId> = plan.each_node().map(|(id, node)| (node.name.to_string(), id)).collect();
-    let mut links: HashMap<[NodeId; 2], SegmentId> = HashMap::new();
+    let mut links: HashMap<[NodeId; 2], LineId> = HashMap::new();
     for (id, segment) in plan.each_segment().filter(|(_, segment)| segment.medium != Medium::Bridge) {
-        let (a, b) = (segment.ends[0].node, segment.ends[1].node);
-        links.extend([([a, b], id), ([b, a], id)]);
+        let is_exchange = matches!(segment.medium, Medium::Exchange(_));
+        // A member's port goes by the names of the member and the route server.
+        for (index, end) in segment.ends.iter().enumerate().skip(1) {
+            let (a, b, line) = (segment.ends[0].node, end.node, (id, if is_exchange { index } else { 0 }));
+            links.extend([([a, b], line), ([b, a], line)]);
+        }
     }
     let mut lines = HashMap::new();
     for exception in exceptions {
@@ -73,7 +80,7 @@ pub fn apply(exceptions: &[Exception], plan: &mut Plan, sound: bool) {
     }
 }
 
-fn no_link(plan: &Plan, links: &HashMap<[NodeId; 2], SegmentId>, a: NodeId, b: NodeId) -> String {
+fn no_link(plan: &Plan, links: &HashMap<[NodeId; 2], LineId>, a: NodeId, b: NodeId) -> String {
     let neighbours = plan.each_node().filter(|&(other, _)| links.contains_key(&[a, other]));
     let names: Vec<&str> = neighbours.map(|(_, node)| &*node.name).collect();
     let (a, b) = (&plan[a].name, &plan[b].name);
@@ -82,10 +89,19 @@ fn no_link(plan: &Plan, links: &HashMap<[NodeId; 2], SegmentId>, a: NodeId, b: N
 }
 
 impl Exception<'_> {
-    fn apply(&self, plan: &mut Plan, id: SegmentId, sound: bool) {
+    fn apply(&self, plan: &mut Plan, (id, index): LineId, sound: bool) {
         let segment = &mut plan.segments[id.0];
-        segment.mtu = self.mtu.unwrap_or(segment.mtu);
-        let Medium::LongHaul(line) = &mut segment.medium else { return };
+        let line = match &mut segment.medium {
+            Medium::LongHaul(line) => {
+                segment.mtu = self.mtu.map_or(segment.mtu, |(mtu, _)| mtu);
+                line
+            }
+            Medium::Exchange(lines) => {
+                self.mtu.inspect(|(_, value)| value.fault("all ports of an exchange have one MTU, which is 1500"));
+                &mut lines[index]
+            }
+            Medium::Bridge => return,
+        };
         line.rtt = self.rtt.unwrap_or(line.rtt);
         line.loss = self.loss.unwrap_or(line.loss);
         line.bits_per_second = self.rate.unwrap_or(line.bits_per_second);

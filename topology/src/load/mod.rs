@@ -1,27 +1,39 @@
 //! From a topology file to a [`Plan`].
 //!
 //! [`network`] reads what the user wrote, [`layout`] derives nodes, links and sessions from it, and
-//! [`links`] applies the file's exceptions. A faulty value is replaced by a stand-in and the work
-//! goes on, so that one run finds the faults of every stage.
+//! [`links`], [`prefixes`] and [`sessions`] add the file's exceptions and policy, whose effect [`paths`]
+//! checks. A faulty value is replaced by a stand-in and the work goes on, so that one run finds the
+//! faults of every stage.
 
+mod announcements;
+mod asns;
+mod backbone;
+mod communities;
 mod container;
 mod dns;
 mod edge;
+mod exchanges;
 mod guests;
 mod layout;
 mod links;
 mod network;
 mod numbering;
+mod paths;
 mod places;
+mod pops;
 mod prefixes;
 mod relations;
+mod routers;
 mod services;
+mod sessions;
 mod timers;
+mod transits;
 
 use crate::plan::Plan;
-use crate::predict::Model;
 use crate::yaml::{self, Diagnostics, Source, Value};
+use announcements::Announcer;
 use network::Network;
+use sessions::Tuner;
 
 /// The version of the file format.
 const VERSION: u32 = 1;
@@ -29,6 +41,7 @@ const VERSION: u32 = 1;
 const KEYS: &[&str] = &[
     "version",
     "name",
+    "asn",
     "prefixes",
     "bfd",
     "hold_time",
@@ -37,6 +50,9 @@ const KEYS: &[&str] = &[
     "stateless_reset",
     "transits",
     "pops",
+    "exchanges",
+    "backbone",
+    "sessions",
     "clients",
     "core",
     "origins",
@@ -68,36 +84,24 @@ fn plan<'a>(root: Value<'a>, settings: &'a [Value<'a>]) -> Option<Plan> {
     let dns = dns::read(file);
     let exceptions = links::read(file);
     let network = Network::read(file)?;
-    let prefixes = prefixes::read(file, &network.pops);
     let sound = relations::check(&network.transits) && network.whole;
 
     let mut plan = layout::lay_out(name, &network).map_err(|too_big| root.fault(too_big)).ok()?;
     plan.edge = edge;
     plan.services = services;
     plan.dns = dns;
-    timers.apply(&mut plan, &network.guests);
     links::apply(&exceptions, &mut plan, sound);
-    plan.prefixes = prefixes?.into_iter().map(|prefix| prefix.announce(&network.pops, &plan)).collect();
+    let usual_bfd = timers.apply(&mut plan, &network.guests);
+    let mut obstacles = Tuner::new(&mut plan, usual_bfd, &prefixes::names(file), sound).apply(file);
+    timers::check_for_frr(file, &plan);
+
+    let mut announcer = Announcer::new(&plan, &network.pops, sound);
+    let prefixes = prefixes::read(file, &mut announcer)?;
+    obstacles.extend(announcer.obstacles);
+    plan.prefixes = prefixes;
     network.guests.iter().for_each(|guest| guest.check_clear_of(&plan.prefixes));
     if sound {
-        check_paths(&network, &plan);
+        paths::check(&network, &plan, obstacles);
     }
     Some(plan)
-}
-
-/// Names resolve to the first prefix, so a client that cannot reach it could never be answered.
-fn check_paths(network: &Network, plan: &Plan) -> Option<()> {
-    let prefix = plan.prefixes.first()?;
-    let model = Model::new(plan);
-    let mut routes = model.routes_to_prefix(prefix, &[]);
-    for ((id, _), client) in plan.clients().zip(&network.clients) {
-        if routes.path_from(id).is_none() {
-            client.key.fault(format_args!(
-                "client `{}` has no path to a PoP that announces `{}`: a path goes up through providers, \
-                 across at most one pair of peers, and down through customers",
-                client.name, prefix.name
-            ));
-        }
-    }
-    Some(())
 }

@@ -1,26 +1,32 @@
-//! The network as the file states it: transits, PoPs and hosts, with their names resolved.
+//! The network as the file states it: transits, PoPs, exchanges and hosts, with their names resolved.
 
 use std::collections::HashMap;
 
-use super::guests;
-use super::numbering::{MAX_NODES, MAX_POPS, MAX_SERVERS, MAX_TRANSITS};
+use super::asns::Claims;
+use super::exchanges::{self, Exchange, Member};
+use super::numbering::{MAX_EXCHANGES, MAX_NODES, MAX_POPS, MAX_TRANSITS};
 use super::places::Places;
-use crate::fault::MAX_PREPEND;
-use crate::plan::{Name, Place, Role, SERVICE_DOMAIN};
+use super::pops::{self, Pop};
+use super::transits::{self, Transit};
+use super::{backbone, guests};
+use crate::plan::{Asn, Name, Place, Role, SERVICE_DOMAIN};
 use crate::yaml::{Map, Value, quote};
 
 /// The lab's own nodes, the word for every node, and names that resolvers or containerlab treat specially.
-const RESERVED: [&str; 7] = ["core", "wire", "all", "localhost", "host", "mgmt-net", "macvlan"];
+pub const RESERVED: [&str; 7] = ["core", "wire", "all", "localhost", "host", "mgmt-net", "macvlan"];
 const MAX_GUESTS: usize = 256;
-const MAX_WEIGHT: u16 = 1000;
 
 pub struct Network<'a> {
     pub transits: Vec<Transit<'a>>,
-    pub pops: Vec<Pop>,
+    pub pops: Vec<Pop<'a>>,
+    pub exchanges: Vec<Exchange>,
+    /// Pairs of indices into the PoPs.
+    pub backbone: Vec<[usize; 2]>,
     pub clients: Vec<Host<'a>>,
     /// The core, then the origins.
     pub backends: Vec<Host<'a>>,
     pub guests: Vec<guests::Stated<'a>>,
+    pub asns: Claims,
     /// False if a fault cost the network a part. What is then missing from it is not a further fault.
     pub whole: bool,
 }
@@ -29,33 +35,15 @@ pub struct Network<'a> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TransitId(pub usize);
 
-/// A transit's name, where another transit's entry mentions it.
+/// A transit's name, where another entry mentions it.
 pub type Mention<'a> = (TransitId, Value<'a>);
-
-pub struct Transit<'a> {
-    pub name: Name,
-    /// Each with its router's name.
-    pub sites: Vec<(Name, Place)>,
-    pub providers: Vec<Mention<'a>>,
-    pub peers: Vec<Mention<'a>>,
-    pub add_paths: bool,
-}
-
-pub struct Pop {
-    pub name: Name,
-    pub place: Place,
-    pub servers: Vec<Name>,
-    pub transits: Vec<TransitId>,
-    pub prepend: u8,
-    pub weights: Vec<u16>,
-    pub min_healthy: usize,
-}
 
 /// A client, the core or an origin.
 pub struct Host<'a> {
     pub key: Value<'a>,
     pub name: Name,
     pub role: Role,
+    pub asn: Option<Asn>,
     pub place: Place,
     pub transits: Vec<TransitId>,
 }
@@ -69,12 +57,13 @@ pub struct Entry<'a> {
 
 #[derive(Default)]
 pub struct Reader {
-    transits: Vec<Name>,
+    pub transits: Vec<Name>,
     /// Each node's name so far, with what it is and the line that made it.
     nodes: HashMap<Name, (&'static str, usize)>,
     /// Each origin's host name so far, with its line.
     host_names: HashMap<String, usize>,
-    places: Places,
+    pub places: Places,
+    pub asns: Claims,
     damaged: bool,
 }
 
@@ -84,6 +73,7 @@ impl<'a> Network<'a> {
         let mut reader = Reader::default();
         let transits = reader.entries(file, "transits", MAX_TRANSITS)?;
         let pops = reader.entries(file, "pops", MAX_POPS)?;
+        let exchanges = reader.entries(file, "exchanges", MAX_EXCHANGES)?;
         let clients = reader.entries(file, "clients", MAX_NODES)?;
         let origins = reader.entries(file, "origins", MAX_NODES)?;
         let guests = reader.entries(file, "guests", MAX_GUESTS)?;
@@ -94,13 +84,23 @@ impl<'a> Network<'a> {
         reader.damaged |= transits.is_empty() || pops.is_empty();
         reader.transits = transits.iter().map(|entry| entry.name.clone()).collect();
 
-        let transits = transits.into_iter().map(|entry| reader.transit(entry)).collect();
-        let pops: Vec<Pop> = pops.into_iter().map(|entry| reader.pop(entry)).collect();
+        let asn = file.get("asn").and_then(|value| reader.asns.for_pops(value));
+        let transits: Vec<Transit> = transits.into_iter().map(|entry| transits::read(&mut reader, entry)).collect();
+        let pops: Vec<Pop> = pops.into_iter().map(|entry| pops::read(&mut reader, entry, asn)).collect();
+        let exchange = |entry| exchanges::read(&mut reader, entry, &transits, &pops);
+        let exchanges: Vec<Exchange> = exchanges.into_iter().map(exchange).collect();
+        for (index, pop) in pops.iter().enumerate() {
+            if exchanges.iter().all(|exchange| exchange.whole && !exchange.members.contains(&Member::Pop(index))) {
+                pop.require_a_neighbour(&mut reader);
+            }
+        }
+        let backbone = file.get("backbone").and_then(|it| reader.needed(backbone::read(it, &pops))).unwrap_or_default();
         let clients = clients.into_iter().map(|entry| reader.client(entry)).collect();
-        let mut backends = Vec::from_iter(reader.core(file, pops.first()));
+        let mut backends = Vec::from_iter(reader.core(file, &pops));
         backends.extend(origins.into_iter().map(|entry| reader.origin(entry)));
         let guests = guests.into_iter().filter_map(|entry| guests::read(&mut reader, entry, &pops)).collect();
-        Some(Self { transits, pops, clients, backends, guests, whole: !reader.damaged })
+        let Reader { asns, damaged, .. } = reader;
+        Some(Self { transits, pops, exchanges, backbone, clients, backends, guests, asns, whole: !damaged })
     }
 }
 
@@ -149,12 +149,12 @@ impl Reader {
         self.or_stand_in(place)
     }
 
-    fn or_stand_in(&mut self, place: Option<Place>) -> Place {
+    pub fn or_stand_in(&mut self, place: Option<Place>) -> Place {
         self.needed(place).unwrap_or_else(|| Place::at(0.0, 0.0))
     }
 
     /// The items of a list that must have some.
-    fn some<'a>(&mut self, list: Option<Value<'a>>, kind: &str) -> Vec<Value<'a>> {
+    pub fn some<'a>(&mut self, list: Option<Value<'a>>, kind: &str) -> Vec<Value<'a>> {
         let items = list.map(Value::list).unwrap_or_default();
         if items.is_empty() {
             list.inspect(|list| list.fault(format_args!("this list needs at least one {kind}")));
@@ -163,7 +163,7 @@ impl Reader {
         items
     }
 
-    fn mentions<'a>(&mut self, items: Vec<Value<'a>>) -> Vec<Mention<'a>> {
+    pub fn mentions<'a>(&mut self, items: Vec<Value<'a>>) -> Vec<Mention<'a>> {
         let mut mentions: Vec<Mention> = Vec::new();
         for item in items {
             let index = item.name().and_then(|name| {
@@ -185,69 +185,42 @@ impl Reader {
         self.mentions(items).into_iter().map(|(id, _)| id).collect()
     }
 
-    fn transit<'a>(&mut self, Entry { name, body, .. }: Entry<'a>) -> Transit<'a> {
-        let map = body.map(&["sites", "transit", "peers", "add_paths"]);
-        let get = |key| map?.get(key);
-        let mut sites = Vec::new();
-        for site in self.some(map.and_then(|map| map.require("sites")), "site") {
-            let place = self.places.read(site);
-            let Some(place) = self.needed(place) else { continue };
-            let router = self.claim(format!("{name}-{}", place.code.to_ascii_lowercase()), "transit router", site);
-            if let Some(router) = router.as_deref().filter(|router| RESERVED.contains(router)) {
-                site.fault(format_args!("this site's router would have the reserved name `{router}`"));
-            }
-            sites.extend(router.map(|router| (router, place)));
-        }
-        Transit {
-            name,
-            sites,
-            providers: self.mentions(get("transit").map(Value::list).unwrap_or_default()),
-            peers: self.mentions(get("peers").map(Value::list).unwrap_or_default()),
-            add_paths: get("add_paths").and_then(Value::boolean).unwrap_or(true),
-        }
-    }
-
-    fn pop(&mut self, Entry { key, name, body }: Entry) -> Pop {
-        let map = body.map(&["at", "servers", "transit", "prepend", "weights", "min_healthy"]);
-        let get = |key| map?.get(key);
-        self.claim(name.to_string(), "PoP", key);
-        let place = match get("at") {
-            Some(at) => self.places.read(at),
-            None => self.places.code(key, "name the PoP for an IATA code, or give it an `at`"),
-        };
-        let count = get("servers").and_then(|value| value.integer(1..=MAX_SERVERS)).unwrap_or(1);
-        Pop {
-            place: self.or_stand_in(place),
-            servers: (1..=count).map_while(|number| self.claim(format!("{name}-{number}"), "server", key)).collect(),
-            transits: self.uplinks(map.and_then(|map| map.require("transit"))),
-            prepend: get("prepend").and_then(|value| value.integer(0..=MAX_PREPEND)).unwrap_or(0),
-            weights: get("weights").and_then(|list| weights(list, count)).unwrap_or_else(|| vec![1; count]),
-            min_healthy: get("min_healthy").and_then(|value| value.integer(1..=count)).unwrap_or(1),
-            name,
-        }
-    }
-
     fn host<'a>(&mut self, key: Value<'a>, name: Name, role: Role, map: Option<Map>) -> Host<'a> {
         let place = self.place(map.and_then(|map| map.require("at")));
-        Host { key, name, role, place, transits: self.uplinks(map.and_then(|map| map.require("transit"))) }
+        Host { key, name, role, asn: None, place, transits: self.uplinks(map.and_then(|map| map.require("transit"))) }
     }
 
     fn client<'a>(&mut self, Entry { key, name, body }: Entry<'a>) -> Host<'a> {
         self.claim(name.to_string(), "client", key);
-        self.host(key, name, Role::Client, body.map(&["at", "transit"]))
+        let map = body.map(&["at", "transit", "asn"]);
+        let asn = map.and_then(|map| {
+            let asn = map.get("asn")?;
+            if map.get("transit")?.list().len() == 1 {
+                return asn.reject("a client with one transit is inside that transit's AS, and has no ASN of its own");
+            }
+            self.asns.exclusive(asn, format!("the client `{name}`"))
+        });
+        Host { asn, ..self.host(key, name, Role::Client, map) }
     }
 
-    /// What the file does not say of the core is as for the first PoP.
-    fn core<'a>(&mut self, file: Map<'a>, first: Option<&Pop>) -> Option<Host<'a>> {
+    /// What the file does not say of the core is as for the first PoP that has a transit.
+    fn core<'a>(&mut self, file: Map<'a>, pops: &[Pop]) -> Option<Host<'a>> {
+        let model = pops.iter().find(|pop| !pop.transits.is_empty());
         let map = file.get("core").and_then(|core| core.map(&["at", "transit"]));
+        let key = map.unwrap_or(file).value();
         let place = map.and_then(|map| map.get("at")).map(|at| self.place(Some(at)));
         let transits = map.and_then(|map| map.get("transit")).map(|list| self.uplinks(Some(list)));
+        let transits = transits.or_else(|| Some(model?.transits.clone()));
+        if transits.is_none() && !self.damaged {
+            key.fault("no PoP has a transit for the core to share; give it one, as in `core: { transit: NAME }`");
+        }
         Some(Host {
-            key: map.unwrap_or(file).value(),
+            key,
             name: "core".parse().ok()?,
             role: Role::Core,
-            place: place.or_else(|| Some(first?.place.clone()))?,
-            transits: transits.or_else(|| Some(first?.transits.clone()))?,
+            asn: None,
+            place: place.or_else(|| Some(model.or(pops.first())?.place.clone()))?,
+            transits: self.needed(transits)?,
         })
     }
 
@@ -278,14 +251,10 @@ impl Reader {
     }
 }
 
-fn weights(list: Value, servers: usize) -> Option<Vec<u16>> {
-    let weights = list.list_of(|weight| weight.integer(0..=MAX_WEIGHT))?;
-    if weights.len() != servers {
-        return list.reject(format_args!("there are {} weights for {servers} servers", weights.len()));
-    }
-    if weights.iter().all(|&weight| weight == 0) {
-        list.reject("at least one weight must be above 0")
-    } else {
-        Some(weights)
-    }
+/// The path under a router's `bird` key. Whoever has the topology's folder reads the file.
+pub fn bird_file(map: Map) -> Option<String> {
+    let is_path = |text: &&str| !text.is_empty() && !text.contains(char::is_control);
+    map.get("bird")?
+        .convert("the path of a file of BIRD configuration", |text| Some(text).filter(is_path))
+        .map(Into::into)
 }

@@ -20,6 +20,10 @@ pub const MAX_NODES: usize = 20_000;
 /// Their ASNs stay within the private 16-bit range.
 pub const MAX_TRANSITS: usize = 1_000;
 pub const MAX_SERVERS: usize = 32;
+/// As many as there are /25s in a /19.
+pub const MAX_EXCHANGES: usize = 64;
+/// As many as a /25 has hosts, beside the route server.
+pub const MAX_MEMBERS: usize = 125;
 
 pub const POP_ASN: Asn = Asn(64_512);
 
@@ -27,7 +31,7 @@ pub fn transit_asn(index: usize) -> Asn {
     Asn(POP_ASN.0 + 1 + index as u32)
 }
 
-/// For a host with several transits, which is an AS of its own.
+/// For a node that is an AS of its own: a host with several transits, a route server or a guest.
 pub fn stub_asn(node: NodeId) -> Asn {
     Asn(4_200_000_000 + node.0 as u32)
 }
@@ -69,6 +73,16 @@ pub fn lan_unicast(lan: Subnets) -> Addresses {
 /// Servers count from 1, so that `lhr-3` ends in 13.
 pub fn lan_server(lan: Subnets, number: usize) -> Addresses {
     host(lan, 10 + number)
+}
+
+/// The subnets of the `index`th exchange. They lie above the last node's loopback.
+pub fn exchange(index: usize) -> Subnets {
+    subnets(Ipv4Addr::new(198, 18, 224, 0), 25, 0xff03, index)
+}
+
+/// The route server is end 0.
+pub fn exchange_end(exchange: Subnets, end: usize) -> Addresses {
+    host(exchange, end + 1)
 }
 
 fn subnets(first_v4: Ipv4Addr, v4_length: u8, v6_group: u16, index: usize) -> Subnets {

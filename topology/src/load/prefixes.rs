@@ -1,49 +1,59 @@
 //! The `prefixes` key: the address space that PoPs announce.
 
+use std::net::IpAddr;
+
 use ipnet::IpNet;
 
-use super::network::Pop;
+use super::announcements::Announcer;
 use super::numbering::INFRASTRUCTURE;
-use crate::plan::{Announcement, Name, Plan, Prefix, Relation};
+use crate::plan::{Authorisation, Name, Prefix};
 use crate::yaml::{Map, Value};
 
+const KEYS: &[&str] = &["net", "address", "roa", "announce", "from", "to", "prepend", "communities", "standby"];
+const DEFAULT_NAME: &str = "anycast";
 const MAX_PREFIXES: usize = 64;
 const DEFAULT_NETS: [&str; 2] = ["192.0.2.0/24", "2001:db8:a::/48"];
 /// "This network", loopback, link-local and multicast addresses, which no router forwards as unicast.
 const UNROUTABLE: [&str; 7] =
     ["0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3", "::/8", "fe80::/9", "ff00::/8"];
 
-/// A prefix as the file states it.
-pub struct Stated {
-    name: Name,
-    nets: Vec<IpNet>,
-    /// Whether each PoP, in the file's order, announces it.
-    from: Vec<bool>,
+fn entries(file: Map<'_>) -> Vec<(Value<'_>, Value<'_>)> {
+    file.get("prefixes").map(Value::entries).unwrap_or_default()
 }
 
-pub fn read(file: Map, pops: &[Pop]) -> Option<Vec<Stated>> {
-    let entries = file.get("prefixes").map(Value::entries).unwrap_or_default();
+/// The prefixes' names, which others can refer to even if a prefix has a fault.
+pub fn names(file: Map) -> Vec<Name> {
+    let entries = entries(file);
+    let stated = entries.iter().filter_map(|(key, _)| key.name());
+    stated.chain(DEFAULT_NAME.parse().ok().filter(|_| entries.is_empty())).collect()
+}
+
+pub fn read<'a>(file: Map<'a>, announcer: &mut Announcer<'_, 'a>) -> Option<Vec<Prefix>> {
+    let entries = entries(file);
     if entries.is_empty() {
-        let nets = built_in(&DEFAULT_NETS).collect();
-        return Some(vec![Stated { name: "anycast".parse().ok()?, nets, from: vec![true; pops.len()] }]);
+        let (name, nets) = (DEFAULT_NAME.parse().ok()?, built_in(&DEFAULT_NETS).collect());
+        let announcements = announcer.everywhere();
+        return Some(vec![Prefix { name, nets, announcements, address: Vec::new(), roa: Authorisation::Exact }]);
     }
     if let Some((key, _)) = entries.get(MAX_PREFIXES) {
         return key.reject(format_args!("there are {} prefixes, and the limit is {MAX_PREFIXES}", entries.len()));
     }
     let mut names = Vec::new();
     let mut taken = Vec::new();
-    let read = |(key, body): (Value, Value)| {
+    let read = |(index, (key, body)): (usize, (Value, Value<'a>))| {
         let name = key.name();
         if let Some(name) = name.as_ref().filter(|&name| names.contains(name)) {
             key.fault(format_args!("duplicate name `{name}`; case is ignored"));
         }
         names.extend(name.clone());
-        let map = body.map(&["net", "from"])?;
-        let nets = map.require("net").and_then(|list| nets(list, &mut taken));
-        let from = map.get("from").map_or(Some(vec![true; pops.len()]), |list| announcers(list, pops));
-        Some(Stated { name: name?, nets: nets?, from: from? })
+        let map = body.map(KEYS)?;
+        let announcements = announcer.read(index, map);
+        let nets = nets(map.require("net")?, &mut taken)?;
+        let address = map.get("address").map_or(Some(Vec::new()), |list| addresses(list, &nets));
+        let roa = map.get("roa").map_or(Some(Authorisation::Exact), |value| roa(value, &nets));
+        Some(Prefix { name: name?, nets, announcements: announcements?, address: address?, roa: roa? })
     };
-    let prefixes: Vec<Option<Stated>> = entries.into_iter().map(read).collect();
+    let prefixes: Vec<Option<Prefix>> = entries.into_iter().enumerate().map(read).collect();
     prefixes.into_iter().collect()
 }
 
@@ -51,7 +61,7 @@ fn built_in(nets: &[&str]) -> impl Iterator<Item = IpNet> {
     nets.iter().filter_map(|net| net.parse().ok())
 }
 
-fn nets(list: Value, taken: &mut Vec<IpNet>) -> Option<Vec<IpNet>> {
+fn nets(list: Value, taken: &mut Vec<(IpNet, usize)>) -> Option<Vec<IpNet>> {
     const RULE: &str = "a prefix has one IPv4 net, one IPv6 net, or one of each";
     if list.list().len() > 2 {
         return list.reject(RULE);
@@ -83,59 +93,51 @@ pub fn routable(value: Value) -> Option<IpNet> {
     value.reject(format_args!("`{net}` {flaw}"))
 }
 
-fn net(value: Value, taken: &mut Vec<IpNet>) -> Option<IpNet> {
+fn net(value: Value, taken: &mut Vec<(IpNet, usize)>) -> Option<IpNet> {
     let net = routable(value)?;
     let longest = net.max_prefix_len() - 2;
     let flaw = if net.prefix_len() > longest {
         format!("is too small to hold a service address; use a /{longest} or larger")
-    } else if let Some(other) = taken.iter().find(|&&other| overlap(net, other)) {
-        format!("overlaps {other}, which is listed before it")
+    } else if let Some((_, line)) = taken.iter().find(|&&(other, _)| other == net) {
+        format!("is already on line {line}; to announce one net in several ways, give its prefix an `announce` list")
     } else {
-        taken.push(net);
+        taken.push((net, value.position().line));
         return Some(net);
     };
     value.reject(format_args!("`{net}` {flaw}"))
 }
 
-fn announcers(list: Value, pops: &[Pop]) -> Option<Vec<bool>> {
-    if list.list().is_empty() {
-        return list.reject("this list needs at least one PoP");
-    }
-    let mut from = vec![false; pops.len()];
-    list.list_of(|item| {
-        match pops.iter().position(|pop| item.is(&pop.name)) {
-            Some(index) => from[index] = true,
-            None if item.is("all") => from.fill(true),
-            None => return item.unknown("PoP", pops.iter().map(|pop| &*pop.name).chain(["all"])),
-        }
-        Some(())
-    })?;
-    Some(from)
+fn listed(nets: &[IpNet]) -> String {
+    nets.iter().map(IpNet::to_string).collect::<Vec<_>>().join(" or ")
 }
 
-impl Stated {
-    /// Each chosen PoP announces the prefix to all of its transits.
-    pub fn announce(self, pops: &[Pop], plan: &Plan) -> Prefix {
-        let mut providers = vec![Vec::new(); plan.nodes.len()];
-        for [customer, provider] in plan.sessions.iter().map(|session| &session.speakers) {
-            if customer.neighbour_is == Relation::Provider {
-                providers[customer.node.0].push(provider.node);
+fn addresses(list: Value, nets: &[IpNet]) -> Option<Vec<IpAddr>> {
+    let mut served = Vec::new();
+    let mut addresses = list.list_of(|item| {
+        let address: IpAddr = item.convert("an address, such as `192.0.2.53`", |text| text.parse().ok())?;
+        match nets.iter().find(|net| net.contains(&address)) {
+            None => item.reject(format_args!("`{address}` is not in {}", listed(nets))),
+            Some(net) if served.contains(net) => item.reject(format_args!("{net} already has a service address")),
+            Some(&net) => {
+                served.push(net);
+                Some(address)
             }
         }
-        let chosen = pops.iter().zip(&plan.pops).zip(self.from).filter(|&(_, announces)| announces);
-        let announcements = chosen.map(|((stated, pop), _)| Announcement {
-            pop: pop.name.clone(),
-            to: providers[pop.router.0].clone(),
-            prepend: stated.prepend,
-            communities: Vec::new(),
-            standby: false,
-        });
-        Prefix {
-            name: self.name,
-            nets: self.nets,
-            announcements: announcements.collect(),
-            address: Vec::new(),
-            roa: Default::default(),
-        }
+    })?;
+    addresses.sort();
+    Some(addresses)
+}
+
+fn roa(value: Value, nets: &[IpNet]) -> Option<Authorisation> {
+    if value.as_text().is_some() {
+        return Some(if value.boolean()? { Authorisation::Exact } else { Authorisation::Off });
     }
+    let list = value.map(&["max_length"])?.require("max_length")?;
+    let items = list.list();
+    if items.len() != nets.len() {
+        return list.reject("give one length for each of the prefix's nets, IPv4 first, as in `24` or `[24, 48]`");
+    }
+    let length = |(item, net): (&Value, &IpNet)| item.integer(net.prefix_len()..=net.max_prefix_len());
+    let lengths: Vec<Option<u8>> = items.iter().zip(nets).map(length).collect();
+    lengths.into_iter().collect::<Option<_>>().map(Authorisation::UpTo)
 }

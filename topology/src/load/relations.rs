@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::network::{Transit, TransitId};
+use super::network::TransitId;
+use super::transits::Transit;
 
 /// Whether the relations obey the rules. Records a fault for each that does not.
 pub fn check(transits: &[Transit]) -> bool {

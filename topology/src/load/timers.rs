@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::guests;
-use crate::plan::{Bfd, Plan, Session};
+use crate::plan::{Bfd, Daemon, Plan, Session};
 use crate::yaml::{Map, Value};
 
 pub const DEFAULT_HOLD_TIME: Duration = Duration::from_secs(9);
@@ -14,33 +14,59 @@ const SESSIONS_PER_STEP: usize = 100;
 
 pub struct Timers {
     hold_time: Duration,
-    bfd: bool,
+    bfd: StatedBfd,
+}
+
+/// A `bfd` key, which may leave the timers out.
+#[derive(Clone, Copy, Default)]
+pub struct StatedBfd {
+    off: bool,
     interval: Option<Duration>,
     multiplier: Option<u8>,
 }
 
 pub fn read(file: Map) -> Timers {
-    let hold_time = file.get("hold_time").and_then(hold_time).unwrap_or(DEFAULT_HOLD_TIME);
-    let mut timers = Timers { hold_time, bfd: true, interval: None, multiplier: None };
-    let Some(bfd) = file.get("bfd") else { return timers };
-    if bfd.as_text().is_some() {
-        timers.bfd = bfd.boolean().unwrap_or(true);
-    } else if let Some(bfd) = bfd.map(&["interval", "multiplier"]) {
-        let range = Duration::from_millis(10)..=Duration::from_secs(10);
-        timers.interval = bfd.get("interval").and_then(|value| value.duration_in(range));
-        timers.multiplier = bfd.get("multiplier").and_then(|value| value.integer(1..=u8::MAX));
+    Timers {
+        hold_time: file.get("hold_time").and_then(hold_time).unwrap_or(DEFAULT_HOLD_TIME),
+        bfd: file.get("bfd").and_then(bfd).unwrap_or_default(),
     }
-    timers
+}
+
+pub fn bfd(value: Value) -> Option<StatedBfd> {
+    if value.as_text().is_some() {
+        return Some(StatedBfd { off: !value.boolean()?, ..StatedBfd::default() });
+    }
+    let map = value.map(&["interval", "multiplier"])?;
+    let range = Duration::from_millis(10)..=Duration::from_secs(10);
+    Some(StatedBfd {
+        off: false,
+        interval: map.get("interval").and_then(|value| value.duration_in(range)),
+        multiplier: map.get("multiplier").and_then(|value| value.integer(1..=u8::MAX)),
+    })
 }
 
 /// BGP carries it as 16 bits of seconds, and forbids 1 and 2.
-fn hold_time(value: Value) -> Option<Duration> {
-    let time = value.duration_in(Duration::from_secs(3)..=Duration::from_secs(u16::MAX.into()))?;
-    if time.subsec_nanos() == 0 { Some(time) } else { value.expected("a whole number of seconds") }
+pub fn hold_time(value: Value) -> Option<Duration> {
+    value.seconds_in(Duration::from_secs(3)..=Duration::from_secs(u16::MAX.into()))
+}
+
+impl StatedBfd {
+    /// What a session gets, where the timers left out are as in `usual`.
+    pub fn with(self, usual: Bfd) -> Option<Bfd> {
+        (!self.off).then_some(self.timers(usual))
+    }
+
+    fn timers(self, usual: Bfd) -> Bfd {
+        Bfd {
+            interval: self.interval.unwrap_or(usual.interval),
+            multiplier: self.multiplier.unwrap_or(usual.multiplier),
+        }
+    }
 }
 
 impl Timers {
-    pub fn apply(&self, plan: &mut Plan, guests: &[guests::Stated]) {
+    /// Returns the lab's BFD timers, which it has even if BFD is off.
+    pub fn apply(&self, plan: &mut Plan, guests: &[guests::Stated]) -> Bfd {
         // A guest may not speak BFD, so it has to ask for it.
         let guest_asks = |session: &Session| {
             let guest = session.speakers.iter().find(|speaker| plan.is_guest(speaker.node))?;
@@ -48,13 +74,31 @@ impl Timers {
         };
         let asked: Vec<Option<bool>> = plan.sessions.iter().map(guest_asks).collect();
         let steps = asked.iter().filter(|asked| asked.is_none()).count().div_ceil(SESSIONS_PER_STEP) as u32;
-        let bfd = Bfd {
-            interval: self.interval.unwrap_or(INTERVAL_STEP * steps),
-            multiplier: self.multiplier.unwrap_or(DEFAULT_MULTIPLIER),
-        };
+        let bfd = self.bfd.timers(Bfd { interval: INTERVAL_STEP * steps, multiplier: DEFAULT_MULTIPLIER });
         for (session, asked) in plan.sessions.iter_mut().zip(asked) {
             session.hold_time = self.hold_time;
-            session.bfd = asked.unwrap_or(self.bfd).then_some(bfd);
+            session.bfd = asked.unwrap_or(!self.bfd.off).then_some(bfd);
         }
+        bfd
     }
+}
+
+/// FRR takes fewer BFD timers than BIRD does. The fault goes to the `bfd` key that gave them.
+pub fn check_for_frr(file: Map, plan: &Plan) -> Option<()> {
+    let is_beyond = |bfd: Bfd| bfd.multiplier < 2 || !bfd.interval.subsec_nanos().is_multiple_of(1_000_000);
+    let beyond = plan.sessions.iter().filter(|session| session.bfd.is_some_and(is_beyond));
+    let (timers, router) = beyond
+        .flat_map(|session| session.speakers.iter().map(|speaker| (session.bfd, speaker.node)))
+        .find(|&(_, node)| plan.daemon(node) != Daemon::Bird)?;
+    let entries = file.get("sessions").map(Value::list).unwrap_or_default().into_iter().filter(|it| it.is_map());
+    let keys = entries.flat_map(Value::entries).filter(|(key, _)| key.is("bfd")).map(|(_, value)| value);
+    let usual = Bfd { interval: INTERVAL_STEP, multiplier: DEFAULT_MULTIPLIER };
+    let is_cause = |value: &Value| {
+        let agrees = |stated: StatedBfd| timers.is_some_and(|timers| stated.timers(timers) == timers);
+        bfd(*value).is_some_and(|stated| agrees(stated) && is_beyond(stated.timers(usual)))
+    };
+    keys.chain(file.get("bfd")).find(is_cause).unwrap_or(file.value()).reject(format_args!(
+        "`{}` runs FRR, whose BFD needs an interval of whole milliseconds and a multiplier of 2 or more",
+        plan[router].name
+    ))
 }

@@ -173,6 +173,11 @@ impl<'a> Value<'a> {
         within.or_else(|| self.expected(format_args!("a duration from {:?} to {:?}", range.start(), range.end())))
     }
 
+    pub fn seconds_in(self, range: RangeInclusive<Duration>) -> Option<Duration> {
+        let time = self.duration_in(range)?;
+        if time.subsec_nanos() == 0 { Some(time) } else { self.expected("a whole number of seconds") }
+    }
+
     /// A percentage such as `2%`, as a share from 0 to 1.
     pub fn percentage(self) -> Option<f64> {
         self.convert("a percentage from `0%` to `100%`", quantity::percentage)

@@ -1,12 +1,15 @@
 //! Deriving a network's nodes, segments and sessions.
 
-use std::collections::HashSet;
+mod peerings;
+
 use std::time::Duration;
 
+use super::asns::Unclaimed;
 use super::guests::{self, Attachment};
-use super::network::{self, Host, Network, TransitId};
+use super::network::{Host, Network, TransitId};
 use super::numbering::{self, MAX_LINKS, MAX_NODES};
 use super::timers::DEFAULT_HOLD_TIME;
+use super::{pops, transits};
 use crate::plan::{
     self, Addresses, Asn, End, Line, Medium, Name, Node, NodeId, Place, Plan, Pop, Port, Relation, Role, Segment,
     SegmentId, Session, Speaker, Transit,
@@ -35,13 +38,15 @@ struct Layout {
     /// How many `ethN` interfaces each node has so far.
     interfaces: Vec<u32>,
     links: usize,
+    asns: Unclaimed,
 }
 
 /// The Plan of `network`, with no prefixes yet and with default timers and physics.
 pub fn lay_out(name: Name, network: &Network) -> Result<Plan, TooBig> {
     let routers: usize = network.transits.iter().map(|transit| transit.sites.len()).sum();
     let in_pops: usize = network.pops.iter().map(|pop| 1 + pop.servers.len()).sum();
-    let wire = NodeId(routers + in_pops + network.clients.len() + network.backends.len() + network.guests.len());
+    let hosts = network.clients.len() + network.backends.len() + network.guests.len();
+    let wire = NodeId(routers + in_pops + hosts + network.exchanges.len());
     let nodes = wire.0 + 1;
     if nodes > MAX_NODES {
         return Err(TooBig::Nodes(nodes));
@@ -60,11 +65,15 @@ pub fn lay_out(name: Name, network: &Network) -> Result<Plan, TooBig> {
         exchanges: Vec::new(),
         dns: None,
     };
-    let mut layout = Layout { plan, wire, interfaces: vec![0; nodes], links: 0 };
+    let mut layout = Layout { plan, wire, interfaces: vec![0; nodes], links: 0, asns: network.asns.unclaimed() };
+    let shared_asn = layout.asns.unless(None, numbering::POP_ASN);
     network.transits.iter().try_for_each(|transit| layout.transit(transit))?;
     layout.interconnect(&network.transits)?;
-    network.pops.iter().try_for_each(|pop| layout.pop(pop))?;
+    network.pops.iter().try_for_each(|pop| layout.pop(pop, pop.asn.unwrap_or(shared_asn)))?;
     network.clients.iter().chain(&network.backends).try_for_each(|host| layout.host(host))?;
+    layout.peer(&network.pops)?;
+    network.exchanges.iter().for_each(|exchange| layout.exchange(exchange));
+    layout.backbone(&network.backbone)?;
     // Last, so that a guest changes no other node's addresses.
     network.guests.iter().try_for_each(|guest| layout.guest(guest))?;
     layout.plan.nodes.push(Node {
@@ -120,15 +129,19 @@ impl Layout {
         SegmentId(self.plan.segments.len() - 1)
     }
 
+    fn line(&self, a: NodeId, b: NodeId) -> Line {
+        let last_mile = if self.plan[a].role == Role::Client { LAST_MILE } else { Duration::ZERO };
+        let rtt = self.place(a).rtt_to(self.place(b)) + last_mile;
+        Line { rtt, jitter: Duration::ZERO, loss: 0.0, bits_per_second: LINK_BITS_PER_SECOND }
+    }
+
     fn link(&mut self, a: NodeId, b: NodeId) -> Result<SegmentId, TooBig> {
         if self.links == MAX_LINKS {
             return Err(TooBig::Links);
         }
         let subnets = numbering::link(self.links);
         self.links += 1;
-        let last_mile = if self.plan[a].role == Role::Client { LAST_MILE } else { Duration::ZERO };
-        let rtt = self.place(a).rtt_to(self.place(b)) + last_mile;
-        let line = Line { rtt, jitter: Duration::ZERO, loss: 0.0, bits_per_second: LINK_BITS_PER_SECOND };
+        let line = self.line(a, b);
         let end = |(index, node)| self.end(index, node, numbering::link_end(subnets, index), self.wire);
         let ends = [a, b].into_iter().enumerate().map(end).collect();
         Ok(self.segment(Segment { medium: Medium::LongHaul(line), subnets, mtu: LINK_MTU, ends }))
@@ -145,12 +158,13 @@ impl Layout {
     }
 
     /// A router at each site, each joined to all the others.
-    fn transit(&mut self, transit: &network::Transit) -> Result<(), TooBig> {
-        let asn = numbering::transit_asn(self.plan.transits.len());
+    fn transit(&mut self, transit: &transits::Transit) -> Result<(), TooBig> {
+        let asn = self.asns.unless(transit.asn, numbering::transit_asn(self.plan.transits.len()));
         let mut routers = Vec::new();
         for (name, place) in &transit.sites {
             let role = Role::TransitRouter { transit: transit.name.clone() };
             let router = self.node(name, role, place, asn, numbering::loopback(self.next_node()));
+            self.plan.nodes[router.0].bird.clone_from(&transit.bird);
             routers.iter().try_for_each(|&earlier| self.join(earlier, router, Relation::Internal))?;
             routers.push(router);
         }
@@ -159,36 +173,13 @@ impl Layout {
             asn,
             routers,
             add_paths: transit.add_paths,
-            daemon: plan::Daemon::Bird,
-            validate_origins: false,
-            filter_customers: false,
-            ignores: Vec::new(),
-            communities: Vec::new(),
+            daemon: transit.daemon,
+            validate_origins: transit.validate_origins.is_some(),
+            filter_customers: transit.filter_customers,
+            ignores: transit.ignores.clone(),
+            communities: transit.communities.clone(),
         });
         Ok(())
-    }
-
-    fn interconnect(&mut self, transits: &[network::Transit]) -> Result<(), TooBig> {
-        let mut met = HashSet::new();
-        for (index, transit) in transits.iter().enumerate() {
-            let this = TransitId(index);
-            let providers = transit.providers.iter().map(|&(id, _)| (id, Relation::Provider));
-            for (other, other_is) in providers.chain(transit.peers.iter().map(|&(id, _)| (id, Relation::Peer))) {
-                // Either peer may name the other, or both may.
-                if met.insert((this.min(other), this.max(other))) {
-                    self.meeting_points(this, other).into_iter().try_for_each(|(a, b)| self.join(a, b, other_is))?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Every site that two transits share, or else their nearest pair of sites.
-    fn meeting_points(&self, one: TransitId, other: TransitId) -> Vec<(NodeId, NodeId)> {
-        let routers = |transit: TransitId| self.plan.transits[transit.0].routers.iter().copied();
-        let pairs = || routers(one).flat_map(|a| routers(other).map(move |b| (a, b)));
-        let shared: Vec<_> = pairs().filter(|&(a, b)| self.place(a).code == self.place(b).code).collect();
-        if shared.is_empty() { self.nearest(pairs()).into_iter().collect() } else { shared }
     }
 
     fn nearest(&self, pairs: impl Iterator<Item = (NodeId, NodeId)>) -> Option<(NodeId, NodeId)> {
@@ -206,11 +197,12 @@ impl Layout {
         self.entrances(node, transits).into_iter().try_for_each(|router| self.join(node, router, Relation::Provider))
     }
 
-    fn pop(&mut self, pop: &network::Pop) -> Result<(), TooBig> {
+    fn pop(&mut self, pop: &pops::Pop, asn: Asn) -> Result<(), TooBig> {
         let subnets = numbering::lan(self.plan.pops.len());
         let addresses = numbering::lan_router(subnets);
         let role = Role::PopRouter { pop: pop.name.clone() };
-        let router = self.node(&pop.name, role, &pop.place, numbering::POP_ASN, addresses);
+        let router = self.node(&pop.name, role, &pop.place, asn, addresses);
+        self.plan.nodes[router.0].bird.clone_from(&pop.bird);
         self.buy_transit(router, &pop.transits)?;
 
         let mac = numbering::mac(SegmentId(self.plan.segments.len()), 0);
@@ -219,7 +211,7 @@ impl Layout {
         for (number, name) in (1..).zip(&pop.servers) {
             let addresses = numbering::lan_server(subnets, number);
             let role = Role::Server { pop: pop.name.clone() };
-            let server = self.node(name, role, &pop.place, numbering::POP_ASN, addresses);
+            let server = self.node(name, role, &pop.place, asn, addresses);
             ends.push(self.end(number, server, addresses, router));
             servers.push(server);
         }
@@ -235,7 +227,7 @@ impl Layout {
     fn host(&mut self, host: &Host) -> Result<(), TooBig> {
         let id = self.next_node();
         let sole_asn = if let [only] = host.transits[..] { Some(self.plan.transits[only.0].asn) } else { None };
-        let asn = sole_asn.unwrap_or(numbering::stub_asn(id));
+        let asn = self.asns.unless(sole_asn.or(host.asn), numbering::stub_asn(id));
         self.node(&host.name, host.role.clone(), &host.place, asn, numbering::loopback(id));
         if sole_asn.is_none() {
             return self.buy_transit(id, &host.transits);
@@ -247,7 +239,8 @@ impl Layout {
     fn guest(&mut self, stated: &guests::Stated) -> Result<(), TooBig> {
         let id = self.next_node();
         let role = Role::Guest(Box::new(stated.guest.clone()));
-        self.node(&stated.name, role, &stated.place, numbering::stub_asn(id), numbering::loopback(id));
+        let asn = self.asns.unless(stated.asn, numbering::stub_asn(id));
+        self.node(&stated.name, role, &stated.place, asn, numbering::loopback(id));
         let routers = match &stated.attachment {
             Attachment::Transits(transits) => self.entrances(id, transits),
             Attachment::Pop(index) => vec![self.plan.pops[*index].router],

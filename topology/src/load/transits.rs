@@ -1,0 +1,107 @@
+//! The `transits` key: each transit's sites, its neighbours and how it runs BGP.
+
+use std::time::Duration;
+
+use super::communities::{self, MAX_COMMUNITIES};
+use super::network::{Entry, Mention, RESERVED, Reader, bird_file};
+use crate::plan::{Asn, Community, CommunityAction, Daemon, Name, Place};
+use crate::yaml::{Map, Value};
+
+#[rustfmt::skip]
+const KEYS: &[&str] = &[
+    "sites", "transit", "peers", "add_paths", "asn", "daemon", "mrai", "bird",
+    "validate_origins", "filter_customers", "graceful_shutdown", "no_export", "communities",
+];
+/// FRR's limit.
+const MAX_MRAI: Duration = Duration::from_secs(600);
+
+/// A transit as the file states it.
+pub struct Transit<'a> {
+    pub name: Name,
+    pub asn: Option<Asn>,
+    /// Each with its router's name.
+    pub sites: Vec<(Name, Place)>,
+    pub providers: Vec<Mention<'a>>,
+    pub peers: Vec<Mention<'a>>,
+    pub add_paths: bool,
+    pub daemon: Daemon,
+    pub bird: Option<String>,
+    /// The key's value, if it is true.
+    pub validate_origins: Option<Value<'a>>,
+    pub filter_customers: bool,
+    pub ignores: Vec<Community>,
+    pub communities: Vec<CommunityAction>,
+}
+
+pub fn read<'a>(reader: &mut Reader, Entry { name, body, .. }: Entry<'a>) -> Transit<'a> {
+    let map = body.map(KEYS);
+    let get = |key| map?.get(key);
+    let flag = |key| get(key).and_then(Value::boolean);
+    let honoured = [("no_export", Community::NO_EXPORT), ("graceful_shutdown", Community::GRACEFUL_SHUTDOWN)];
+    Transit {
+        asn: get("asn").and_then(|value| reader.asns.exclusive(value, format!("the transit `{name}`"))),
+        sites: sites(reader, &name, map.and_then(|map| map.require("sites"))),
+        providers: reader.mentions(get("transit").map(Value::list).unwrap_or_default()),
+        peers: reader.mentions(get("peers").map(Value::list).unwrap_or_default()),
+        add_paths: flag("add_paths").unwrap_or(true),
+        daemon: map.and_then(|map| daemon(map, &name)).unwrap_or_default(),
+        bird: map.and_then(bird_file),
+        validate_origins: get("validate_origins").filter(|value| value.boolean() == Some(true)),
+        filter_customers: flag("filter_customers").unwrap_or(false),
+        ignores: honoured.into_iter().filter(|&(key, _)| flag(key) == Some(false)).map(|(_, it)| it).collect(),
+        communities: get("communities").map(actions).unwrap_or_default(),
+        name,
+    }
+}
+
+fn sites(reader: &mut Reader, transit: &Name, list: Option<Value>) -> Vec<(Name, Place)> {
+    let mut sites = Vec::new();
+    for site in reader.some(list, "site") {
+        let place = reader.places.read(site);
+        let Some(place) = reader.needed(place) else { continue };
+        let router = reader.claim(format!("{transit}-{}", place.code.to_ascii_lowercase()), "transit router", site);
+        if let Some(router) = router.as_deref().filter(|router| RESERVED.contains(router)) {
+            site.fault(format_args!("this site's router would have the reserved name `{router}`"));
+        }
+        sites.extend(router.map(|router| (router, place)));
+    }
+    sites
+}
+
+fn daemon(map: Map, transit: &Name) -> Option<Daemon> {
+    let mrai = map.get("mrai").and_then(|value| Some((value.seconds_in(Duration::ZERO..=MAX_MRAI)?, value)));
+    let frr = Daemon::Frr { mrai: mrai.map_or(Duration::ZERO, |(time, _)| time) };
+    let chosen = |value: Value| value.choice("daemon", &[("bird", Daemon::Bird), ("frr", frr)]);
+    let daemon = map.get("daemon").map_or(Some(Daemon::Bird), chosen)?;
+    match (daemon, mrai, map.get("bird")) {
+        (Daemon::Bird, Some((_, mrai)), _) => {
+            mrai.fault(format_args!("`{transit}` runs BIRD, which has no MRAI; add `daemon: frr`"));
+        }
+        (Daemon::Frr { .. }, _, Some(file)) => {
+            file.fault(format_args!("`{transit}` runs FRR, which cannot read BIRD's configuration"));
+        }
+        _ => {}
+    }
+    Some(daemon)
+}
+
+fn actions(table: Value) -> Vec<CommunityAction> {
+    let entries = table.entries();
+    if let Some((extra, _)) = entries.get(MAX_COMMUNITIES) {
+        extra.fault(format_args!("a transit acts on at most {MAX_COMMUNITIES} communities"));
+    }
+    let mut actions: Vec<CommunityAction> = Vec::new();
+    for (key, body) in entries {
+        let local_pref = body.map(&["local_pref"]).and_then(|map| map.require("local_pref")?.integer(0..=u32::MAX));
+        let Some(community) = communities::one(key) else { continue };
+        if communities::is_well_known(community) {
+            let switch = community.to_string().replace('-', "_");
+            key.fault(format_args!("`{community}` has a fixed meaning; `{switch}: false` makes a transit ignore it"));
+        } else if actions.iter().any(|action| action.community == community) {
+            key.fault(format_args!("`{community}` is listed twice"));
+        } else {
+            actions.extend(local_pref.map(|local_pref| CommunityAction { community, local_pref }));
+        }
+    }
+    actions
+}
