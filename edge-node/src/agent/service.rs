@@ -16,8 +16,8 @@ use edgelab_control::Lab;
 use edgelab_control::event::EventLog;
 use edgelab_topology::plan::{Name, NodeId};
 use edgelab_topology::service::{Program, Service};
-use futures::FutureExt;
 use futures::future::try_join_all;
+use futures::{FutureExt, TryFutureExt};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tokio::process::Child;
@@ -65,7 +65,9 @@ impl<'a> Server<'a> {
             stop.clone().await;
             Ok(())
         };
-        tokio::try_join!(built_in, try_join_all(own)).map(drop)
+        // `up` looks for this event, since BIRD soon pushes the error out of the end of the log.
+        let own = try_join_all(own).inspect_err(|error| self.events.record("service-failed", format!("{error:#}")));
+        tokio::try_join!(built_in, own).map(drop)
     }
 
     fn name(&self) -> &'a Name {

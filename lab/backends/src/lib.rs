@@ -14,14 +14,14 @@ mod state;
 
 use std::fmt;
 
-use anyhow::Result;
-use edgelab_control::Lab;
+use anyhow::{Result, anyhow};
+use edgelab_control::{Lab, Timestamp};
 use edgelab_topology::plan::Name;
 use serde::{Deserialize, Serialize};
 
 pub use crate::owner::Owner;
 use crate::registry::{Phase, Registry};
-pub use crate::settle::{settle, start};
+pub use crate::settle::settle;
 pub use crate::state::Blueprint;
 
 /// What makes a lab's namespaces and veths.
@@ -63,6 +63,16 @@ pub async fn create(blueprint: &Blueprint, backend: Backend, owner: Owner) -> Re
         return Err(error);
     }
     Ok(Lab { state: entry.state, plan: blueprint.plan.clone() })
+}
+
+/// Waits for a new lab to converge. `progress` is told how many nodes are ready.
+/// If a service of the user's is why it does not, the error is that service's own.
+pub async fn start(lab: &Lab, progress: impl Fn(usize)) -> Result<()> {
+    settle::start(lab, progress).await.map_err(|error| {
+        let mut events = lab.events_since(Timestamp(0)).unwrap_or_default().into_iter();
+        let failure = events.find(|event| event.kind == "service-failed");
+        failure.map_or(error, |event| anyhow!("on {}, {}", event.node, event.detail))
+    })
 }
 
 /// Removes a lab, in whatever state it is. Returns whether there was one. Needs root.

@@ -20,8 +20,8 @@ use super::{Server, Watch, shut_down};
 
 /// The least time between two starts.
 const RESTART_INTERVAL: Duration = Duration::from_millis(250);
-/// How many lines of its output come with a failure. `up` shows few more of the node's log.
-const LAST_LINES: usize = 8;
+/// How many lines of its output come with a failure.
+const LAST_LINES: usize = 15;
 const LONGEST_LINE: u64 = 2048;
 /// Time to read what a process wrote as it ended.
 const LAST_WORDS: Duration = Duration::from_millis(50);
