@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use edge_deployments::client;
 use edgelab_control::message::{AgentRequest, ConductorRequest, InitRequest, WireRequest};
 use edgelab_control::{Lab, StateDir};
-use edgelab_topology::plan::{NodeId, Role, Segment};
+use edgelab_topology::plan::{Daemon, NodeId, Role, Segment};
 use futures::{StreamExt, stream};
 
 use crate::{netns, registry};
@@ -20,6 +20,8 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const PATIENCE_PER_NODE: Duration = Duration::from_millis(100);
 /// How long a converged lab is given to open the links of its log of deployments.
 const PATIENCE_FOR_LOG: Duration = Duration::from_secs(2);
+/// FRR gathers news for 50 ms before it chooses, and for 10 ms more before it tells Linux. This leaves a margin.
+const FRR_HESITATION: Duration = Duration::from_millis(200);
 const LOG_LINES: usize = 15;
 
 enum Standing {
@@ -44,13 +46,19 @@ pub async fn settle(lab: &Lab) -> Result<()> {
 async fn converge(lab: &Lab, starting: bool, progress: impl Fn(usize)) -> Result<()> {
     let everyone: Vec<NodeId> = lab.plan.each_node().map(|(id, _)| id).filter(|&id| !lab.plan.is_guest(id)).collect();
     let mut to_ask = everyone.clone();
-    let mut last_count = None;
+    let (mut last_count, mut counted_at) = (None, Instant::now());
+    let held = longest_hold(lab);
+    let silence = longest_flight(lab) + held;
+    // An update can be held at every transit on its way.
+    let patience =
+        PATIENCE + PATIENCE_PER_NODE * everyone.len() as u32 + held * 2 * (lab.plan.transits.len() as u32 + 1);
     let (mut fewest_waiting, mut last_advance) = (usize::MAX, Instant::now());
     loop {
         if !registry::is_alive(&lab.state) {
             let log = StateDir::tail(&lab.state.path().join(netns::KEEPER_LOG), LOG_LINES);
             bail!("lab `{}` stopped\n{log}", lab.plan.name);
         }
+        let asked_at = Instant::now();
         let standings =
             stream::iter(to_ask.iter().copied()).map(|id| async move { (id, standing(lab, id, starting).await) });
         let (mut waiting, mut count) = (Vec::new(), 0);
@@ -65,17 +73,18 @@ async fn converge(lab: &Lab, starting: bool, progress: impl Fn(usize)) -> Result
 
         if waiting.len() < fewest_waiting {
             (fewest_waiting, last_advance) = (waiting.len(), Instant::now());
-        } else if last_advance.elapsed() > PATIENCE + PATIENCE_PER_NODE * everyone.len() as u32 {
+        } else if last_advance.elapsed() > patience {
             bail!("lab `{}` did not converge: {}", lab.plan.name, describe(lab, &waiting));
         }
         let count = (waiting.is_empty() && to_ask.len() == everyone.len()).then_some(count);
-        if count.is_some() && count == last_count {
+        if count.is_none() || count != last_count {
+            (last_count, counted_at) = (count, Instant::now());
+        } else if asked_at - counted_at >= silence {
             await_log(lab).await;
             return Ok(());
         }
-        last_count = count;
         if count.is_some() {
-            tokio::time::sleep(longest_flight(lab)).await;
+            tokio::time::sleep(longest_flight(lab) + held.min(FRR_HESITATION)).await;
         } else if waiting.is_empty() {
             to_ask.clone_from(&everyone);
         } else {
@@ -99,6 +108,16 @@ async fn await_log(lab: &Lab) {
 fn longest_flight(lab: &Lab) -> Duration {
     let delays = lab.plan.segments.iter().map(Segment::longest_rtt);
     delays.max().unwrap_or_default() + POLL_INTERVAL
+}
+
+/// How long a router may sit on an update. After that much silence every MRAI has also run out, so the next
+/// fault meets the same timers each time.
+fn longest_hold(lab: &Lab) -> Duration {
+    let holds = lab.plan.transits.iter().map(|transit| match transit.daemon {
+        Daemon::Bird => Duration::ZERO,
+        Daemon::Frr { mrai } => mrai + FRR_HESITATION,
+    });
+    holds.max().unwrap_or_default()
 }
 
 async fn standing(lab: &Lab, id: NodeId, starting: bool) -> Standing {

@@ -1,5 +1,6 @@
 //! Which processes each kind of node runs, and keeping them running.
 
+use std::io::PipeReader;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -11,12 +12,13 @@ use edgelab_control::Lab;
 use edgelab_control::event::EventLog;
 use edgelab_control::message::Halt;
 use edgelab_topology::Plan;
-use edgelab_topology::plan::{NodeId, Role};
+use edgelab_topology::plan::{Daemon, NodeId, Role};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use tokio::sync::{oneshot, watch};
 
 use crate::Init;
+use crate::frr::{self, Frr};
 use crate::reaper::Exit;
 use crate::timeline::{self, Neighbours};
 
@@ -26,6 +28,8 @@ const RESTART_INTERVAL: Duration = Duration::from_secs(1);
 pub struct Process {
     name: &'static str,
     command: Command,
+    /// What it prints, if it is one of FRR's daemons.
+    frr_log: Option<PipeReader>,
 }
 
 /// How long a node holds its processes back. If hundreds of servers start at once, none gets the
@@ -44,7 +48,7 @@ pub fn processes(lab: &Lab, id: NodeId) -> Result<Vec<Process>> {
     let ours = |name, program: &str, role: &str| {
         let mut command = Command::new(edgelab.with_file_name(program));
         command.arg(role).arg("--state").arg(lab.state.path()).args(["--node", &node.name]);
-        Process { name, command }
+        Process { name, command, frr_log: None }
     };
     let mut processes = match node.role {
         // The agent starts the server's BIRD.
@@ -55,13 +59,20 @@ pub fn processes(lab: &Lab, id: NodeId) -> Result<Vec<Process>> {
         Role::Wire => vec![ours("the wire", "edgelab", "wire")],
         Role::Client | Role::TransitRouter { .. } | Role::RouteServer { .. } | Role::Guest(_) => Vec::new(),
     };
-    if lab.plan.sessions_of(id).next().is_some() {
+    let speaks_bgp = lab.plan.sessions_of(id).next().is_some();
+    if speaks_bgp && lab.plan.daemon(id) != Daemon::Bird {
+        for (name, mut command) in Frr::new(lab, id).prepare()? {
+            let (output, input) = std::io::pipe().context("cannot make a pipe for FRR's log")?;
+            command.stdout(input);
+            processes.push(Process { name, command, frr_log: Some(output) });
+        }
+    } else if speaks_bgp {
         let (output, input) = std::io::pipe().context("cannot make a pipe for BIRD's log")?;
         let (bird, events) = (Bird::new(lab.state.node(&node.name)), EventLog::open(&lab.state, &node.name)?);
         let mut command = bird.daemon();
         tokio::spawn(timeline::follow_bird(output, Neighbours::of(&lab.plan, id), events, bird));
         command.stderr(input);
-        processes.push(Process { name: "bird", command });
+        processes.push(Process { name: "bird", command, frr_log: None });
     }
     Ok(processes)
 }
@@ -91,7 +102,11 @@ impl Halts {
     }
 }
 
-pub async fn keep_running(init: Arc<Init>, Process { name, mut command }: Process) {
+pub async fn keep_running(init: Arc<Init>, Process { name, mut command, frr_log }: Process) {
+    if let Some(output) = frr_log {
+        tokio::spawn(frr::follow(output, init.clone()));
+        Frr::new(&init.lab, init.node).await_turn(name).await;
+    }
     command.stdin(Stdio::null()).process_group(0);
     let mut wanted = init.halts.wanted.subscribe();
     loop {

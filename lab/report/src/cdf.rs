@@ -10,6 +10,7 @@ use crate::scale::Scale;
 const LEFT: i32 = 64;
 const RIGHT: i32 = WIDTH - 16;
 const HEIGHT: i32 = 220;
+pub(crate) const PIXELS: (f64, f64) = (LEFT as f64, RIGHT as f64);
 
 /// A curve for each variant, probe and client. If those are too many, clients are pooled, and then each
 /// probe gets a figure of its own.
@@ -40,28 +41,42 @@ fn plot(name: &str, curves: &[&Vec<&Latency>], record: &Record) -> Figure {
     };
     let distributions = Vec::from_iter(curves.iter().map(distribution));
     let (names, shared) = labels(&Vec::from_iter(curves.iter().map(parts)));
-    let entries = names.into_iter().zip(&distributions).enumerate().map(|(index, (name, (totals, sent)))| {
-        let failed = 100.0 * (1.0 - totals.len() as f64 / sent);
-        let mark = html! { path class={ "line " (colour(index)) } d="M-8 0h16" {} };
-        (mark, if failed > 0.0 { format!("{name} ({}% failed)", number(failed.max(0.01))) } else { name })
-    });
-    let (legend, top) = legend(LEFT, entries);
+    let curve = |(name, (values, count)): (String, (Vec<f64>, f64))| {
+        let failed = 100.0 * (1.0 - values.len() as f64 / count);
+        let name = if failed > 0.0 { format!("{name} ({}% failed)", number(failed.max(0.01))) } else { name };
+        Curve { name, values, count }
+    };
+    let curves = Vec::from_iter(names.into_iter().zip(distributions).map(curve));
+    let ends = curves.iter().flat_map(|curve| curve.values.first().into_iter().chain(curve.values.last()).copied());
+    let x = Scale::for_values(ends, PIXELS);
+    draw(name, format!("Share of probes answered within a time{shared}"), "latency (ms)", &x, &curves)
+}
+
+/// A distribution. Those of its `count` members that have no value lie beyond the axis.
+pub(crate) struct Curve {
+    pub name: String,
+    /// In order.
+    pub values: Vec<f64>,
+    pub count: f64,
+}
+
+pub(crate) fn draw(name: &str, title: String, caption: &str, x: &Scale, curves: &[Curve]) -> Figure {
+    let mark = |index| html! { path class={ "line " (colour(index)) } d="M-8 0h16" {} };
+    let (legend, top) = legend(LEFT, curves.iter().enumerate().map(|(index, curve)| (mark(index), curve.name.clone())));
     let (top, bottom) = (top + 6, top + 6 + HEIGHT);
-    let ends = distributions.iter().flat_map(|(totals, _)| totals.first().into_iter().chain(totals.last()).copied());
-    let x = Scale::for_values(ends, (LEFT.into(), RIGHT.into()));
     let y = Scale::linear(100.0, 5.0, (bottom.into(), top.into()));
     let body = html! {
         (legend)
-        (x_axis(&x, top, bottom, "latency (ms)"))
+        (x_axis(x, top, bottom, caption))
         @for &tick in &y.ticks {
             path.grid d={ "M" (LEFT) " " (y.pixel(tick)) "H" (RIGHT) } {}
             text.end x=(LEFT - 8) y=(y.pixel(tick) + 4) { (tick) "%" }
         }
-        @for (index, (totals, sent)) in distributions.iter().enumerate() {
-            path class={ "line " (colour(index)) } d=(stairs(totals, *sent, &x, &y)) {}
+        @for (index, curve) in curves.iter().enumerate() {
+            path class={ "line " (colour(index)) } d=(stairs(&curve.values, curve.count, x, &y)) {}
         }
     };
-    Figure::new(&[name], format!("Share of probes answered within a time{shared}"), bottom + AXIS_HEIGHT, body)
+    Figure::new(&[name], title, bottom + AXIS_HEIGHT, body)
 }
 
 /// A step for each pixel at which the curve rises.

@@ -4,8 +4,10 @@ mod canvas;
 mod cdf;
 mod map;
 mod medians;
+mod outage_cdf;
 mod over_time;
 mod page;
+mod paths;
 mod scale;
 mod tables;
 mod timeline;
@@ -32,6 +34,7 @@ pub fn files(record: &Record) -> Vec<(String, String)> {
 
 struct Figures<'a> {
     outages: Option<Figure>,
+    outage_cdfs: Vec<Figure>,
     moves: Option<Figure>,
     split: Option<Figure>,
     latency: Option<Figure>,
@@ -59,6 +62,7 @@ impl<'a> Figures<'a> {
             Palette(labels.chain(pops.flatten()).chain(idle).filter(|&pop| seen.insert(pop)).cloned().collect());
         Self {
             outages: medians::outages(summary),
+            outage_cdfs: outage_cdf::figures(summary),
             moves: medians::moves(summary),
             split: medians::split(summary),
             latency: medians::latency(summary),
@@ -75,6 +79,6 @@ impl<'a> Figures<'a> {
         let single =
             [&self.outages, &self.moves, &self.split, &self.latency, &self.rollout, &self.labels].into_iter().flatten();
         let timelines = self.timelines.iter().map(|(figure, _)| figure);
-        single.chain(&self.maps).chain(timelines).chain(&self.cdfs).chain(&self.over_time)
+        single.chain(&self.outage_cdfs).chain(&self.maps).chain(timelines).chain(&self.cdfs).chain(&self.over_time)
     }
 }

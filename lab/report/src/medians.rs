@@ -13,7 +13,7 @@ use crate::scale::Scale;
 use crate::tables::interval;
 
 /// With more clients than this, one row stands for them all.
-const CLIENTS: usize = 3;
+pub(crate) const CLIENTS: usize = 3;
 const ROW: i32 = 28;
 const RIGHT: i32 = WIDTH - 200;
 const FLOOR: &str = "l-4 7h8z";

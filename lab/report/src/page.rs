@@ -130,9 +130,9 @@ fn outages(summary: &Summary, figures: &Figures) -> Markup {
         p.note {
             "An outage runs from the first failed probe after a step to the first probe after the last failure. "
             "A move runs from the step to the first probe that the new PoP answered. "
-            "Where a step hit more than three clients, the figures show the worst hit."
+            "Where a step hit more than three clients, one figure has them all, and the others the worst hit."
         }
-        @for figure in figures.outages.iter().chain(&figures.moves) { (figure) }
+        @for figure in figures.outage_cdfs.iter().chain(&figures.outages).chain(&figures.moves) { (figure) }
         (folded("Medians over trials, in ms, with their intervals", tables::failover_table(summary), OPEN_ROWS))
     }
 }

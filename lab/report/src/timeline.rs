@@ -9,9 +9,12 @@ use crate::canvas::{
 };
 use crate::medians::{eventful, worst};
 use crate::over_time::{answerer, runs};
+use crate::paths::Paths;
 use crate::scale::Scale;
 
 const NODES: usize = 10;
+/// Paths are the story, where there are any, and cannot share a lane.
+const NODES_WITH_PATHS: usize = 16;
 const SERIES: usize = 6;
 const ROW: i32 = 32;
 const LEFT: i32 = 170;
@@ -68,18 +71,34 @@ fn plot<'a>(
     let seen = outage.max(moved);
     // Late news, such as a hold timer at the far end of a dead link, must not crush the part that matters.
     let settled = changes.map(|&(ms, _)| ms).filter(|&ms| ms < seen * 2.0 + 300.0).fold(seen, f64::max);
+    let settled = events.iter().filter(|(_, event)| event.kind == "path").map(|&(ms, _)| ms).fold(settled, f64::max);
     let span = (settled * 1.3).max(20.0).min(window).max(1.0);
     events.retain(|&(ms, _)| ms <= span);
     let before = span / -12.0;
     let x = Scale::between(before, span, (LEFT.into(), RIGHT.into()));
 
-    let nodes = grouped(&events, |(_, event)| if event.kind.starts_with("fault") { "" } else { &*event.node });
-    let (named, others) = nodes.split_at(if nodes.len() > NODES { NODES - 1 } else { nodes.len() });
+    let paths = Paths::of(&events);
+    // A router's bars tell of its routes already.
+    let shown = events.iter().filter(|(_, event)| match &*event.kind {
+        "path" => paths.is_about(event),
+        "route" => !paths.has(&event.node),
+        _ => true,
+    });
+    let shown = Vec::from_iter(shown);
+    let nodes =
+        grouped(shown.iter().copied(), |(_, event)| if event.kind.starts_with("fault") { "" } else { &*event.node });
+    let room = if paths.net.is_some() { NODES_WITH_PATHS } else { NODES };
+    let (named, others) = nodes.split_at(if nodes.len() > room { room - 1 } else { nodes.len() });
     let mut lanes = Vec::new();
     for events in named {
         let first = events[0].1;
-        lanes
-            .push((if first.kind.starts_with("fault") { "step" } else { &first.node }.into(), marks(events, &x, true)));
+        let node = if first.kind.starts_with("fault") { "step" } else { &first.node };
+        lanes.push(if paths.has(node) {
+            let others = Vec::from_iter(events.iter().copied().filter(|(_, event)| event.kind != "path"));
+            (node.into(), html! { (paths.bars(node, &x, span)) (marks(&others, &x, false)) })
+        } else {
+            (node.into(), marks(events, &x, true))
+        });
     }
     if !others.is_empty() {
         lanes.push((format!("{} more nodes", others.len()), marks(&others.concat(), &x, false)));
@@ -99,9 +118,12 @@ fn plot<'a>(
         lanes.push((series_name(&row.key), bars));
     }
 
-    let used = MARKS.iter().filter(|mark| events.iter().any(|(_, event)| mark_of(event) == mark.2));
-    let (legend, top) =
-        legend(LEFT, used.map(|(_, meaning, mark)| (html! { path.thin d={ "M0 0" (mark) } {} }, (*meaning).into())));
+    let used = MARKS.iter().filter(|mark| {
+        let marked = nodes.iter().enumerate().flat_map(|(lane, events)| events.iter().map(move |own| (lane, own.1)));
+        marked.filter(|(lane, event)| event.kind != "path" || *lane >= named.len()).any(|own| mark_of(own.1) == mark.2)
+    });
+    let used = used.map(|(_, meaning, mark)| (html! { path.thin d={ "M0 0" (mark) } {} }, (*meaning).into()));
+    let (legend, top) = legend(LEFT, used.chain(paths.legend()));
     let bottom = top + ROW * lanes.len() as i32;
     let body = html! {
         (legend)
@@ -119,7 +141,8 @@ fn plot<'a>(
 }
 
 fn mark_of(event: &EventRow) -> &'static str {
-    MARKS.iter().find(|(prefix, ..)| event.kind.starts_with(prefix)).map_or("", |mark| mark.2)
+    let kind = if event.kind == "path" { "route" } else { &event.kind };
+    MARKS.iter().find(|(prefix, ..)| kind.starts_with(prefix)).map_or("", |mark| mark.2)
 }
 
 /// BFD, the session and the route fall within a millisecond, so each has its own height in the lane.

@@ -25,7 +25,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     let node = find_node(&lab, &args.node)?;
     let name = &lab.plan[node].name;
     if lab.plan.sessions_of(node).next().is_none() {
-        return Err(bad_input(format!("`{name}` runs no BIRD; `edgelab exec {name} -- ip route` shows its routes")));
+        return Err(bad_input(format!("`{name}` speaks no BGP; `edgelab exec {name} -- ip route` shows its routes")));
     }
     let routes =
         lab.call(node, InitRequest::Routes { to: args.address, all: args.all }).await?.routes.unwrap_or_default();

@@ -1,0 +1,152 @@
+//! A transit's router that runs FRR: its files, and what the init asks of it.
+
+mod daemons;
+mod timeline;
+mod vty;
+
+use std::fs::{self, Permissions};
+use std::net::IpAddr;
+use std::os::unix::fs::{PermissionsExt, chown};
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use edgelab_control::Lab;
+use edgelab_control::message::Routing;
+use edgelab_topology::changes::Changes;
+use edgelab_topology::frr;
+use edgelab_topology::plan::NodeId;
+use nix::unistd::User;
+
+pub use self::timeline::follow;
+use self::vty::Vty;
+
+pub struct Frr<'a> {
+    lab: &'a Lab,
+    node: NodeId,
+    /// Holds every file of the daemons.
+    folder: PathBuf,
+}
+
+impl<'a> Frr<'a> {
+    pub fn new(lab: &'a Lab, node: NodeId) -> Self {
+        Self { lab, node, folder: lab.state.node(&lab.plan[node].name).join("frr") }
+    }
+
+    /// Writes the configs, and gives the command of each daemon that has one.
+    pub fn prepare(&self) -> Result<Vec<(&'static str, Command)>> {
+        let user = User::from_name("frr")?.context("there is no user `frr`: install the package frr")?;
+        let make_folder = || {
+            fs::create_dir_all(&self.folder)?;
+            fs::set_permissions(&self.folder, Permissions::from_mode(0o755))?;
+            chown(&self.folder, Some(user.uid.as_raw()), Some(user.gid.as_raw()))
+        };
+        make_folder().with_context(|| format!("cannot make {}", self.folder.display()))?;
+        let prepare = |(daemon, text): (&'static str, String)| {
+            self.write(daemon, &text)?;
+            Ok((daemon, daemons::command(&self.folder, daemon)))
+        };
+        frr::configs(&self.lab.plan, self.node, &Changes::default()).into_iter().map(prepare).collect()
+    }
+
+    /// Returns once it is this daemon's turn to start.
+    pub async fn await_turn(&self, daemon: &str) {
+        if daemon != "zebra" {
+            daemons::await_zebra(&self.folder).await;
+        }
+    }
+
+    /// FRR cannot read its config again, so it is told the difference.
+    pub async fn configure(&self, changes: &Changes) -> Result<()> {
+        for (daemon, text) in frr::configs(&self.lab.plan, self.node, changes) {
+            let file = self.config(daemon);
+            let running = fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))?;
+            if running != text {
+                let mut vty = self.vty(daemon).await?;
+                for command in frr::commands(&running, &text) {
+                    vty.run(&command).await?;
+                }
+                self.write(daemon, &text)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn routing(&self) -> Result<Routing> {
+        let plan = &self.lab.plan;
+        let sessions = self.vty("bgpd").await?.show("bgp neighbors").await?;
+        let mut neighbours = frr::neighbours(plan, self.node);
+        // A guest is set up by its user, in their own time, so the lab does not wait for it.
+        neighbours.retain(|&(node, ..)| !plan.is_guest(node));
+        let mut bfd = Vec::new();
+        if neighbours.iter().any(|(.., timers)| timers.is_some()) {
+            bfd = serde_json::from_value::<Vec<serde_json::Value>>(self.vty("bfdd").await?.show("bfd peers").await?)?;
+        }
+        let mut routing = Routing::default();
+        for (node, address, timers) in neighbours {
+            let (name, session) = (&plan[node].name, &sessions[&address]);
+            if session["bgpState"] != "Established" {
+                routing.down.push(format!("BGP to {name}"));
+            }
+            if let Some(timers) = timers {
+                // BFD comes up on slow timers. Until it has changed to the real ones, a fault would be found late.
+                let is_brisk = |ms: u64| u128::from(ms) <= timers.interval.as_millis();
+                let mut peers = bfd.iter().filter(|peer| peer["peer"] == *address && peer["status"] == "up");
+                if !peers.any(|peer| peer["remote-transmit-interval"].as_u64().is_some_and(is_brisk)) {
+                    routing.down.push(format!("BFD to {name}"));
+                }
+            }
+            // Sending counts too, since it starts the MRAI.
+            let counts = ["updatesSent", "updatesRecv"].map(|count| session["messageStats"][count].as_u64());
+            routing.changes += counts.into_iter().flatten().sum::<u64>();
+        }
+        Ok(routing)
+    }
+
+    /// bgpd's own listing, and then who is at each address in it.
+    pub async fn routes(&self, to: Option<IpAddr>, all: bool) -> Result<String> {
+        let mut bgpd = self.vty("bgpd").await?;
+        let mut questions = Vec::from_iter(to.map(|address| format!("{} {address}", family(address))));
+        for family in ["ipv4 unicast", "ipv6 unicast"].into_iter().filter(|_| to.is_none()) {
+            if all {
+                let table = bgpd.show(&format!("bgp {family}")).await?;
+                let nets = table["routes"].as_object().into_iter().flat_map(|routes| routes.keys());
+                questions.extend(nets.map(|net| format!("{family} {net}")));
+            } else {
+                questions.push(format!("{family} wide"));
+            }
+        }
+        let mut text = String::new();
+        for question in questions {
+            // That there is no such route is an answer, though it comes as a refusal.
+            text += &bgpd.exchange(&format!("show bgp {question}")).await.context("bgpd did not answer")?.0;
+            text.push('\n');
+        }
+        for (node, address, _) in frr::neighbours(&self.lab.plan, self.node) {
+            text += &format!("{address} is {}\n", self.lab.plan[node].name);
+        }
+        Ok(text)
+    }
+
+    async fn vty(&self, daemon: &'static str) -> Result<Vty> {
+        let mut vty = Vty::open(&self.folder, daemon).await?;
+        vty.run("enable").await?;
+        Ok(vty)
+    }
+
+    fn config(&self, daemon: &str) -> PathBuf {
+        self.folder.join(daemon).with_extension("conf")
+    }
+
+    fn write(&self, daemon: &str, text: &str) -> Result<()> {
+        let file = self.config(daemon);
+        self.lab.state.write(&file, text)?;
+        // The daemon reads it as the user `frr`.
+        fs::set_permissions(&file, Permissions::from_mode(0o644))
+            .with_context(|| format!("cannot let FRR read {}", file.display()))
+    }
+}
+
+fn family(address: IpAddr) -> &'static str {
+    if address.is_ipv4() { "ipv4 unicast" } else { "ipv6 unicast" }
+}
