@@ -21,12 +21,14 @@ const LEFT: i32 = 170;
 const RIGHT: i32 = WIDTH - 16;
 
 /// The kinds of event that share a mark: their prefix, their meaning, and the mark. The last takes the rest.
-const MARKS: [(&str, &str, &str); 6] = [
+const MARKS: [(&str, &str, &str); 8] = [
     ("fault", "fault", "m-5-5l10 10m0-10l-10 10"),
     ("bfd", "BFD", "m0-6l6 10h-12z"),
     ("session", "BGP session", "m-4-4h8v8h-8z"),
     ("route", "route", "m-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0"),
     ("table", "steering table", "m0-6l6 6-6 6-6-6z"),
+    ("check", "health check", "m-5 0l3 5l7-10"),
+    ("dns", "DNS steering", "m0 6l6-10h-12z"),
     ("", "server or PoP state", "m0-6v12"),
 ];
 
@@ -67,7 +69,7 @@ fn plot<'a>(
     let mut events: Events = own.map(|event| (event.t_ms - step.at_ms, event)).collect();
     events.retain(|(ms, _)| (0.0..window).contains(ms));
     let moved = lead.moved_ms.trials.get(trial).copied().flatten().unwrap_or_default();
-    let changes = events.iter().filter(|(_, event)| ["route", "table", "live"].contains(&&*event.kind));
+    let changes = events.iter().filter(|(_, event)| ["route", "table", "live", "dns-answer"].contains(&&*event.kind));
     let seen = outage.max(moved);
     // Late news, such as a hold timer at the far end of a dead link, must not crush the part that matters.
     let settled = changes.map(|&(ms, _)| ms).filter(|&ms| ms < seen * 2.0 + 300.0).fold(seen, f64::max);
