@@ -79,11 +79,15 @@ fn frr_follows_birds_policy_at_the_pace_of_its_mrai() {
     assert!(Path::is_file(&sandbox.run_dir().join("frr/nodes/rhine-fra/frr/bgpd.pid")));
     let routes = |router: &str, more: &[&str]| sandbox.ok(&[&["--lab", "frr", "routes", router], more].concat());
     let all = routes("rhine-fra", &[]);
-    assert!(all.contains("64500 64496") && all.contains("2001:db8:a::/48") && all.contains(" is atlantic-lhr"), "{all}");
+    assert!(
+        all.contains("64500 64496") && all.contains("2001:db8:a::/48") && all.contains(" is atlantic-lhr"),
+        "{all}"
+    );
     assert!(routes("atlantic-lhr", &["--all"]).contains("localpref 80"));
     assert!(routes("atlantic-iad", &["192.0.2.1"]).contains("2 available"), "add-paths gives it a spare");
 
-    let fault = |lab: &str, words: &str| sandbox.ok(&[vec!["--lab", lab, "fault"], words.split(' ').collect()].concat());
+    let fault =
+        |lab: &str, words: &str| sandbox.ok(&[vec!["--lab", lab, "fault"], words.split(' ').collect()].concat());
     let start = Timestamp::now();
     fault("frr", "prepend iad 3");
     fault("frr", "prepend lhr 1");

@@ -9,17 +9,23 @@ use edgelab_control::message::Routing;
 use edgelab_topology::Plan;
 use edgelab_topology::bird::{self, protocol_name};
 use edgelab_topology::changes::Changes;
-use edgelab_topology::plan::NodeId;
+use edgelab_topology::plan::{self, NodeId};
 
-pub enum Daemon {
+use crate::frr::Frr;
+
+pub enum Daemon<'a> {
     Bird(Bird),
+    Frr(Frr<'a>),
 }
 
-impl Daemon {
+impl<'a> Daemon<'a> {
     /// `None` on a node that speaks no BGP.
-    pub fn of(lab: &Lab, node: NodeId) -> Option<Self> {
+    pub fn of(lab: &'a Lab, node: NodeId) -> Option<Self> {
         lab.plan.sessions_of(node).next()?;
-        Some(Self::Bird(Bird::new(lab.state.node(&lab.plan[node].name))))
+        Some(match lab.plan.daemon(node) {
+            plan::Daemon::Bird => Self::Bird(Bird::new(lab.state.node(&lab.plan[node].name))),
+            plan::Daemon::Frr { .. } => Self::Frr(Frr::new(lab, node)),
+        })
     }
 
     /// Takes the daemon from the config for `old` to that for `new`. It is left alone if they are the same.
@@ -37,6 +43,7 @@ impl Daemon {
                 }
                 Ok(())
             }
+            Self::Frr(frr) => frr.configure(new).await,
         }
     }
 
@@ -44,6 +51,7 @@ impl Daemon {
     pub async fn routing(&self, plan: &Plan, node: NodeId) -> Routing {
         let (name, routing) = match self {
             Self::Bird(bird) => ("BIRD", bird_routing(bird, plan, node).await),
+            Self::Frr(frr) => ("FRR", frr.routing().await),
         };
         routing.unwrap_or_else(|error| Routing { down: vec![format!("{name} ({error})")], changes: 0 })
     }
@@ -55,6 +63,7 @@ impl Daemon {
                 let to = to.map(|address| format!(" for {address}")).unwrap_or_default();
                 Ok(bird.show(&format!("route{to}{}", if all { " all" } else { "" })).await?.text())
             }
+            Self::Frr(frr) => frr.routes(to, all).await,
         }
     }
 }

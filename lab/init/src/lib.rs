@@ -16,6 +16,7 @@
 
 mod daemon;
 mod exec;
+mod frr;
 mod interfaces;
 mod mounts;
 mod offload;

@@ -19,8 +19,9 @@ pub(crate) fn figures(summary: &Summary) -> Vec<Figure> {
     }
     let curve = |(rows, name): (&Vec<&OutageRow>, String)| {
         let cases = grouped(rows, |row| (&row.key.client, row.trial));
-        let longest =
-            |steps: &Vec<&&OutageRow>| steps.iter().try_fold(0.0, |most, row| Some(row.outage.outage_ms?.max(most)));
+        let longest = |steps: &Vec<&&OutageRow>| {
+            steps.iter().try_fold(0.0, |most: f64, row| Some(row.outage.outage_ms?.max(most)))
+        };
         let mut values = Vec::from_iter(cases.iter().filter_map(longest));
         values.sort_by(f64::total_cmp);
         let never = match cases.len() - values.len() {

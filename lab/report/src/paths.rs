@@ -70,7 +70,7 @@ impl<'a> Paths<'a> {
         }
     }
 
-    pub fn legend(&self) -> impl Iterator<Item = (Markup, String)> {
+    pub fn legend(&self) -> impl Iterator<Item = (Markup, String)> + use<'a> {
         let lengths = BTreeSet::from_iter(self.held.iter().map(|held| held.path.map(length)));
         let mut net = self.net;
         lengths.into_iter().map(move |length| {

@@ -74,7 +74,9 @@ fn introduce(router: &Router, peering: Peering) -> &'static str {
         Relation::Internal if router.transit.add_paths => {
             "Another of our sites. It hears all our exits, so it has a spare when its best goes."
         }
-        Relation::Internal => "Another of our sites. It hears only our best exit, and must wait for news when that goes.",
+        Relation::Internal => {
+            "Another of our sites. It hears only our best exit, and must wait for news when that goes."
+        }
         Relation::Customer => "A customer.",
         Relation::Provider => "A provider.",
         Relation::RouteServer => "An exchange's route server, which we treat as a peer.",

@@ -8,8 +8,8 @@ type Statement<'a> = Vec<&'a str>;
 /// The commands that take a daemon which runs `old` to `new`.
 pub fn commands(old: &str, new: &str) -> Vec<String> {
     let (old, new) = (statements(old), statements(new));
-    let (had, has): (HashSet<_>, HashSet<_>) = (old.iter().collect(), new.iter().collect());
-    let is_gone = |statement: &[&str]| !has.contains(&statement.to_vec());
+    let [had, has] = [&old, &new].map(|all| all.iter().map(|statement| statement.join("\n")).collect::<HashSet<_>>());
+    let is_gone = |statement: &[&str]| !has.contains(&statement.join("\n"));
     // A block takes its lines with it, and a session's new route map has replaced its old one.
     let needs_undoing = |statement: &&Statement| {
         let Some((line, blocks)) = statement.split_last() else { return false };
@@ -23,7 +23,7 @@ pub fn commands(old: &str, new: &str) -> Vec<String> {
 
     // A route goes before the map that held it back, and a definition only once nothing uses it.
     let undone = settings.into_iter().map(|statement| (statement, "no "));
-    let added = new.iter().filter(|statement| !had.contains(statement)).map(|statement| (statement, ""));
+    let added = new.iter().filter(|statement| !had.contains(&statement.join("\n"))).map(|statement| (statement, ""));
     let dropped = definitions.into_iter().map(|statement| (statement, "no "));
     let mut commands = Vec::new();
     for (statement, sign) in undone.chain(added).chain(dropped) {
@@ -35,12 +35,12 @@ pub fn commands(old: &str, new: &str) -> Vec<String> {
     commands
 }
 
-fn statements(config: &str) -> Vec<Statement<'_>> {
+fn statements<'a>(config: &'a str) -> Vec<Statement<'a>> {
     let mut open = Vec::new();
     let is_statement = |line: &&str| !["", "exit", "exit-address-family"].contains(&line.trim());
     let lines = config.lines().filter(is_statement).filter(|line| !line.trim_start().starts_with('!'));
-    let place = |line| {
-        let text = str::trim_start(line);
+    let place = |line: &'a str| {
+        let text = line.trim_start();
         open.truncate(line.len() - text.len());
         open.push(text);
         open.clone()

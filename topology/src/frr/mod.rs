@@ -64,7 +64,9 @@ impl Router<'_> {
     /// The nets of the hosts and guests that hang on it with no session, each with its host's addresses.
     fn attached(&self) -> Vec<(IpNet, Addresses)> {
         let links = self.plan.access_links().filter(|(_, _, end)| end.node == self.node);
-        links.flat_map(|(_, host, _)| self.plan.nets_of(host.node).into_iter().map(|net| (net, host.addresses))).collect()
+        links
+            .flat_map(|(_, host, _)| self.plan.nets_of(host.node).into_iter().map(|net| (net, host.addresses)))
+            .collect()
     }
 
     fn hijacked(&self) -> Vec<IpNet> {

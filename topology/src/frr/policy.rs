@@ -27,9 +27,7 @@ pub(super) fn default_routes() -> [IpNet; 2] {
 }
 
 pub(super) fn origin_validation(router: &Router, config: &mut Config) {
-    config.comment(
-        "Origin validation (RFC 6811). A real router hears the ROAs from a validator; here they are lists.",
-    );
+    config.comment("Origin validation (RFC 6811). A real router hears the ROAs from a validator; here they are lists.");
     let (roas, mut entries) = (router.plan.roas(), Vec::new());
     for asn in BTreeSet::from_iter(roas.iter().map(|roa| roa.asn.0)) {
         let own = roas.iter().filter(|roa| roa.asn.0 == asn);

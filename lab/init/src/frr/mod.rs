@@ -91,7 +91,7 @@ impl<'a> Frr<'a> {
             if let Some(timers) = timers {
                 // BFD comes up on slow timers. Until it has changed to the real ones, a fault would be found late.
                 let is_brisk = |ms: u64| u128::from(ms) <= timers.interval.as_millis();
-                let mut peers = bfd.iter().filter(|peer| peer["peer"] == *address && peer["status"] == "up");
+                let mut peers = bfd.iter().filter(|peer| peer["peer"] == address.as_str() && peer["status"] == "up");
                 if !peers.any(|peer| peer["remote-transmit-interval"].as_u64().is_some_and(is_brisk)) {
                     routing.down.push(format!("BFD to {name}"));
                 }

@@ -33,7 +33,8 @@ impl Vty {
     pub async fn run(&mut self, command: &str) -> Result<String> {
         let daemon = self.daemon;
         let reply = tokio::time::timeout(PATIENCE, self.exchange(command)).await;
-        let (text, status) = reply.map_err(Into::into).flatten().with_context(|| format!("{daemon} did not answer"))?;
+        let reply = reply.unwrap_or_else(|late| Err(late.into()));
+        let (text, status) = reply.with_context(|| format!("{daemon} did not answer"))?;
         ensure!(status == 0, "{daemon} refused `{command}`: {}", text.trim());
         Ok(text)
     }
