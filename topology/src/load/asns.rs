@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::numbering::POP_ASN;
 use crate::plan::Asn;
 use crate::yaml::Value;
 
@@ -36,6 +37,14 @@ impl Claims {
             return value.reject(format_args!("duplicate ASN: line {line} gives {} to {first}", asn.0));
         }
         Some(asn)
+    }
+
+    /// The ASN of the PoPs that are given none.
+    pub fn usual_for_pops(&mut self) -> Asn {
+        let is_free = |asn: &Asn| self.owners.get(asn).is_none_or(|(owner, _)| owner.is_none());
+        let asn = (POP_ASN.0..u32::MAX).filter(|it| !RESERVED.contains(it)).map(Asn).find(is_free).unwrap_or(POP_ASN);
+        self.owners.entry(asn).or_default();
+        asn
     }
 
     pub fn unclaimed(&self) -> Unclaimed {

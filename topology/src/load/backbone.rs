@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 
 use super::pops::{self, Pop};
+use crate::plan::Asn;
 use crate::yaml::Value;
 
-/// The pairs of PoPs to join, by index.
-pub fn read(value: Value, pops: &[Pop]) -> Option<Vec<[usize; 2]>> {
+/// The pairs of PoPs to join, by index. `usual` is the ASN of a PoP that has none of its own.
+pub fn read(value: Value, pops: &[Pop], usual: Asn) -> Option<Vec<[usize; 2]>> {
     if value.is("mesh") {
         let pairs = (0..pops.len()).flat_map(|later| (0..later).map(move |earlier| [earlier, later]));
-        return pairs.map(|pair| in_one_as(value, pair, pops)).collect();
+        return pairs.map(|pair| in_one_as(value, pair, pops, usual)).collect();
     }
     if value.is("off") {
         return Some(Vec::new());
@@ -31,15 +32,15 @@ pub fn read(value: Value, pops: &[Pop]) -> Option<Vec<[usize; 2]>> {
             let (one, other) = (&pops[one].name, &pops[other].name);
             return item.reject(format_args!("`{one}` and `{other}` are already joined on line {line}"));
         }
-        in_one_as(item, [one, other], pops)
+        in_one_as(item, [one, other], pops, usual)
     };
     let is_one_link = value.list().first().is_some_and(|first| first.as_text().is_some());
     if is_one_link { link(value).map(|pair| vec![pair]) } else { value.list_of(link) }
 }
 
-fn in_one_as(at: Value, pair: [usize; 2], pops: &[Pop]) -> Option<[usize; 2]> {
+fn in_one_as(at: Value, pair: [usize; 2], pops: &[Pop], usual: Asn) -> Option<[usize; 2]> {
     let [one, other] = pair.map(|index| &pops[index]);
-    if one.asn != other.asn {
+    if one.asn.unwrap_or(usual) != other.asn.unwrap_or(usual) {
         return at.reject(format_args!(
             "the backbone runs iBGP, so it cannot join `{}` and `{}`, which have different ASNs",
             one.name, other.name

@@ -27,6 +27,8 @@ pub struct Network<'a> {
     pub backends: Vec<Host<'a>>,
     pub guests: Vec<guests::Stated<'a>>,
     pub asns: Claims,
+    /// Of the PoPs that the file gives none.
+    pub pop_asn: Asn,
     /// False if a fault cost the network a part. What is then missing from it is not a further fault.
     pub whole: bool,
 }
@@ -86,7 +88,7 @@ impl<'a> Network<'a> {
 
         let asn = file.get("asn").and_then(|value| reader.asns.for_pops(value));
         let transits: Vec<Transit> = transits.into_iter().map(|entry| transits::read(&mut reader, entry)).collect();
-        let pops: Vec<Pop> = pops.into_iter().map(|entry| pops::read(&mut reader, entry, asn)).collect();
+        let pops: Vec<Pop> = pops.into_iter().map(|entry| pops::read(&mut reader, entry)).collect();
         let exchange = |entry| exchanges::read(&mut reader, entry, &transits, &pops);
         let exchanges: Vec<Exchange> = exchanges.into_iter().map(exchange).collect();
         for (index, pop) in pops.iter().enumerate() {
@@ -94,13 +96,16 @@ impl<'a> Network<'a> {
                 pop.require_a_neighbour(&mut reader);
             }
         }
-        let backbone = file.get("backbone").and_then(|it| reader.needed(backbone::read(it, &pops))).unwrap_or_default();
         let clients = clients.into_iter().map(|entry| reader.client(entry)).collect();
         let mut backends = Vec::from_iter(reader.core(file, &pops));
         backends.extend(origins.into_iter().map(|entry| reader.origin(entry)));
         let guests = guests.into_iter().filter_map(|entry| guests::read(&mut reader, entry, &pops)).collect();
+        // Last, once every chosen number is known.
+        let pop_asn = asn.unwrap_or_else(|| reader.asns.usual_for_pops());
+        let backbone = file.get("backbone").and_then(|value| reader.needed(backbone::read(value, &pops, pop_asn)));
+        let backbone = backbone.unwrap_or_default();
         let Reader { asns, damaged, .. } = reader;
-        Some(Self { transits, pops, exchanges, backbone, clients, backends, guests, asns, whole: !damaged })
+        Some(Self { transits, pops, exchanges, backbone, clients, backends, guests, asns, pop_asn, whole: !damaged })
     }
 }
 

@@ -14,7 +14,7 @@ pub struct Pop<'a> {
     pub key: Value<'a>,
     map: Option<Map<'a>>,
     pub name: Name,
-    /// Its own, or else the file's.
+    /// If it has one of its own.
     pub asn: Option<Asn>,
     pub place: Place,
     pub servers: Vec<Name>,
@@ -26,7 +26,7 @@ pub struct Pop<'a> {
     pub min_healthy: usize,
 }
 
-pub fn read<'a>(reader: &mut Reader, Entry { key, name, body }: Entry<'a>, shared_asn: Option<Asn>) -> Pop<'a> {
+pub fn read<'a>(reader: &mut Reader, Entry { key, name, body }: Entry<'a>) -> Pop<'a> {
     let map = reader.needed(body.map(KEYS));
     let get = |key| map?.get(key);
     reader.claim(name.to_string(), "PoP", key);
@@ -38,7 +38,7 @@ pub fn read<'a>(reader: &mut Reader, Entry { key, name, body }: Entry<'a>, share
     let transits = reader.mentions(get("transit").map(Value::list).unwrap_or_default());
     let transits: Vec<TransitId> = transits.into_iter().map(|(id, _)| id).collect();
     Pop {
-        asn: get("asn").and_then(|value| reader.asns.for_pops(value)).or(shared_asn),
+        asn: get("asn").and_then(|value| reader.asns.for_pops(value)),
         place: reader.or_stand_in(place),
         servers: (1..=count).map_while(|number| reader.claim(format!("{name}-{number}"), "server", key)).collect(),
         peers: get("peers").map(|list| peers(reader, list, &name, &transits)).unwrap_or_default(),

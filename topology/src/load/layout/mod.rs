@@ -66,10 +66,9 @@ pub fn lay_out(name: Name, network: &Network) -> Result<Plan, TooBig> {
         dns: None,
     };
     let mut layout = Layout { plan, wire, interfaces: vec![0; nodes], links: 0, asns: network.asns.unclaimed() };
-    let shared_asn = layout.asns.unless(None, numbering::POP_ASN);
     network.transits.iter().try_for_each(|transit| layout.transit(transit))?;
     layout.interconnect(&network.transits)?;
-    network.pops.iter().try_for_each(|pop| layout.pop(pop, pop.asn.unwrap_or(shared_asn)))?;
+    network.pops.iter().try_for_each(|pop| layout.pop(pop, pop.asn.unwrap_or(network.pop_asn)))?;
     network.clients.iter().chain(&network.backends).try_for_each(|host| layout.host(host))?;
     layout.peer(&network.pops)?;
     network.exchanges.iter().for_each(|exchange| layout.exchange(exchange));
