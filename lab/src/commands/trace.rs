@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
 use edgelab_control::Lab;
+use edgelab_probe::{Family, Target};
 use edgelab_topology::Plan;
 use edgelab_topology::plan::{Asn, Name, Node, NodeId, Role, SERVICE_DOMAIN, Segment};
 use edgelab_topology::suggest::did_you_mean;
@@ -25,6 +26,9 @@ pub struct Args {
     client: String,
     /// A node, a host name, a prefix's name or an address [default: the service]
     target: Option<String>,
+    /// Trace to this prefix's service address
+    #[arg(long, value_name = "NAME", conflicts_with = "target")]
+    prefix: Option<String>,
     /// Over IPv6
     #[arg(short = '6')]
     ipv6: bool,
@@ -69,7 +73,13 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
             args.client
         )));
     }
-    let target = address(&lab.plan, args.target.as_deref().unwrap_or(SERVICE_DOMAIN), args.ipv6)?;
+    let target = match &args.prefix {
+        Some(prefix) => {
+            let family = args.ipv6.then_some(Family::Ipv6);
+            Target::echo(&lab.plan, Some(prefix), family).map_err(bad_input)?.address.ip()
+        }
+        None => address(&lab.plan, args.target.as_deref().unwrap_or(SERVICE_DOMAIN), args.ipv6)?,
+    };
     let answers = send_from(&lab, client, target).await?;
     let reached = answers.iter().flatten().flatten().any(|answer| matches!(answer.kind, Kind::Arrived(_)));
     let hops = answers.iter().zip(1..).map(|(answers, number)| Hop::new(&lab.plan, number, answers)).collect();
