@@ -28,6 +28,9 @@ pub struct Args {
     /// As if this PoP announced N more copies of its ASN (repeatable)
     #[arg(long, value_name = "POP=N", value_delimiter = ',', value_parser = pop_and_count)]
     prepend: Vec<(String, u8)>,
+    /// As after this fault, such as 'leak site from x' (repeatable)
+    #[arg(long = "fault", value_name = "FAULT")]
+    faults: Vec<String>,
     /// Which prefix [default: the first]
     #[arg(long, value_name = "NAME")]
     prefix: Option<String>,
@@ -46,7 +49,7 @@ fn pop_and_count(text: &str) -> Result<(String, u8), String> {
 
 pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     let plan = edgelab_topology::load(&Input::find(&args.file, &[&TOPOLOGIES])?.source())?;
-    let scenario = Scenario { prefix: args.prefix, without: args.without, prepend: args.prepend };
+    let scenario = Scenario { prefix: args.prefix, without: args.without, prepend: args.prepend, faults: args.faults };
     if args.playbook {
         let mut plays = predict::playbook(&plan, &scenario).map_err(bad_input)?;
         if let Some(pop) = &args.pop {
@@ -73,15 +76,26 @@ fn no_plays(plan: &Plan, pop: &Name) -> anyhow::Error {
 }
 
 fn catchment(rows: &[Row]) -> String {
-    let cells = |row: &Row| [row.client.to_string(), pop_name(row.pop.as_ref()), millis(row.rtt_ms)];
-    if rows.iter().all(|row| row.ties.is_empty()) {
-        return table(["CLIENT", "POP", "ROUND TRIP"], rows.iter().map(cells));
-    }
-    let with_ties = |row: &Row| {
-        let [client, pop, rtt] = cells(row);
-        [client, pop, rtt, row.ties.iter().map(tie).collect::<Vec<_>>().join("\n")]
+    let cells = |row: &Row| {
+        let pop = if row.lost.is_some() { "no answer".into() } else { pop_name(row.pop.as_ref(), &row.unknown) };
+        [row.client.to_string(), pop, if row.unknown.is_some() { "unknown".into() } else { millis(row.rtt_ms) }]
     };
-    table(["CLIENT", "POP", "ROUND TRIP", "RESTS ON A TIE-BREAK"], rows.iter().map(with_ties))
+    let remark = |row: &Row| {
+        let reasons = row.unknown.iter().chain(&row.lost).cloned();
+        reasons.chain(row.ties.iter().map(tie)).collect::<Vec<_>>().join("\n")
+    };
+    let heading = if rows.iter().any(|row| row.unknown.is_some() || row.lost.is_some()) {
+        "WHY"
+    } else if rows.iter().any(|row| !row.ties.is_empty()) {
+        "RESTS ON A TIE-BREAK"
+    } else {
+        return table(["CLIENT", "POP", "ROUND TRIP"], rows.iter().map(cells));
+    };
+    let with_remark = |row: &Row| {
+        let [client, pop, rtt] = cells(row);
+        [client, pop, rtt, remark(row)]
+    };
+    table(["CLIENT", "POP", "ROUND TRIP", heading], rows.iter().map(with_remark))
 }
 
 fn tie(Tie { router, chosen, alternative, alternative_pop, decided_by }: &Tie) -> String {
@@ -127,9 +141,10 @@ fn remark(who: String) -> Line {
 }
 
 /// A flow is the clients that go from one PoP to one other.
-fn largest_flows(moves: &[Move]) -> Vec<Line> {
+fn largest_flows<'a>(moves: &[Move<'a>]) -> Vec<Line> {
     let mut flows: BTreeMap<_, Vec<&Move>> = BTreeMap::new();
-    moves.iter().for_each(|one| flows.entry((one.from_pop, one.to_pop)).or_default().push(one));
+    let key = |one: &Move<'a>| (one.from_pop, one.to_pop, one.from_unknown.is_some(), one.to_unknown.is_some());
+    moves.iter().for_each(|one| flows.entry(key(one)).or_default().push(one));
     let mut flows: Vec<_> = flows.into_values().collect();
     // Clients that lose their route must never be left to the remainder.
     flows.sort_by_key(|flow| (flow[0].to_pop.is_some(), Reverse(flow.len())));
@@ -151,12 +166,13 @@ fn flow(moves: &[&Move]) -> Line {
     if moves.len() > NAMED {
         who += &format!(" and {} more", moves.len() - NAMED);
     }
-    let [from, to] = [moves[0].from_pop, moves[0].to_pop].map(pop_name);
+    let first = moves[0];
+    let (from, to) = (pop_name(first.from_pop, &first.from_unknown), pop_name(first.to_pop, &first.to_unknown));
     [from, to, median(|one| one.from_rtt_ms), median(|one| one.to_rtt_ms), who]
 }
 
-fn pop_name(pop: Option<&Name>) -> String {
-    pop.map_or("no route".into(), Name::to_string)
+fn pop_name(pop: Option<&Name>, unknown: &Option<String>) -> String {
+    pop.map_or(if unknown.is_some() { "unknown" } else { "no route" }, |pop| pop).to_owned()
 }
 
 fn millis(ms: Option<f64>) -> String {

@@ -1,18 +1,30 @@
 //! Where each client lands, and how far away that is, from the Plan alone.
 
+mod conditions;
+mod convergence;
+mod doubt;
+mod forwarding;
 mod model;
+mod plain;
 mod playbook;
+mod policy;
 mod routes;
 mod scenario;
+#[cfg(test)]
+mod tests;
+mod trip;
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
-pub use model::{Model, Path};
+pub use conditions::WEAK_PREPEND;
+use convergence::Rival;
+use model::first_address;
+pub use model::{Model, Path, TieBreak};
 pub use playbook::{Move, Play, Step, playbook};
-pub use routes::{Routes, TieBreak};
+pub use routes::Routes;
 pub use scenario::{BadScenario, Scenario};
+use serde::{Deserialize, Serialize};
+use trip::{Trip, WaysBack};
 
 use crate::plan::{Name, NodeId, Plan};
 
@@ -25,6 +37,12 @@ pub struct Row {
     /// The tie-breaks that the PoP rests on, in the order of the path.
     #[serde(default)]
     pub ties: Vec<Tie>,
+    /// What becomes of its packets or their replies, if it has a route and still gets no answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lost: Option<String>,
+    /// Why the model cannot tell the round trip, nor the PoP unless one is given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unknown: Option<String>,
 }
 
 /// A router's choice between two routes that are as good and as near as each other, but end at different PoPs.
@@ -50,38 +68,51 @@ pub struct RoundTrip {
 
 /// The predicted catchment, in the order of the file's clients.
 pub fn catchment(plan: &Plan, scenario: &Scenario) -> Result<Vec<Row>, BadScenario> {
-    let row = |(client, trip): (NodeId, Option<RoundTrip>)| {
-        let client = plan[client].name.clone();
-        match trip {
-            Some(RoundTrip { pop, forward, back, ties }) => {
-                Row { client, pop: Some(pop), rtt_ms: Some(millis(forward.delay + back.delay)), ties }
-            }
-            None => Row { client, pop: None, rtt_ms: None, ties: Vec::new() },
-        }
-    };
-    Ok(round_trips(plan, scenario)?.into_iter().map(row).collect())
+    catchment_in(&Model::new(plan), scenario)
 }
 
-/// Each client, with its paths if it has a route.
+fn catchment_in(model: &Model, scenario: &Scenario) -> Result<Vec<Row>, BadScenario> {
+    let name = |node: NodeId| model.plan[node].name.clone();
+    each_trip(model, scenario, |client, trip, ties| {
+        let (pop, rtt_ms) = (trip.pop.map(name), trip.rtt().map(millis));
+        Row { client: name(client), pop, rtt_ms, ties, lost: trip.lost, unknown: trip.unknown }
+    })
+}
+
+/// Each client, with its paths if it gets an answer and they are certain.
 pub fn round_trips(plan: &Plan, scenario: &Scenario) -> Result<Vec<(NodeId, Option<RoundTrip>)>, BadScenario> {
-    let model = Model::new(plan);
-    let mut routes = Routes::new(&model, scenario.origins(plan)?);
-    let mut trip = |client| {
-        let forward = routes.path_from(client)?;
-        let (router, ties) = (forward.end(), ties(plan, &mut routes, &forward));
-        Some(RoundTrip { pop: plan[router].name.clone(), forward, back: model.path(router, client)?, ties })
-    };
-    Ok(plan.clients().map(|(client, _)| (client, trip(client))).collect())
+    each_trip(&Model::new(plan), scenario, |client, trip, ties| {
+        let round_trip =
+            |[forward, back]: [Path; 2]| RoundTrip { pop: plan[forward.end()].name.clone(), forward, back, ties };
+        (client, trip.paths.map(round_trip))
+    })
+}
+
+fn each_trip<T>(
+    model: &Model,
+    scenario: &Scenario,
+    describe: impl Fn(NodeId, Trip, Vec<Tie>) -> T,
+) -> Result<Vec<T>, BadScenario> {
+    let plan = model.plan;
+    let conditions = scenario.conditions(plan)?;
+    let mut routes = Routes::to_service(model, &conditions, first_address(scenario.prefix(plan)?));
+    let mut ways_back = WaysBack::new(model, &conditions);
+    let described = plan.clients().map(|(client, _)| {
+        let trip = ways_back.trip(&mut routes, client);
+        let ties = trip.paths.as_ref().map(|[forward, _]| ties(plan, &mut routes, forward)).unwrap_or_default();
+        describe(client, trip, ties)
+    });
+    Ok(described.collect())
 }
 
 fn ties(plan: &Plan, routes: &mut Routes, path: &Path) -> Vec<Tie> {
     let name = |node: NodeId| plan[node].name.clone();
     let mut ties = Vec::new();
     for &[router, chosen] in path.nodes.array_windows() {
-        for (rival, decided_by) in routes.rivals(router) {
-            if let Some(end) = routes.path_from(rival).map(|other| other.end()).filter(|&end| end != path.end()) {
-                let (router, chosen, alternative) = (name(router), name(chosen), name(rival));
-                ties.push(Tie { router, chosen, alternative, alternative_pop: name(end), decided_by });
+        for Rival { judge, next_hop, lost_by } in routes.rivals(router) {
+            if let Some(end) = routes.path_from(next_hop).map(|other| other.end()).filter(|&end| end != path.end()) {
+                let (router, chosen, alternative) = (name(judge), name(chosen), name(next_hop));
+                ties.push(Tie { router, chosen, alternative, alternative_pop: name(end), decided_by: lost_by });
             }
         }
     }

@@ -1,10 +1,18 @@
 //! A Plan, indexed for finding paths.
 
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::net::IpAddr;
 use std::time::Duration;
 
-use super::routes::{Origin, Routes};
+use ipnet::IpNet;
+use serde::{Deserialize, Serialize};
+
+use super::conditions::Conditions;
+use super::plain;
+use super::routes::Routes;
 use crate::peering::Peering;
-use crate::plan::{Medium, Name, NodeId, Plan, Prefix, Relation, SegmentId};
+use crate::plan::{Name, NodeId, Plan, Pop, Prefix, Relation, Roa, SegmentId};
 
 /// The nodes that a packet passes, from first to last.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,6 +25,17 @@ pub struct Path {
 /// Answers where packets go once BGP has settled.
 pub struct Model<'a> {
     pub(super) plan: &'a Plan,
+    pub(super) pops: HashMap<&'a Name, &'a Pop>,
+    /// Whether [`plain`] suits the Plan.
+    pub(super) is_plain: bool,
+    /// Whether any session has an `accept`.
+    pub(super) has_prefix_lists: bool,
+    /// The routers with a `bird:` file.
+    pub(super) customised: Vec<NodeId>,
+    /// The nodes that choose routes, sorted.
+    pub(super) speakers: Vec<NodeId>,
+    /// By node: its sessions, but for those between a PoP's router and its servers.
+    pub(super) sessions: Vec<Vec<Peering<'a>>>,
     /// By node: the index of the transit that it is a router of.
     pub(super) transit_of: Vec<Option<usize>>,
     /// By node: the router that does the routing for a server or a single-homed host, and the way to it.
@@ -28,12 +47,23 @@ pub struct Model<'a> {
     /// By transit: the sessions that any of its routers has with providers, and with peers.
     pub(super) providers: Vec<Vec<Peering<'a>>>,
     pub(super) peers: Vec<Vec<Peering<'a>>>,
+    roas: OnceCell<Vec<Roa>>,
+    /// By node.
+    cones: Vec<OnceCell<Vec<IpNet>>>,
 }
 
 impl<'a> Model<'a> {
     pub fn new(plan: &'a Plan) -> Self {
         let mut model = Self {
             plan,
+            pops: plan.pops.iter().map(|pop| (&pop.name, pop)).collect(),
+            is_plain: plain::suits_plan(plan),
+            has_prefix_lists: plan.sessions.iter().flat_map(|it| &it.speakers).any(|it| it.accept.is_some()),
+            customised: plan.each_node().filter(|(_, node)| node.bird.is_some()).map(|(id, _)| id).collect(),
+            speakers: Vec::new(),
+            sessions: vec![Vec::new(); plan.nodes.len()],
+            roas: OnceCell::new(),
+            cones: vec![OnceCell::new(); plan.nodes.len()],
             transit_of: vec![None; plan.nodes.len()],
             gateway: vec![None; plan.nodes.len()],
             uplinks: vec![Vec::new(); plan.nodes.len()],
@@ -50,6 +80,8 @@ impl<'a> Model<'a> {
         for (segment, host, router) in plan.access_links() {
             model.gateway[host.node.0] = Some((router.node, segment));
         }
+        let routers = plan.each_node().filter(|(id, node)| node.asn.is_some() && model.gateway[id.0].is_none());
+        model.speakers = routers.map(|(id, _)| id).collect();
         let mut sessions = vec![Vec::new(); plan.nodes.len()];
         for session in &plan.sessions {
             session.speakers.iter().for_each(|speaker| sessions[speaker.node.0].push(session));
@@ -65,6 +97,9 @@ impl<'a> Model<'a> {
 
     fn index(&mut self, peering: Peering<'a>) {
         let node = peering.own.node;
+        if self.transit_of[node.0].is_some() || peering.own.neighbour_is != Relation::Internal {
+            self.sessions[node.0].push(peering);
+        }
         match (self.transit_of[node.0], peering.own.neighbour_is) {
             (None, Relation::Provider) => self.uplinks[node.0].push(peering),
             (Some(transit), Relation::Provider) => self.providers[transit].push(peering),
@@ -74,11 +109,23 @@ impl<'a> Model<'a> {
         }
     }
 
-    /// Everyone's routes to a prefix, while the PoPs in `without` do not announce it.
-    /// A path to it ends at a PoP's router.
+    pub(super) fn roas(&self) -> &[Roa] {
+        self.roas.get_or_init(|| self.plan.roas())
+    }
+
+    pub(super) fn cone(&self, node: NodeId) -> &[IpNet] {
+        self.cones[node.0].get_or_init(|| self.plan.cone(node))
+    }
+
+    /// Everyone's routes to a prefix's first address, while the PoPs in `without` have withdrawn.
     pub fn routes_to_prefix(&self, prefix: &Prefix, without: &[Name]) -> Routes<'_> {
-        let origins = Origin::all_of(self.plan, prefix).into_iter();
-        Routes::new(self, origins.filter(|origin| !without.contains(&self.plan[origin.router].name)))
+        self.routes_to_service(first_address(prefix), without)
+    }
+
+    /// The same, for any of the prefixes' service addresses.
+    pub fn routes_to_service(&self, address: IpAddr, without: &[Name]) -> Routes<'_> {
+        let withdrawn = without.iter().filter_map(|name| self.pops.get(name).copied());
+        Routes::to_service(self, &withdrawn.fold(Conditions::default(), Conditions::without), address)
     }
 
     /// The path from one node to another's own addresses, if policy allows one.
@@ -91,12 +138,35 @@ impl<'a> Model<'a> {
         let mut path = if last_hop.is_some_and(|(_, segment)| self.plan[segment].end(from).is_some()) {
             Path::starting_at(from)
         } else {
-            Routes::new(self, [Origin { router, to: None, prepend: 0 }]).path_from(from)?
+            Routes::to_router(self, &Conditions::default(), router).path_from(from)?
         };
         if let Some((_, segment)) = last_hop {
-            path.extend(self.plan, segment, to);
+            path.extend(to, self.plan[segment].rtt(path.end(), to) / 2);
         }
         Some(path)
+    }
+}
+
+/// The address that a catchment is measured at.
+pub(super) fn first_address(prefix: &Prefix) -> IpAddr {
+    prefix.addresses().next().expect("a prefix has a net")
+}
+
+/// What decides between routes that policy, path length and distance leave equal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TieBreak {
+    /// The order in which the file lists the router's providers.
+    ProviderOrder,
+    RouterId,
+}
+
+impl TieBreak {
+    /// Why the route over `loser` lost, unless it was by distance.
+    pub(super) fn between(plan: &Plan, winner: &Peering, loser: &Peering) -> Option<Self> {
+        let micros = |it: &Peering| (plan[it.session.segment].rtt(it.own.node, it.other.node) / 2).as_micros();
+        let rule = if winner.cost(plan) < loser.cost(plan) { Self::ProviderOrder } else { Self::RouterId };
+        (micros(loser) <= micros(winner)).then_some(rule)
     }
 }
 
@@ -115,15 +185,8 @@ impl Path {
         Self { nodes: vec![node], delay: Duration::ZERO }
     }
 
-    pub(super) fn extend(&mut self, plan: &Plan, over: SegmentId, to: NodeId) {
-        self.delay += one_way(plan, over);
+    pub(super) fn extend(&mut self, to: NodeId, delay: Duration) {
+        self.delay += delay;
         self.nodes.push(to);
-    }
-}
-
-pub(super) fn one_way(plan: &Plan, segment: SegmentId) -> Duration {
-    match plan[segment].medium {
-        Medium::LongHaul(line) => line.rtt / 2,
-        Medium::Bridge | Medium::Exchange(_) => Duration::ZERO,
     }
 }

@@ -1,12 +1,13 @@
 //! What an operator can do to each PoP, and which clients that sends where.
 
-use std::collections::HashMap;
-use std::time::Duration;
+use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::routes::{Origin, Routes};
-use super::{BadScenario, Model, Scenario, millis};
+use super::conditions::Conditions;
+use super::model::first_address;
+use super::trip::{Trip, WaysBack};
+use super::{BadScenario, Model, Routes, Scenario, millis};
 use crate::fault::MAX_PREPEND;
 use crate::plan::{Name, NodeId, Plan};
 
@@ -33,7 +34,7 @@ pub enum Step {
     Prepend(u8),
 }
 
-/// One client's change of PoP. `None` stands for no route.
+/// One client's change of PoP. `None` stands for no route, unless that side is `unknown`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Move<'a> {
     pub client: &'a Name,
@@ -41,96 +42,84 @@ pub struct Move<'a> {
     pub to_pop: Option<&'a Name>,
     pub from_rtt_ms: Option<f64>,
     pub to_rtt_ms: Option<f64>,
+    /// Why the model cannot tell where the client was, and where it goes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from_unknown: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub to_unknown: Option<String>,
 }
 
 /// For each PoP that announces in `scenario`: its withdrawal, then each count of prepends that
 /// gives another catchment than one fewer does.
 pub fn playbook<'a>(plan: &'a Plan, scenario: &Scenario) -> Result<Vec<Play<'a>>, BadScenario> {
-    let (model, origins) = (Model::new(plan), scenario.origins(plan)?);
+    let (model, conditions, prefix) = (Model::new(plan), scenario.conditions(plan)?, scenario.prefix(plan)?);
     let clients: Vec<NodeId> = plan.clients().map(|(id, _)| id).collect();
-    let mut before = Outcome::of(&model, origins.iter().copied(), &clients);
-    let (mut plays, mut ways_back) = (Vec::new(), WaysBack { model: &model, known: HashMap::new() });
-    for &Origin { router, .. } in &origins {
-        let after =
-            |step| Outcome::of(&model, origins.iter().filter_map(|&origin| origin.after(step, router)), &clients);
-        let mut outcomes = vec![(Step::Withdraw, after(Step::Withdraw))];
+    let outcome = |conditions: &Conditions| {
+        let mut routes = Routes::to_service(&model, conditions, first_address(prefix));
+        let (mut ends, unsure) = (routes.ends_from(&clients), routes.unsure_of(&clients));
+        unsure.iter().for_each(|&index| ends[index] = None);
+        Outcome { routes, ends, unsure }
+    };
+    let mut before = outcome(&conditions);
+    let (mut plays, mut ways_back) = (Vec::new(), WaysBack::new(&model, &conditions));
+    let announcers = prefix.announcements.iter().filter(|it| !it.standby || conditions.prefixes_changed);
+    let mut seen = HashSet::new();
+    for &pop in announcers.filter(|it| seen.insert(&it.pop)).filter_map(|it| model.pops.get(&it.pop)) {
+        if conditions.weakness(pop).is_none() {
+            continue;
+        }
+        let prepending = |times| outcome(&conditions.clone().prepending(pop, times));
+        let mut outcomes = vec![(Step::Withdraw, outcome(&conditions.clone().without(pop)))];
         // Once a count does all that the largest does, no other is worth trying.
-        let utmost = after(Step::Prepend(MAX_PREPEND)).ends;
+        let utmost = prepending(MAX_PREPEND).ends;
         let mut last = before.ends.clone();
-        for step in (1..=MAX_PREPEND).map(Step::Prepend) {
+        for times in 1..=MAX_PREPEND {
             if last == utmost {
                 break;
             }
-            let outcome = after(step);
+            let outcome = prepending(times);
             if outcome.ends != last {
                 last.clone_from(&outcome.ends);
-                outcomes.push((step, outcome));
+                outcomes.push((Step::Prepend(times), outcome));
             }
         }
         for (step, mut after) in outcomes {
             let mut moves = Vec::new();
             for (index, &client) in clients.iter().enumerate() {
-                if before.ends[index] != after.ends[index] {
-                    let [from, to] = [&mut before, &mut after].map(|it| ways_back.round_trip(&mut it.routes, client));
-                    moves.extend((from.is_some() || to.is_some()).then(|| Move::new(plan, client, from, to)));
+                let is_unsure = |outcome: &Outcome| outcome.unsure.binary_search(&index).is_ok();
+                if before.ends[index] != after.ends[index] || is_unsure(&before) || is_unsure(&after) {
+                    let [from, to] = [&mut before, &mut after].map(|it| ways_back.trip(&mut it.routes, client));
+                    let is_news = [&from, &to].iter().any(|trip| trip.pop.is_some() || trip.unknown.is_some());
+                    moves.extend(is_news.then(|| Move::new(plan, client, from, to)));
                 }
             }
-            let [clients_before, clients_after] = [&before, &after].map(|it| it.clients_of(router));
-            plays.push(Play { pop: &plan[router].name, step, clients_before, clients_after, moves });
+            let [clients_before, clients_after] = [&before, &after].map(|it| it.clients_of(pop.router));
+            plays.push(Play { pop: &pop.name, step, clients_before, clients_after, moves });
         }
     }
     Ok(plays)
 }
 
-impl Origin<'_> {
-    /// This announcement, once `step` is done to the PoP of `router`.
-    fn after(self, step: Step, router: NodeId) -> Option<Self> {
-        match step {
-            _ if self.router != router => Some(self),
-            Step::Withdraw => None,
-            Step::Prepend(times) => Some(Self { prepend: self.prepend + times, ..self }),
-        }
-    }
-}
-
 /// Where one set of announcements sends the clients.
 struct Outcome<'a> {
     routes: Routes<'a>,
-    /// By client: a PoP's router.
+    /// By client: the router of the PoP that it surely reaches.
     ends: Vec<Option<NodeId>>,
+    /// The clients, by index, of which the model cannot tell.
+    unsure: Vec<usize>,
 }
 
-impl<'a> Outcome<'a> {
-    fn of(model: &'a Model, origins: impl Iterator<Item = Origin<'a>>, clients: &[NodeId]) -> Self {
-        let mut routes = Routes::new(model, origins);
-        Self { ends: routes.ends_from(clients), routes }
-    }
-
+impl Outcome<'_> {
     fn clients_of(&self, router: NodeId) -> usize {
         self.ends.iter().filter(|&&end| end == Some(router)).count()
     }
 }
 
-/// The delays from PoPs' routers back to clients, which no withdrawal or prepend changes.
-struct WaysBack<'a> {
-    model: &'a Model<'a>,
-    known: HashMap<(NodeId, NodeId), Option<Duration>>,
-}
-
-impl WaysBack<'_> {
-    /// The router that `client` reaches, and its round trip.
-    fn round_trip(&mut self, routes: &mut Routes, client: NodeId) -> Option<(NodeId, Duration)> {
-        let forward = routes.path_from(client)?;
-        let router = forward.end();
-        let back = self.known.entry((router, client)).or_insert_with(|| Some(self.model.path(router, client)?.delay));
-        Some((router, forward.delay + (*back)?))
-    }
-}
-
 impl<'a> Move<'a> {
-    fn new(plan: &'a Plan, client: NodeId, from: Option<(NodeId, Duration)>, to: Option<(NodeId, Duration)>) -> Self {
-        let [from_pop, to_pop] = [from, to].map(|trip| trip.map(|(router, _)| &plan[router].name));
-        let [from_rtt_ms, to_rtt_ms] = [from, to].map(|trip| trip.map(|(_, rtt)| millis(rtt)));
-        Self { client: &plan[client].name, from_pop, to_pop, from_rtt_ms, to_rtt_ms }
+    fn new(plan: &'a Plan, client: NodeId, from: Trip, to: Trip) -> Self {
+        let [from_pop, to_pop] = [&from, &to].map(|trip| trip.pop.map(|router| &plan[router].name));
+        let [from_rtt_ms, to_rtt_ms] = [&from, &to].map(|trip| trip.rtt().map(millis));
+        let (from_unknown, to_unknown) = (from.unknown, to.unknown);
+        Self { client: &plan[client].name, from_pop, to_pop, from_rtt_ms, to_rtt_ms, from_unknown, to_unknown }
     }
 }

@@ -1,239 +1,130 @@
-//! BGP's choice of a route to one destination.
+//! Everyone's routes to one address, by whichever of two methods fits.
 //!
-//! BIRD compares, in order: local preference, AS path length, eBGP over iBGP, cost, and router id.
-//! A transit's routers are meshed, so they all agree on the first two, which leave the transit a
-//! set of equally good exits. The other three are each router's own choice among those exits.
+//! [`Forwarding`] runs BGP under any policy. [`plain`] gives the same answers far faster,
+//! but only where policy is the usual one.
 
-use std::cmp::{Ordering, Reverse};
-use std::collections::{BinaryHeap, HashMap};
+use std::cmp::Reverse;
+use std::net::IpAddr;
 
-use serde::{Deserialize, Serialize};
+use ipnet::IpNet;
 
-use super::model::{Model, Path, nearness, one_way};
-use crate::peering::Peering;
-use crate::plan::{Name, NodeId, Plan, Prefix};
+use super::conditions::Conditions;
+use super::convergence::Rival;
+use super::doubt::Doubt;
+use super::forwarding::Forwarding;
+use super::model::{Model, Path};
+use super::plain::{self, Origin};
+use super::policy::Net;
+use crate::plan::{NodeId, Prefix};
 
-/// A router that announces the destination.
-#[derive(Clone, Copy)]
-pub(super) struct Origin<'a> {
-    pub router: NodeId,
-    /// The neighbours that hear it, if not all do.
-    pub to: Option<&'a [NodeId]>,
-    pub prepend: u8,
+/// How far a packet gets, and what becomes of it there.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Journey {
+    pub path: Path,
+    pub fate: Fate,
 }
 
-impl<'a> Origin<'a> {
-    /// The PoPs' routers that announce `prefix`.
-    pub fn all_of(plan: &Plan, prefix: &'a Prefix) -> Vec<Self> {
-        let routers: HashMap<&Name, NodeId> = plan.pops.iter().map(|pop| (&pop.name, pop.router)).collect();
-        let origins = prefix.announcements.iter().filter_map(|announcement| {
-            let router = *routers.get(&announcement.pop)?;
-            Some(Self { router, to: Some(&announcement.to), prepend: announcement.prepend })
-        });
-        origins.collect()
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Fate {
+    Arrives,
+    NoRoute,
+    /// By a router that announces the net, but has nothing that answers on the address.
+    Dropped,
+    Loops,
+}
+
+impl Journey {
+    /// Where the packet arrives, if it does.
+    pub fn end(&self) -> Option<NodeId> {
+        (self.fate == Fate::Arrives).then(|| self.path.end())
     }
 }
 
-/// What decides between routes that policy, path length and distance leave equal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum TieBreak {
-    /// The order in which the file lists the router's providers.
-    ProviderOrder,
-    RouterId,
+/// That a packet may go another way than the model's.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Uncertainty {
+    pub why: Doubt,
+    /// Whether it may also end elsewhere.
+    pub of_end: bool,
 }
 
-/// The routes that tie on local preference and on path length.
-#[derive(Clone, Default)]
-struct Best<'a> {
-    local_pref: u32,
-    length: u32,
-    exits: Vec<Peering<'a>>,
-}
+/// Everyone's routes to one address. A path to it ends at a router: a PoP's, or that of the host.
+pub struct Routes<'a>(Method<'a>);
 
-/// Everyone's routes to one destination, worked out as far as the paths asked for need.
-pub struct Routes<'a> {
-    model: &'a Model<'a>,
-    /// Sorted.
-    origins: Vec<NodeId>,
-    /// The transit router that originates the destination, if one does.
-    home: Option<NodeId>,
-    /// By transit: its own route, or its best from customers. Only these go to peers and providers.
-    from_below: Vec<Option<Best<'a>>>,
-    /// By transit: its best from peers or providers, once that has been looked for.
-    from_others: Vec<Option<Option<Best<'a>>>>,
-}
-
-/// Offers a route with a path of `length` over `exit`. Returns whether it beats all before it.
-fn offer<'a>(best: &mut Option<Best<'a>>, exit: Peering<'a>, length: u32) -> bool {
-    let local_pref = exit.own.local_pref.unwrap_or_default();
-    let rank = |best: &Best| (local_pref, Reverse(length)).cmp(&(best.local_pref, Reverse(best.length)));
-    match (best.as_ref().map(rank), best) {
-        (Some(Ordering::Less), _) => false,
-        (Some(Ordering::Equal), Some(best)) => {
-            best.exits.push(exit);
-            false
-        }
-        (_, best) => {
-            *best = Some(Best { local_pref, length, exits: vec![exit] });
-            true
-        }
-    }
-}
-
-/// The length of a path once the neighbour has sent it over `peering`.
-fn lengthened(length: u32, peering: Peering) -> u32 {
-    length + 1 + u32::from(peering.other.prepend)
+enum Method<'a> {
+    Plain(plain::Routes<'a>),
+    General(Forwarding<'a>),
 }
 
 impl<'a> Routes<'a> {
-    /// Spreads the announcements up from customers to providers, shortest paths first.
-    pub(super) fn new<'o>(model: &'a Model<'a>, origins: impl IntoIterator<Item = Origin<'o>>) -> Self {
-        let transits = model.plan.transits.len();
-        let (from_below, from_others) = (vec![None; transits], vec![None; transits]);
-        let mut routes = Self { model, origins: Vec::new(), home: None, from_below, from_others };
-        let mut queue = BinaryHeap::new();
-        for Origin { router, to, prepend } in origins {
-            routes.origins.push(router);
-            if let Some(transit) = model.transit_of[router.0] {
-                routes.home = Some(router);
-                routes.from_below[transit] = Some(Best { local_pref: u32::MAX, ..Best::default() });
-                queue.push(Reverse((0, transit)));
-            }
-            let hears = |uplink: &&Peering| to.is_none_or(|to| to.contains(&uplink.other.node));
-            let uplinks = model.uplinks[router.0].iter().filter(hears);
-            queue.extend(uplinks.filter_map(|&uplink| routes.send_up(uplink, prepend.into())));
+    /// To a prefix's service address.
+    pub(super) fn to_service(model: &'a Model<'a>, conditions: &Conditions, address: IpAddr) -> Self {
+        let holds = |prefix: &&Prefix| prefix.nets.iter().any(|net| net.contains(&address));
+        let prefixes: Vec<&Prefix> = model.plan.prefixes.iter().filter(holds).collect();
+        if let [prefix] = prefixes[..]
+            && plain::suits(model, conditions)
+            && plain::suits_prefix(model, conditions, prefix)
+        {
+            return Self(Method::Plain(plain::Routes::new(model, Origin::all_of(model, conditions, prefix))));
         }
-        routes.origins.sort_unstable();
-        while let Some(Reverse((length, transit))) = queue.pop() {
-            if routes.from_below[transit].as_ref().is_some_and(|best| best.length == length) {
-                queue.extend(model.providers[transit].iter().filter_map(|&uplink| routes.send_up(uplink, length)));
-            }
+        let known = prefixes.iter().flat_map(|prefix| &prefix.nets).chain(&conditions.named_nets);
+        let mut nets: Vec<IpNet> = known.copied().filter(|net| net.contains(&address)).collect();
+        nets.sort_by_key(|net| Reverse(net.prefix_len()));
+        nets.dedup();
+        let nets = [Net::Service(address)].into_iter().chain(nets.into_iter().map(Net::Prefix));
+        Self(Method::General(Forwarding::new(model, conditions, nets)))
+    }
+
+    /// To a router's own addresses, and those of the hosts behind it.
+    pub(super) fn to_router(model: &'a Model<'a>, conditions: &Conditions, router: NodeId) -> Self {
+        Self(if plain::suits(model, conditions) {
+            Method::Plain(plain::Routes::new(model, [Origin { router, to: None, prepend: 0 }]))
+        } else {
+            Method::General(Forwarding::new(model, conditions, [Net::Home(router)]))
+        })
+    }
+
+    /// The path from a node, if its packets arrive. Where the model is in doubt, it is one that they may take.
+    pub fn path_from(&mut self, node: NodeId) -> Option<Path> {
+        Some(self.journey_from(node)).filter(|journey| journey.fate == Fate::Arrives).map(|journey| journey.path)
+    }
+
+    pub(super) fn journey_from(&mut self, node: NodeId) -> Journey {
+        match &mut self.0 {
+            Method::Plain(routes) => match routes.path_from(node) {
+                Some(path) => Journey { path, fate: Fate::Arrives },
+                None => Journey { path: Path::starting_at(node), fate: Fate::NoRoute },
+            },
+            Method::General(forwarding) => forwarding.journey_from(node),
         }
-        routes
     }
 
-    /// Sends a route to a provider. If it is that provider's new best, returns its entry for the queue.
-    fn send_up(&mut self, uplink: Peering<'a>, length: u32) -> Option<Reverse<(u32, usize)>> {
-        let exit = uplink.seen_by_provider();
-        let provider = self.model.transit_of[exit.own.node.0]?;
-        let length = lengthened(length, exit);
-        offer(&mut self.from_below[provider], exit, length).then_some(Reverse((length, provider)))
-    }
-
-    /// A transit's best routes: from customers, or else from peers, or else from providers.
-    fn best(&mut self, transit: usize) -> Option<&Best<'a>> {
-        if self.from_below[transit].is_some() {
-            return self.from_below[transit].as_ref();
-        }
-        if self.from_others[transit].is_none() {
-            let model = self.model;
-            let best = self.best_of_peers(&model.peers[transit]);
-            self.from_others[transit] = Some(best.or_else(|| self.best_of_providers(&model.providers[transit])));
-        }
-        self.from_others[transit].as_ref()?.as_ref()
-    }
-
-    fn best_of_peers(&self, peerings: &[Peering<'a>]) -> Option<Best<'a>> {
-        let mut best = None;
-        for &exit in peerings {
-            let peer = self.model.transit_of[exit.other.node.0];
-            if let Some(theirs) = peer.and_then(|peer| self.from_below[peer].as_ref()) {
-                offer(&mut best, exit, lengthened(theirs.length, exit));
-            }
-        }
-        best
-    }
-
-    /// The recursion ends, since no transit is its own provider's provider.
-    fn best_of_providers(&mut self, uplinks: &[Peering<'a>]) -> Option<Best<'a>> {
-        let mut best = None;
-        for &exit in uplinks {
-            let provider = self.model.transit_of[exit.other.node.0];
-            if let Some(theirs) = provider.and_then(|provider| self.best(provider)) {
-                offer(&mut best, exit, lengthened(theirs.length, exit));
-            }
-        }
-        best
-    }
-
-    /// The first `most` of the sessions that are still in the running once only nearness is left
-    /// to compare, nearest first.
-    fn finalists(&mut self, router: NodeId, most: usize) -> Vec<Peering<'a>> {
-        let model = self.model;
-        let Some(transit) = model.transit_of[router.0] else {
-            let uplinks = model.uplinks[router.0].iter().copied();
-            let best = uplinks.clone().filter_map(|uplink| self.rank(uplink)).max();
-            return uplinks.filter(|&uplink| best.is_some() && self.rank(uplink) == best).take(most).collect();
-        };
-        let sites = model.mesh[router.0].iter().copied();
-        if let Some(home) = self.home.filter(|home| model.transit_of[home.0] == Some(transit)) {
-            return sites.filter(|site| site.other.node == home).collect();
-        }
-        let Some(Best { exits, .. }) = self.best(transit) else { return Vec::new() };
-        let mut external: Vec<_> = exits.iter().copied().filter(|exit| exit.own.node == router).collect();
-        if external.is_empty() {
-            return sites.filter(|site| exits.iter().any(|exit| exit.own.node == site.other.node)).take(most).collect();
-        }
-        external.sort_by_key(|exit| nearness(model.plan, exit));
-        external.truncate(most);
-        external
-    }
-
-    /// How good the route over a host's or a PoP's uplink is, by BGP's first two steps.
-    fn rank(&mut self, uplink: Peering<'a>) -> Option<(Option<u32>, Reverse<u32>)> {
-        let theirs = self.best(self.model.transit_of[uplink.other.node.0]?)?;
-        Some((uplink.own.local_pref, Reverse(lengthened(theirs.length, uplink))))
-    }
-
-    /// The session over which `router` forwards.
-    fn next_hop(&mut self, router: NodeId) -> Option<Peering<'a>> {
-        self.finalists(router, 1).pop()
-    }
-
-    /// The neighbours that `router` passes over only by a tie-break.
-    pub(super) fn rivals(&mut self, router: NodeId) -> Vec<(NodeId, TieBreak)> {
-        let plan = self.model.plan;
-        let micros = |peering: &Peering| one_way(plan, peering.session.segment).as_micros();
-        let finalists = self.finalists(router, usize::MAX);
-        let Some((winner, losers)) = finalists.split_first() else { return Vec::new() };
-        let rival = |loser: &Peering| {
-            let rule = if winner.cost(plan) < loser.cost(plan) { TieBreak::ProviderOrder } else { TieBreak::RouterId };
-            (loser.other.node, rule)
-        };
-        losers.iter().filter(|loser| micros(loser) <= micros(winner)).map(rival).collect()
-    }
-
-    /// Where the path from each of `nodes` ends. Paths merge, so each router is asked only once.
+    /// Where the packets from each of `nodes` arrive.
     pub(super) fn ends_from(&mut self, nodes: &[NodeId]) -> Vec<Option<NodeId>> {
-        let mut known = vec![None; self.model.plan.nodes.len()];
-        self.origins.iter().for_each(|&origin| known[origin.0] = Some(Some(origin)));
-        nodes.iter().map(|&node| self.end_from(node, &mut known)).collect()
+        match &mut self.0 {
+            Method::Plain(routes) => routes.ends_from(nodes),
+            Method::General(forwarding) => nodes.iter().map(|&node| forwarding.journey_from(node).end()).collect(),
+        }
     }
 
-    fn end_from(&mut self, node: NodeId, known: &mut [Option<Option<NodeId>>]) -> Option<NodeId> {
-        if let Some(end) = known[node.0] {
-            return end;
+    pub(super) fn uncertainty_from(&self, node: NodeId) -> Option<Uncertainty> {
+        match &self.0 {
+            Method::Plain(_) => None,
+            Method::General(forwarding) => forwarding.uncertainty_from(node),
         }
-        let gateway = self.model.gateway[node.0].map(|(router, _)| router);
-        let next = gateway.or_else(|| Some(self.next_hop(node)?.other.node));
-        let end = next.and_then(|next| self.end_from(next, known));
-        *known[node.0].insert(end)
     }
 
-    /// The path from a node to a router that announces the destination, if it has a route.
-    pub fn path_from(&mut self, mut node: NodeId) -> Option<Path> {
-        let plan = self.model.plan;
-        let mut path = Path::starting_at(node);
-        if let Some((router, segment)) = self.model.gateway[node.0] {
-            path.extend(plan, segment, router);
-            node = router;
+    /// Those of `nodes`, by index, whose packets may arrive elsewhere than [`Self::ends_from`] says.
+    pub(super) fn unsure_of(&self, nodes: &[NodeId]) -> Vec<usize> {
+        let Method::General(forwarding) = &self.0 else { return Vec::new() };
+        (0..nodes.len()).filter(|&index| forwarding.uncertainty_from(nodes[index]).is_some_and(|it| it.of_end)).collect()
+    }
+
+    /// The routes that `router` passes over only by a tie-break.
+    pub(super) fn rivals(&mut self, router: NodeId) -> Vec<Rival> {
+        match &mut self.0 {
+            Method::Plain(routes) => routes.rivals(router),
+            Method::General(forwarding) => forwarding.rivals(router),
         }
-        while self.origins.binary_search(&node).is_err() {
-            let hop = self.next_hop(node)?;
-            node = hop.other.node;
-            path.extend(plan, hop.session.segment, node);
-        }
-        Some(path)
     }
 }

@@ -1,8 +1,8 @@
-//! What to predict, as the user names it, and the announcements that follow from it.
+//! What to predict, as the user names it, and the conditions that follow from it.
 
-use super::routes::Origin;
-use crate::fault::MAX_PREPEND;
-use crate::plan::{Name, NodeId, Plan, Prefix};
+use super::conditions::Conditions;
+use crate::fault::{Fault, MAX_PREPEND, Target, Verb};
+use crate::plan::{Name, Plan, Prefix};
 use crate::suggest::did_you_mean;
 use crate::yaml::quote;
 
@@ -11,11 +11,13 @@ use crate::yaml::quote;
 pub struct Scenario {
     /// The prefix's name. By default, the Plan's first.
     pub prefix: Option<String>,
-    /// PoPs that have withdrawn it.
+    /// PoPs whose servers have all withdrawn.
     pub without: Vec<String>,
     /// PoPs that announce this many more copies of their ASN than the file says.
     /// As with the fault, a PoP's last count replaces any before it.
     pub prepend: Vec<(String, u8)>,
+    /// In the words of `edgelab fault`. They follow the above, in order.
+    pub faults: Vec<String>,
 }
 
 /// A scenario that the lab cannot be in.
@@ -30,23 +32,25 @@ impl Scenario {
         find(plan, "prefix", name, &plan.prefixes, |prefix| &prefix.name)
     }
 
-    /// The PoPs' routers that announce the prefix, and how.
-    pub(super) fn origins<'a>(&self, plan: &'a Plan) -> Result<Vec<Origin<'a>>, BadScenario> {
-        let router = |name: &str| find(plan, "PoP", name, &plan.pops, |pop| &pop.name).map(|pop| pop.router);
-        let withdrawn: Vec<NodeId> = self.without.iter().map(|name| router(name)).collect::<Result<_, _>>()?;
-        let mut prepends = Vec::new();
+    pub(super) fn conditions(&self, plan: &Plan) -> Result<Conditions, BadScenario> {
+        let pop = |name: &str| find(plan, "PoP", name, &plan.pops, |pop| &pop.name);
+        let mut conditions = Conditions::default();
+        for name in &self.without {
+            conditions = conditions.without(pop(name)?);
+        }
         for (name, times) in &self.prepend {
-            prepends.push((router(name)?, *times));
+            let fault = Fault { verb: Verb::Prepend(*times), target: Target::Pop(pop(name)?.name.clone()) };
             if *times > MAX_PREPEND {
                 return Err(BadScenario(format!("a PoP prepends up to {MAX_PREPEND} times, not {times}")));
             }
+            conditions.changes.apply(plan, &fault);
         }
-        let mut origins = Origin::all_of(plan, self.prefix(plan)?);
-        origins.retain(|origin| !withdrawn.contains(&origin.router));
-        for origin in &mut origins {
-            origin.prepend += prepends.iter().rfind(|(router, _)| *router == origin.router).map_or(0, |last| last.1);
+        for words in &self.faults {
+            let refusal = |why: &str| BadScenario(format!("cannot predict {}: {why}", quote(words)));
+            let fault = Fault::parse(words, plan).map_err(|bad| refusal(&bad.to_string()))?;
+            conditions.apply(plan, &fault).map_err(refusal)?;
         }
-        Ok(origins)
+        Ok(conditions)
     }
 }
 
