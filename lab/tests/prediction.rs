@@ -5,6 +5,8 @@ mod agreement;
 #[path = "prediction/capture.rs"]
 mod capture;
 mod harness;
+#[path = "../../topology/src/predict/tests/worlds.rs"]
+mod worlds;
 
 use harness::{Sandbox, eventually};
 use serde_json::{Value, json};
@@ -31,6 +33,8 @@ fn predict_prepends_and_gives_a_playbook() {
         (&["--prepend", "lhr"][..], "`lhr=3`"),
         (&["--prepend", "lhr=17"], "up to 16"),
         (&["--prepend", "lhx=1"], "did you mean `lhr`?"),
+        (&["--fault", "leak anycats from atlantic"], "did you mean `anycast`?"),
+        (&["--fault", "flap lhr 1s"], "never settle"),
         (&["--playbook", "--pop", "lhx"], "did you mean `lhr`?"),
         (&["--playbook", "--pop", "lhr", "--without", "lhr"], "does not announce"),
     ] {
@@ -47,6 +51,24 @@ fn predict_says_where_it_rests_on_a_tie_break() {
 pops: { ams: { transit: a }, fra: { transit: b } }\nclients: { paris: { at: cdg, transit: [b, a] } }",
     );
     assert!(sandbox.ok(&["predict", "tie.yaml"]).contains("paris takes b-lhr (listed first); a-lhr would lead to ams"));
+}
+
+#[test]
+fn predict_says_what_is_lost_and_what_it_cannot_know() {
+    let sandbox = Sandbox::without_root();
+    assert!(sandbox.ok(&["predict", "tiny", "--fault", "announce anycast from atlantic"]).contains("is dropped at"));
+    sandbox.write(
+        "own.yaml",
+        "version: 1\nname: own\ntransits: { a: { sites: lhr, peers: b }, b: { sites: fra } }
+pops: { lhr: { transit: a, bird: mine.conf }, fra: { transit: b } }
+clients: { paris: { at: cdg, transit: a }, berlin: { at: ber, transit: b } }",
+    );
+    assert!(sandbox.fails(2, &["predict", "own.yaml"]).contains("mine.conf"));
+    sandbox.write("mine.conf", "");
+    let rows = sandbox.json(&["predict", "own.yaml"]);
+    assert_eq!(column(&rows, "pop"), json!([null, "fra"]));
+    assert_eq!(column(&rows, "unknown"), json!(["the `bird:` file of lhr could change it", null]));
+    assert!(sandbox.ok(&["predict", "own.yaml"]).contains("unknown"));
 }
 
 #[test]

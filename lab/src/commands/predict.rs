@@ -48,8 +48,10 @@ fn pop_and_count(text: &str) -> Result<(String, u8), String> {
 }
 
 pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
-    let plan = edgelab_topology::load(&Input::find(&args.file, &[&TOPOLOGIES])?.source())?;
-    let scenario = Scenario { prefix: args.prefix, without: args.without, prepend: args.prepend, faults: args.faults };
+    let input = Input::find(&args.file, &[&TOPOLOGIES])?;
+    let plan = edgelab_topology::load(&input.source())?;
+    let (faults, bird_files) = (args.faults, input.bird_files(&plan)?);
+    let scenario = Scenario { prefix: args.prefix, without: args.without, prepend: args.prepend, faults, bird_files };
     if args.playbook {
         let mut plays = predict::playbook(&plan, &scenario).map_err(bad_input)?;
         if let Some(pop) = &args.pop {

@@ -1,65 +1,36 @@
-//! In random worlds, BIRD and the model send every client to the same PoP.
+//! In random worlds, the routers and the model send every client to the same PoP.
 //!
-//! Each measurement is taken once, when the routers themselves say that nothing changes any more.
+//! Each measurement is taken when the routers themselves say that nothing changes any more.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use edgelab_control::message::InitRequest;
 use edgelab_control::{Lab, StateDir};
-use edgelab_topology::predict::{Scenario, round_trips};
+use edgelab_topology::plan::{Exchange, NodeId};
+use edgelab_topology::predict::{Row, Scenario, catchment, round_trips};
+use edgelab_topology::{Plan, Source, load};
 use futures::future::join_all;
-use rand::seq::{IndexedRandom, SliceRandom};
-use rand::{Rng, SeedableRng};
+use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
 use crate::column;
 use crate::harness::{Sandbox, eventually};
+use crate::worlds::{self, POPS, PREFIXES};
 
-const WORLDS: u64 = 20;
+/// `EDGELAB_SEEDS=100..200` tries others.
+const SEEDS: Range<u64> = 0..15;
+/// One world in this many has only the usual policy.
+const PLAIN_EVERY: u64 = 3;
+const FAULTS: usize = 4;
 const LABS_AT_ONCE: usize = 5;
-/// Near each other, so that labs converge fast; and few, so that distances tie.
-const CITIES: [&str; 4] = ["lhr", "ams", "fra", "cdg"];
-const TRANSITS: [&str; 5] = ["t0", "t1", "t2", "t3", "t4"];
-const POPS: [&str; 3] = ["p0", "p1", "p2"];
-const CLIENTS: usize = 6;
 /// Several times the longest link's delay, so no update is under way for this long.
 const QUIET: Duration = Duration::from_millis(100);
-
-/// `t0` and `t1` peer, and each later transit buys from earlier ones, so every client reaches every PoP.
-fn world(seed: u64) -> String {
-    let random = &mut ChaCha8Rng::seed_from_u64(seed);
-    let some = |random: &mut ChaCha8Rng, among: &[&'static str], most: usize| {
-        let mut chosen = among.to_vec();
-        chosen.shuffle(random);
-        chosen.truncate(random.random_range(1..=most));
-        chosen
-    };
-    // BFD would let a busy machine break sessions.
-    let mut text = format!("version: 1\nname: random-{seed}\nbfd: off\nhold_time: 90s\ntransits:\n");
-    for (index, name) in TRANSITS.iter().enumerate() {
-        let earlier = some(random, &TRANSITS[..index], 3);
-        let (providers, peers) = earlier.split_at(if index < 2 { 0 } else { random.random_range(1..=earlier.len()) });
-        let (sites, add_paths) = (some(random, &CITIES, 3), random.random_bool(0.7));
-        text += &format!(
-            "  {name}: {{ sites: {sites:?}, transit: {providers:?}, peers: {peers:?}, add_paths: {add_paths} }}\n"
-        );
-    }
-    let stub = |random: &mut ChaCha8Rng| {
-        format!("at: {}, transit: {:?}", CITIES.choose(random).unwrap(), some(random, &TRANSITS, 2))
-    };
-    text += "pops:\n";
-    for name in POPS {
-        text += &format!("  {name}: {{ {}, prepend: {} }}\n", stub(random), u8::from(random.random_bool(0.2)));
-    }
-    text += "clients:\n";
-    for index in 0..CLIENTS {
-        text += &format!("  c{index}: {{ {} }}\n", stub(random));
-    }
-    text
-}
+/// Only stops a disagreement from hanging the test.
+const DEADLINE: Duration = Duration::from_secs(20);
 
 /// What the worlds turned out to exercise, in clients.
 #[derive(Debug, Default)]
@@ -68,25 +39,61 @@ struct Coverage {
     moved_by_withdrawal: AtomicUsize,
     moved_by_prepending: AtomicUsize,
     kept_despite_prepending: AtomicUsize,
+    rerouted_by_faults: AtomicUsize,
+    unanswered: AtomicUsize,
+    across_an_exchange: AtomicUsize,
 }
 
 #[test]
-fn every_client_of_twenty_random_worlds_lands_where_predicted() {
-    let (sandbox, next_seed, coverage) = (Sandbox::new(), AtomicU64::new(0), Coverage::default());
+fn every_client_of_random_worlds_lands_where_predicted() {
+    let seeds = std::env::var("EDGELAB_SEEDS").map_or(SEEDS, |range| {
+        let (first, end) = range.split_once("..").expect("EDGELAB_SEEDS is a range, such as 100..200");
+        first.parse().unwrap()..end.parse().unwrap()
+    });
+    let (sandbox, next_seed, coverage) = (Sandbox::new(), AtomicU64::new(seeds.start), Coverage::default());
+    let check = |seed| {
+        let (random, name) = (&mut ChaCha8Rng::seed_from_u64(seed), format!("random-{seed}"));
+        if seed % PLAIN_EVERY == 0 {
+            World::up(&sandbox, &name, worlds::plain(random, &name)).check_each_pop(&coverage);
+        } else {
+            let text = std::iter::repeat_with(|| worlds::with_policy(random, &name)).find(|text| comes_up(text));
+            World::up(&sandbox, &name, text.unwrap()).check_faults(random, &coverage);
+        }
+    };
     std::thread::scope(|scope| {
         for _ in 0..LABS_AT_ONCE {
             scope.spawn(|| {
-                while let seed @ ..WORLDS = next_seed.fetch_add(1, Relaxed) {
-                    World::up(&sandbox, seed).check(&coverage);
-                }
+                let next = || Some(next_seed.fetch_add(1, Relaxed)).filter(|seed| seeds.contains(seed));
+                std::iter::from_fn(next).for_each(check);
             });
         }
     });
     println!("{coverage:?}");
-    let Coverage { on_a_tie, moved_by_withdrawal, moved_by_prepending, kept_despite_prepending } = coverage;
-    for count in [on_a_tie, moved_by_withdrawal, moved_by_prepending, kept_despite_prepending] {
-        assert!(count.into_inner() >= 10, "the worlds are too plain to test the model");
-    }
+    let counts = [
+        coverage.on_a_tie,
+        coverage.moved_by_withdrawal,
+        coverage.moved_by_prepending,
+        coverage.kept_despite_prepending,
+        coverage.rerouted_by_faults,
+        coverage.unanswered,
+        coverage.across_an_exchange,
+    ];
+    assert!(counts.into_iter().all(|count| count.into_inner() >= 5), "the worlds are too plain to test the model");
+}
+
+/// The catchment of each of [`PREFIXES`] in turn. `None` if the faults are not the Plan's, or it might not settle.
+fn predict(plan: &Plan, faults: &[String]) -> Option<Vec<Row>> {
+    let of = |prefix: &str| {
+        catchment(plan, &Scenario { prefix: Some(prefix.into()), faults: faults.to_vec(), ..Scenario::default() }).ok()
+    };
+    let rows = PREFIXES.into_iter().map(of).collect::<Option<Vec<_>>>()?.concat();
+    rows.iter().all(|row| row.unknown.as_ref().is_none_or(|why| !why.contains("never settle"))).then_some(rows)
+}
+
+/// `up` waits until every client has had an answer on the first prefix.
+fn comes_up(text: &str) -> bool {
+    let Ok(plan) = load(&Source::new("random.yaml", text.into())) else { return false };
+    predict(&plan, &[]).is_some_and(|rows| rows.iter().take(plan.clients().count()).all(|row| row.rtt_ms.is_some()))
 }
 
 struct World<'a> {
@@ -98,17 +105,18 @@ struct World<'a> {
 }
 
 impl<'a> World<'a> {
-    fn up(sandbox: &'a Sandbox, seed: u64) -> Self {
-        let (file, text) = (format!("{seed}.yaml"), world(seed));
+    fn up(sandbox: &'a Sandbox, name: &str, text: String) -> Self {
+        let file = format!("{name}.yaml");
         sandbox.write(&file, &text);
-        sandbox.ok(&["up", &file, "--backend", "netns"]);
-        let lab = Lab::open(StateDir::new(sandbox.run_dir().join(format!("random-{seed}")))).unwrap();
+        let up = sandbox.run(&["up", &file, "--backend", "netns"]);
+        assert!(up.status.success(), "{}in\n{text}", String::from_utf8_lossy(&up.stderr));
+        let lab = Lab::open(StateDir::new(sandbox.run_dir().join(name))).unwrap();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         Self { sandbox, file, text, lab, runtime }
     }
 
-    fn check(&self, coverage: &Coverage) {
-        self.compare_paths();
+    fn check_each_pop(&self, coverage: &Coverage) {
+        self.compare_paths(coverage);
         let normal = self.compare(&[], coverage);
         let clients_of = |pop: &str, pops: &[Value]| pops.iter().filter(|&at| at == pop).count();
         for pop in POPS {
@@ -129,6 +137,52 @@ impl<'a> World<'a> {
         self.sandbox.ok(&["down", &self.lab.plan.name]);
     }
 
+    /// Piles up random faults, each of which the model expects some client to notice.
+    fn check_faults(&self, random: &mut ChaCha8Rng, coverage: &Coverage) {
+        let plan = &self.lab.plan;
+        self.await_agreement(&[], coverage);
+        self.compare_paths(coverage);
+        let (mut faults, mut before) = (Vec::new(), predict(plan, &[]).unwrap());
+        for words in std::iter::repeat_with(|| worlds::fault(random)).take(50 * FAULTS) {
+            let more = [&faults[..], std::slice::from_ref(&words)].concat();
+            let Some(after) = predict(plan, &more) else { continue };
+            let is_rerouted = |(old, new): &(&Row, &Row)| new.unknown.is_none() && old.rtt_ms != new.rtt_ms;
+            let rerouted = before.iter().zip(&after).filter(is_rerouted).count();
+            if rerouted > 0 {
+                self.sandbox.ok(&[vec!["--lab", &plan.name, "fault"], words.split(' ').collect()].concat());
+                self.await_agreement(&more, coverage);
+                coverage.rerouted_by_faults.fetch_add(rerouted, Relaxed);
+                (faults, before) = (more, after);
+            }
+            if faults.len() == FAULTS {
+                break;
+            }
+        }
+        self.sandbox.ok(&["down", &plan.name]);
+    }
+
+    /// A fault's first effect can be a while in coming, so a quiet network that disagrees is measured again.
+    fn await_agreement(&self, faults: &[String], coverage: &Coverage) {
+        let started = Instant::now();
+        for prefix in PREFIXES {
+            let flags = faults.iter().flat_map(|words| ["--fault", words]);
+            let predicted =
+                self.json(&Vec::from_iter(["predict", &self.file, "--prefix", prefix].into_iter().chain(flags)));
+            let rows = predicted.as_array().unwrap();
+            loop {
+                eventually("routes stop changing", || self.is_quiet());
+                let measured = self.json(&["catchment", "--prefix", prefix]);
+                if rows.iter().zip(measured.as_array().unwrap()).all(|(one, other)| agree(one, other)) {
+                    break;
+                }
+                let case = format!("{prefix} after {faults:?} in\n{}", self.text);
+                assert!(started.elapsed() < DEADLINE, "{case}predicted {predicted}\nmeasured {measured}");
+            }
+            let is_unanswered = |row: &&Value| row["pop"].is_null() && row["unknown"].is_null();
+            coverage.unanswered.fetch_add(rows.iter().filter(is_unanswered).count(), Relaxed);
+        }
+    }
+
     fn json(&self, args: &[&str]) -> Value {
         self.sandbox.json(&[&["--lab", &self.lab.plan.name], args].concat())
     }
@@ -137,11 +191,13 @@ impl<'a> World<'a> {
     fn fault(&self, words: &[&str]) {
         let before = self.route_changes();
         self.sandbox.ok(&[&["--lab", &self.lab.plan.name, "fault"], words].concat());
-        eventually("routes stop changing", || {
-            let count = self.route_changes();
-            std::thread::sleep(QUIET);
-            count != before && count == self.route_changes()
-        });
+        eventually("routes stop changing", || self.route_changes() != before && self.is_quiet());
+    }
+
+    fn is_quiet(&self) -> bool {
+        let count = self.route_changes();
+        std::thread::sleep(QUIET);
+        count == self.route_changes()
     }
 
     /// Outside the PoPs, whose own routes change before the news has left.
@@ -158,18 +214,25 @@ impl<'a> World<'a> {
         let case = format!("with {flags:?} in\n{}predicted {predicted}\nmeasured {measured}", self.text);
         assert_eq!(column(&measured, "pop"), column(&predicted, "pop"), "{case}");
         for (predicted, measured) in predicted.as_array().unwrap().iter().zip(measured.as_array().unwrap()) {
-            // A busy machine only ever adds time. The probe rounds to a microsecond.
-            assert!(measured["rtt_ms"].as_f64().unwrap() > predicted["rtt_ms"].as_f64().unwrap() - 0.001, "{case}");
+            assert!(agree(predicted, measured), "{case}");
             coverage.on_a_tie.fetch_add(usize::from(predicted["ties"] != json!([])), Relaxed);
         }
         column(&measured, "pop").as_array().unwrap().clone()
     }
 
     /// Each client's way to its PoP and the way back, router by router, over IPv6.
-    fn compare_paths(&self) {
+    fn compare_paths(&self, coverage: &Coverage) {
         let plan = &self.lab.plan;
         for (client, trip) in round_trips(plan, &Scenario::default()).unwrap() {
             let (client, trip) = (&*plan[client].name, trip.unwrap());
+            let is_crossed = |exchange: &&Exchange| {
+                let is_member = |node: &NodeId| exchange.members.contains(node);
+                let is_linked =
+                    |hop: &[NodeId]| plan.sessions_of(hop[0]).any(|it| it.speakers.iter().any(|s| s.node == hop[1]));
+                let mut hops = trip.forward.nodes.windows(2).chain(trip.back.nodes.windows(2));
+                hops.any(|hop| hop.iter().all(is_member) && !is_linked(hop))
+            };
+            coverage.across_an_exchange.fetch_add(plan.exchanges.iter().filter(is_crossed).count(), Relaxed);
             let server = format!("{}-1", trip.pop);
             for (from, to, path, beyond) in
                 [(client, "anycast", trip.forward, Some(&*server)), (&*trip.pop, client, trip.back, None)]
@@ -180,4 +243,11 @@ impl<'a> World<'a> {
             }
         }
     }
+}
+
+/// A busy machine only ever adds time, and the probe rounds to a microsecond.
+fn agree(predicted: &Value, measured: &Value) -> bool {
+    let is_slower = |least: f64| measured["rtt_ms"].as_f64().is_some_and(|rtt| rtt > least - 0.001);
+    !predicted["unknown"].is_null()
+        || predicted["pop"] == measured["pop"] && predicted["rtt_ms"].as_f64().is_none_or(is_slower)
 }

@@ -22,6 +22,8 @@ pub(super) struct Conditions {
     pub prefixes_changed: bool,
     /// The nets that faults have named, some of which are only parts of a prefix.
     pub named_nets: BTreeSet<IpNet>,
+    /// The nets that each router's `bird:` file names, and so may announce.
+    pub files_nets: BTreeSet<(NodeId, IpNet)>,
     /// The servers that announce nothing.
     silent: BTreeSet<NodeId>,
     /// The links and ports that pass nothing.

@@ -12,7 +12,10 @@ use crate::plan::{NodeId, Relation, SegmentId};
 pub(super) enum Hop {
     /// The net's route starts here.
     Stop,
-    Forward { to: NodeId, over: SegmentId },
+    Forward {
+        to: NodeId,
+        over: SegmentId,
+    },
 }
 
 /// The hop of each router that has a route, sorted by router.

@@ -6,6 +6,8 @@
 use std::collections::HashSet;
 use std::fmt;
 
+use ipnet::IpNet;
+
 use super::convergence::{Convergence, Table};
 use super::policy::{Net, Policy, Whim};
 use crate::plan::{Name, NodeId, Role};
@@ -101,15 +103,23 @@ fn is_relied_on(policy: &Policy, network: &Convergence, routers: &[NodeId]) -> b
     })
 }
 
-/// The extremes of what each `bird:` file could do to the net. A PoP sends its neighbours only its own nets.
+/// The extremes of what each `bird:` file could do to the net. A PoP sends on none that it hears,
+/// so its file has a say only in its own nets and in those that the file names.
 fn whims(policy: &Policy) -> Vec<(NodeId, Whim)> {
-    let plan = policy.model.plan;
-    let has_a_say = |&router: &NodeId| match (plan.pop_of(router), policy.net) {
-        (None, Net::Service(_)) | (Some(_), Net::Default) => false,
-        (None, _) => true,
-        (Some(pop), Net::Service(address)) => plan.anycast_addresses(pop).contains(&address),
-        (Some(pop), Net::Prefix(net)) => plan.nets_announced_by(pop).contains(&net),
-        (Some(_), Net::Home(home)) => home == router,
+    let (model, plan) = (policy.model, policy.model.plan);
+    let is_behind = |home: NodeId, net: &IpNet| {
+        let is_there = |node: NodeId| node == home || model.gateway[node.0].is_some_and(|(router, _)| router == home);
+        plan.each_node().any(|(node, _)| is_there(node) && plan.nets_of(node).contains(net))
+    };
+    let has_a_say = |&router: &NodeId| {
+        let mut named = policy.conditions.files_nets.iter().filter(|(whose, _)| *whose == router).map(|(_, net)| net);
+        match (plan.pop_of(router), policy.net) {
+            (None, Net::Service(_)) | (Some(_), Net::Default) => false,
+            (None, _) => true,
+            (Some(pop), Net::Service(address)) => plan.anycast_addresses(pop).contains(&address),
+            (Some(pop), Net::Prefix(net)) => plan.nets_announced_by(pop).contains(&net) || named.any(|it| *it == net),
+            (Some(_), Net::Home(home)) => named.any(|net| is_behind(home, net)),
+        }
     };
     let extremes = |router| [Whim::Claim(0), Whim::Claim(LONG_PATH), Whim::Silence].map(|whim| (router, whim));
     policy.model.customised.iter().copied().filter(has_a_say).flat_map(extremes).collect()

@@ -37,7 +37,11 @@ impl<'a> Forwarding<'a> {
             let rivals = judges.map(|&router| (router, network.rivals(router))).collect();
             Layer { net, table: network.table(), rivals, others: OnceCell::new() }
         };
-        Self { model, conditions: conditions.clone(), layers: nets.into_iter().chain([Net::Default]).map(layer).collect() }
+        Self {
+            model,
+            conditions: conditions.clone(),
+            layers: nets.into_iter().chain([Net::Default]).map(layer).collect(),
+        }
     }
 
     pub fn journey_from(&self, node: NodeId) -> Journey {
@@ -76,7 +80,8 @@ impl<'a> Forwarding<'a> {
         }
         let mut worlds: Vec<(Vec<&Table>, Option<&Doubt>)> = vec![(Vec::new(), None)];
         for layer in &self.layers {
-            let others = layer.others.get_or_init(|| other_states(&Policy::new(self.model, &self.conditions, layer.net)));
+            let others =
+                layer.others.get_or_init(|| other_states(&Policy::new(self.model, &self.conditions, layer.net)));
             let states = || [(&layer.table, None)].into_iter().chain(others.iter().map(|(it, why)| (it, Some(why))));
             let combined = worlds.iter().flat_map(|(tables, doubt)| {
                 // Users' files are tried one at a time, or their combinations would be too many.

@@ -9,10 +9,7 @@ use super::conditions::Conditions;
 use super::model::Model;
 use crate::changes::{Announced, Offer};
 use crate::peering::Peering;
-use crate::plan::{
-    Asn, BACKBONE_LAN_LOCAL_PREF, BACKBONE_SERVICE_LOCAL_PREF, Community, DEFAULT_LOCAL_PREF, NodeId, Relation, Roa,
-    Role, Transit,
-};
+use crate::plan::{Asn, BACKBONE_LAN_LOCAL_PREF, Community, DEFAULT_LOCAL_PREF, NodeId, Relation, Roa, Role, Transit};
 
 /// Something that routers have a route to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,7 +79,8 @@ impl<'a, 'c> Policy<'a, 'c> {
         match net {
             Net::Service(address) => {
                 let healthy = plan.pops.iter().filter(|pop| conditions.weakness(pop).is_some());
-                let serving = healthy.filter(|pop| plan.nets_announced_by(pop).iter().any(|net| net.contains(&address)));
+                let serving =
+                    healthy.filter(|pop| plan.nets_announced_by(pop).iter().any(|net| net.contains(&address)));
                 policy.origins.extend(serving.map(|pop| pop.router));
             }
             Net::Prefix(net) => {
@@ -152,7 +150,7 @@ impl<'a, 'c> Policy<'a, 'c> {
         let sent = match self.net {
             _ if theirs.over.is_some() => return None,
             Net::Home(_) => BACKBONE_LAN_LOCAL_PREF,
-            Net::Service(_) => changes.backbone_pref(sender).unwrap_or(BACKBONE_SERVICE_LOCAL_PREF),
+            Net::Service(_) => changes.backbone_local_pref(sender),
             Net::Prefix(_) | Net::Default => return None,
         };
         let (own, other) = (changes.session(receiver, sender), changes.session(sender, receiver));
@@ -230,7 +228,8 @@ impl<'a, 'c> Policy<'a, 'c> {
     fn is_filtered(&self, route: &Route, peering: Peering, transit: Option<&Transit>) -> bool {
         let (Net::Prefix(net), model) = (self.net, self.model) else { return false };
         let is_outside_cone = || {
-            peering.own.neighbour_is == Relation::Customer && model.cone(peering.other.node).binary_search(&net).is_err()
+            peering.own.neighbour_is == Relation::Customer
+                && model.cone(peering.other.node).binary_search(&net).is_err()
         };
         let is_invalid = || {
             self.whim.is_none_or(|(router, _)| model.plan[router].asn != route.ases.first().copied())

@@ -68,6 +68,7 @@ impl<'a> Routes<'a> {
             return Self(Method::Plain(plain::Routes::new(model, Origin::all_of(model, conditions, prefix))));
         }
         let known = prefixes.iter().flat_map(|prefix| &prefix.nets).chain(&conditions.named_nets);
+        let known = known.chain(conditions.files_nets.iter().map(|(_, net)| net));
         let mut nets: Vec<IpNet> = known.copied().filter(|net| net.contains(&address)).collect();
         nets.sort_by_key(|net| Reverse(net.prefix_len()));
         nets.dedup();
@@ -117,7 +118,9 @@ impl<'a> Routes<'a> {
     /// Those of `nodes`, by index, whose packets may arrive elsewhere than [`Self::ends_from`] says.
     pub(super) fn unsure_of(&self, nodes: &[NodeId]) -> Vec<usize> {
         let Method::General(forwarding) = &self.0 else { return Vec::new() };
-        (0..nodes.len()).filter(|&index| forwarding.uncertainty_from(nodes[index]).is_some_and(|it| it.of_end)).collect()
+        (0..nodes.len())
+            .filter(|&index| forwarding.uncertainty_from(nodes[index]).is_some_and(|it| it.of_end))
+            .collect()
     }
 
     /// The routes that `router` passes over only by a tie-break.

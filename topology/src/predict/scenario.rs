@@ -1,5 +1,9 @@
 //! What to predict, as the user names it, and the conditions that follow from it.
 
+use std::collections::BTreeMap;
+
+use ipnet::IpNet;
+
 use super::conditions::Conditions;
 use crate::fault::{Fault, MAX_PREPEND, Target, Verb};
 use crate::plan::{Name, Plan, Prefix};
@@ -18,6 +22,8 @@ pub struct Scenario {
     pub prepend: Vec<(String, u8)>,
     /// In the words of `edgelab fault`. They follow the above, in order.
     pub faults: Vec<String>,
+    /// The text of each `bird:` file, by its path as the topology writes it.
+    pub bird_files: BTreeMap<String, String>,
 }
 
 /// A scenario that the lab cannot be in.
@@ -35,6 +41,10 @@ impl Scenario {
     pub(super) fn conditions(&self, plan: &Plan) -> Result<Conditions, BadScenario> {
         let pop = |name: &str| find(plan, "PoP", name, &plan.pops, |pop| &pop.name);
         let mut conditions = Conditions::default();
+        for (router, node) in plan.each_node() {
+            let text = node.bird.as_ref().and_then(|path| self.bird_files.get(path));
+            conditions.files_nets.extend(text.into_iter().flat_map(|text| nets_in(text)).map(|net| (router, net)));
+        }
         for name in &self.without {
             conditions = conditions.without(pop(name)?);
         }
@@ -52,6 +62,14 @@ impl Scenario {
         }
         Ok(conditions)
     }
+}
+
+/// Every net that a BIRD configuration spells out. It has no other way to make a route to one.
+fn nets_in(config: &str) -> Vec<IpNet> {
+    let code: Vec<&str> = config.lines().filter(|line| !line.trim_start().starts_with('#')).collect();
+    let code = code.join(" ").split('/').map(str::trim).collect::<Vec<_>>().join("/");
+    let words = code.split(|letter: char| !letter.is_ascii_hexdigit() && !".:/".contains(letter));
+    words.filter_map(|word| word.parse().ok()).collect()
 }
 
 fn find<'a, T>(

@@ -8,7 +8,7 @@ use std::time::Duration;
 use edgelab_probe::millis;
 use edgelab_topology::Plan;
 use edgelab_topology::fault::{Fault, Target, Verb};
-use edgelab_topology::plan::{Medium, NodeId, SegmentId, Session};
+use edgelab_topology::plan::{Daemon, Medium, NodeId, Prefix, SegmentId, Session};
 use edgelab_topology::predict::Model;
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +19,8 @@ const FIBRE_KM_PER_MS: f64 = 200.0;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Floor {
     pub signal: Signal,
-    /// How long the signal takes, for a fault in the middle of its timer's period.
+    /// How long the signal takes, for a fault in the middle of its timer's period. If a route server
+    /// has to notice, this includes the flight of its update.
     pub timer_ms: f64,
     /// From the client to the router that notices. A probe sent this much earlier is still saved.
     pub path_ms: f64,
@@ -61,9 +62,9 @@ pub(crate) struct Geography<'a> {
 impl<'a> Geography<'a> {
     pub fn new(plan: &'a Plan) -> Self {
         let mut links = HashMap::new();
-        for (id, segment) in plan.each_segment() {
-            if let (Medium::LongHaul(line), [a, b]) = (&segment.medium, &segment.ends[..]) {
-                links.extend([(a.node, b.node), (b.node, a.node)].map(|ends| (ends, (id, line.rtt / 2))));
+        for (id, segment) in plan.each_segment().filter(|(_, segment)| segment.medium != Medium::Bridge) {
+            for from in segment.ends.iter().map(|end| end.node) {
+                links.extend(segment.ends.iter().map(|to| ((from, to.node), (id, segment.rtt(from, to.node) / 2))));
             }
         }
         Self { plan, model: Model::new(plan), links }
@@ -73,15 +74,14 @@ impl<'a> Geography<'a> {
     pub(super) fn way(&self, client: NodeId, address: IpAddr, pop: Option<&str>) -> Vec<Hop> {
         let plan = self.plan;
         let end = pop.and_then(|pop| plan.find_node(pop));
-        let path = match plan.prefixes.iter().find(|prefix| prefix.addresses().any(|own| own == address)) {
-            Some(prefix) => {
-                let without = |pops: &[_]| self.model.routes_to_prefix(prefix, pops).path_from(client);
-                without(&[]).filter(|usual| end.is_none_or(|end| usual.nodes.ends_with(&[end]))).or_else(|| {
-                    let others = plan.pops.iter().filter(|pop| Some(pop.router) != end);
-                    without(&others.map(|pop| pop.name.clone()).collect::<Vec<_>>())
-                })
-            }
-            None => self.owner(address).and_then(|owner| self.model.path(client, owner)),
+        let path = if plan.prefixes.iter().flat_map(Prefix::addresses).any(|own| own == address) {
+            let without = |pops: &[_]| self.model.routes_to_service(address, pops).path_from(client);
+            without(&[]).filter(|usual| end.is_none_or(|end| usual.nodes.ends_with(&[end]))).or_else(|| {
+                let others = plan.pops.iter().filter(|pop| Some(pop.router) != end);
+                without(&others.map(|pop| pop.name.clone()).collect::<Vec<_>>())
+            })
+        } else {
+            self.owner(address).and_then(|owner| self.model.path(client, owner))
         };
         let hops = path.into_iter().flat_map(|path| path.nodes).scan((client, Duration::ZERO), |hop, node| {
             *hop = (node, hop.1 + self.links.get(&(hop.0, node)).map_or(Duration::ZERO, |&(_, delay)| delay));
@@ -107,30 +107,62 @@ impl<'a> Geography<'a> {
     fn witness(&self, way: &[Hop], fault: &Fault) -> Option<(usize, NodeId)> {
         let hits_links = matches!(fault.verb, Verb::Cut | Verb::Blackhole | Verb::Delay(_) | Verb::Loss(_));
         if hits_links && !matches!(fault.target, Target::Server(_)) {
-            let broken = fault.target.links(self.plan);
-            let is_broken =
-                |ends: &[Hop]| self.links.get(&(ends[0].0, ends[1].0)).is_some_and(|l| broken.contains(&l.0));
+            let is_broken = |ends: &[Hop]| {
+                let ends = [ends[0].0, ends[1].0];
+                self.links.get(&ends.into()).is_some_and(|&(link, _)| {
+                    fault.target.links(self.plan).contains(&link)
+                        || ends.iter().any(|&member| fault.target.ports(self.plan).contains(&(link, member)))
+                })
+            };
             return way.windows(2).position(is_broken).map(|index| (index, way[index + 1].0));
         }
         let server = *fault.target.servers(self.plan).first()?;
         (self.plan.pop_of(server)?.router == way.last()?.0).then(|| (way.len() - 1, server))
     }
 
-    /// `None` if the fault is off the way, or is not one that routing notices.
+    /// The route server of the exchange that joins two routers, if one does.
+    fn route_server(&self, ends: (NodeId, NodeId)) -> Option<NodeId> {
+        let &(link, _) = self.links.get(&ends)?;
+        self.plan.exchanges.iter().find(|exchange| exchange.segment == link).map(|exchange| exchange.route_server)
+    }
+
+    /// Whether timers and distances are all that a failover waits for. An MRAI holds updates back by
+    /// an amount that depends on the ones before, and a user's own configuration may do anything.
+    fn is_reckonable(&self, way: &[Hop]) -> bool {
+        let has_mrai = |daemon| matches!(daemon, Daemon::Frr { mrai } if !mrai.is_zero());
+        !self.plan.transits.iter().any(|transit| has_mrai(transit.daemon))
+            && way.iter().all(|&(node, _)| self.plan[node].bird.is_none())
+    }
+
+    /// `None` if the fault is off the way, is not one that routing notices, or changes only policy.
     pub(super) fn floor(&self, way: &[Hop], fault: &Fault) -> Option<Floor> {
-        let (index, beyond) = self.witness(way, fault)?;
+        let (index, beyond) = self.witness(way, fault).filter(|_| self.is_reckonable(way))?;
         let (router, path) = way[index];
-        let (signal, timer) = match (fault.verb, &fault.target) {
+        let is_own_port = || fault.target.ports(self.plan).iter().any(|&(_, member)| member == router);
+        let (signal, timer) = match (fault.verb, &fault.target, self.route_server((router, beyond))) {
+            // Members share no carrier, so the route server has to miss the far one, and then say so.
+            (Verb::Blackhole | Verb::Cut, _, Some(server)) if !is_own_port() => {
+                let (signal, timer) = self.silence(server, beyond)?;
+                (signal, timer + self.links[&(server, router)].1)
+            }
             // A server's port is on a bridge, which keeps its carrier.
-            (Verb::Blackhole | Verb::Freeze, _) | (Verb::Cut, Target::Server(_)) => silence(
-                self.plan.sessions_of(router).find(|session| session.speakers.iter().any(|s| s.node == beyond))?,
-            ),
-            (Verb::Cut, _) => (Signal::Carrier, Duration::ZERO),
-            (Verb::Withdraw | Verb::Drain | Verb::Crash | Verb::Prepend(_), _) => (Signal::Message, Duration::ZERO),
+            (Verb::Blackhole | Verb::Freeze, _, server) | (Verb::Cut, Target::Server(_), server) => {
+                self.silence(router, server.unwrap_or(beyond))?
+            }
+            (Verb::Cut, ..) => (Signal::Carrier, Duration::ZERO),
+            (Verb::Withdraw | Verb::Drain | Verb::Crash | Verb::Prepend(_), ..) => (Signal::Message, Duration::ZERO),
             _ => return None,
         };
         let outage_ms = millis(timer.saturating_sub(path));
         Some(Floor { signal, timer_ms: millis(timer), path_ms: millis(path), outage_ms })
+    }
+
+    /// How, and how soon, `router` notices that a neighbour has fallen silent.
+    fn silence(&self, router: NodeId, neighbour: NodeId) -> Option<(Signal, Duration)> {
+        let session = self.plan.sessions_of(router).find(|it| it.speakers.iter().any(|s| s.node == neighbour))?;
+        let is_bird = [router, neighbour].iter().all(|&node| self.plan.daemon(node) == Daemon::Bird);
+        // The hold timer's figure rests on BIRD's jitter.
+        Some(first_timer(session)).filter(|&(signal, _)| is_bird || signal == Signal::Bfd)
     }
 
     /// The nodes whose news can help a client, each with how long its probes take to get there.
@@ -142,13 +174,15 @@ impl<'a> Geography<'a> {
             None => (before, fault.target.links(self.plan)),
         };
         let ends = ends.into_iter().flat_map(|link| &self.plan[link].ends).map(|end| (end.node, Duration::ZERO));
-        let hops = ends.chain(after.iter().chain(reachable).copied());
+        let pairs = after.windows(2).chain(before.windows(2).take(reachable.len()));
+        let route_servers = pairs.filter_map(|pair| Some((self.route_server((pair[0].0, pair[1].0))?, pair[0].1)));
+        let hops = ends.chain(route_servers).chain(after.iter().chain(reachable).copied());
         hops.map(|(node, delay)| (&*self.plan[node].name, delay)).collect()
     }
 }
 
 /// A timer runs from the last packet heard, which is on average half a period before the fault.
-fn silence(session: &Session) -> (Signal, Duration) {
+fn first_timer(session: &Session) -> (Signal, Duration) {
     // Keepalives come every third of the hold time, and BIRD shortens both timers by up to a quarter at random.
     let hold = (session.hold_time - session.hold_time / 6) * 7 / 8;
     let bfd = session.bfd.map(|bfd| bfd.interval * bfd.multiplier.into() - bfd.interval / 2);

@@ -55,6 +55,12 @@ fn the_floor_follows_the_signal_that_the_fault_gives() {
         ("", "blackhole lhr", Signal::Bfd, 125.0),
         ("bfd: { interval: 100ms, multiplier: 5 }", "blackhole lhr:atlantic-lhr", Signal::Bfd, 450.0),
         ("bfd: off, hold_time: 3s", "blackhole lhr", Signal::HoldTimer, 2187.5),
+        (
+            "sessions: [{ between: [lhr, atlantic], bfd: off, hold_time: 3s }]",
+            "blackhole lhr",
+            Signal::HoldTimer,
+            2187.5,
+        ),
         ("", "freeze lhr-2", Signal::Bfd, 125.0),
         ("", "cut lhr", Signal::Carrier, 0.0),
         ("", "withdraw lhr", Signal::Message, 0.0),
@@ -69,6 +75,19 @@ fn the_floor_follows_the_signal_that_the_fault_gives() {
     for fault in ["blackhole iad", "crash iad-1", "loss lhr 2%", "restore lhr"] {
         assert_eq!(floor("", fault), None, "{fault}");
     }
+    for fault in ["shutdown lhr", "graceful-shutdown lhr", "withdraw anycast from lhr"] {
+        assert_eq!(floor("", fault), None, "{fault}");
+    }
+    let with_mrai = "transits: { atlantic: { sites: [lhr, iad], daemon: frr, mrai: 5s } }";
+    assert_eq!(floor(with_mrai, "blackhole lhr"), None);
+
+    // Only the route server can miss a member, even one that is cut.
+    let exchange = "exchanges: { linx: { at: lhr, members: [lhr, atlantic] } }, \
+                    sessions: [{ between: [lhr, linx], bfd: { interval: 100ms } }, \
+                               { between: [atlantic, linx], local_pref: { atlantic: 400 } }]";
+    let [far, near] = ["cut lhr:linx", "cut atlantic-lhr:linx"].map(|fault| floor(exchange, fault).unwrap());
+    assert_eq!((far.signal, near.signal), (Signal::Bfd, Signal::Carrier));
+    assert!((250.0..252.0).contains(&far.timer_ms), "{far:?}");
 }
 
 #[test]
