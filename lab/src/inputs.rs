@@ -3,6 +3,7 @@
 pub mod bird_files;
 mod service_files;
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -80,6 +81,11 @@ impl Input {
         let service_files = service_files::read(self, &plan)?;
         let bird_files = bird_files::read(&plan, |path| Ok(self.folder().join(path)))?;
         Ok(Blueprint { plan, bird_files, service_files, origin_workers })
+    }
+
+    /// The `bird:` files that `plan` names, unchecked, so that BIRD need not be installed.
+    pub fn bird_files(&self, plan: &Plan) -> Result<BTreeMap<String, String>> {
+        bird_files::read_unchecked(plan, |path| Ok(self.folder().join(path)))
     }
 
     fn folder(&self) -> &Path {

@@ -8,13 +8,12 @@ use edgelab_control::event::EventLog;
 use edgelab_topology::changes::Changes;
 use edgelab_topology::fault::Fault;
 use edgelab_topology::plan::Pop;
+use edgelab_topology::predict::WEAK_PREPEND;
 use tokio::sync::Mutex;
 
 use crate::Init;
 use crate::daemon::Daemon;
 
-/// The extra copies of its ASN that a PoP below `min_healthy` announces.
-const WHEN_WEAK: u8 = 3;
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
@@ -36,7 +35,7 @@ impl Policy {
         fault.inspect(|fault| by_faults.apply(&lab.plan, fault));
         let wanted = match pop_routed_by(init) {
             Some(pop) if pop.min_healthy > 1 && healthy_servers(init, pop).await? < pop.min_healthy => {
-                by_faults.clone().prepending(node, WHEN_WEAK)
+                by_faults.clone().prepending(node, WEAK_PREPEND)
             }
             _ => by_faults.clone(),
         };

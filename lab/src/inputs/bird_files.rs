@@ -16,14 +16,23 @@ const STDIN: &str = "/dev/stdin";
 
 /// Each file that `plan` names, by its path as written. `locate` says where such a path leads.
 pub fn read(plan: &Plan, locate: impl Fn(&str) -> Result<PathBuf>) -> Result<BTreeMap<String, String>> {
-    let mut files = BTreeMap::new();
+    let files = read_unchecked(plan, &locate)?;
     for (id, node) in plan.each_node() {
+        let Some(written) = &node.bird else { continue };
+        check(&bird::config(plan, id), &node.name, &locate(written)?, &files[written])?;
+    }
+    Ok(files)
+}
+
+/// The same, without asking BIRD.
+pub fn read_unchecked(plan: &Plan, locate: impl Fn(&str) -> Result<PathBuf>) -> Result<BTreeMap<String, String>> {
+    let mut files = BTreeMap::new();
+    for node in &plan.nodes {
         let Some(written) = &node.bird else { continue };
         let path = locate(written)?;
         let text = super::read_script(&path).map_err(|error| {
             bad_input(format!("the BIRD configuration of `{}`: {}: {error}", node.name, path.display()))
         })?;
-        check(&bird::config(plan, id), &node.name, &path, &text)?;
         files.insert(written.clone(), text);
     }
     Ok(files)
