@@ -3,9 +3,33 @@
 use std::io::Write;
 use std::process::{Command, Stdio};
 
+use edgelab_topology::changes::Changes;
+use edgelab_topology::fault::{Fault, Verb};
+use edgelab_topology::plan::NodeId;
 use edgelab_topology::{Plan, Source, bird, load};
 
 const WORLD: &str = include_str!("../examples/world.yaml");
+const POLICY: &str = include_str!("policy.yaml");
+
+/// One of each fault that changes a config of `POLICY`, as [`Fault::describe`] writes it.
+const FAULTS: [&str; 16] = [
+    "prepend lhr 2",
+    "announce site from fra",
+    "announce dns from all prepend 1",
+    "announce 192.0.2.0/25 from lhr to linx",
+    "announce 2001:db8:a::/49 from atlantic-iad to iad prepend 2",
+    "announce cover from rogue",
+    "withdraw site from lhr to atlantic",
+    "withdraw dns from linx to baltic",
+    "leak dns from rogue to baltic",
+    "leak cover from lhr",
+    "shutdown iad",
+    "shutdown linx:baltic",
+    "graceful-shutdown lhr",
+    "graceful-shutdown atlantic",
+    "local-pref atlantic-lhr:lhr 90",
+    "local-pref lhr 200",
+];
 
 /// Whatever the examples leave out, with names as long and as alike as they can be.
 fn unusual() -> String {
@@ -46,10 +70,35 @@ fn each_role_reads_as_recorded() {
 }
 
 #[test]
+fn policy_reads_as_recorded() {
+    let plan = plan(POLICY);
+    for node in ["atlantic-lhr", "lhr", "linx"] {
+        insta::assert_snapshot!(format!("policy-{node}"), bird::config(&plan, plan.find_node(node).unwrap()));
+    }
+}
+
+fn after(plan: &Plan, faults: &[&str]) -> Changes {
+    let mut changes = Changes::default();
+    faults.iter().for_each(|words| changes.apply(plan, &Fault::parse(words, plan).unwrap()));
+    changes
+}
+
+fn speakers(plan: &Plan) -> impl Iterator<Item = NodeId> {
+    plan.each_node().map(|(id, _)| id).filter(|&id| plan.sessions_of(id).next().is_some())
+}
+
+#[test]
 fn bird_accepts_every_config() {
-    for plan in [plan(WORLD), plan(&unusual()), plan(&[WORLD, include_str!("guests.yaml")].concat())] {
-        for (id, node) in plan.each_node().filter(|&(id, _)| plan.sessions_of(id).next().is_some()) {
-            let config = bird::config(&plan, id);
+    let guests = [WORLD, include_str!("guests.yaml")].concat();
+    let on_guests = ["announce 192.0.2.0/25 from all", "withdraw anycast from all", "graceful-shutdown lhr"];
+    let labs =
+        [(WORLD, &[][..]), (&unusual(), &[]), (&guests, &[]), (&guests, &on_guests), (POLICY, &[]), (POLICY, &FAULTS)];
+    for (text, faults) in labs {
+        let plan = plan(text);
+        let changes = after(&plan, faults);
+        for id in speakers(&plan) {
+            let own = bird::user::completed(include_str!("policy.conf"));
+            let config = bird::config_with(&plan, id, &changes).replace(bird::user::INCLUDE, &own);
             let mut parser = Command::new("bird")
                 .args(["-p", "-c", "/dev/stdin"])
                 .stdin(Stdio::piped())
@@ -58,8 +107,63 @@ fn bird_accepts_every_config() {
                 .expect("this test needs `bird` on PATH: install the package bird2");
             parser.stdin.take().unwrap().write_all(config.as_bytes()).unwrap();
             let output = parser.wait_with_output().unwrap();
-            assert!(output.status.success(), "{}: {}\n{config}", node.name, String::from_utf8_lossy(&output.stderr));
+            assert!(
+                output.status.success(),
+                "{}: {}\n{config}",
+                plan[id].name,
+                String::from_utf8_lossy(&output.stderr)
+            );
         }
+    }
+}
+
+/// In a lab, a router hears only of the faults that concern it.
+#[test]
+fn routers_that_hear_only_their_own_faults_agree_with_the_whole_and_restore_undoes_each() {
+    let plan = plan(POLICY);
+    let faults = FAULTS.map(|words| Fault::parse(words, &plan).unwrap());
+    let undoing = |fault: &Fault| Fault { verb: Verb::Restore, target: fault.target.clone() };
+    for (fault, words) in faults.iter().zip(FAULTS) {
+        assert_eq!(fault.describe(&plan), words);
+        let mut changes = after(&plan, &[words]);
+        assert!(speakers(&plan).any(|id| bird::config_with(&plan, id, &changes) != bird::config(&plan, id)), "{words}");
+        changes.apply(&plan, &undoing(fault));
+        assert_eq!(changes, Changes::default(), "{words}");
+    }
+    let (mut whole, mut own) = (Changes::default(), vec![Changes::default(); plan.nodes.len()]);
+    for fault in faults.iter().cloned().chain(faults.iter().map(undoing)) {
+        whole.apply(&plan, &fault);
+        Changes::concerned(&plan, &fault).iter().for_each(|router| own[router.0].apply(&plan, &fault));
+        for id in speakers(&plan) {
+            let [expected, found] = [&whole, &own[id.0]].map(|changes| bird::config_with(&plan, id, changes));
+            assert_eq!(found, expected, "{} after {}", plan[id].name, fault.describe(&plan));
+        }
+    }
+}
+
+#[test]
+fn a_fault_that_cannot_be_carried_out_says_why() {
+    let plan = plan(POLICY);
+    for (words, cause) in [
+        ("announce dsn from lhr", "did you mean `dns`"),
+        ("announce dns", "write `announce PREFIX from WHO"),
+        ("withdraw dns from lhr prepend 2", "write `withdraw PREFIX from WHO"),
+        ("announce dns from lhr prepend 17", "up to 16"),
+        ("announce dns from fra", "standby: true"),
+        ("announce dns from paris", "not a PoP, a transit or an exchange"),
+        ("announce dns from linx", "route server"),
+        ("announce dns from lhr to rogue", "`rogue` is not a neighbour of `lhr`, which has atlantic-lhr, iad, linx"),
+        ("announce dns from lhr to iad", "backbone"),
+        ("announce 10.0.0.0/8 from rogue", "inside no prefix"),
+        ("announce 192.0.2.1/25 from rogue", "did you mean `192.0.2.0/25`"),
+        ("leak dns from lhr", "no learnt route"),
+        ("shutdown lhr-1", "takes a PoP, a transit"),
+        ("local-pref fra 200", "a PoP on the backbone"),
+        ("local-pref lhr:atlantic high", "such as `80`"),
+        ("cut lhr:atlantic", "has the links lhr:atlantic-lhr"),
+    ] {
+        let error = Fault::parse(words, &plan).unwrap_err().to_string();
+        assert!(error.contains(cause), "{words}: {error}");
     }
 }
 

@@ -33,6 +33,8 @@ pub fn read_unchecked(plan: &Plan, locate: impl Fn(&str) -> Result<PathBuf>) -> 
         let text = super::read_script(&path).map_err(|error| {
             bad_input(format!("the BIRD configuration of `{}`: {}: {error}", node.name, path.display()))
         })?;
+        // BIRD takes neither a byte order mark nor Windows' line ends.
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         files.insert(written.clone(), text);
     }
     Ok(files)
