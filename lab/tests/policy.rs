@@ -26,8 +26,8 @@ impl Lab {
         let mut lines = listing.lines().skip_while(|line| !line.starts_with(&format!("{net} ")));
         let own = lines.next().into_iter().chain(lines.take_while(|line| line.starts_with([' ', '\t'])));
         let routes = own.collect::<Vec<_>>().join("\n") + "\n";
-        let protocol = format!("to_{} ", neighbour.replace('-', "_"));
-        routes.split(" [").find(|route| route.starts_with(&protocol)).map(str::to_owned)
+        let protocol = format!("{} ", neighbour.replace('-', "_"));
+        routes.split("[to_").find(|route| route.starts_with(&protocol)).map(str::to_owned)
     }
 
     #[track_caller]
@@ -148,7 +148,7 @@ fn sessions_close_and_return(lab: &Lab) {
     lab.fault("blackhole lhr:linx");
     lab.lands("paris", "dns", Some("iad"));
     lab.loses("baltic-fra", DNS, "linx");
-    assert!(lab.events("atlantic-lhr").contains("lhr: Received: Administrative shutdown"));
+    assert!(lab.events("atlantic-lhr").contains("lhr: Received: Peer de-configured"));
     assert!(lab.events("linx").contains("lhr: BFD session down"));
     assert!(!lab.events("baltic-fra").contains("session-down"), "another member loses neither carrier nor session");
     lab.fault("restore atlantic-lhr:lhr");

@@ -182,8 +182,9 @@ fn uplink(config: &mut Config, pop: &Pop, peering: Peering) {
         _ => "A provider",
     };
     let comment = format!(
-        "{kind}. Where PoPs share an ASN, the others' LANs look like loops and
-         must be let in. Their anycast routes must not: we would announce them as our own."
+        "{kind}.
+         Where PoPs share an ASN, the others' LANs look like loops and must be let in.
+         Their anycast routes must not: we would announce them as our own."
     );
     let own_prefixes = vec!["if is_anycast() then reject;".into()];
     let import = [own_prefixes, config.screen(peering), config.rank(peering, Rules::new())].concat();
