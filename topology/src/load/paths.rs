@@ -6,7 +6,7 @@ use crate::predict::Model;
 use crate::yaml::Value;
 
 /// Each one that is tried costs a run of the model.
-const MAX_OBSTACLES_TRIED: usize = 32;
+const MAX_OBSTACLES_TRIED: usize = 64;
 const MAX_NAMED: usize = 8;
 const RULE: &str = "a path goes up through providers, across at most one pair of peers, and down through customers";
 
@@ -23,11 +23,14 @@ impl<'a> Obstacle<'a> {
     }
 }
 
-pub fn check<'a>(network: &Network<'a>, plan: &Plan, mut obstacles: Vec<Obstacle<'a>>) {
+pub fn check<'a>(network: &Network<'a>, plan: &Plan, others: Vec<Obstacle<'a>>) {
+    // Of several settings that each take a path away, the first is blamed, so what drops a route comes first.
+    let mut obstacles = Vec::new();
     for (index, transit) in network.transits.iter().enumerate() {
         let lift = move |plan: &mut Plan| plan.transits[index].validate_origins = false;
         obstacles.extend(transit.validate_origins.map(|at| Obstacle::new(at, "origin validation", lift)));
     }
+    obstacles.extend(others);
     obstacles.truncate(MAX_OBSTACLES_TRIED);
 
     // Names resolve to the first prefix, so a client that cannot reach it could never be answered.
