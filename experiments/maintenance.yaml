@@ -1,7 +1,7 @@
 # London's router must be rebooted. How many DNS queries does each way of taking it out of service lose?
 version: 1
 name: maintenance
-topology: dns-operator.yaml
+topology: six-sites.yaml
 trials: 5
 duration: 1200ms
 

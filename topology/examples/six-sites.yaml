@@ -1,6 +1,6 @@
 # A DNS operator with six sites, two upstreams and one exchange. docs/operators.md builds it from a diagram.
 version: 1
-name: dns-operator
+name: six-sites
 asn: 64496
 
 prefixes:
