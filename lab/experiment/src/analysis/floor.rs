@@ -64,7 +64,8 @@ impl<'a> Geography<'a> {
         let mut links = HashMap::new();
         for (id, segment) in plan.each_segment().filter(|(_, segment)| segment.medium != Medium::Bridge) {
             for from in segment.ends.iter().map(|end| end.node) {
-                links.extend(segment.ends.iter().map(|to| ((from, to.node), (id, segment.rtt(from, to.node) / 2))));
+                let others = segment.ends.iter().map(|end| end.node).filter(|&to| to != from);
+                links.extend(others.map(|to| ((from, to), (id, segment.rtt(from, to) / 2))));
             }
         }
         Self { plan, model: Model::new(plan), links }
