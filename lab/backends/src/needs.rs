@@ -5,13 +5,12 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use edgelab_topology::frr;
 use edgelab_topology::plan::Daemon;
 use edgelab_topology::service::{Command, HealthCheck, Service};
 
 use crate::{Blueprint, programs};
 
-const FRR_FOLDER: &str = "/usr/lib/frr";
-const FRR_DAEMONS: [&str; 4] = ["zebra", "staticd", "bfdd", "bgpd"];
 /// As much of a script as the kernel reads to find its interpreter.
 const SHEBANG_BYTES: u64 = 256;
 
@@ -45,8 +44,8 @@ pub fn of(blueprint: &Blueprint) -> Vec<Need> {
     let plan = &blueprint.plan;
     let mut needs: Vec<Need> = plan.commands().flat_map(|(service, own)| of_service(blueprint, service, own)).collect();
     if let Some(transit) = plan.transits.iter().find(|transit| matches!(transit.daemon, Daemon::Frr { .. })) {
-        needs.extend(FRR_DAEMONS.map(|daemon| Need {
-            name: format!("{FRR_FOLDER}/{daemon}"),
+        needs.extend(frr::DAEMONS.map(|daemon| Need {
+            name: format!("{}/{daemon}", frr::PROGRAMS),
             user: format!("the transit `{}`", transit.name),
             package: Some("frr".into()),
         }));
