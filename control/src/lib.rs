@@ -4,6 +4,7 @@
 //! so no fault can cut the control of the lab.
 
 pub mod capture;
+pub mod checks;
 pub mod clock;
 pub mod event;
 pub mod exec;

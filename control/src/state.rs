@@ -10,6 +10,7 @@
 //! nodes/NAME/events.jsonl      what they did, and when
 //! nodes/NAME/bird.conf
 //! nodes/NAME/user.conf         the user's own configuration for that BIRD
+//! nodes/NAME/checks.json       under DNS steering: which PoPs a health checker thinks are up
 //! nodes/NAME/worker.js         an origin's own Worker
 //! nodes/NAME/identity.pem      on the core, a PoP's router or a server: its certificate and key among nodes
 //! nodes/NAME/deployments.log   and its copy of the log of deployments

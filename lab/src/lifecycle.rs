@@ -82,6 +82,7 @@ pub async fn finish_starting(lab: &Lab, progress: &Progress) -> Result<()> {
     edgelab_backends::start(lab, |ready| progress.detail(format!("{ready}/{} nodes", lab.plan.nodes.len()))).await?;
     progress.step("Asking from every client");
     edgelab_probe::await_answers(lab, ANSWER_DEADLINE).await?;
+    edgelab_control::checks::await_all_up(lab).await?;
     registry::mark_running(&lab.state)
 }
 

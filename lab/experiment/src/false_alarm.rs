@@ -3,8 +3,8 @@
 use edgelab_control::Timestamp;
 use edgelab_control::event::Event;
 use edgelab_topology::Plan;
-use edgelab_topology::fault::{Fault, Verb};
-use edgelab_topology::plan::{Medium, Session};
+use edgelab_topology::fault::{Fault, Target, Verb};
+use edgelab_topology::plan::Session;
 
 use crate::Step;
 
@@ -14,7 +14,8 @@ pub(crate) fn find(plan: &Plan, steps: &[Step], start: Timestamp, events: &[Even
         let neighbour = event.detail.split(':').next()?;
         let ends = [plan.find_node(&event.node)?, plan.find_node(neighbour)?];
         let is_explained = |session: &Session| {
-            let is_lossy = matches!(plan[session.segment].medium, Medium::LongHaul(line) if line.loss > 0.0);
+            let is_lossy =
+                ends.iter().filter_map(|&end| plan[session.segment].line_of(end)).any(|line| line.loss > 0.0);
             is_lossy
                 || steps.iter().any(|step| {
                     start + step.at <= event.at && step.fault().is_some_and(|fault| can_end(fault, session, plan))
@@ -29,13 +30,23 @@ pub(crate) fn find(plan: &Plan, steps: &[Step], start: Timestamp, events: &[Even
 }
 
 fn can_end(fault: &Fault, session: &Session, plan: &Plan) -> bool {
-    let on_its_link = || fault.target.links(plan).contains(&session.segment);
-    let on_its_server = || session.speakers.iter().any(|speaker| fault.target.servers(plan).contains(&speaker.node));
+    let (target, ends) = (&fault.target, session.speakers.each_ref().map(|speaker| speaker.node));
+    let on_its_server = || ends.iter().any(|end| target.servers(plan).contains(end));
     match fault.verb {
-        Verb::Restore | Verb::Prepend(_) => false,
+        Verb::Restore
+        | Verb::Prepend(_)
+        | Verb::Announce(_)
+        | Verb::Leak
+        | Verb::GracefulShutdown
+        | Verb::LocalPref(_) => false,
+        Verb::Shutdown => target.sessions(plan).iter().any(|(one, other)| ends.contains(one) && ends.contains(other)),
         Verb::Withdraw | Verb::Drain | Verb::Crash | Verb::Freeze => on_its_server(),
         // These take a PoP by its uplinks, and leave its servers alone.
-        _ if fault.target.router(plan).is_some() => on_its_link(),
-        _ => on_its_link() || on_its_server(),
+        Verb::Cut | Verb::Blackhole | Verb::Flap(_) | Verb::Isolate | Verb::Delay(_) | Verb::Loss(_) => {
+            target.links(plan).contains(&session.segment)
+                || ends
+                    .iter()
+                    .any(|&end| target.ports(plan).contains(&(session.segment, end)) || *target == Target::Server(end))
+        }
     }
 }

@@ -11,9 +11,10 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 /// The longest time between two of the packets whose absence ends a session: BFD's, or else BGP's keepalives.
+/// Under DNS steering, the time between two health checks counts too.
 pub(crate) fn period(plan: &Plan) -> Duration {
     let periods = plan.sessions.iter().map(|session| session.bfd.map_or(session.hold_time / 3, |bfd| bfd.interval));
-    periods.max().unwrap_or_default()
+    periods.chain(plan.dns.iter().map(|dns| dns.checks.every)).max().unwrap_or_default()
 }
 
 /// A share of the period for each trial: one from each of `trials` equal parts, in an order that the seed shuffles.
@@ -27,6 +28,12 @@ pub(crate) fn shares(seed: u64, trials: u32) -> Vec<f64> {
     shares
 }
 
+/// How much of its TTL a client has left as a trial begins. Each client's trials are spread over the TTL, in an
+/// order that is independent of their phases, and so are each trial's clients.
+pub(crate) fn ttl_left(seed: u64, (trial, trials): (u32, u32), (client, clients): (usize, usize)) -> f64 {
+    (shares(!seed, trials)[trial as usize] + client as f64 / clients as f64).fract()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -38,5 +45,13 @@ mod tests {
         sorted.sort();
         assert_eq!(sorted, Vec::from_iter(0..30));
         assert!(parts(1) != sorted && parts(1) != parts(2) && shares(1, 30) == shares(1, 30));
+    }
+
+    #[test]
+    fn the_clients_of_a_trial_cover_the_ttl() {
+        let mut quarters = [0, 1, 2, 3].map(|client| (ttl_left(1, (2, 5), (client, 4)) * 4.0) as u32);
+        quarters.sort();
+        assert_eq!(quarters, [0, 1, 2, 3]);
+        assert_ne!(ttl_left(1, (2, 5), (0, 4)), ttl_left(2, (2, 5), (0, 4)));
     }
 }

@@ -7,15 +7,18 @@ use anyhow::{Context, Result, ensure};
 use edge_deployments::client;
 use edgelab_bundle::{Bundle, Version};
 use edgelab_control::message::WireRequest;
-use edgelab_control::{Lab, Timestamp};
-use edgelab_probe::{Probe, catchment, millis};
+use edgelab_control::{Lab, Timestamp, checks};
+use edgelab_probe::{Probe, Series, catchment, millis};
 use edgelab_topology::fault::{Fault, Verb};
+use edgelab_topology::plan::NodeId;
 use futures::future::try_join_all;
 use rand::{RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::steps::Taken;
-use crate::{Counters, Experiment, Key, Lateness, Step, Timing, Track, Trial, Variant, false_alarm, phase, steps};
+use crate::{
+    Counters, Experiment, Key, Lateness, ProbeSet, Step, Timing, Track, Trial, Variant, false_alarm, phase, steps,
+};
 
 /// Time for every probe to hear when the trial starts.
 const LEAD: Duration = Duration::from_millis(100);
@@ -29,7 +32,7 @@ pub struct Runner<'a, S> {
     lab: &'a Lab,
     experiment: &'a Experiment,
     settle: S,
-    /// Each client's PoP before any fault.
+    /// Each client's PoP on each prefix that is probed, before any fault.
     home: Vec<Option<String>>,
     /// The variant whose steps were taken last.
     to_undo: Option<&'a Variant>,
@@ -39,7 +42,7 @@ impl<'a, S: AsyncFn() -> Result<()>> Runner<'a, S> {
     /// `settle` waits for the lab's routing and steering to converge.
     pub async fn new(lab: &'a Lab, experiment: &'a Experiment, settle: S) -> Result<Self> {
         lab.record_routes().await?;
-        Ok(Self { lab, experiment, settle, home: pops(lab).await?, to_undo: None })
+        Ok(Self { lab, experiment, settle, home: pops(lab, experiment).await?, to_undo: None })
     }
 
     /// Tries a trial until it is undisturbed or out of attempts. `on_repeat` hears why each repeat is needed.
@@ -75,10 +78,10 @@ impl<'a, S: AsyncFn() -> Result<()>> Runner<'a, S> {
         (self.settle)().await?;
         // Every session can be up while routes are still on their way. Each measurement paces the loop.
         let deadline = Timestamp::now() + RETURN_TIMEOUT;
-        while pops(self.lab).await? != self.home {
+        while pops(self.lab, self.experiment).await? != self.home {
             ensure!(Timestamp::now() < deadline, "some clients are not back at their PoPs after {RETURN_TIMEOUT:?}");
         }
-        Ok(())
+        Ok(checks::await_all_up(self.lab).await?)
     }
 
     /// Undoes what `last` deployed, but for the Workers that `next` is about to replace.
@@ -118,7 +121,13 @@ impl<'a, S: AsyncFn() -> Result<()>> Runner<'a, S> {
     async fn attempt(&self, variant: &Variant, number: u32) -> Result<Trial> {
         let Self { lab, experiment, .. } = *self;
         let senders = || variant.probes.iter().flat_map(|set| set.clients.iter().map(move |&client| (set, client)));
-        let mut probes = try_join_all(senders().map(|(set, id)| Probe::prepare(lab, id, set.series.clone()))).await?;
+        let clients: Vec<NodeId> = lab.plan.clients().map(|(id, _)| id).collect();
+        let prepare = |(set, client): (&ProbeSet, NodeId)| {
+            let place = (clients.partition_point(|&other| other < client), clients.len());
+            let ttl_left = phase::ttl_left(experiment.seed, (number, experiment.trials), place);
+            Probe::prepare(lab, client, Series { ttl_left, ..set.series.clone() })
+        };
+        let mut probes = try_join_all(senders().map(prepare)).await?;
 
         let period = if variant.steps.iter().any(|step| step.fault().is_some()) {
             phase::period(&lab.plan)
@@ -166,6 +175,13 @@ impl<'a, S: AsyncFn() -> Result<()>> Runner<'a, S> {
     }
 }
 
-async fn pops(lab: &Lab) -> Result<Vec<Option<String>>> {
-    Ok(catchment(lab, None).await?.into_iter().map(|row| row.pop).collect())
+async fn pops(lab: &Lab, experiment: &Experiment) -> Result<Vec<Option<String>>> {
+    let targets = || experiment.variants.iter().flat_map(|variant| &variant.probes).map(|set| &set.series.target);
+    let mut pops = Vec::new();
+    for (index, prefix) in lab.plan.prefixes.iter().enumerate() {
+        if index == 0 || prefix.addresses().any(|own| targets().any(|target| target.address.ip() == own)) {
+            pops.extend(catchment(lab, Some(&prefix.name)).await?.into_iter().map(|row| row.pop));
+        }
+    }
+    Ok(pops)
 }

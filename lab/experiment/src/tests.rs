@@ -79,7 +79,8 @@ fn every_fault_is_reported_at_once_on_its_line() {
         ("- { name: c, protocol: h2, every: 1s, download: { bytes: 9, over: 5s }, timeout: 2s }", "from 5.001s"),
         ("- { protocol: dns, every: 1s }", "`query`"),
         ("- { name: d, protocol: dns, query: a.test AA, every: 1s }", "`AA` is not a type"),
-        ("- { name: e, protocol: dns, query: a.test, every: 100us, timeout: 7s }", "than DNS has ids"),
+        ("- { name: e, protocol: dns, query: a.test, port: 7, every: 100us, timeout: 7s }", "than DNS has ids"),
+        ("- { name: h, protocol: dns, query: a.test, every: 1s }", "no service on port 53"),
         ("- { name: f, protocol: udp, query: a.test, every: 1s }", "`query` needs `protocol: dns`"),
         ("- { name: g, protocol: h2, prefix: anycats, every: 1s }", "did you mean `anycast`?"),
         ("steps:\n- { at: 2s, fault: cut lhr }", "past the trial's 2s"),
@@ -210,7 +211,8 @@ fn a_fault_in_a_sweep_is_reported_once_at_its_path_or_its_value() {
 #[test]
 fn bfd_may_fall_only_after_a_fault_on_its_own_link_or_server() {
     let is_false_alarm = |fault: &str, node: &str, detail: &str, ms| {
-        let experiment = read_on(TINY, &POP_FAILOVER.replace("blackhole lhr", fault)).unwrap();
+        let topology = format!("{TINY}\nexchanges: {{ linx: {{ at: lhr, members: [lhr, atlantic] }} }}");
+        let experiment = read_on(&topology, &POP_FAILOVER.replace("blackhole lhr", fault)).unwrap();
         let Variant { plan, steps, .. } = &experiment.variants[0];
         let event = Event { at: at(ms), node: node.into(), kind: "bfd-down".into(), detail: detail.into() };
         false_alarm::find(plan, steps, at(0), &[event]).is_some()
@@ -220,7 +222,13 @@ fn bfd_may_fall_only_after_a_fault_on_its_own_link_or_server() {
     assert!(is_false_alarm("blackhole lhr", "atlantic-lhr", "lhr", 900));
     assert!(is_false_alarm("blackhole lhr", "lhr", "lhr-2", 1100));
     assert!(is_false_alarm("blackhole lhr", "atlantic-iad", "iad", 1100));
-    assert!(is_false_alarm("prepend lhr 1", "atlantic-lhr", "lhr", 1100));
+    for harmless in ["prepend lhr 1", "graceful-shutdown lhr", "withdraw anycast from lhr", "shutdown lhr:linx"] {
+        assert!(is_false_alarm(harmless, "atlantic-lhr", "lhr", 1100), "{harmless}");
+    }
+    for fault in ["shutdown lhr", "shutdown lhr:linx", "blackhole lhr", "blackhole lhr:linx"] {
+        assert!(!is_false_alarm(fault, "linx", "lhr", 1100), "{fault}");
+        assert!(is_false_alarm(fault, "linx", "atlantic-lhr", 1100), "{fault}");
+    }
 }
 
 fn track(fates: &str) -> Track {

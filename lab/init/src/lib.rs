@@ -128,7 +128,7 @@ impl Init {
         }
         self.status().started = true;
         tokio::try_join!(
-            resolver::serve(resolver, plan),
+            resolver::serve(resolver, &self.lab, self.node),
             exec::serve(commands, self.clone()),
             tap::serve(captures),
             self.policy.follow(&self)

@@ -1,31 +1,67 @@
 //! The node's own name server. It knows the lab's names and no others, and adds no delay to a measurement.
 
+mod checker;
+
 use std::net::IpAddr;
+use std::os::fd::AsRawFd;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
-use edgelab_topology::Plan;
+use edgelab_control::event::EventLog;
+use edgelab_control::{Lab, checks};
+use edgelab_topology::dns;
+use edgelab_topology::plan::{NodeId, Role};
 use hickory_proto::op::{Message, ResponseCode};
 use hickory_proto::rr::{RData, Record, RecordType};
+use nix::sys::socket::{AddressFamily, SockFlag, SockType, SockaddrIn, bind, setsockopt, socket, sockopt};
 use tokio::net::UdpSocket;
 
-const TTL_SECONDS: u32 = 60;
+/// Of the names whose addresses never change.
+const TTL: Duration = Duration::from_secs(60);
 
 pub async fn listen() -> Result<UdpSocket> {
-    UdpSocket::bind("127.0.0.1:53").await.context("cannot listen for DNS queries")
+    let open = || {
+        let socket =
+            socket(AddressFamily::Inet, SockType::Datagram, SockFlag::SOCK_CLOEXEC | SockFlag::SOCK_NONBLOCK, None)?;
+        // So that a service can take port 53 of every other address.
+        setsockopt(&socket, sockopt::ReuseAddr, &true)?;
+        bind(socket.as_raw_fd(), &SockaddrIn::new(127, 0, 0, 1, 53))?;
+        UdpSocket::from_std(socket.into())
+    };
+    open().context("cannot listen for DNS queries")
 }
 
-pub async fn serve(socket: UdpSocket, plan: &Plan) -> Result<()> {
+/// Answers queries, and makes the health checks for DNS steering that come from this node.
+pub async fn serve(socket: UdpSocket, lab: &Lab, node: NodeId) -> Result<()> {
+    tokio::try_join!(answer_all(socket, lab, node), checker::run(lab, node)).map(drop)
+}
+
+async fn answer_all(socket: UdpSocket, lab: &Lab, node: NodeId) -> Result<()> {
+    let plan = &lab.plan;
+    let steering = plan.dns.as_ref().filter(|_| plan[node].role == Role::Client);
+    let pops = steering.map(|_| dns::by_distance(plan, node)).unwrap_or_default();
+    let events = EventLog::open(&lab.state, &plan[node].name)?;
+    let mut last_given = None;
+    let mut resolve = |host: &str| {
+        let steered = steering.filter(|_| dns::is_steered(plan, host));
+        let choice = steered.and_then(|_| dns::choose(&pops, |pop| checks::is_healthy(lab, &pop.name)));
+        let Some((steering, pop)) = steered.zip(choice) else { return (plan.resolve(host), TTL) };
+        if last_given.replace(pop.router) != Some(pop.router) {
+            events.record("dns-answer", &*pop.name);
+        }
+        (pop.unicast.both().to_vec(), steering.ttl)
+    };
     let mut buffer = [0; 1500];
     loop {
         let (length, asker) = socket.recv_from(&mut buffer).await.context("cannot read a DNS query")?;
-        if let Some(reply) = answer(&buffer[..length], |host| plan.resolve(host)) {
+        if let Some(reply) = answer(&buffer[..length], &mut resolve) {
             // An asker that has gone needs no reply.
             socket.send_to(&reply, asker).await.ok();
         }
     }
 }
 
-fn answer(query: &[u8], resolve: impl Fn(&str) -> Vec<IpAddr>) -> Option<Vec<u8>> {
+fn answer(query: &[u8], resolve: impl FnOnce(&str) -> (Vec<IpAddr>, Duration)) -> Option<Vec<u8>> {
     let query = Message::from_vec(query).ok()?;
     let question = query.queries.first()?;
     let mut reply = Message::response(query.metadata.id, query.metadata.op_code);
@@ -34,7 +70,7 @@ fn answer(query: &[u8], resolve: impl Fn(&str) -> Vec<IpAddr>) -> Option<Vec<u8>
     reply.metadata.recursion_available = true;
     reply.add_query(question.clone());
 
-    let addresses = resolve(&question.name.to_ascii());
+    let (addresses, ttl) = resolve(&question.name.to_ascii());
     if addresses.is_empty() {
         reply.metadata.response_code = ResponseCode::NXDomain;
     }
@@ -44,7 +80,7 @@ fn answer(query: &[u8], resolve: impl Fn(&str) -> Vec<IpAddr>) -> Option<Vec<u8>
             (RecordType::AAAA, IpAddr::V6(address)) => RData::AAAA(address.into()),
             _ => return None,
         };
-        Some(Record::from_rdata(question.name.clone(), TTL_SECONDS, data))
+        Some(Record::from_rdata(question.name.clone(), ttl.as_secs() as u32, data))
     }));
     reply.to_vec().ok()
 }
@@ -59,7 +95,7 @@ mod tests {
         let mut query = Message::query();
         query.add_query(Query::query(name.parse().unwrap(), kind));
         let known = ["192.0.2.1".parse().unwrap(), "2001:db8:a::1".parse().unwrap()];
-        let resolve = |host: &str| if host == "a.edge.test." { known.to_vec() } else { Vec::new() };
+        let resolve = |host: &str| (if host == "a.edge.test." { known.to_vec() } else { Vec::new() }, TTL);
         let reply = Message::from_vec(&answer(&query.to_vec().unwrap(), resolve).unwrap()).unwrap();
         assert_eq!(reply.metadata.id, query.metadata.id);
         (reply.metadata.response_code, reply.answers.iter().map(|record| record.data.to_string()).collect())
@@ -79,6 +115,6 @@ mod tests {
 
     #[test]
     fn noise_gets_no_reply() {
-        assert_eq!(answer(b"noise", |_| Vec::new()), None);
+        assert_eq!(answer(b"noise", |_| (Vec::new(), TTL)), None);
     }
 }

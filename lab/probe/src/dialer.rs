@@ -264,7 +264,8 @@ impl Reading {
         let headers: BTreeMap<_, _> = head.headers().keys().map(joined).collect();
         let [pop, server] = ["edgelab-pop", "edgelab-server"].map(|name| Some(headers.get(name)?.to_ascii_lowercase()));
         over.server.replace(server.clone());
-        let answer = Answer { total, phases: watch.phases, pop, server, ..Answer::default() };
+        let named = Answer::from_server(server);
+        let answer = Answer { total, phases: watch.phases, pop: pop.or(named.pop), ..named };
         // The body of a refusal is no download, and its status says more than its bytes would.
         let body = if matches!(body, Body::Check(_)) && head.status().as_u16() >= 400 { Body::Discard } else { body };
         Self {

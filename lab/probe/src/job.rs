@@ -96,6 +96,10 @@ impl Url {
         self.0.scheme_str() == Some("https")
     }
 
+    pub fn has_usual_port(&self) -> bool {
+        matches!(self.0.port_u16(), None | Some(80 | 443))
+    }
+
     /// Another path and query on the same host.
     pub(crate) fn with_path(&self, path: &str) -> Self {
         let mut parts = self.0.clone().into_parts();

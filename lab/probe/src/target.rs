@@ -3,9 +3,9 @@
 use std::net::{IpAddr, SocketAddr};
 
 use anyhow::{Context, Result, bail, ensure};
-use edgelab_topology::Plan;
 use edgelab_topology::plan::{Prefix, Role, SERVICE_DOMAIN};
 use edgelab_topology::suggest::did_you_mean;
+use edgelab_topology::{Plan, dns};
 use serde::{Deserialize, Serialize};
 
 use crate::{Family, HttpRequest, Protocol, Query};
@@ -38,9 +38,10 @@ impl Target {
         Ok(Self::echo_at(Family::choose(family, prefix.addresses(), &prefix.name)?))
     }
 
-    /// The HTTPS port of a prefix's service address, for a handshake alone.
+    /// A handshake alone with a prefix's service address: with the HTTPS port, or without Workers the first there is.
     pub fn tcp(plan: &Plan, prefix: Option<&str>, family: Option<Family>) -> Result<Self> {
-        let address = (Self::echo(plan, prefix, family)?.address.ip(), HTTPS_PORT).into();
+        let own = plan.services.iter().find_map(|service| service.tcp.first()).filter(|_| !plan.has_workers());
+        let address = (Self::echo(plan, prefix, family)?.address.ip(), *own.unwrap_or(&HTTPS_PORT)).into();
         Ok(Self::new(Protocol::Tcp, address))
     }
 
@@ -92,9 +93,23 @@ impl Target {
         Ok(self)
     }
 
+    /// The same probe, sent wherever the client's resolver says, if the lab steers its host by DNS.
+    pub fn by_name(self, plan: &Plan) -> Self {
+        let host = self.request.as_ref().map_or(SERVICE_DOMAIN, |request| request.url.host());
+        Self { name: dns::is_steered(plan, host).then(|| host.to_owned()), ..self }
+    }
+
     /// Whether a probe is one datagram each way, which the kernel times.
     pub fn is_datagram(&self) -> bool {
         self.protocol == Protocol::Udp || self.query.as_ref().is_some_and(|query| !query.over_tcp)
+    }
+
+    /// Whether it goes to the servers, at a port that none of their services has.
+    pub fn is_unserved(&self, plan: &Plan) -> bool {
+        let is_udp = self.is_datagram() || self.protocol == Protocol::H3;
+        let mut ports = plan.services.iter().flat_map(|service| if is_udp { &service.udp } else { &service.tcp });
+        let is_open = ports.any(|&port| port == self.address.port()) || (is_udp && self.address.port() == ECHO_PORT);
+        !is_open && plan.pops.iter().any(|pop| plan.service_addresses(pop).contains(&self.address.ip()))
     }
 
     /// Any local address and port in the target's family.

@@ -70,7 +70,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
         headers: args.header,
         body: args.data.unwrap_or_default().into(),
     };
-    let target = Target::http(&lab.plan, protocol, request, family).map_err(bad_input)?;
+    let target = Target::http(&lab.plan, protocol, request, family).map_err(bad_input)?.by_name(&lab.plan);
     let address = target.address;
 
     let Response { status, headers, body, answer, peer } =

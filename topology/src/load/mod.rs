@@ -81,7 +81,6 @@ fn plan<'a>(root: Value<'a>, settings: &'a [Value<'a>]) -> Option<Plan> {
     let timers = timers::read(file);
     let edge = edge::read(file);
     let services = services::read(file);
-    let dns = dns::read(file);
     let exceptions = links::read(file);
     let network = Network::read(file)?;
     let sound = relations::check(&network.transits) && network.whole;
@@ -89,7 +88,7 @@ fn plan<'a>(root: Value<'a>, settings: &'a [Value<'a>]) -> Option<Plan> {
     let mut plan = layout::lay_out(name, &network).map_err(|too_big| root.fault(too_big)).ok()?;
     plan.edge = edge;
     plan.services = services;
-    plan.dns = dns;
+    plan.dns = dns::read(file, &plan);
     links::apply(&exceptions, &mut plan, sound);
     let usual_bfd = timers.apply(&mut plan, &network.guests);
     let mut obstacles = Tuner::new(&mut plan, usual_bfd, &prefixes::names(file), sound).apply(file);

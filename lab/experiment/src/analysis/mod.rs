@@ -8,6 +8,7 @@ mod readings;
 mod series;
 mod setting;
 mod split;
+mod steered;
 
 #[cfg(test)]
 mod tests;

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use edgelab_probe::{Protocol, Sample, Series, millis};
-use edgelab_topology::plan::NodeId;
+use edgelab_topology::plan::{NodeId, Pop};
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 
 use super::floor::{Geography, Hop};
-use super::{Estimate, Floor, Split};
+use super::{Estimate, Floor, Split, steered};
 use crate::{Key, Outage, Step, Track, Trial, Variant, outage};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -78,6 +78,7 @@ pub(crate) struct Analysis<'a> {
     steps: &'a [Step],
     series: &'a Series,
     client: NodeId,
+    pops: &'a [Pop],
     geography: &'a Geography<'a>,
     /// By the PoP that they lead to. Each costs a run of the model.
     ways: HashMap<Option<String>, Vec<Hop>>,
@@ -93,7 +94,15 @@ impl<'a> Analysis<'a> {
         let key = tracks.first().map(|(_, track)| &track.key).filter(|key| key.variant == *variant.name)?;
         let series = &variant.probes.iter().find(|set| *set.name == key.probe)?.series;
         let client = variant.plan.find_node(&key.client)?;
-        Some(Self { tracks, steps: &variant.steps, series, client, geography, ways: HashMap::new() })
+        Some(Self {
+            tracks,
+            steps: &variant.steps,
+            series,
+            client,
+            pops: &variant.plan.pops,
+            geography,
+            ways: HashMap::new(),
+        })
     }
 
     fn key(&self) -> Key {
@@ -101,7 +110,12 @@ impl<'a> Analysis<'a> {
     }
 
     fn way(&mut self, pop: &Option<String>) -> Vec<Hop> {
-        let find = || self.geography.way(self.client, self.series.target.address.ip(), pop.as_deref());
+        let target = &self.series.target;
+        let find = || match (&target.name, self.pops.iter().find(|own| Some(&*own.name) == pop.as_deref())) {
+            (None, _) => self.geography.way(self.client, target.address.ip(), pop.as_deref()),
+            (Some(_), Some(given)) => self.geography.way(self.client, given.unicast.v4.into(), pop.as_deref()),
+            (Some(_), None) => Vec::new(),
+        };
         self.ways.entry(pop.clone()).or_insert_with(find).clone()
     }
 
@@ -148,6 +162,9 @@ impl<'a> Analysis<'a> {
         let start = track.samples.iter().find(|sample| sample.due >= at && sample.outcome.is_err())?.due;
         let helpers = self.geography.helpers(&self.way(&outage.from_pop), &self.way(&outage.to_pop), step.fault()?);
         let events = &trial.events[trial.events.partition_point(|event| event.at < at)..];
+        if self.series.target.name.is_some() && outage.from_pop != outage.to_pop {
+            return steered::split(start..start + length, events, &track.key.client, outage.from_pop.as_ref()?);
+        }
         Split::of(start..start + length, events, &helpers)
     }
 
@@ -157,10 +174,12 @@ impl<'a> Analysis<'a> {
         let failover = |(step, taken): (usize, &Step)| {
             let trials = || outages.iter().filter(|row| row.step == step).map(|row| &row.outage);
             let from_pop = commonest(trials().map(|outage| &outage.from_pop));
+            // The floor is that of routing, which does not move a client that DNS steers.
+            let routed = taken.fault().filter(|_| self.series.target.name.is_none());
             Failover {
                 key: self.key(),
                 step,
-                floor: taken.fault().and_then(|fault| self.geography.floor(&self.way(&from_pop), fault)),
+                floor: routed.and_then(|fault| self.geography.floor(&self.way(&from_pop), fault)),
                 from_pop,
                 to_pop: commonest(trials().map(|outage| &outage.to_pop)),
                 sent: trials().map(|outage| outage.sent).sum(),

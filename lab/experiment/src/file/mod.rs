@@ -177,6 +177,10 @@ impl Reader {
         if let (Some(workers), Some(steps)) = (&workers, &steps) {
             self.bundles = workers.iter().chain(steps.iter().filter_map(Step::bundle)).cloned().collect();
         }
+        if !self.bundles.is_empty() && self.plan.as_ref().is_some_and(|plan| !plan.has_workers()) {
+            let culprit = parts.workers.filter(|workers| !workers.list().is_empty()).or(parts.steps)?;
+            culprit.fault("this deploys a Worker, but the topology has `workers: false`");
+        }
         let probes = parts.probes.and_then(|value| {
             let probes = value.list_of(|probe| self.probe(probe))?;
             let sends = probes.iter().any(|probe| !probe.clients.is_empty());

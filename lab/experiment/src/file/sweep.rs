@@ -85,6 +85,21 @@ fn name_of(value: Value, setting: &str) -> Option<Name> {
     words.join("-").parse().ok().or_else(unnamed)
 }
 
+/// A fault's value follows its verb and its target. That of an announcement is how often it prepends.
+fn with_value(fault: &str, value: &str) -> String {
+    let words: Vec<&str> = fault.split_whitespace().collect();
+    let is = |index: usize, word| words.get(index).is_some_and(|own| own.eq_ignore_ascii_case(word));
+    let end_of_target = if !is(2, "from") {
+        2
+    } else if is(4, "to") {
+        6
+    } else {
+        4
+    };
+    let keyword = if is(0, "announce") { " prepend" } else { "" };
+    format!("{}{keyword} {value}", words[..end_of_target.min(words.len())].join(" "))
+}
+
 /// A copy of a value that can be changed, and written out as YAML.
 #[derive(Clone)]
 pub(super) enum Draft {
@@ -133,11 +148,7 @@ impl Draft {
             return items.iter_mut().try_for_each(|item| item.set(rest, new.clone()));
         }
         match (self.text("fault"), path, &new) {
-            // A step's value is the rest of its `fault`, after the verb and the target.
-            (Some(fault), ["value"], Self::Text(value)) => {
-                let words: Vec<&str> = fault.split_whitespace().take(2).chain([&**value]).collect();
-                self.set(&["fault"], Self::Text(words.join(" ")))
-            }
+            (Some(fault), ["value"], Self::Text(value)) => self.set(&["fault"], Self::Text(with_value(fault, value))),
             _ => self.part(word)?.set(rest, new),
         }
     }
@@ -185,6 +196,23 @@ impl fmt::Display for Draft {
                 let entries: Vec<_> = entries.iter().map(|(key, value)| format!("{}: {value}", string(key))).collect();
                 write!(f, "{{{}}}", entries.join(", "))
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_swept_value_takes_the_place_of_the_faults_own() {
+        for (fault, swept) in [
+            ("delay lhr 40 ms", "delay lhr 7"),
+            ("local-pref atlantic-lhr:lhr 80", "local-pref atlantic-lhr:lhr 7"),
+            ("announce dns from lhr", "announce dns from lhr prepend 7"),
+            ("announce dns from lhr to linx prepend 2", "announce dns from lhr to linx prepend 7"),
+        ] {
+            assert_eq!(with_value(fault, "7"), swept);
         }
     }
 }

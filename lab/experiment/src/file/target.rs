@@ -27,7 +27,8 @@ impl Reader {
             }
             (protocol, url) => {
                 let request = request(probe, url.unwrap_or_else(Url::hello))?;
-                match unserved(&request.url, &self.bundles).filter(|_| probe.get("download").is_none()) {
+                let is_for_a_worker = probe.get("download").is_none() && request.url.has_usual_port();
+                match unserved(&request.url, &self.bundles).filter(|_| is_for_a_worker) {
                     Some(why) => ("url", Err(anyhow!(why))),
                     None => ("url", Target::http(plan?, protocol, request, family)),
                 }
@@ -39,17 +40,25 @@ impl Reader {
             return resumed.reject("only an https connection can be resumed");
         }
         target.address.set_port(port?.unwrap_or(target.address.port()));
-        aim(target, probe, plan?, family)
+        let (plan, protocol) = (plan?, target.protocol);
+        let target = aim(target, probe, plan, family)?;
+        if (protocol == Protocol::Dns || !plan.has_workers()) && target.is_unserved(plan) {
+            let (lab, port) = (&plan.name, target.address.port());
+            return probe
+                .value()
+                .reject(format_args!("lab `{lab}` has no service on port {port} for this {protocol} probe"));
+        }
+        Some(target)
     }
 }
 
-/// Applies `to` or `prefix`.
+/// Applies `to` or `prefix`. With neither, a probe follows DNS steering.
 fn aim(target: Target, probe: Map, plan: &Plan, family: Option<Family>) -> Option<Target> {
     let (place, aimed) = match (probe.get("to"), probe.get("prefix")) {
         (Some(to), Some(_)) => return to.reject("`to` and `prefix` both say where the probe goes; keep one"),
         (Some(to), None) => (to, target.sent_to(plan, to.text()?.trim(), family)),
         (None, Some(prefix)) => (prefix, target.on_prefix(plan, prefix.text()?, family)),
-        (None, None) => return Some(target),
+        (None, None) => return Some(target.by_name(plan)),
     };
     aimed.map_err(|error| place.fault(error)).ok()
 }

@@ -1,0 +1,58 @@
+//! Where an outage's time went under DNS steering, when it was the client that moved and no route.
+//!
+//! ```text
+//! first failed probe      the checks condemn the PoP      the client's TTL ends      first good probe
+//!         ├────── detection ──────┼─────── propagation ───────┼──────── retry ────────┤
+//! ```
+
+use std::ops::Range;
+
+use edgelab_control::Timestamp;
+use edgelab_control::event::Event;
+use edgelab_probe::millis;
+
+use super::Split;
+
+/// `events` are those since the step. `None` unless the outage ended with a new answer to `client`.
+pub(super) fn split(outage: Range<Timestamp>, events: &[Event], client: &str, from_pop: &str) -> Option<Split> {
+    let within = || events.iter().take_while(|event| event.at <= outage.end);
+    let verdict = within().find(|event| event.kind == "dns-down" && event.detail == from_pop)?;
+    let answer = within().filter(|event| event.kind == "dns-answer" && event.node == client).last()?;
+    let [noticed, moved, end] =
+        [verdict.at, answer.at.max(verdict.at), outage.end].map(|at| millis(at.since(outage.start)));
+    let between = |from: f64, to: f64| ((to - from) * 1e3).round() / 1e3;
+    Some(Split {
+        detection_ms: noticed,
+        propagation_ms: between(noticed, moved),
+        retry_ms: between(moved, end),
+        noticed_by: verdict.node.clone(),
+        noticed_as: verdict.kind.clone(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tests::at;
+
+    #[test]
+    fn the_checks_detect_and_the_ttl_propagates_whatever_the_routers_do() {
+        let events = [
+            (1100, "atlantic-lhr", "bfd-down", "lhr"),
+            (1500, "boston", "dns-down", "fra"),
+            (1700, "boston", "dns-down", "lhr"),
+            (2000, "rome", "dns-answer", "iad"),
+            (3995, "paris", "dns-answer", "iad"),
+        ]
+        .map(|(ms, node, kind, detail)| Event {
+            at: at(ms),
+            node: node.into(),
+            kind: kind.into(),
+            detail: detail.into(),
+        });
+        let parts = |end| {
+            split(at(1000)..at(end), &events, "paris", "lhr").map(|s| [s.detection_ms, s.propagation_ms, s.retry_ms])
+        };
+        assert_eq!((parts(4000), parts(3000)), (Some([700.0, 2295.0, 5.0]), None));
+    }
+}

@@ -1,0 +1,104 @@
+//! A DNS provider's health checker. It knows of a PoP only what comes back over the lab's links.
+
+use std::net::Ipv4Addr;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+use std::{io, pin};
+
+use anyhow::Result;
+use edgelab_control::checks::{self, Opinions};
+use edgelab_control::event::EventLog;
+use edgelab_control::{Lab, Timestamp};
+use edgelab_topology::Plan;
+use edgelab_topology::dns::{self, Checks, Opinion};
+use edgelab_topology::plan::{NodeId, Pop};
+use futures::future::try_join_all;
+use futures::{StreamExt, stream};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpStream, UdpSocket};
+use tokio::time::{sleep, timeout};
+
+/// Until a PoP first passes, so that a long interval does not hold up the lab's start.
+const WHILE_STARTING: Duration = Duration::from_millis(100);
+const REQUEST: &[u8] = b"GET /cdn-cgi/trace HTTP/1.1\r\nhost: edge.test\r\nconnection: close\r\n\r\n";
+
+struct Checker<'a> {
+    lab: &'a Lab,
+    node: NodeId,
+    checks: &'a Checks,
+    opinions: Mutex<Opinions>,
+    events: EventLog,
+}
+
+/// Returns at once on a node that is no checker.
+pub async fn run(lab: &Lab, node: NodeId) -> Result<()> {
+    let checks = lab.plan.dns.as_ref().map(|dns| &dns.checks);
+    let Some(checks) = checks.filter(|checks| checks.from.contains(&node)) else { return Ok(()) };
+    let pops = dns::by_distance(&lab.plan, node);
+    let opinions = pops.iter().map(|pop| (pop.name.clone(), false)).collect();
+    checks::publish(lab, node, &opinions)?;
+    let events = EventLog::open(&lab.state, &lab.plan[node].name)?;
+    let checker = Checker { lab, node, checks, opinions: opinions.into(), events };
+    try_join_all(pops.into_iter().map(|pop| checker.watch(pop))).await.map(drop)
+}
+
+impl Checker<'_> {
+    /// Checks start on schedule, also while earlier ones still wait, and count in the order that they started.
+    async fn watch(&self, pop: &Pop) -> Result<()> {
+        while !self.passes(pop.unicast.v4).await {
+            sleep(WHILE_STARTING).await;
+        }
+        self.publish(pop, true)?;
+        let Checks { every, timeout, .. } = *self.checks;
+        let ticks = stream::repeat(every).then(next_multiple_of);
+        let at_once = timeout.div_duration_f64(every) as usize + 2;
+        let mut outcomes = pin::pin!(ticks.map(|()| self.passes(pop.unicast.v4)).buffered(at_once));
+        let mut opinion = Opinion::UP;
+        while let Some(passed) = outcomes.next().await {
+            opinion.hear(passed, self.checks).map(|is_up| self.publish(pop, is_up)).transpose()?;
+        }
+        Ok(())
+    }
+
+    async fn passes(&self, address: Ipv4Addr) -> bool {
+        matches!(timeout(self.checks.timeout, check(&self.lab.plan, address)).await, Ok(Ok(true)))
+    }
+
+    fn publish(&self, pop: &Pop, is_up: bool) -> Result<()> {
+        let mut opinions = self.opinions.lock().unwrap_or_else(PoisonError::into_inner);
+        opinions.insert(pop.name.clone(), is_up);
+        let (at, was_healthy) = (Timestamp::now(), checks::is_healthy(self.lab, &pop.name));
+        checks::publish(self.lab, self.node, &opinions)?;
+        self.events.record_at(at, if is_up { "check-up" } else { "check-down" }, &*pop.name);
+        if was_healthy != is_up && checks::is_healthy(self.lab, &pop.name) == is_up {
+            self.events.record_at(at, if is_up { "dns-up" } else { "dns-down" }, &*pop.name);
+        }
+        Ok(())
+    }
+}
+
+/// All checkers keep the same beat, so that an experiment can spread its faults over one interval.
+async fn next_multiple_of(every: Duration) {
+    let past = Timestamp::now().0 % every.as_nanos() as u64;
+    sleep(every - Duration::from_nanos(past)).await;
+}
+
+/// The most that can be asked from outside with no knowledge of the service: a page, a handshake, or the echo.
+async fn check(plan: &Plan, address: Ipv4Addr) -> io::Result<bool> {
+    let mut reply = Vec::new();
+    if plan.has_workers() {
+        let mut stream = TcpStream::connect((address, 80)).await?;
+        stream.write_all(REQUEST).await?;
+        stream.take(4096).read_to_end(&mut reply).await?;
+        Ok(reply.starts_with(b"HTTP/1.1 200"))
+    } else if let Some(&port) = plan.services.iter().find_map(|service| service.tcp.first()) {
+        TcpStream::connect((address, port)).await.map(|_| true)
+    } else {
+        let socket = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)).await?;
+        socket.connect((address, 7)).await?;
+        socket.send(b"check").await?;
+        reply.reserve(128);
+        socket.recv_buf(&mut reply).await?;
+        Ok(reply.ends_with(b" check"))
+    }
+}
