@@ -12,7 +12,7 @@ use edgelab_topology::{Plan, bird};
 use crate::certificates;
 
 /// A Plan, with the contents of the user's files that it names.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Blueprint {
     pub plan: Plan,
     /// Each router's own BIRD configuration, by its path as the topology writes it.

@@ -115,7 +115,7 @@ impl Run<'_> {
         let mut interruption = std::pin::pin!(lifecycle::interrupted()?);
         let stem: String = self.experiment.name.chars().take(40).collect();
         let variants: Vec<_> = self.experiment.variants.iter().zip(blueprints).collect();
-        for sharing in variants.chunk_by(|(_, a), (_, b)| a.plan == b.plan && a.origin_workers == b.origin_workers) {
+        for sharing in variants.chunk_by(|(_, a), (_, b)| a == b) {
             let mut blueprint = sharing[0].1.clone();
             blueprint.plan.name = format!("{stem}{LAB_INFIX}{}", std::process::id()).parse()?;
             let lab = lifecycle::bring_up(&blueprint, backend, &self.progress).await?;
