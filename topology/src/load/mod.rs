@@ -93,6 +93,7 @@ fn plan<'a>(root: Value<'a>, settings: &'a [Value<'a>]) -> Option<Plan> {
     let usual_bfd = timers.apply(&mut plan, &network.guests);
     let mut obstacles = Tuner::new(&mut plan, usual_bfd, &prefixes::names(file), sound).apply(file);
     timers::check_for_frr(file, &plan);
+    timers::stretch_for_frr(&mut plan);
 
     let mut announcer = Announcer::new(&plan, &network.pops, sound);
     let prefixes = prefixes::read(file, &mut announcer)?;

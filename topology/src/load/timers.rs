@@ -83,6 +83,22 @@ impl Timers {
     }
 }
 
+/// As a BFD session comes up, FRR promises its short interval, but then sends nothing until the neighbour has
+/// answered. A neighbour that cannot wait for that round trip and one interval ends the session, again and again.
+pub fn stretch_for_frr(plan: &mut Plan) {
+    for index in 0..plan.sessions.len() {
+        let session = &plan.sessions[index];
+        let [one, other] = [0, 1].map(|side| session.speakers[side].node);
+        let has_frr = [one, other].into_iter().any(|node| plan.daemon(node) != Daemon::Bird);
+        let rtt = plan[session.segment].rtt(one, other);
+        if let Some(bfd) = plan.sessions[index].bfd.as_mut().filter(|_| has_frr) {
+            // Half an interval is to spare.
+            let needed = (rtt.div_duration_f64(bfd.interval) + 1.5).ceil();
+            bfd.multiplier = bfd.multiplier.max(needed as u8);
+        }
+    }
+}
+
 /// FRR takes fewer BFD timers than BIRD does. The fault goes to the `bfd` key that gave them.
 pub fn check_for_frr(file: Map, plan: &Plan) -> Option<()> {
     let is_beyond = |bfd: Bfd| bfd.multiplier < 2 || !bfd.interval.subsec_nanos().is_multiple_of(1_000_000);
