@@ -4,7 +4,8 @@ version: 1
 name: failover-strategies
 topology: tiny.yaml
 trials: 2
-duration: 8s
+duration: 7s
+tolerance: { p99: 10ms, max: 100ms }   # There is no BFD for a stall to upset, and the outages differ by seconds.
 
 settings:
   bfd: off          # The failure is a loss of carrier, so all of the outage is convergence.
@@ -71,4 +72,9 @@ variants:
       - { at: 500ms, fault: announce site from all }
 
 expect:
-  - { outage_below: 7s }
+  - { outage_below: 6s }
+  # London's own provider hears of the other sites only in a second update, which waits for the MRAI.
+  - { client: manchester, outage_above: 1s }
+  # The others find a live route in the first wave of updates, unless a dead one is more specific.
+  - { variant: [anycast, prepending, reactive-anycast], client: paris, pop: waw, outage_below: 1s }
+  - { variant: superprefix, client: paris, pop: waw, outage_above: 1s }

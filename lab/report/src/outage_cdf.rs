@@ -37,7 +37,15 @@ pub(crate) fn figures(summary: &Summary) -> Vec<Figure> {
         let parts = series.iter().map(|rows| [rows[0].key.variant.clone(), rows[0].key.probe.clone()]);
         let (names, shared) = labels(&Vec::from_iter(parts));
         let curves = Vec::from_iter(series.iter().zip(names).map(curve));
-        let x = Scale::for_values(curves.iter().flat_map(|curve| curve.values.iter().copied()), PIXELS);
+        let values = curves.iter().flat_map(|curve| curve.values.iter().copied());
+        let most = values.clone().fold(1.0, f64::max);
+        let least = values.clone().filter(|&ms| ms > 0.0).fold(most, f64::min).max(0.5);
+        // Outages come in clusters, one for each timer that was waited for, and a linear axis would crush the first.
+        let x = if most > least * 10.0 {
+            Scale::logarithmic(least, most, PIXELS)
+        } else {
+            Scale::for_values(values, PIXELS)
+        };
         let name = if sheets.len() == 1 { "outage-cdf".into() } else { format!("outage-cdf-{}", index + 1) };
         let title = format!("Of the clients that a step hit, the share whose outage was within a time{shared}");
         draw(&name, title, "outage (ms)", &x, &curves)

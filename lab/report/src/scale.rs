@@ -49,6 +49,11 @@ impl Scale {
         if most <= least * 25.0 {
             return Self::linear(most * 1.15, 5.0, pixels);
         }
+        Self::logarithmic(least, most, pixels)
+    }
+
+    /// Zero is drawn at its left edge.
+    pub fn logarithmic(least: f64, most: f64, pixels: (f64, f64)) -> Self {
         let low = round_numbers().take_while(|&number| number < least).last().unwrap_or(0.001);
         let high = most * 1.3;
         let every = if high / low > 1000.0 { 3 } else { 1 };
