@@ -54,7 +54,8 @@ fn every_client_of_random_worlds_lands_where_predicted() {
     let check = |seed| {
         let (random, name) = (&mut ChaCha8Rng::seed_from_u64(seed), format!("random-{seed}"));
         if seed % PLAIN_EVERY == 0 {
-            World::up(&sandbox, &name, worlds::plain(random, &name)).check_each_pop(&coverage);
+            let text = std::iter::repeat_with(|| worlds::plain(random, &name)).find(|text| defies_prepending(text));
+            World::up(&sandbox, &name, text.unwrap()).check_each_pop(&coverage);
         } else {
             let text = std::iter::repeat_with(|| worlds::with_policy(random, &name)).find(|text| comes_up(text));
             World::up(&sandbox, &name, text.unwrap()).check_faults(random, &coverage);
@@ -88,6 +89,15 @@ fn predict(plan: &Plan, faults: &[String]) -> Option<Vec<Row>> {
     };
     let rows = PREFIXES.into_iter().map(of).collect::<Option<Vec<_>>>()?.concat();
     rows.iter().all(|row| row.unknown.as_ref().is_none_or(|why| !why.contains("never settle"))).then_some(rows)
+}
+
+/// Whether local preference keeps some client at a PoP that prepends, which few worlds show.
+fn defies_prepending(text: &str) -> bool {
+    let plan = load(&Source::new("random.yaml", text.into())).unwrap();
+    POPS.into_iter().any(|pop| {
+        let scenario = Scenario { prepend: vec![(pop.into(), 3)], ..Scenario::default() };
+        catchment(&plan, &scenario).unwrap().iter().any(|row| row.pop.as_deref() == Some(pop))
+    })
 }
 
 /// `up` waits until every client has had an answer on the first prefix.
