@@ -10,7 +10,7 @@ use ipnet::IpNet;
 
 use super::convergence::{Convergence, Table};
 use super::policy::{Net, Policy, Whim};
-use crate::plan::{Name, NodeId, Role};
+use crate::plan::{Name, NodeId, Role, Speaker};
 
 /// How many rounds of an oscillation are watched.
 const ROUNDS_WATCHED: usize = 32;
@@ -38,6 +38,9 @@ impl fmt::Display for Doubt {
 
 /// Each state once, but for the one that a cold start gives.
 pub(super) fn other_states(policy: &Policy) -> Vec<(Table, Doubt)> {
+    if is_orderly(policy) && policy.model.customised.is_empty() {
+        return Vec::new();
+    }
     let mut network = Convergence::new(policy.clone());
     let mut at_rest = network.settle();
     let mut found = Found { seen: HashSet::from([network.table()]), states: Vec::new() };
@@ -61,6 +64,19 @@ pub(super) fn other_states(policy: &Policy) -> Vec<(Table, Doubt)> {
         found.note(&network, doubt);
     }
     found.states
+}
+
+/// Whether the net is known to have one state, which spares a large world a search for each client's router.
+/// Gao and Rexford showed that it has while transits prefer their customers and nobody leaks, as only prefixes can.
+fn is_orderly(policy: &Policy) -> bool {
+    let model = policy.model;
+    let is_usual = |speaker: &Speaker| {
+        let is_transit = model.transit_of[speaker.node.0].is_some();
+        speaker.communities.is_empty() && (!is_transit || speaker.local_pref == speaker.neighbour_is.usual_local_pref())
+    };
+    matches!(policy.net, Net::Home(_) | Net::Default)
+        && !policy.conditions.sessions_changed
+        && model.sessions.iter().flatten().all(|peering| is_usual(peering.own))
 }
 
 struct Found {
