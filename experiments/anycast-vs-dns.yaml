@@ -6,6 +6,7 @@ name: anycast-vs-dns
 topology: tiny.yaml
 trials: 3
 duration: 5500ms
+tolerance: { p99: 20ms, max: 50ms }   # The trials are long, and the variants differ by seconds.
 
 settings:
   clients:                                  # four, so that each trial meets four ages of the TTL

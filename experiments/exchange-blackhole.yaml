@@ -4,6 +4,7 @@ name: exchange-blackhole
 topology: tiny.yaml
 trials: 3
 duration: 9500ms
+tolerance: { p99: 20ms, max: 50ms }   # The trials are long, and the variants differ by seconds.
 
 settings:
   transits:

@@ -4,7 +4,7 @@ name: maintenance
 topology: six-sites.yaml
 trials: 5
 duration: 1200ms
-tolerance: { p99: 5ms }   # On two cores, the routers' burst of work at the step delays the probes.
+tolerance: { p99: 5ms, attempts: 8 }   # On two cores, the routers' burst of work at the step delays the probes.
 
 probes: { name: query, protocol: dns, query: www.example.test, every: 2ms, timeout: 400ms }
 

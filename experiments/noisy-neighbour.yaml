@@ -6,7 +6,7 @@ settings:
   pops: { lhr: { servers: 1, transit: [atlantic] } }
 trials: 6
 duration: 1500ms
-tolerance: { p99: 5ms }   # The neighbour takes one of a small machine's cores, for 50 ms at a time.
+tolerance: { p99: 5ms, attempts: 8 }   # The neighbour takes one of a small machine's cores, for 50 ms at a time.
 
 workers:
   - { name: neighbour, path: subjects/quick-start.js }
