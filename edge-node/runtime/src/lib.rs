@@ -29,7 +29,9 @@ mod watchdog;
 mod worker;
 
 pub use edge_workers_api::objects::{Interrupt, KeyRange, Rows, SqlValue, Storage};
-pub use edge_workers_api::{Body, BoxError, Caller, Cf, Connecting, Connection, Host, RpcCall, Store, Target, full};
+pub use edge_workers_api::{
+    Body, BoxError, Cached, Caller, Cf, Connecting, Connection, Host, RpcCall, Store, Target, full,
+};
 pub use object::{Identity, Object};
 pub use pool::{Error, Pool, Settings};
 pub use worker::{Call, Worker};

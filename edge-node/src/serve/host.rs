@@ -9,7 +9,7 @@ use edge_ingress::{Body, BoxError};
 use edge_objects::Objects;
 use edge_outbound::Client;
 use edge_placement::Destination;
-use edge_runtime::{Call, Caller, Connecting, Connection, Host, Pool, Settings, Store, Target};
+use edge_runtime::{Cached, Call, Caller, Connecting, Connection, Host, Pool, Settings, Store, Target};
 use edge_storage::Edges;
 use edgelab_bundle::tail::What;
 use edgelab_bundle::{Bundle, Version};
@@ -111,6 +111,11 @@ impl Host for Surroundings {
         request: Request<Body>,
     ) -> LocalBoxFuture<'static, Result<Response<Body>, BoxError>> {
         Box::pin(self.clone().send(from, to, request))
+    }
+
+    fn cached(&self, namespace: String, key: String, cache_ttl: Option<i64>) -> Option<Cached> {
+        let entry = self.stores.as_ref()?.kv.cached(namespace, key, cache_ttl)?;
+        Some(Cached { value: entry.value, metadata: entry.metadata })
     }
 
     fn connect(&self, from: Caller, host: &str, port: u16) -> Connecting {

@@ -16,6 +16,7 @@ use http_body::Body as _;
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 
+use crate::quota::Charged;
 use crate::turn::{self, Turns};
 
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -76,6 +77,15 @@ impl Slot {
 
     async fn chunk(&self) -> Result<Option<Bytes>, JsErrorBox> {
         poll_fn(|cx| self.poll_chunk(cx)).await
+    }
+
+    pub async fn read_into(&self, mut all: Charged) -> Result<Vec<u8>, JsErrorBox> {
+        while let Some(chunk) = self.chunk().await? {
+            all.append(&chunk)?;
+            // A body that is always ready must not keep the thread.
+            tokio::task::coop::consume_budget().await;
+        }
+        Ok(all.release())
     }
 }
 
@@ -173,15 +183,8 @@ fn read_all(
     id: u32,
 ) -> Result<impl Future<Output = Result<Uint8Array, JsErrorBox>> + use<>, JsErrorBox> {
     let slot = slot(state, id)?;
-    let mut all = state.borrow::<Turns>().quota.empty();
-    Ok(async move {
-        while let Some(chunk) = slot.chunk().await? {
-            all.append(&chunk)?;
-            // A body that is always ready must not keep the thread.
-            tokio::task::coop::consume_budget().await;
-        }
-        Ok(Uint8Array::from(all.release()))
-    })
+    let room = state.borrow::<Turns>().quota.empty();
+    Ok(async move { slot.read_into(room).await.map(Uint8Array::from) })
 }
 
 /// Drops a body, which tells its sender to stop.

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use edgelab_bundle::{Bundle, Version, tail};
 use edgelab_topology::plan::Name;
 use futures::future::LocalBoxFuture;
@@ -34,6 +35,11 @@ pub trait Host {
         request: Request<Body>,
     ) -> LocalBoxFuture<'static, Result<Response<Body>, BoxError>>;
 
+    /// A value of KV that this process has and still trusts. Any other read is a subrequest.
+    fn cached(&self, _namespace: String, _key: String, _cache_ttl: Option<i64>) -> Option<Cached> {
+        None
+    }
+
     /// Opens a socket. `host` is a name in lower case, or an address without brackets.
     fn connect(&self, _from: Caller, _host: &str, _port: u16) -> Connecting {
         Box::pin(async { Err("there is no network here".into()) })
@@ -51,6 +57,12 @@ pub trait Host {
 
     /// Hears of console output, exceptions and limits. It may be called during a turn.
     fn tail(&self, worker: &Name, version: Version, what: tail::What);
+}
+
+pub struct Cached {
+    pub value: Bytes,
+    /// In JSON.
+    pub metadata: Option<String>,
 }
 
 /// Who makes a subrequest.

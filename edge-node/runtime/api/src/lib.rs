@@ -21,5 +21,5 @@ mod web;
 pub use body::{Body, BoxError, full};
 pub use exchange::{Answer, ExchangeId, Progress};
 pub use extensions::{extensions, extensions_for_snapshot, lazy_modules};
-pub use host::{Caller, Cf, Connecting, Connection, Host, Store, Target};
+pub use host::{Cached, Caller, Cf, Connecting, Connection, Host, Store, Target};
 pub use io::RpcCall;

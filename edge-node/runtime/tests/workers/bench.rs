@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use bytes::Bytes;
-use edge_runtime::{Body, BoxError, Call, Caller, Host, Pool, Settings, Target, Worker, full};
+use edge_runtime::{Body, BoxError, Cached, Call, Caller, Host, Pool, Settings, Target, Worker, full};
 use edgelab_bundle::tail::What;
 use edgelab_bundle::{Bundle, Version};
 use edgelab_topology::plan::Name;
@@ -40,6 +40,11 @@ impl Host for Log {
             let head = format!("origin got {} {} ", request.method(), request.uri());
             Ok(Response::new(full([head.as_bytes(), &request.collect().await?.to_bytes()].concat())))
         })
+    }
+
+    /// Has the key `hot` alone.
+    fn cached(&self, namespace: String, key: String, _: Option<i64>) -> Option<Cached> {
+        (key == "hot").then(|| Cached { value: format!("{namespace:?}").into(), metadata: Some("[1]".into()) })
     }
 
     fn tail(&self, _: &Name, _: Version, what: What) {

@@ -6,3 +6,4 @@ mod pool;
 mod requests;
 mod sandbox;
 mod scripts;
+mod stores;

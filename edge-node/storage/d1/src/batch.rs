@@ -12,6 +12,8 @@ use crate::{Bookmark, Site};
 pub(crate) const LONGEST_RUN: Duration = Duration::from_secs(30);
 const LARGEST_RESULTS: usize = 64 << 20;
 
+pub(crate) type Outcomes = Result<Vec<Outcome>, Failed>;
+
 pub(crate) struct Failed {
     pub error: Error,
     pub query: Option<usize>,
@@ -39,8 +41,9 @@ pub(crate) fn run(
     access: Access,
     site: &Site,
     queries: Vec<Query>,
-) -> Result<Vec<Outcome>, Failed> {
-    let deadline = Instant::now() + LONGEST_RUN;
+    longest: Duration,
+) -> Outcomes {
+    let deadline = Instant::now() + longest;
     let last = queries.len().checked_sub(1);
     let outcomes = database.atomically(|| {
         let (mut outcomes, mut bytes) = (Vec::new(), 0);
@@ -73,7 +76,7 @@ pub(crate) fn run(
     })
 }
 
-pub(crate) fn reply(bookmark: Bookmark, outcome: Result<Vec<Outcome>, Failed>) -> Vec<u8> {
+pub(crate) fn reply(bookmark: Bookmark, outcome: Outcomes) -> Vec<u8> {
     let reply = match outcome {
         Ok(results) => Reply { bookmark, failure: None, results },
         Err(failed) => {

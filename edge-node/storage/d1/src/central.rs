@@ -152,7 +152,7 @@ impl Primary {
     }
 
     fn run(&mut self, queries: Vec<Query>) -> Result<Vec<Outcome>, Failed> {
-        let outcomes = batch::run(&self.database, Access::Write, &self.site, queries);
+        let outcomes = batch::run(&self.database, Access::Write, &self.site, queries, batch::LONGEST_RUN);
         let Some(delta) = self.database.peek_delta() else { return outcomes };
         let position = Position { at: self.position().at.next(), ..self.position() };
         let kept = outcomes.and_then(|outcomes| {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use edge_calls::{Body, refuse};
 use http::{Response, StatusCode};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, MutexGuard};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
@@ -37,6 +37,11 @@ impl From<edge_calls::Unread> for Refusal {
 impl<T: Send + 'static> Queue<T> {
     pub fn new(served: T) -> Self {
         Self(Arc::new(Mutex::new(served)))
+    }
+
+    /// The turn, here and now, if nobody has it or waits for it.
+    pub fn if_idle(&self) -> Option<MutexGuard<'_, T>> {
+        self.0.try_lock().ok()
     }
 
     pub async fn run<R: Send + 'static>(

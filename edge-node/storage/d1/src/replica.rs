@@ -1,17 +1,18 @@
 //! A PoP's copies of the databases. They are in memory alone: after a restart the primary sends them again.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use edge_calls::{Answer, Body, LocalBoxFuture, Name, collect, empty, full, json};
-use edge_sql::{Access, Database, Delta, Limits};
+use edge_sql::{Access, Database, Delta, Error, Limits};
 use futures::FutureExt;
 use http::{HeaderMap, Request, Response, StatusCode};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
+use crate::batch::{Failed, LONGEST_RUN, Outcomes};
 use crate::feed::STEP;
 use crate::history::{Position, Step};
 use crate::queue::{Queue, Refusal};
@@ -24,6 +25,11 @@ pub(crate) const BOOKMARK: &str = "d1-bookmark";
 const QUERY_PATIENCE: Duration = Duration::from_millis(50);
 /// How long a push waits for one that it has overtaken. After that, the primary asks where the copy is.
 const PUSH_PATIENCE: Duration = Duration::from_millis(300);
+/// Most reads take less time than waking a thread does, so a short batch is first tried for this long on the spot.
+const QUICK: Duration = Duration::from_millis(2);
+const SHORT_BATCH: usize = 4 << 10;
+/// A try that runs out of time has held up every database. Its own gets no other for this many times as long.
+const PENALTY: u32 = 100;
 
 #[derive(Clone)]
 pub struct Replica(Rc<Copies>);
@@ -37,6 +43,7 @@ struct Copies {
 struct Entry {
     copy: Queue<Copy>,
     position: watch::Receiver<Position>,
+    next_try: Cell<Instant>,
 }
 
 struct Copy {
@@ -82,7 +89,7 @@ impl Copies {
     fn add(&self, name: String) -> edge_sql::Result<Rc<Entry>> {
         let (sender, position) = watch::channel(Position::default());
         let copy = Copy { database: Database::new(Limits::default())?, position: sender, site: self.site.clone() };
-        let entry = Rc::new(Entry { copy: Queue::new(copy), position });
+        let entry = Rc::new(Entry { copy: Queue::new(copy), position, next_try: Instant::now().into() });
         self.by_name.borrow_mut().insert(name, entry.clone());
         Ok(entry)
     }
@@ -98,7 +105,25 @@ impl Entry {
         let bookmark = bookmark.ok_or_else(|| decline("the query has no bookmark"))?;
         let queries = collect(body, LARGEST_BATCH).await?;
         self.wait(QUERY_PATIENCE, |position| position.at >= bookmark).await;
-        self.copy.run(move |copy| copy.query(bookmark, &queries)).await.map(full)
+        let reply = match self.try_on_the_spot(bookmark, &queries)? {
+            Some(reply) => reply,
+            None => self.copy.run(move |copy| Ok(copy.reply(copy.read(bookmark, &queries, LONGEST_RUN)?))).await?,
+        };
+        Ok(full(reply))
+    }
+
+    fn try_on_the_spot(&self, bookmark: Bookmark, queries: &[u8]) -> Result<Option<Vec<u8>>, Refusal> {
+        let start = Instant::now();
+        let may_try = queries.len() <= SHORT_BATCH && start >= self.next_try.get();
+        let Some(copy) = self.copy.if_idle().filter(|_| may_try) else { return Ok(None) };
+        let reply = copy.read(bookmark, queries, QUICK).map(|outcome| match outcome {
+            Err(Failed { error: Error::Interrupted, .. }) => None,
+            outcome => Some(copy.reply(outcome)),
+        });
+        if start.elapsed() >= QUICK {
+            self.next_try.set(Instant::now() + start.elapsed() * PENALTY);
+        }
+        reply
     }
 
     async fn follow(&self, headers: &HeaderMap, body: Body) -> Result<Body, Refusal> {
@@ -114,7 +139,7 @@ impl Entry {
 }
 
 impl Copy {
-    fn query(&self, bookmark: Bookmark, queries: &[u8]) -> Result<Vec<u8>, Refusal> {
+    fn read(&self, bookmark: Bookmark, queries: &[u8], longest: Duration) -> Result<Outcomes, Refusal> {
         let position = *self.position.borrow();
         if position == Position::default() {
             return Err(decline("it has no copy yet"));
@@ -122,11 +147,15 @@ impl Copy {
         if position.at < bookmark {
             return Err(decline("it is behind the session's bookmark"));
         }
-        match batch::run(&self.database, Access::Read, &self.site, batch::parse(queries)?) {
+        match batch::run(&self.database, Access::Read, &self.site, batch::parse(queries)?, longest) {
             // Even "no such table" may be untrue by now, and may have hidden that the batch writes.
             Err(failed) if !failed.is_exhaustion() => Err(decline(failed.error)),
-            outcome => Ok(batch::reply(position.at, outcome)),
+            outcome => Ok(outcome),
         }
+    }
+
+    fn reply(&self, outcome: Outcomes) -> Vec<u8> {
+        batch::reply(self.position.borrow().at, outcome)
     }
 
     fn follow(&mut self, step: Step, delta: &Delta) -> Result<(), Refusal> {

@@ -173,6 +173,18 @@ fn a_batch_that_fails_or_outgrows_the_limit_leaves_nothing() {
 }
 
 #[test]
+fn a_read_too_long_for_the_replicas_own_thread_is_still_the_replicas() {
+    locally(async {
+        let world = World::new().await;
+        let long = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 1000000) SELECT max(i) FROM n";
+        for _ in 0..2 {
+            let reply = world.ask(0, ANY, &[long]).await.unwrap();
+            assert_eq!((first(&reply), &reply["results"][0]["meta"]["served_by"]), (1_000_000, &json!("lhr")));
+        }
+    });
+}
+
+#[test]
 fn numbers_cross_unchanged() {
     locally(async {
         let (world, mut random) = (World::new().await, ChaCha8Rng::seed_from_u64(0));

@@ -1,5 +1,7 @@
 //! What a server remembers of KV, misses too. Age evicts nothing, since an old copy serves when the core is silent.
 
+use std::time::Duration;
+
 use lru::LruCache;
 use tokio::time::Instant;
 
@@ -20,6 +22,12 @@ pub struct Known {
     pub revision: Revision,
     /// When the core was asked. `None` once a write of ours has left it in doubt.
     pub asked: Option<Instant>,
+}
+
+impl Known {
+    pub fn is_fresh(&self, now: Instant, cache_time: Duration) -> bool {
+        self.asked.is_some_and(|asked| now - asked < cache_time)
+    }
 }
 
 pub struct Cache {

@@ -65,6 +65,14 @@ impl Edge {
         }))
     }
 
+    /// The entry that a read would get as a hit, with none of the cost of a request.
+    pub fn cached(&self, namespace: String, key: String, cache_ttl: Option<i64>) -> Option<Entry> {
+        let (cache_time, mut cache) = (self.0.cache_time(cache_ttl).ok()?, self.0.cache.borrow_mut());
+        let known =
+            cache.get(&Address { namespace, key }).filter(|known| known.is_fresh(Instant::now(), cache_time))?;
+        known.entry.clone().filter(|entry| entry.is_live(now()))
+    }
+
     pub async fn handle(&self, namespace: &str, request: Request<Body>) -> Response<Body> {
         self.0.serve(namespace, request).await.unwrap_or_else(Response::from)
     }
@@ -125,7 +133,7 @@ impl Inner {
         }
         keys.iter().try_for_each(|key| check_key(key))?;
         let (cache_time, start) = (self.cache_time(cache_ttl)?, Instant::now());
-        let is_fresh = |known: &Known| known.asked.is_some_and(|asked| start - asked < cache_time);
+        let is_fresh = |known: &Known| known.is_fresh(start, cache_time);
         let wanted: Vec<(Address, Option<Known>)> = (keys.into_iter())
             .map(|key| {
                 let address = Address { namespace: namespace.to_owned(), key };

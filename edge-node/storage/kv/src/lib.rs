@@ -14,4 +14,4 @@ mod tests;
 
 pub use central::Central;
 pub use edge::Edge;
-pub use protocol::{About, Listed, MAX_VALUE, Operation, Page, Pair, Put};
+pub use protocol::{About, Entry, Listed, MAX_VALUE, Operation, Page, Pair, Put};

@@ -76,6 +76,20 @@ async fn the_writer_sees_its_write_at_once_and_others_keep_their_miss() {
 }
 
 #[tokio::test]
+async fn only_what_would_be_a_hit_is_given_without_a_request() {
+    for (cache_time, is_fresh) in [(None, true), (Some(Duration::ZERO), false)] {
+        in_world(cache_time, async |world| {
+            put(&world.near, "k", "vvv").await;
+            let cached = |edge: &Edge, namespace: &str, ttl| edge.cached(namespace.into(), "k".into(), ttl);
+            assert_eq!(cached(&world.near, "shop", None), entry(3, None).filter(|_| is_fresh));
+            assert_eq!(cached(&world.near, "shop", Some(1)), None);
+            assert_eq!([cached(&world.near, "other", None), cached(&world.far, "shop", None)], [None, None]);
+        })
+        .await;
+    }
+}
+
+#[tokio::test]
 async fn a_slow_read_does_not_undo_a_write() {
     in_world(None, async |world| {
         let (has_read, may_answer) = (Rc::new(Notify::new()), Rc::new(Notify::new()));

@@ -1,12 +1,13 @@
 //! A database in memory, and the running of a Worker's statements on it.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::limits::Limit;
-use rusqlite::{Batch, Connection};
+use rusqlite::{Batch, Connection, Statement};
 
 use crate::guard::{self, Guard, SWITCHES};
 use crate::pages::Pages;
@@ -15,6 +16,9 @@ use crate::{Delta, Error, Interrupt, PAGE_SIZE, Result, Rows, Value, allowance, 
 /// What a query may allocate, besides twice the size of the database for its journal and its sorting.
 const WORKING_MEMORY: u64 = 64 << 20;
 const LARGEST_SCHEMA: usize = 16 << 20;
+/// How many reads are kept compiled, and the longest text of one.
+const VETTED: usize = 12;
+const LONGEST_VETTED: usize = 4 << 10;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
@@ -42,6 +46,9 @@ pub struct Database {
     guard: Arc<Mutex<Guard>>,
     time: Cell<Duration>,
     interrupt: RefCell<Option<Interrupt>>,
+    /// The reads that have passed every check since the schema could last change, with their longest values. Only
+    /// these may come from the connection's cache, which also holds our own statements and does not ask the guard.
+    vetted: RefCell<HashMap<String, i32>>,
 }
 
 impl Database {
@@ -58,7 +65,8 @@ impl Database {
         // The cache is small because a miss costs only a copy.
         connection.execute_batch("PRAGMA journal_mode = MEMORY; PRAGMA temp_store = MEMORY; PRAGMA cache_size = 64")?;
         let guard = Guard::post(&mut connection)?;
-        let database = Self { connection, pages, guard, time: Cell::new(limits.time), interrupt: RefCell::default() };
+        let (interrupt, vetted) = Default::default();
+        let database = Self { connection, pages, guard, time: Cell::new(limits.time), interrupt, vetted };
         database.set_limits(limits)?;
         Ok(database)
     }
@@ -68,6 +76,12 @@ impl Database {
         self.time.set(limits.time);
         let pages = (limits.size / PAGE_SIZE as u64).clamp(1, i32::MAX as u64);
         Ok(self.connection.pragma_update(None, "max_page_count", pages as u32)?)
+    }
+
+    /// For a database that has no other live copy, and is never reverted. SQLite then stops counting its commits in
+    /// the first page, which halves the delta of a small write.
+    pub fn set_sole(&self) -> Result<()> {
+        Ok(self.connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?)
     }
 
     /// A Worker's statements also end when this says so, before their deadline.
@@ -114,6 +128,12 @@ impl Database {
         if allowance::is_spent() {
             return Err(Error::Interrupted);
         }
+        if access == Access::Write {
+            self.vetted.borrow_mut().clear();
+        }
+        if let Some(&longest) = self.vetted.borrow().get(sql) {
+            return self.gather(&mut *self.connection.prepare_cached(sql)?, longest, params);
+        }
         self.guard().defines = false;
         let mut compiled = Batch::new(&self.connection, sql);
         let mut statement = compiled.next()?.ok_or(Error::Empty)?;
@@ -130,12 +150,23 @@ impl Database {
         if defines && allowance::schema_bytes(&self.connection) > LARGEST_SCHEMA {
             return Err(Error::Sql("the schema is too large: SQLITE_TOOBIG".into()));
         }
+        let longest = stride::longest_value(&self.connection, &statement, sql)?;
+        if access == Access::Read && sql.len() <= LONGEST_VETTED {
+            let mut vetted = self.vetted.borrow_mut();
+            if vetted.len() == VETTED {
+                vetted.clear();
+            }
+            vetted.insert(sql.to_owned(), longest);
+        }
+        self.gather(&mut statement, longest, params)
+    }
+
+    fn gather(&self, statement: &mut Statement, longest: i32, params: Option<&[Value]>) -> Result<Rows> {
         if statement.parameter_count() != params.map_or(0, <[Value]>::len) {
             return Err(if params.is_some() { Error::Bindings } else { Error::EarlyBindings });
         }
-        let longest = stride::longest_value(&self.connection, &statement, sql)?;
         let usual = self.connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, longest)?;
-        let rows = Rows::gather(&self.connection, &mut statement, params.unwrap_or_default());
+        let rows = Rows::gather(&self.connection, statement, params.unwrap_or_default());
         self.connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, usual)?;
         rows
     }
@@ -197,6 +228,7 @@ impl Database {
         if !self.connection.is_autocommit() {
             self.execute("ROLLBACK")?;
         }
+        self.vetted.borrow_mut().clear();
         change(&mut self.pages())?;
         self.connection.release_memory()?;
         // A read makes SQLite notice a new schema now, and not at the cost of a Worker's next query.

@@ -38,7 +38,7 @@ impl Rows {
             rows.push(cells.map(owned).collect());
         }
         drop(cursor);
-        let scanned = match statement.get_status(StatementStatus::FullscanStep) {
+        let scanned = match statement.reset_status(StatementStatus::FullscanStep) {
             0 => 0,
             steps => steps as u64 + 1,
         };

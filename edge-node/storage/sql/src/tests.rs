@@ -229,3 +229,50 @@ fn a_durable_file_of_a_newer_format_is_refused() {
     assert!(matches!(open_durable(&path, 1), Err(Error::Newer { found: 2, known: 1, .. })));
     open_durable(&path, 2).unwrap();
 }
+
+#[test]
+fn a_read_that_is_kept_compiled_is_counted_afresh_and_follows_the_schema() {
+    let (original, copy) = (database(), database());
+    let change = |sql: &str| {
+        original.run(sql, &[]).unwrap();
+        copy.apply(&original.take_delta().unwrap()).unwrap();
+    };
+    let read =
+        |sql, params: &[Value]| copy.run_until(Instant::now() + Duration::from_secs(60), Access::Read, sql, params);
+    change("CREATE TABLE t (a); INSERT INTO t VALUES (1), (2), (3)");
+    for a in 1..=3 {
+        let rows = read("SELECT * FROM t WHERE a = ?", &[a.into()]).unwrap();
+        assert_eq!((rows.rows, rows.rows_read), (vec![vec![a.into()]], 3));
+    }
+    assert_eq!(read("SELECT * FROM t WHERE a = ?", &[]), Err(Error::Bindings));
+    for added in ["b", "c"] {
+        change(&format!("ALTER TABLE t ADD {added}"));
+        for _ in 0..3 {
+            assert_eq!(read("SELECT * FROM t WHERE a = ?", &[1.into()]).unwrap().columns.last().unwrap(), added);
+        }
+    }
+
+    // The same text is in the connection's cache, as one of ours.
+    copy.atomically(|| Ok::<_, Error>(())).unwrap();
+    assert_eq!([read("BEGIN", &[]), read("BEGIN", &[])], [Err(Error::Transaction), Err(Error::Transaction)]);
+}
+
+#[test]
+fn a_small_write_to_a_sole_database_is_one_page_and_its_deltas_load() {
+    for seed in 0..10 {
+        let (random, sole, mut merged) = (&mut ChaCha8Rng::seed_from_u64(seed), database(), Delta::default());
+        sole.set_sole().unwrap();
+        sole.run("CREATE TABLE counter (n); INSERT INTO counter VALUES (0)", &[]).unwrap();
+        for _ in 0..30 {
+            sole.run(&any_statement(random), &[]).ok();
+            sole.take_delta().into_iter().for_each(|delta| merged.merge(delta));
+            sole.run("UPDATE counter SET n = n + 1", &[]).unwrap();
+            let delta = sole.take_delta().unwrap();
+            assert_eq!(delta.pages().count(), 1, "seed {seed}");
+            merged.merge(delta);
+            let loaded = Database::from_delta(&merged, Limits::default()).unwrap();
+            assert!(contents(&loaded) == contents(&sole), "seed {seed}");
+            assert_eq!(value(&loaded, "PRAGMA quick_check"), Value::Text("ok".into()), "seed {seed}");
+        }
+    }
+}

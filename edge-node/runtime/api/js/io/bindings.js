@@ -50,8 +50,8 @@ function fetcher(target) {
 export function bindingFor(name, binding) {
   const { kind } = binding;
   if (kind === "service") return fetcher({ service: { worker: binding.worker, entrypoint: binding.entrypoint } });
-  if (kind === "kv") return kv().kvNamespace({ store: { kv: { namespace: binding.namespace } } });
-  if (kind === "d1") return d1().d1Database({ store: { d1: { database: binding.database } } });
+  if (kind === "kv") return kv().kvNamespace(binding.namespace);
+  if (kind === "d1") return d1().d1Database(binding.database);
   if (kind === "r2") return r2().r2Bucket({ store: { r2: { bucket: binding.bucket } } });
   if (kind === "hyperdrive") return hyperdrive().hyperdrive(binding);
   if (kind === "durable-object") return objects().objectNamespace(binding);

@@ -5,9 +5,15 @@ declare module "ext:core/ops" {
     | "network"
     | { service: { worker: string; entrypoint: string | null } }
     | { cache: { name: string | undefined } }
-    | { store: { kv: { namespace: string } } | { d1: { database: string } } | { r2: { bucket: string } } }
+    | { store: { kv: { namespace: string } } | { r2: { bucket: string } } }
     | { object: { worker: string; class: string; id: string; name?: string; hint?: string } };
 
+  export function op_d1_send(database: string, path: string, batch: string): Promise<[isReply: boolean, text: string]>;
+  export function op_kv_cached(
+    namespace: string,
+    key: string,
+    cacheTtl: number | undefined,
+  ): [value: Uint8Array<ArrayBuffer>, metadata: string | null] | null;
   export function op_subrequest(
     target: Target,
     method: string,

@@ -48,12 +48,9 @@ export class DurableObjectId {
 /** @type {(hex: string, name?: string) => DurableObjectId} */
 export const idOf = (hex, name) => new DurableObjectId(GENUINE, hex, name);
 
-/** @type {(bytes: Uint8Array) => string} */
-const toHex = (bytes) => Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
-
 /** @type {(namespace: string, text: string, bytes: number) => string} */
 const digest = (namespace, text, bytes) =>
-  toHex(op_hmac("SHA-256", core.encode(namespace), core.encode(text)).subarray(0, bytes));
+  op_hmac("SHA-256", core.encode(namespace), core.encode(text)).toHex().slice(0, 2 * bytes);
 
 /** @type {(namespace: string, base: string) => string} */
 const tagged = (namespace, base) => base + digest(namespace, `tag ${base}`, TAG);
@@ -70,7 +67,7 @@ export function idFromName(namespace, name) {
 export function uniqueId(namespace) {
   const base = new Uint8Array(BASE);
   op_random(base);
-  return idOf(tagged(namespace, toHex(base)));
+  return idOf(tagged(namespace, base.toHex()));
 }
 
 /**

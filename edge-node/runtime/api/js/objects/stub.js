@@ -1,7 +1,7 @@
 // What a caller holds of an object. Each fetch and each RPC call is one subrequest.
 
 import { core } from "ext:core/mod.js";
-import { op_body_read_all, op_random } from "ext:core/ops";
+import { op_body_read_soonest, op_random } from "ext:core/ops";
 import { fetchFrom } from "ext:io/fetch.js";
 import { channelLink, ENTRYPOINT, Session } from "ext:io/rpc/session.js";
 import { property } from "ext:io/rpc/stub.js";
@@ -22,7 +22,7 @@ const FAILED = "cf-object-failed";
 async function throwIfFailed({ lines, body }) {
   const properties = headersFromLines(lines).get(FAILED);
   if (properties === null) return;
-  const error = new Error(body ? core.decode(await op_body_read_all(body)) : "");
+  const error = new Error(body ? core.decode(await op_body_read_soonest(body)) : "");
   throw Object.assign(error, Object.fromEntries(properties.split(" ").map((name) => [name, true])));
 }
 
@@ -81,7 +81,7 @@ function call(line, target, path, args) {
   async function dial(first) {
     const { channel, body } = await line.send("rpc", target, "POST", "https://rpc.invalid/", "", first, null);
     if (!channel) {
-      session.hear(await op_body_read_all(body));
+      session.hear(await op_body_read_soonest(body));
       return session.end();
     }
     link = channelLink(channel);

@@ -1,10 +1,8 @@
 // D1. Every call is one batch, in the JSON that the edge-d1 crate describes.
 
-import { subrequest } from "ext:io/subrequest.js";
-import { textIn } from "ext:stores/operation.js";
+import { op_d1_send } from "ext:core/ops";
 
 /**
- * @typedef {import("ext:core/ops").Target} Target
  * @typedef {null | number | string | number[]} Cell
  * @typedef {{ sql: string, params: Cell[] }} Query
  * @typedef {{ columns: string[], rows: Cell[][], meta: { duration: number } }} Outcome
@@ -23,15 +21,14 @@ function failure(code, message) {
 }
 
 /**
- * @param {Target} target
+ * @param {string} database
  * @param {string} path
  * @param {Query[]} queries
  * @returns {Promise<Reply>}
  */
-async function post(target, path, queries) {
-  const answer = await subrequest(target, "POST", `http://d1${path}`, "", JSON.stringify(queries), null);
-  const text = await textIn(answer);
-  if (answer.status !== 200) throw failure("D1_ERROR", text);
+async function post(database, path, queries) {
+  const [isReply, text] = await op_d1_send(database, path, JSON.stringify(queries));
+  if (!isReply) throw failure("D1_ERROR", text);
   return JSON.parse(text);
 }
 
@@ -95,10 +92,6 @@ class D1PreparedStatement {
     this.params = params;
   }
 
-  async #outcome() {
-    return (await outcomesOf(this.#send, [this]))[0];
-  }
-
   /** @param {unknown[]} values */
   bind(...values) {
     return new D1PreparedStatement(this.#send, this.statement, values.map(cellOf));
@@ -106,7 +99,7 @@ class D1PreparedStatement {
 
   /** @param {string} [column] */
   async first(column) {
-    const { columns, rows } = await this.#outcome();
+    const [{ columns, rows }] = await outcomesOf(this.#send, [this]);
     if (rows.length === 0) return null;
     const record = recordOf(columns, rows[0]);
     if (column === undefined) return record;
@@ -115,16 +108,16 @@ class D1PreparedStatement {
   }
 
   async all() {
-    return resultOf(await this.#outcome());
+    return resultOf((await outcomesOf(this.#send, [this]))[0]);
   }
 
   async run() {
-    return resultOf(await this.#outcome());
+    return this.all();
   }
 
   /** @param {{ columnNames?: boolean }} [options] */
   async raw(options) {
-    const { columns, rows } = await this.#outcome();
+    const [{ columns, rows }] = await outcomesOf(this.#send, [this]);
     return options?.columnNames ? [columns, ...rows] : rows;
   }
 }
@@ -135,14 +128,14 @@ class D1DatabaseSession {
   #position;
 
   /**
-   * @param {Target} target
+   * @param {string} database
    * @param {string} position
    */
-  constructor(target, position) {
+  constructor(database, position) {
     this.#position = position;
     /** @type {Send} */
     const send = async (queries) => {
-      const reply = await post(target, `/session?${encodeURIComponent(this.#position)}`, queries);
+      const reply = await post(database, `/session?${encodeURIComponent(this.#position)}`, queries);
       // Replies to queries that were sent together can come in any order.
       if (reply.bookmark > (this.getBookmark() ?? "")) this.#position = reply.bookmark;
       return reply;
@@ -166,13 +159,13 @@ class D1DatabaseSession {
 }
 
 class D1Database {
-  #target;
+  #database;
   /** @type {Send} */
-  #send = (queries) => post(this.#target, "/", queries);
+  #send = (queries) => post(this.#database, "/", queries);
 
-  /** @param {Target} target */
-  constructor(target) {
-    this.#target = target;
+  /** @param {string} database */
+  constructor(database) {
+    this.#database = database;
   }
 
   /** @param {string} sql */
@@ -201,7 +194,7 @@ class D1Database {
 
   /** @param {string | null} [constraintOrBookmark] */
   withSession(constraintOrBookmark) {
-    return new D1DatabaseSession(this.#target, constraintOrBookmark?.trim() || "first-unconstrained");
+    return new D1DatabaseSession(this.#database, constraintOrBookmark?.trim() || "first-unconstrained");
   }
 
   async dump() {
@@ -209,7 +202,7 @@ class D1Database {
   }
 }
 
-/** @param {Target} target */
-export function d1Database(target) {
-  return new D1Database(target);
+/** @param {string} database */
+export function d1Database(database) {
+  return new D1Database(database);
 }

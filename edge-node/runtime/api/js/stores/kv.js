@@ -1,16 +1,16 @@
 // A KV namespace. The edge-kv crate holds its cache and its limits.
 
+import { op_kv_cached } from "ext:core/ops";
 import { decode, bytesIn, headerIn, integerOf, send, textIn, textOf } from "ext:stores/operation.js";
 import { isBytes } from "ext:web/bytes.js";
 import { Remote } from "ext:web/source.js";
 import { Content, outgoing } from "ext:workers/body.js";
 import { isInstance, loaded, streams } from "ext:workers/lazy.js";
 
-/** @import { Target } from "ext:core/ops" */
 /** @typedef {string | { type?: string, cacheTtl?: number } | null} ReadOptions */
 /** @typedef {{ size: number, metadata: string | null } | null} About */
 
-const TYPES = ["text", "json", "arrayBuffer", "stream"];
+const WHOLE_TYPES = ["text", "json", "arrayBuffer"];
 const NEWLINE = 10;
 
 /** @param {unknown} key */
@@ -36,12 +36,26 @@ function bodyOf(value) {
   throw new TypeError("KV put() accepts only strings, ArrayBuffers, ArrayBufferViews, and ReadableStreams as values.");
 }
 
-class KvNamespace {
-  #target;
+/**
+ * @param {Uint8Array} bytes
+ * @param {string} type
+ */
+function valueOf(bytes, type) {
+  if (type === "arrayBuffer") return bytes.buffer;
+  return type === "json" ? JSON.parse(decode(bytes)) : decode(bytes);
+}
 
-  /** @param {Target} target */
-  constructor(target) {
-    this.#target = target;
+/** @param {string | null} json */
+function metadataOf(json) {
+  return json === null ? null : JSON.parse(json);
+}
+
+class KvNamespace {
+  #namespace;
+
+  /** @param {string} namespace */
+  constructor(namespace) {
+    this.#namespace = namespace;
   }
 
   /**
@@ -50,7 +64,7 @@ class KvNamespace {
    * @param {import("ext:workers/body.js").Outgoing} [value]
    */
   async #call(method, operation, value) {
-    const answer = await send(this.#target, operation, value);
+    const answer = await send({ store: { kv: { namespace: this.#namespace } } }, operation, value);
     if (answer.status !== 200) throw new Error(`KV ${method} failed: ${answer.status} ${await textIn(answer)}`);
     return answer;
   }
@@ -61,21 +75,23 @@ class KvNamespace {
    */
   async #read(key, options) {
     const { type, cacheTtl } = readOptions(options);
-    const answer = await this.#call("GET", { do: "get", key: keyOf(key), cacheTtl });
+    const name = keyOf(key);
+    const cached = WHOLE_TYPES.includes(type) && op_kv_cached(this.#namespace, name, cacheTtl);
+    if (cached) return { value: valueOf(cached[0], type), metadata: metadataOf(cached[1]), cacheStatus: "HIT" };
+
+    const answer = await this.#call("GET", { do: "get", key: name, cacheTtl });
     /** @type {About} */
     const about = JSON.parse(headerIn(answer, "answer"));
     const cacheStatus = headerIn(answer, "cache-status");
     if (!about) return { value: null, metadata: null, cacheStatus };
-    if (!TYPES.includes(type)) {
-      throw new TypeError('Unknown response type. Possible types are "text", "arrayBuffer", "json", and "stream".');
-    }
-    const metadata = JSON.parse(about.metadata ?? "null");
+    const metadata = metadataOf(about.metadata);
     if (type === "stream") {
       return { value: streams().streamOf(answer.body ? new Remote(answer.body) : ""), metadata, cacheStatus };
     }
-    const bytes = await bytesIn(answer);
-    if (type === "arrayBuffer") return { value: bytes.buffer, metadata, cacheStatus };
-    return { value: type === "json" ? JSON.parse(decode(bytes)) : decode(bytes), metadata, cacheStatus };
+    if (!WHOLE_TYPES.includes(type)) {
+      throw new TypeError('Unknown response type. Possible types are "text", "arrayBuffer", "json", and "stream".');
+    }
+    return { value: valueOf(await bytesIn(answer), type), metadata, cacheStatus };
   }
 
   /**
@@ -102,7 +118,7 @@ class KvNamespace {
         const reason = "At least one of the requested keys corresponds to a non-json value";
         throw new Error(`KV GET_BULK failed: 400 ${reason}`, { cause });
       }
-      return withMetadata ? { value, metadata: JSON.parse(about.metadata ?? "null") } : value;
+      return withMetadata ? { value, metadata: metadataOf(about.metadata) } : value;
     });
     return new Map(keys.map((key, i) => [key, values[i]]));
   }
@@ -163,7 +179,7 @@ class KvNamespace {
   }
 }
 
-/** @param {Target} target */
-export function kvNamespace(target) {
-  return new KvNamespace(target);
+/** @param {string} namespace */
+export function kvNamespace(namespace) {
+  return new KvNamespace(namespace);
 }

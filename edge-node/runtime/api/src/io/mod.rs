@@ -2,6 +2,7 @@
 
 mod channel;
 mod socket;
+mod stores;
 mod subrequest;
 
 pub(crate) use channel::upgraded;
@@ -22,6 +23,8 @@ deno_core::extension!(
         socket::op_socket_read,
         socket::op_socket_start_tls,
         socket::op_socket_write,
+        stores::op_d1_send,
+        stores::op_kv_cached,
         subrequest::op_rpc_accept,
         subrequest::op_rpc_open,
         subrequest::op_subrequest,

@@ -47,7 +47,7 @@ impl Default for Subrequests {
 }
 
 /// Counts a subrequest, which is sent when the result is first polled.
-fn send(
+pub(super) fn send(
     state: &mut OpState,
     target: Target,
     request: Request<Body>,

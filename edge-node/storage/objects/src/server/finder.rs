@@ -153,7 +153,10 @@ impl Finder {
             let body = timeout(PATIENCE, self.lease.send(pack(&message, &[]))).await;
             let (ruling, pages) = unpack::<Ruling>(body.map_err(|_| "the core did not answer")??).await?;
             let limits = Limits { size: ruling.limit, ..Limits::default() };
-            let load = || Database::from_delta(&Delta::from_bytes(&pages)?, limits);
+            let load = || {
+                let database = Database::from_delta(&Delta::from_bytes(&pages)?, limits)?;
+                database.set_sole().map(|()| database)
+            };
             let granted = match ruling.verdict {
                 Verdict::Granted(grant) => Some((grant, load().map_err(|error| error.to_string())?)),
                 _ => None,
