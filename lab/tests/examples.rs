@@ -66,6 +66,7 @@ probes:
       url: 'https://counter.edge.test/', method: put, body: '=1', labels: x-saw, figures: x-count }
   - { name: late, from: paris, protocol: h1, every: 1s, timeout: 10s, url: 'https://late.edge.test/', labels: status }
 steps: { at: 199ms, deploy: { path: subjects/versioned.js, name: late } }
+awake: true
 baseline: { node_processes: 2 }
 expect:
   - { probe: put, failed_at_most: 0, label_at_end: { x-saw: me PUT =1 } }
@@ -91,6 +92,8 @@ fn an_experiment_deploys_for_each_trial_and_repeats_from_its_folder() {
     }
 
     let drawn = |folder: &str| fs::read_to_string(sandbox.path().join(folder).join("report.html")).unwrap();
+    let can_poll = fs::read_to_string("/sys/devices/system/cpu/cpuidle/current_driver").is_ok_and(|it| it != "none\n");
+    assert_eq!(drawn("first").contains("kept awake"), can_poll && fs::exists("/dev/cpu_dma_latency").unwrap());
     sandbox.ok(&["report", "first", "--out", "again"]);
     assert!(drawn("first").contains("x-saw: me PUT =1") && drawn("first") == drawn("again"));
 }

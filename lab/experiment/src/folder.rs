@@ -30,6 +30,9 @@ pub struct Manifest {
     pub kernel: String,
     pub cpu: String,
     pub cores: usize,
+    /// Whether they were kept from sleeping.
+    #[serde(default)]
+    pub awake: bool,
     pub tolerance_p99_ms: f64,
     pub tolerance_max_ms: f64,
     /// The copies, as paths in the folder: the experiment, its topologies, and any Workers.
@@ -58,6 +61,7 @@ impl Manifest {
             kernel: fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default().trim().into(),
             cpu: model.map_or(std::env::consts::ARCH, |(_, model)| model).into(),
             cores: std::thread::available_parallelism().map_or(1, usize::from),
+            awake: false,
             tolerance_p99_ms: millis(experiment.tolerance.p99),
             tolerance_max_ms: millis(experiment.tolerance.max),
             inputs,

@@ -4,6 +4,7 @@
 //! [`Summary`] and [`folder`] turn those into figures and files. Only the runner touches a lab.
 
 pub mod analysis;
+mod awake;
 mod baseline;
 mod counters;
 mod excess;
@@ -37,6 +38,7 @@ use edgelab_topology::fault::Fault;
 use edgelab_topology::plan::{Name, NodeId};
 
 pub use analysis::{Latency, OutageRow};
+pub use awake::Awake;
 pub use baseline::Baseline;
 pub use counters::Counters;
 pub use excess::{ExcessRow, Reference};
@@ -69,6 +71,8 @@ pub struct Experiment {
     pub variants: Vec<Variant>,
     pub expectations: Vec<Expectation>,
     pub tolerance: Tolerance,
+    /// Whether to keep the processors [`Awake`].
+    pub awake: bool,
     /// How many Node processes to measure as a [`Baseline`].
     pub node_processes: Option<u32>,
 }

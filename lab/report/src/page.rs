@@ -217,7 +217,9 @@ fn method(record: &Record) -> Markup {
             p.note {
                 (run.name) ": edgelab " (run.versions.edgelab) " · " (run.backend) " backend · "
                 @if let Some(bird) = &run.versions.bird { "BIRD " (bird) " · " }
-                "Linux " (run.kernel) " · " (run.cores) " × " (run.cpu) " · seed " (run.seed) ". "
+                "Linux " (run.kernel) " · " (run.cores) " × " (run.cpu)
+                @if run.awake { ", kept awake" }
+                " · seed " (run.seed) ". "
                 "The machine was allowed to be " (run.tolerance_p99_ms) " ms late at the 99th percentile, and "
                 (run.tolerance_max_ms) " ms at worst."
             }

@@ -14,7 +14,7 @@ use edgelab_backends::{Blueprint, Owner};
 use edgelab_control::Lab;
 use edgelab_experiment::folder::{self, Manifest};
 use edgelab_experiment::record::Record;
-use edgelab_experiment::{Baseline, Experiment, Runner, Summary, TallyRow, Timing, Trial, Variant};
+use edgelab_experiment::{Awake, Baseline, Experiment, Runner, Summary, TallyRow, Timing, Trial, Variant};
 use edgelab_report::{
     Table, baseline_table, excess_table, figure_table, label_table, rollout_table, staleness_table, total_table,
 };
@@ -59,10 +59,13 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
         .map_err(|error| bad_input(format!("cannot make {}: {error}", out.path.display())))?;
 
     let paths = copies.iter().map(|(path, _)| path.clone()).collect();
-    let manifest = Manifest::new(&experiment, String::new(), bird_version(), paths);
+    let awake = experiment.awake.then(keep_awake).flatten();
+    let manifest =
+        Manifest { awake: awake.is_some(), ..Manifest::new(&experiment, String::new(), bird_version(), paths) };
     let mut run = Run { experiment: &experiment, manifest, trials: Vec::new(), progress: Progress::start() };
     let ending = run.all_variants(blueprints, args.backend).await;
     let Run { manifest, trials, progress, .. } = run;
+    drop(awake);
 
     if trials.is_empty() {
         out.abandon(made);
@@ -197,6 +200,10 @@ impl Folder<'_> {
     }
 }
 
+fn keep_awake() -> Option<Awake> {
+    Awake::keep().inspect_err(|error| eprintln!("warning: the processors cannot be kept awake: {error:#}")).ok()
+}
+
 fn node_baseline(processes: u32) -> Result<Baseline> {
     let node = crate::installation::node()?;
     let progress = Progress::start();
@@ -236,8 +243,9 @@ fn describe(summary: &Summary, experiment: &Experiment, folder: &Path) -> String
         lines.push(format!("INVALID: only {} of {} trials finished.", summary.trials, experiment.all_trials()));
     } else if !summary.valid {
         let attempts = experiment.tolerance.attempts;
+        let awake = if experiment.awake { "" } else { " set `awake: true`," };
         lines.push(format!(
-            "INVALID: a trial was disturbed at every attempt ({attempts}). Quieten the machine, or widen `tolerance`."
+            "INVALID: a trial was disturbed at every attempt ({attempts}). Quieten the machine,{awake} or widen `tolerance`."
         ));
     }
     lines.push(format!("Report: {}", folder.join("report.html").display()));

@@ -43,6 +43,7 @@ const KEYS: &[&str] = &[
     "sweep",
     "expect",
     "tolerance",
+    "awake",
     "baseline",
 ];
 
@@ -120,6 +121,7 @@ fn experiment(file: Map, named: &mut Named, file_name: &str) -> Option<Experimen
     let duration = file.require("duration").and_then(|value| value.duration_in(MILLISECOND..=HOUR));
     let warm_up = optional(file, "warm_up", |value| value.duration_in(Duration::ZERO..=MAX_WARM_UP));
     let tolerance = optional(file, "tolerance", tolerance);
+    let awake = optional(file, "awake", Value::boolean);
     let node_processes = optional(file, "baseline", |value| {
         value.map(&["node_processes"])?.require("node_processes")?.integer(1..=MAX_NODE_PROCESSES)
     });
@@ -144,6 +146,7 @@ fn experiment(file: Map, named: &mut Named, file_name: &str) -> Option<Experimen
         variants,
         expectations: expectations?.unwrap_or_default().concat(),
         tolerance: tolerance?.unwrap_or_default(),
+        awake: awake?.unwrap_or_default(),
         node_processes: node_processes?,
     })
 }

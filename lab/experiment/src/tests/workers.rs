@@ -50,6 +50,7 @@ fn one_slip_about_a_worker_makes_one_fault_on_its_line() {
         ("at: 1ms,", "at: 1ms, fault: cut lhr,", 9, "not both"),
         ("steps:", "expect: { label_seen: { x-verison: 1 } }\nsteps:", 9, "does not have `x-verison`"),
         ("steps:", "expect: { rollout_overhead_below: 1ms }\nsteps: { at: 0s, fault: cut lhr }\n#", 9, "no step with"),
+        ("steps:", "awake: always\nsteps:", 9, "true"),
         ("steps:", "baseline: { node_processes: 1000 }\nsteps:", 9, "to 100"),
     ] {
         let report = read_on(TINY, &FILE.replace(right, wrong)).unwrap_err();
