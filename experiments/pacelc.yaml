@@ -20,6 +20,7 @@ settings:
 trials: 3
 duration: 3s
 tolerance: { p99: 5ms }
+awake: true
 
 workers: [subjects/stores]
 setup:
@@ -59,16 +60,16 @@ variants:
 
 expect:
   - { variant: [whole, hot], failed_at_most: 0 }
-  # The aims are 0.2 ms, 1 ms and 5 ms. These bounds leave room for a VM's noise, and none for a further round trip.
-  - { variant: hot, probe: kv-read, p50_excess: { over: no-store, below: 0.5ms } }
-  - { variant: hot, probe: d1-read, p50_excess: { over: no-store, below: 2ms } }
+  - { variant: hot, probe: kv-read, p50_excess: { over: no-store, below: 0.2ms } }
+  - { variant: hot, probe: d1-read, p50_excess: { over: no-store, below: 1ms } }
   - variant: whole
     probe: object-read
     client: osaka
-    p50_excess: { over: no-store, round_trips: ["nrt:lhr"], above: 0ms, below: 10ms }
+    p50_excess: { over: no-store, round_trips: ["nrt:lhr"], above: 0ms, below: 5ms }
+  # The aim is 5 ms, in the median over trials. A line binds each trial, and one has only nine of these writes.
   - variant: whole
     probe: object-far-write
-    p50_excess: { over: no-store, round_trips: ["nrt:lhr", "lhr:core"], above: 0ms, below: 10ms }
+    p50_excess: { over: no-store, round_trips: ["nrt:lhr", "lhr:core"], above: 0ms, below: 8ms }
   # The stores that answer nearby can be stale, and those that cannot be stale are far away.
   - { variant: [whole, partition], probe: kv-read, client: osaka, stale_at_least: 1 }
   - { variant: [whole, partition], probe: d1-read, client: osaka, stale_at_least: 1 }
