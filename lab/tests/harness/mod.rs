@@ -11,6 +11,7 @@ use std::process::{Command, Output, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use edgelab_experiment::Awake;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -36,6 +37,8 @@ pub struct Sandbox {
     /// Without it `--backend auto` means netns, and the user's own containers stay out of sight.
     docker: bool,
     _alone: Option<MutexGuard<'static, ()>>,
+    /// In a VM whose processors sleep, many trials are disturbed, and repeating them is slow.
+    _awake: Option<Awake>,
 }
 
 impl Sandbox {
@@ -45,6 +48,7 @@ impl Sandbox {
             folder: tempfile::Builder::new().prefix("edgelab-test-").tempdir().unwrap(),
             docker: false,
             _alone: None,
+            _awake: None,
         }
     }
 
@@ -54,6 +58,7 @@ impl Sandbox {
         assert!(edge_node.exists(), "{} is missing: run `make test`", edge_node.display());
         let mut sandbox = Self::without_root();
         sandbox._alone = Some(MACHINE.lock().unwrap_or_else(PoisonError::into_inner));
+        sandbox._awake = Awake::keep().ok();
         sandbox
     }
 
@@ -82,7 +87,6 @@ impl Sandbox {
         sandbox
     }
 
-    /// The working folder of every command.
     /// Two PoPs of one server each, with these `storage` settings, and a project deployed on them.
     pub fn with_stores(storage: &str, config: &str, script: &str) -> Self {
         let sandbox = Self::new();
@@ -94,6 +98,7 @@ impl Sandbox {
         sandbox
     }
 
+    /// The working folder of every command.
     pub fn path(&self) -> &Path {
         self.folder.path()
     }
