@@ -58,7 +58,10 @@ impl Sandbox {
         assert!(edge_node.exists(), "{} is missing: run `make test`", edge_node.display());
         let mut sandbox = Self::without_root();
         sandbox._alone = Some(MACHINE.lock().unwrap_or_else(PoisonError::into_inner));
-        sandbox._awake = Awake::keep().ok();
+        // A benchmark takes the machine as a user finds it.
+        if std::env::args().all(|argument| argument != "--bench") {
+            sandbox._awake = Awake::keep().ok();
+        }
         sandbox
     }
 
