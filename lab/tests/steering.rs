@@ -80,6 +80,10 @@ fn explain_names_the_server_that_answers() {
     assert_eq!(sandbox.json(&["explain", "boston"])["server"], "iad-1");
     assert!(sandbox.ok(&["explain", "paris", "--cid", "0bffff000000000000000000"]).contains("no server of lhr"));
 
+    for weight in ["3", "1", "0", "2", "1", "5", "1"] {
+        assert_eq!(sandbox.json(&["weight", "lhr-1", weight])["settled"], true);
+    }
+
     assert!(sandbox.fails(2, &["steering", "lrh"]).contains("no PoP `lrh`"));
     assert!(sandbox.fails(2, &["weight", "lhr", "1"]).contains("not a server"));
     assert!(sandbox.fails(2, &["explain", "paris", "--cid", "0g"]).contains("hexadecimal"));

@@ -70,7 +70,8 @@ struct Row<'a> {
 
 pub async fn show(args: ShowArgs, context: &mut Context) -> Result<ExitCode> {
     let lab = context.lab()?;
-    print(&lab, find_pop(&lab, &args.pop)?, context).await
+    let pop = find_pop(&lab, &args.pop)?;
+    print(&lab, pop, snapshot(&lab, pop).await?, context)
 }
 
 pub async fn weight(args: WeightArgs, context: &mut Context) -> Result<ExitCode> {
@@ -79,15 +80,18 @@ pub async fn weight(args: WeightArgs, context: &mut Context) -> Result<ExitCode>
     let pop = lab.plan.pop_of(server).filter(|pop| pop.router != server);
     let pop = pop.ok_or_else(|| bad_input(format!("`{}` is not a server, so it has no weight", args.server)))?;
     lab.call(pop.router, ConductorRequest::SetWeight { server, weight: args.weight }).await?;
+    // A settled table moves again when a second hop is released, so the one that is printed is the one that was tested.
     let settled = async {
-        while !lab.call(pop.router, ConductorRequest::Status).await?.settled {
-            tokio::time::sleep(Duration::from_millis(10)).await;
+        loop {
+            match snapshot(&lab, pop).await? {
+                settled @ (true, _) => return anyhow::Ok(settled),
+                _ => tokio::time::sleep(Duration::from_millis(10)).await,
+            }
         }
-        anyhow::Ok(())
     };
     let late = || format!("the weight is set, but the table has not settled; see `edgelab steering {}`", pop.name);
-    tokio::time::timeout(Duration::from_secs(10), settled).await.with_context(late)??;
-    print(&lab, pop, context).await
+    let settled = tokio::time::timeout(Duration::from_secs(10), settled).await.with_context(late)??;
+    print(&lab, pop, settled, context)
 }
 
 pub async fn explain(args: ExplainArgs, context: &mut Context) -> Result<ExitCode> {
@@ -120,8 +124,8 @@ pub async fn explain(args: ExplainArgs, context: &mut Context) -> Result<ExitCod
     Ok(ExitCode::SUCCESS)
 }
 
-async fn print(lab: &Lab, pop: &Pop, context: &mut Context) -> Result<ExitCode> {
-    let (settled, Snapshot { table: steering, servers }) = snapshot(lab, pop).await?;
+fn print(lab: &Lab, pop: &Pop, (settled, snapshot): (bool, Snapshot), context: &mut Context) -> Result<ExitCode> {
+    let Snapshot { table: steering, servers } = snapshot;
     let row = |(state, index): (_, u8)| Row {
         state,
         buckets: steering.owned_by(ServerIndex(index)),
