@@ -19,17 +19,28 @@ pub struct Row {
     pub rtt_ms: Option<f64>,
 }
 
+/// The clients send by turns, this far apart. All at once they would queue in the lab, and measure that queue.
+const TURN: Duration = Duration::from_millis(1);
+
 /// The PoP that answers each client on a prefix, by default the first, and the median UDP round trip to it.
 pub async fn catchment(lab: &Lab, prefix: Option<&str>) -> Result<Vec<Row>> {
     let target = Target::echo(&lab.plan, prefix, None)?;
-    let series = Series::new(target, Reuse::Kept, Duration::from_millis(2), 21, patience(&lab.plan));
+    let (every, count) = rounds(lab.plan.clients().count() as u32);
+    let series = Series::new(target, Reuse::Kept, every, count, patience(&lab.plan));
     // Starting a process takes CPU, so all are started before any measures.
     let probes = try_join_all(lab.plan.clients().map(|(id, _)| Probe::prepare(lab, id, series.clone()))).await?;
-    let rows = lab.plan.clients().zip(probes).map(async |((_, client), mut probe)| {
-        probe.start(Timestamp::now()).await?;
+    let start = Timestamp::now();
+    let rows = lab.plan.clients().zip(probes).zip(0..).map(async |(((_, client), mut probe), turn)| {
+        probe.start(start + TURN * turn).await?;
         Ok(row(&client.name, &probe.finish().await?))
     });
     try_join_all(rows).await
+}
+
+/// How often each client sends, and how many times: 21, or fewer where that would take over a second.
+fn rounds(clients: u32) -> (Duration, u32) {
+    let clients = clients.max(2);
+    (TURN * clients, (1000 / clients).clamp(5, 21))
 }
 
 /// A second, or more in a lab with very slow links.
@@ -91,6 +102,14 @@ async fn first_answer(lab: &Lab, client: NodeId, target: &Target, deadline: Dura
 mod tests {
     use super::*;
     use crate::{Answer, Failure};
+
+    #[test]
+    fn more_clients_send_no_more_probes_a_second() {
+        let expected = [(0, 2, 21), (1, 2, 21), (6, 6, 21), (25, 25, 21), (100, 100, 10), (1000, 1000, 5)];
+        for (clients, every_ms, count) in expected {
+            assert_eq!(rounds(clients), (Duration::from_millis(every_ms), count));
+        }
+    }
 
     #[test]
     fn a_row_is_the_median_to_the_last_pop_without_the_senders_lateness() {
