@@ -2,7 +2,7 @@
 version: 1
 name: maintenance
 topology: six-sites.yaml
-trials: 5
+trials: 10
 duration: 1200ms
 tolerance: { p99: 5ms, attempts: 8 }   # On two cores, the routers' burst of work at the step delays the probes.
 
