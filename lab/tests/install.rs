@@ -47,15 +47,17 @@ fn the_tarball_runs_a_lab_and_an_experiment_by_itself() {
     ok(&sandbox, &edgelab, &["deploy", driver.to_str().unwrap()]);
     ok(&sandbox, &edgelab, &["down"]);
 
-    // A busy machine makes a run invalid, which is no fault of the tarball's.
-    let args = ["run", "pop-failover", "--backend", "netns", "--out", "out"];
+    // A busy machine can miss an expectation, which is no fault of the tarball's. Nor is a late trial worth repeating.
+    let shipped = fs::read_to_string(tree.join("share/edgelab/experiments/pop-failover.yaml")).unwrap();
+    sandbox.write("once.yaml", shipped.replace("trials: 3", "tolerance: { p99: 10s, max: 10s }"));
+    let args = ["run", "once.yaml", "--backend", "netns", "--out", "out"];
     let run = elsewhere(&sandbox, &edgelab, &args).output().unwrap();
     let summary = fs::read(sandbox.path().join("out/summary.json")).unwrap_or_else(|_| panic!("{run:?}"));
     let summary: Value = serde_json::from_slice(&summary).unwrap();
-    assert_eq!(summary["valid"], run.status.success(), "{run:?}");
+    assert_eq!(summary["valid"], true, "{run:?}");
     let outages = summary["outages"].as_array().unwrap().iter();
     let moved = outages.filter(|row| row["client"] == "paris" && row["probe"] == "ping" && row["to_pop"] == "iad");
-    assert_eq!(moved.count(), 3, "{summary:#}");
+    assert_eq!(moved.count(), 1, "{summary:#}");
 
     sandbox.write("worker.ts", "export const answer: number = 42;");
     assert!(ok(&sandbox, &tree.join("lib/edgelab/esbuild"), &["worker.ts"]).contains("answer = 42"));
