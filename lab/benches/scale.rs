@@ -18,7 +18,7 @@ const REST: Duration = Duration::from_secs(3);
 fn main() {
     let chosen: Vec<u32> = std::env::args().filter_map(|argument| argument.parse().ok()).collect();
     let sandbox = Sandbox::new();
-    println!("PoPs  nodes  start    PSS       busy at rest  clients as predicted");
+    println!("PoPs  nodes  start    PSS       busy at rest  most above the model  clients as predicted");
     for pops in if chosen.is_empty() { SIZES.to_vec() } else { chosen } {
         sandbox.write("world.yaml", sandbox.ok(&["generate", "--pops", &pops.to_string()]));
         let predicted = sandbox.json(&["predict", "world.yaml"]);
@@ -40,10 +40,12 @@ fn measure(sandbox: &Sandbox, pops: u32, predicted: &[Value]) {
     std::thread::sleep(REST);
     let cores = (busy_seconds() - before) / REST.as_secs_f64();
     let measured = sandbox.json(&["catchment"]);
-    let agree = predicted.iter().zip(measured.as_array().unwrap()).filter(|(p, m)| p["pop"] == m["pop"]).count();
+    let agreed = predicted.iter().zip(measured.as_array().unwrap()).filter(|(p, m)| p["pop"] == m["pop"]);
+    let excesses = agreed.clone().filter_map(|(p, m)| Some(m["rtt_ms"].as_f64()? - p["rtt_ms"].as_f64()?));
+    let (agree, excess) = (agreed.count(), excesses.fold(f64::NAN, f64::max));
     let (nodes, megabytes) = (lab["nodes"].as_u64().unwrap(), baseline.megabytes_since());
     println!(
-        "{pops:4}  {nodes:5}  {seconds:5.1} s  {megabytes:5.0} MB  {cores:.2} cores    {agree} of {}",
+        "{pops:4}  {nodes:5}  {seconds:5.1} s  {megabytes:5.0} MB  {cores:.2} cores    {excess:5.2} ms              {agree} of {}",
         predicted.len()
     );
     sandbox.ok(&["down"]);
