@@ -13,7 +13,7 @@ const MB: u64 = 1_000_000;
 /// What every node costs, with its namespaces and any BIRD.
 const NODE_BYTES: u64 = 3 * MB;
 /// What an agent and a serving process add.
-const SERVING_BYTES: u64 = 13 * MB;
+const SERVING_BYTES: u64 = 16 * MB;
 /// Each of our processes holds the whole Plan.
 const BYTES_PER_SEGMENT_AND_PROCESS: u64 = 1_400;
 /// At this rate a core does nothing else, and sessions fall by themselves.
@@ -89,9 +89,20 @@ mod tests {
 
     const LAPTOP: Resources = Resources { memory: 4_000 * MB, threads: 32_768, bfd_packets_per_second: 20_000.0 };
 
+    fn needs(pops: usize, settings: &str) -> Resources {
+        needed_by(&load(&Source::new("world", (generate(Size::for_pops(pops), 1) + settings).into())).unwrap())
+    }
+
     fn lacks(pops: usize, settings: &str) -> String {
-        let plan = load(&Source::new("world", (generate(Size::for_pops(pops), 1) + settings).into())).unwrap();
-        shortfalls(needed_by(&plan), LAPTOP).join("\n")
+        shortfalls(needs(pops, settings), LAPTOP).join("\n")
+    }
+
+    #[test]
+    fn the_estimate_is_a_little_above_what_the_scale_benchmark_measured() {
+        for (pops, measured) in [(50, 1_262 * MB), (330, 9_532 * MB)] {
+            let estimate = needs(pops, "").memory;
+            assert!((measured..measured * 5 / 4).contains(&estimate), "{pops} PoPs: {estimate}");
+        }
     }
 
     #[test]
