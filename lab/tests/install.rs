@@ -47,6 +47,7 @@ fn the_tarball_runs_a_lab_and_an_experiment_by_itself() {
     ok(&sandbox, &edgelab, &["deploy", driver.to_str().unwrap()]);
     ok(&sandbox, &edgelab, &["down"]);
 
+    ok(&sandbox, &edgelab, &["check", "pop-failover"]);
     // A busy machine can miss an expectation, which is no fault of the tarball's. Nor is a late trial worth repeating.
     let shipped = fs::read_to_string(tree.join("share/edgelab/experiments/pop-failover.yaml")).unwrap();
     sandbox.write("once.yaml", shipped.replace("trials: 3", "tolerance: { p99: 10s, max: 10s }"));
@@ -55,6 +56,8 @@ fn the_tarball_runs_a_lab_and_an_experiment_by_itself() {
     let summary = fs::read(sandbox.path().join("out/summary.json")).unwrap_or_else(|_| panic!("{run:?}"));
     let summary: Value = serde_json::from_slice(&summary).unwrap();
     assert_eq!(summary["valid"], true, "{run:?}");
+    let met = summary["expectations"].as_array().unwrap().iter().all(|verdict| verdict["met"] == true);
+    assert_eq!(run.status.success(), met, "{run:?}");
     let outages = summary["outages"].as_array().unwrap().iter();
     let moved = outages.filter(|row| row["client"] == "paris" && row["probe"] == "ping" && row["to_pop"] == "iad");
     assert_eq!(moved.count(), 1, "{summary:#}");
