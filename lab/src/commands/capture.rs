@@ -16,6 +16,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context as _, Result, bail};
@@ -29,7 +30,7 @@ use serde::Serialize;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc};
 
 use self::pcapng::Pcapng;
 use crate::context::{Context, bad_input};
@@ -39,6 +40,9 @@ use crate::context::{Context, bad_input};
 const HOLD: Duration = Duration::from_millis(300);
 /// How many frames, and how many keys, wait for the writer.
 const BACKLOG: usize = 16_384;
+/// How many bytes those frames may hold. Their count alone would allow a gigabyte, since the kernel
+/// merges a stream's segments into frames of up to 64 kB.
+const BACKLOG_BYTES: usize = 32_000_000;
 const RECONNECT_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(clap::Args)]
@@ -70,6 +74,9 @@ struct Point {
     /// The server, if this is its port on the bridge.
     server: Option<Mac>,
 }
+
+/// A frame that waits for the writer, with its share of [`BACKLOG_BYTES`].
+type Waiting = (Frame, OwnedSemaphorePermit);
 
 #[derive(Default, Serialize)]
 struct Totals {
@@ -207,19 +214,21 @@ async fn follow_keys(lab: &Lab, server: NodeId, mut log: Option<UnixStream>, key
 /// Passes on up to `count` of the frames from before `end`. Returns how many the kernel dropped.
 async fn read(
     mut tap: Tap,
-    frames: mpsc::Sender<Frame>,
+    frames: mpsc::Sender<Waiting>,
     count: Option<NonZeroU64>,
     end: &Cell<Duration>,
     enough: &Notify,
 ) -> io::Result<u32> {
     let mut wanted = count.map_or(u64::MAX, NonZeroU64::get);
+    let room = Arc::new(Semaphore::new(BACKLOG_BYTES));
     loop {
         match tap.next().await? {
             Record::End { dropped } => return Ok(dropped),
             Record::Frame(frame) if wanted == 0 || frame.at > end.get() => {}
             Record::Frame(frame) => {
                 wanted -= 1;
-                if frames.send(frame).await.is_err() || wanted == 0 {
+                let share = room.clone().acquire_many_owned(frame.bytes.len() as u32).await.map_err(io::Error::other)?;
+                if frames.send((frame, share)).await.is_err() || wanted == 0 {
                     enough.notify_one();
                 }
             }
@@ -230,11 +239,11 @@ async fn read(
 /// Returns the file, with its counts of keys and of frames.
 fn write(
     mut file: Pcapng<File>,
-    mut frames: mpsc::Receiver<Frame>,
+    mut frames: mpsc::Receiver<Waiting>,
     mut keys: mpsc::Receiver<String>,
 ) -> Result<(Pcapng<File>, Totals)> {
     let mut totals = Totals::default();
-    while let Some(frame) = frames.blocking_recv() {
+    while let Some((frame, _share)) = frames.blocking_recv() {
         std::thread::sleep((frame.at + HOLD).saturating_sub(now()).min(HOLD));
         let lines: Vec<String> = std::iter::from_fn(|| keys.try_recv().ok()).collect();
         if !lines.is_empty() {

@@ -121,10 +121,10 @@ fn a_capture_that_nobody_reads_loses_frames_and_holds_up_nothing() {
     let unread = Capture::start(&sandbox, &["lhr-1"]);
     let mut abandoned = Capture::start(&sandbox, &["lhr:atlantic-lhr"]);
     drop(abandoned.0.stdout.take());
-    // More than every buffer between the port and the pipe holds.
-    let url = "http://lhr-1/cdn-cgi/download?bytes=60000000";
+    // Twice what the capture's backlog and its socket hold together, however large the frames are.
+    let url = "http://lhr-1/cdn-cgi/download?bytes=100000000";
     let size = sandbox.ok(&["exec", "lhr", "--", "curl", "-sSf", "-o/dev/null", "-w%{size_download}", url]);
-    assert_eq!(size, "60000000");
+    assert_eq!(size, "100000000");
     assert!(unread.interrupt().dropped.unwrap() > 0);
     eventually("a capture ends with its reader", || abandoned.0.try_wait().unwrap().is_some());
     assert!(abandoned.0.wait().unwrap().success());
