@@ -205,10 +205,13 @@ fn a_canary_is_served_by_its_pop_alone_until_it_is_promoted_or_ended(lab: &Sandb
 }
 
 fn a_first_version_can_be_a_canary(lab: &Sandbox) {
-    lab.ok(&["delete", "shop"]);
+    assert_eq!(live(&lab.json(&["delete", "shop"])), SERVERS);
     canary(lab, "fra", "eight");
     assert_eq!(answer(lab, "fra-1"), "eight");
-    assert_eq!(lab.json(&["request", "london", "https://shop.edge.test/"])["status"], 404);
+    // Both of lhr's servers have restarted, and a route follows its announcement only once the BGP session is up.
+    eventually("london is back at lhr", || lab.pop_of("london").as_deref() == Some("lhr"));
+    let response = lab.json(&["request", "london", "https://shop.edge.test/"]);
+    assert_eq!((&response["pop"], &response["status"]), (&json!("lhr"), &json!(404)));
     assert_eq!(lab.json(&["rollback", "shop"])["url"], Value::Null);
     assert_eq!(answer(lab, "fra-1"), answer(lab, "lhr-1"));
 }

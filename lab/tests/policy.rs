@@ -148,8 +148,9 @@ fn sessions_close_and_return(lab: &Lab) {
     lab.fault("blackhole lhr:linx");
     lab.lands("paris", "dns", Some("iad"));
     lab.loses("baltic-fra", DNS, "linx");
-    assert!(lab.events("atlantic-lhr").contains("lhr: Received: Peer de-configured"));
-    assert!(lab.events("linx").contains("lhr: BFD session down"));
+    for (node, reason) in [("atlantic-lhr", "lhr: Received: Peer de-configured"), ("linx", "lhr: BFD session down")] {
+        eventually(reason, || lab.events(node).contains(reason));
+    }
     assert!(!lab.events("baltic-fra").contains("session-down"), "another member loses neither carrier nor session");
     lab.fault("restore atlantic-lhr:lhr");
     lab.fault("restore linx");
