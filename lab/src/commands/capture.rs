@@ -227,7 +227,8 @@ async fn read(
             Record::Frame(frame) if wanted == 0 || frame.at > end.get() => {}
             Record::Frame(frame) => {
                 wanted -= 1;
-                let share = room.clone().acquire_many_owned(frame.bytes.len() as u32).await.map_err(io::Error::other)?;
+                let length = frame.bytes.len() as u32;
+                let share = room.clone().acquire_many_owned(length).await.map_err(io::Error::other)?;
                 if frames.send((frame, share)).await.is_err() || wanted == 0 {
                     enough.notify_one();
                 }
