@@ -8,7 +8,7 @@ use bytes::Bytes;
 use edgelab_topology::plan::Name;
 use serde::{Deserialize, Serialize};
 
-use crate::Route;
+use crate::{Compatibility, Route};
 
 /// The place of a deployment in the lab's log, from 1. No two Workers share one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -47,6 +47,8 @@ pub struct Bundle {
     pub limits: Limits,
     #[serde(default, skip_serializing_if = "Placement::is_off")]
     pub placement: Placement,
+    #[serde(default, skip_serializing_if = "Compatibility::is_unstated")]
+    pub compatibility: Compatibility,
 }
 
 /// Where a Worker runs.
@@ -205,6 +207,7 @@ impl Bundle {
             routes: Vec::new(),
             limits: Limits::default(),
             placement: Placement::Off,
+            compatibility: Compatibility::default(),
         }
     }
 

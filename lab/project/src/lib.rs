@@ -114,6 +114,7 @@ fn assemble(path: &Path, options: &Options, esbuild: &Esbuild, watched: &mut Wat
         routes: config.routes,
         limits: config.limits,
         placement: config.placement,
+        compatibility: config.compatibility,
         ..Bundle::from_module(project.name, code.script.file, code.script.source)
     };
     if bundle.size() > Bundle::MAX_SIZE {

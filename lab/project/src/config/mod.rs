@@ -2,6 +2,7 @@
 
 mod bindings;
 mod bundling;
+mod compatibility;
 mod hyperdrive;
 mod objects;
 mod placement;
@@ -14,7 +15,7 @@ mod tree;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use edgelab_bundle::{Binding, Limits, ModuleKind, Placement, Route};
+use edgelab_bundle::{Binding, Compatibility, Limits, ModuleKind, Placement, Route};
 use edgelab_topology::plan::Name;
 use edgelab_topology::suggest::did_you_mean;
 use edgelab_topology::yaml::quote;
@@ -43,6 +44,7 @@ pub struct Config {
     pub routes: Vec<Route>,
     pub limits: Limits,
     pub placement: Placement,
+    pub compatibility: Compatibility,
     pub dev_port: Option<u16>,
     pub build: Option<BuildCommand>,
     pub bundling: Bundling,
@@ -69,7 +71,6 @@ pub struct Bundling {
     pub minify: bool,
     pub keep_names: Option<bool>,
     pub no_bundle: bool,
-    pub nodejs_compat: bool,
 }
 
 pub fn read(file: &Path, options: &Options) -> Result<Config, Error> {

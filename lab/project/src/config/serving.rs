@@ -12,8 +12,6 @@ use super::tree::{Node, Value};
 /// The most that Cloudflare allows.
 const MAX_CPU_MS: u32 = 300_000;
 const MAX_SUBREQUESTS: u32 = 10_000_000;
-/// At Cloudflare, an earlier date keeps some behaviour of URLs, streams or `fetch` that the standards do not have.
-const STANDARD_SINCE: &str = "2024-06-03";
 
 pub fn name(reader: &mut Reader, node: &Node) {
     if reader.options.name.is_none() {
@@ -92,31 +90,6 @@ pub fn limits(reader: &mut Reader, node: &Node) {
     }
     if let Some(count) = subrequests.and_then(|node| reader.number(node, 0..=MAX_SUBREQUESTS)) {
         reader.config.limits.subrequests = count;
-    }
-}
-
-pub fn compatibility_date(reader: &mut Reader, node: &Node) {
-    let Some(date) = reader.text(node) else { return };
-    if !date.parse::<toml::value::Datetime>().is_ok_and(|parsed| parsed.time.is_none()) {
-        reader.refuse(node, format_args!("must be a date as YYYY-MM-DD, not {}", quote(date)));
-    } else if date < STANDARD_SINCE {
-        reader.warn(node, format_args!("is ignored: the runtime has none of the ways of before {STANDARD_SINCE}"));
-    }
-}
-
-pub fn compatibility_flags(reader: &mut Reader, node: &Node) {
-    for item in reader.list(node) {
-        let Some(flag) = reader.text(item) else { continue };
-        if ["nodejs_compat", "nodejs_compat_v2"].contains(&flag) {
-            reader.config.bundling.nodejs_compat = true;
-            continue;
-        }
-        let reason = if flag.contains("nodejs_") {
-            "`nodejs_compat` alone gives all that edgelab has of Node.js"
-        } else {
-            "the runtime behaves the same for every Worker"
-        };
-        reader.warn(item, format_args!("has {}, which is ignored: {reason}", quote(flag)));
     }
 }
 

@@ -6,7 +6,7 @@ use self::Scope::{Inherited, NotInherited, TopLevel};
 use self::Treatment::{Ignored, Lacking, Read};
 use super::reader::Reader;
 use super::tree::{Node, Value};
-use super::{bindings, bundling, hyperdrive, objects, serving, stores};
+use super::{bindings, bundling, compatibility, hyperdrive, objects, serving, stores};
 
 /// How a setting at the top level bears on an `env.NAME`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,8 +39,8 @@ pub const SETTINGS: &[(&[&str], Scope, Treatment)] = &[
     (&["workers_dev"], Inherited, Read(serving::workers_dev)),
     (&["limits"], Inherited, Read(serving::limits)),
     (&["placement"], Inherited, Read(super::placement::read)),
-    (&["compatibility_date"], Inherited, Read(serving::compatibility_date)),
-    (&["compatibility_flags"], Inherited, Read(serving::compatibility_flags)),
+    (&["compatibility_date"], Inherited, Read(compatibility::date)),
+    (&["compatibility_flags"], Inherited, Read(compatibility::flags)),
     (&["dev"], TopLevel, Read(serving::dev)),
 
     (&["main"], Inherited, Read(bundling::main)),

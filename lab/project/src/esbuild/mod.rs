@@ -84,7 +84,7 @@ impl Esbuild {
         let mut service = Service::start(&program).map_err(|cause| self.failed(cause))?;
         let syntax = self.syntax(&mut service, project)?;
         let file = format!("{}.bundle.js", project.name);
-        let node = config.bundling.nodejs_compat.then_some(&self.node);
+        let node = config.compatibility.has("nodejs_compat").then_some(&self.node);
         node.map(NodeModules::sources).transpose().map_err(Error::Failed)?;
         let mut plugin = Plugin::new(project, syntax, node);
         let built = self.link(&mut service, project, flags(project, syntax, dev, &file), &mut plugin);
@@ -113,7 +113,7 @@ impl Esbuild {
         plugin: &mut Plugin,
     ) -> Result<Value, Error> {
         let built = self.build(service, project, flags.clone(), Some(plugin))?;
-        if project.config.bundling.nodejs_compat {
+        if project.config.compatibility.has("nodejs_compat") {
             plugin.globals = node::globals_in(output(&built, ".js"));
         }
         if plugin.globals.is_empty() {
