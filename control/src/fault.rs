@@ -7,11 +7,12 @@ use edgelab_topology::fault::{Fault, Target, Verb};
 use edgelab_topology::plan::{NodeId, Steering, Subnets};
 use futures::future::try_join_all;
 
-use crate::message::{AgentRequest, Halt, InitRequest, LinkChange, WireRequest};
+use crate::message::{AgentRequest, Halt, InitRequest, LinkChange, WireRequest, WireStatus};
 use crate::postgres::DatabaseRequest;
-use crate::{Lab, Result, Timestamp, data, journal, socket};
+use crate::socket::Request;
+use crate::{Error, Lab, Result, Timestamp, data, journal, socket};
 
-/// How often, and how many times, a server that is starting again is asked whether it is back.
+/// How often, and how many times, a process that is starting again is asked whether it is back.
 const RETRY_PAUSE: Duration = Duration::from_millis(20);
 const RETRIES: usize = 1000;
 
@@ -21,7 +22,44 @@ impl Lab {
         let began = Timestamp::now();
         self.carry_out(fault).await?;
         journal::record(self, began, fault);
-        Ok(())
+        match (fault.verb, &fault.target) {
+            (Verb::Restore, &Target::Core(core)) if self.plan.has_workers() => {
+                // So that commands can reach the stores again.
+                let connect = || socket::connect(&self.state, &self.plan[core].name, data::SOCKET);
+                self.once_up(core, connect).await.map(drop)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// As [`Lab::call`], but it waits for a process that is starting again. `None` if a fault has halted the node.
+    pub async fn call_once_up<R: Request + Clone>(&self, node: NodeId, request: R) -> Result<Option<R::Reply>> {
+        self.once_up(node, || self.call(node, request.clone())).await
+    }
+
+    /// As [`Lab::call_wire`], but it waits for a wire that is starting again.
+    pub async fn tell_wire(&self, request: WireRequest) -> Result<WireStatus> {
+        let wire = self.plan.find_node("wire").expect("every Plan has a wire");
+        Ok(self.call_once_up(wire, request).await?.unwrap_or_default())
+    }
+
+    async fn once_up<T, F: Future<Output = Result<T>>>(
+        &self,
+        node: NodeId,
+        reach: impl Fn() -> F,
+    ) -> Result<Option<T>> {
+        for _ in 0..RETRIES {
+            match reach().await {
+                Err(Error::Io { action: "connect to", .. }) if self.is_halted(node).await? => return Ok(None),
+                Err(Error::Io { action: "connect to", .. }) => tokio::time::sleep(RETRY_PAUSE).await,
+                reply => return reply.map(Some),
+            }
+        }
+        reach().await.map(Some)
+    }
+
+    async fn is_halted(&self, node: NodeId) -> Result<bool> {
+        Ok(self.call(node, InitRequest::Status).await?.halted.is_some())
     }
 
     async fn carry_out(&self, fault: &Fault) -> Result<()> {
@@ -36,11 +74,11 @@ impl Lab {
             (Verb::Drain, _) => self.tell_agents(target, AgentRequest::Drain).await,
             (Verb::Restore, Target::Core(core)) => {
                 self.change_links(target, LinkChange::Restore).await?;
-                self.resume_core(*core).await
+                self.call(*core, InitRequest::Resume).await.map(drop)
             }
             (Verb::Restore, Target::Database(origin)) => {
                 self.change_links(target, LinkChange::Restore).await?;
-                self.call(*origin, DatabaseRequest::Resume).await.map(drop)
+                self.call_once_up(*origin, DatabaseRequest::Resume).await.map(drop)
             }
             (Verb::Crash, Target::Database(origin)) => self.halt_database(*origin, Halt::Crash).await,
             (Verb::Freeze, Target::Database(origin)) => self.halt_database(*origin, Halt::Freeze).await,
@@ -51,7 +89,7 @@ impl Lab {
             (Verb::Blackhole, _) => self.change_links(target, LinkChange::Blackhole).await,
             (Verb::Flap(time), _) => {
                 let (links, members) = (target.links(&self.plan), target.ports(&self.plan));
-                self.call_wire(WireRequest::Flap { links, members, time }).await.map(drop)
+                self.tell_wire(WireRequest::Flap { links, members, time }).await.map(drop)
             }
             (Verb::Isolate, _) => self.isolate(target, true).await,
             (Verb::Delay(rtt), _) => self.change_links(target, LinkChange::Delay(rtt)).await,
@@ -75,20 +113,7 @@ impl Lab {
     }
 
     async fn halt_database(&self, origin: NodeId, halt: Halt) -> Result<()> {
-        self.call(origin, DatabaseRequest::Halt(halt)).await.map(drop)
-    }
-
-    /// Returns once commands can reach the stores again.
-    async fn resume_core(&self, core: NodeId) -> Result<()> {
-        self.call(core, InitRequest::Resume).await?;
-        let connect = || socket::connect(&self.state, &self.plan[core].name, data::SOCKET);
-        for _ in 0..RETRIES {
-            if !self.plan.has_workers() || connect().await.is_ok() {
-                return Ok(());
-            }
-            tokio::time::sleep(RETRY_PAUSE).await;
-        }
-        connect().await.map(drop)
+        self.call_once_up(origin, DatabaseRequest::Halt(halt)).await.map(drop)
     }
 
     async fn tell_agents(&self, target: &Target, request: AgentRequest) -> Result<()> {
@@ -99,21 +124,15 @@ impl Lab {
 
     async fn tell_agent(&self, server: NodeId, request: &AgentRequest) -> Result<()> {
         // A halted server has no routes to take away, and only `restore` starts it again.
-        if self.call(server, InitRequest::Status).await?.halted.is_some() {
-            return Ok(());
+        if !self.is_halted(server).await? {
+            self.call_once_up(server, request.clone()).await?;
         }
-        for _ in 0..RETRIES {
-            match self.call(server, request.clone()).await {
-                Err(crate::Error::Io { action: "connect to", .. }) => tokio::time::sleep(RETRY_PAUSE).await,
-                reply => return reply.map(drop),
-            }
-        }
-        self.call(server, request.clone()).await.map(drop)
+        Ok(())
     }
 
     async fn change_links(&self, target: &Target, change: LinkChange) -> Result<()> {
         let (links, members) = (target.links(&self.plan), target.ports(&self.plan));
-        self.call_wire(WireRequest::Change { links, members, change }).await.map(drop)
+        self.tell_wire(WireRequest::Change { links, members, change }).await.map(drop)
     }
 
     async fn reroute(&self, fault: &Fault) -> Result<()> {

@@ -17,6 +17,7 @@ pub mod lab;
 pub mod message;
 pub mod peer;
 pub mod postgres;
+pub mod restart;
 pub mod socket;
 pub mod state;
 pub mod steering;

@@ -17,7 +17,7 @@
 //! On SIGTERM it drains, lets the services finish their requests, and ends.
 //!
 //! If BIRD or any task ends, so does the agent. The node's init then ends all that the agent
-//! started, so a dead agent is a dead route.
+//! started, so a dead agent is a dead route. The next agent keeps to the orders that this one had.
 
 mod health;
 mod replica;
@@ -32,6 +32,7 @@ use edge_bird::Bird;
 use edge_steering::Steering;
 use edgelab_control::event::EventLog;
 use edgelab_control::message::{AgentRequest, AgentStatus};
+use edgelab_control::restart::{self, SavedFaults};
 use edgelab_control::{Lab, StateDir, socket};
 use edgelab_topology::plan;
 use tokio::signal::unix::{SignalKind, signal};
@@ -91,22 +92,32 @@ pub async fn run(state: StateDir, name: &str) -> Result<()> {
     });
     tokio::select! {
         biased;
-        exit = daemon.wait() => bail!("bird ended: {}", exit?),
+        exit = daemon.wait() => {
+            let cause = format!("bird ended: {}", exit?);
+            events.record(restart::EVENT, &cause);
+            bail!(cause)
+        }
         error = steering.follow(serving_receiver, table_sender) => Err(error.into()),
         Err(error) = edge_ingress::echo_alone(name), if !lab.plan.has_workers() => Err(error.into()),
         result = services.supervise(drained, &fresh_sender) => result,
-        result = route(&bird, announcer, channels, &events) => result,
+        result = route(&bird, announcer, channels, &events, SavedFaults::of(&lab.state, name)) => result,
         result = control => Ok(result?),
     }
 }
 
 /// Keeps BIRD's announcements in step with the server's health and its orders.
-async fn route(bird: &Bird, mut announcer: Announcer, mut channels: Channels, events: &EventLog) -> Result<()> {
+async fn route(
+    bird: &Bird,
+    mut announcer: Announcer,
+    mut channels: Channels,
+    events: &EventLog,
+    saved: SavedFaults,
+) -> Result<()> {
     while bird.show("status").await.is_err() {
         tokio::time::sleep(BIRD_POLL_INTERVAL).await;
     }
     let mut announced = Routes::None;
-    let mut ordered = Duty::Serve;
+    let mut ordered = saved.load()?.map_or(Duty::Serve, |order| Duty::Serve.after(&order));
     let mut waiting: Option<oneshot::Sender<AgentStatus>> = None;
     loop {
         let (healthy, table) = (*channels.healthy.borrow_and_update(), *channels.table.borrow_and_update());
@@ -134,11 +145,9 @@ async fn route(bird: &Bird, mut announcer: Announcer, mut channels: Channels, ev
             changed = channels.table.changed() => changed?,
             () = tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now).into()), if deadline.is_some() => {}
             Some((request, done)) = channels.orders.recv() => {
-                match request {
-                    AgentRequest::Status => {}
-                    AgentRequest::Drain => ordered = ordered.max(Duty::Drain),
-                    AgentRequest::Withdraw => ordered = Duty::Withdraw,
-                    AgentRequest::Restore => ordered = Duty::Serve,
+                if ordered.after(&request) != ordered {
+                    saved.save(&request)?;
+                    ordered = ordered.after(&request);
                 }
                 waiting = Some(done);
             }

@@ -15,8 +15,10 @@ use std::future::pending;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use edgelab_control::event::EventLog;
 use edgelab_control::message::Halt;
 use edgelab_control::postgres::{DatabaseRequest, DatabaseStatus};
+use edgelab_control::restart::{self, SavedFaults};
 use edgelab_control::{Lab, StateDir, socket};
 use nix::sys::signal::Signal;
 use tokio::sync::watch;
@@ -32,6 +34,7 @@ const RESTART_PAUSE: Duration = Duration::from_millis(250);
 #[derive(Clone)]
 struct Board {
     wanted: watch::Sender<Option<Halt>>,
+    saved: SavedFaults,
     status: watch::Sender<DatabaseStatus>,
 }
 
@@ -40,7 +43,9 @@ pub fn run(state: StateDir, name: &str) -> Result<()> {
     let found = lab.plan.find_node(name).and_then(|id| Some((id, lab.plan.postgres(id)?)));
     let (id, settings) = found.with_context(|| format!("`{name}` is not a PostgreSQL origin"))?;
     let cluster = Cluster::open(&lab.state, name, settings)?;
-    let board = Board { wanted: watch::Sender::new(None), status: watch::Sender::new(DatabaseStatus::Starting) };
+    let (saved, events) = (SavedFaults::of(&lab.state, name), EventLog::open(&lab.state, name)?);
+    let wanted = watch::Sender::new(saved.load()?.flatten());
+    let board = Board { wanted, saved, status: watch::Sender::new(DatabaseStatus::Starting) };
     let control = socket::serve(&lab.state, name, {
         let board = board.clone();
         move |request| board.clone().answer(request)
@@ -53,7 +58,7 @@ pub fn run(state: StateDir, name: &str) -> Result<()> {
     on_one_thread(async {
         tokio::select! {
             end = control => Ok(end?),
-            end = supervise(&cluster, &board) => end.map(drop),
+            end = supervise(&cluster, &board, &events) => end.map(drop),
             end = pools => end.map(drop),
         }
     })
@@ -69,6 +74,7 @@ impl Board {
             DatabaseRequest::Halt(halt) => self.wanted.send_modify(|wanted| *wanted = Some(halt)),
             DatabaseRequest::Resume => self.wanted.send_modify(|wanted| *wanted = None),
         }
+        self.saved.save(&*self.wanted.borrow()).map_err(|error| error.to_string())?;
         let is_settled = |status: &DatabaseStatus| {
             matches!(status, DatabaseStatus::Refused(_)) || *status == status_under(*self.wanted.borrow())
         };
@@ -80,8 +86,19 @@ fn status_under(halt: Option<Halt>) -> DatabaseStatus {
     halt.map_or(DatabaseStatus::Ready, DatabaseStatus::Halted)
 }
 
-async fn supervise(cluster: &Cluster<'_>, board: &Board) -> Result<Infallible> {
+async fn supervise(cluster: &Cluster<'_>, board: &Board, events: &EventLog) -> Result<Infallible> {
     let tell = |status| drop(board.status.send_replace(status));
+    let mut wanted = board.wanted.subscribe();
+    // A server that the supervisor before this one halted stays so.
+    loop {
+        let Some(halt) = *wanted.borrow_and_update() else { break };
+        if halt == Halt::Crash {
+            server::end_all().await?;
+        }
+        tell(DatabaseStatus::Halted(halt));
+        wanted.changed().await?;
+    }
+    tell(DatabaseStatus::Starting);
     let mut server = match cluster.first_start(|| tell(DatabaseStatus::Seeding)).await {
         Ok(server) => server,
         Err(error) => {
@@ -92,7 +109,6 @@ async fn supervise(cluster: &Cluster<'_>, board: &Board) -> Result<Infallible> {
             return pending().await;
         }
     };
-    let mut wanted = board.wanted.subscribe();
     loop {
         let halt = *wanted.borrow_and_update();
         match halt {
@@ -106,7 +122,11 @@ async fn supervise(cluster: &Cluster<'_>, board: &Board) -> Result<Infallible> {
         } else {
             tokio::select! {
                 changed = wanted.changed() => { changed?; continue }
-                exit = server.wait() => tracing::warn!("PostgreSQL ended ({}); starting it again", exit?),
+                exit = server.wait() => {
+                    let cause = format!("PostgreSQL ended ({})", exit?);
+                    tracing::warn!("{cause}; starting it again");
+                    events.record(restart::EVENT, cause);
+                }
             }
             tell(DatabaseStatus::Starting);
             tokio::time::sleep(RESTART_PAUSE).await;

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use edgelab_control::message::AgentRequest;
+
 /// How long packets can still come after a withdrawal, while it spreads.
 pub const LINGER: Duration = Duration::from_secs(2);
 
@@ -43,6 +45,17 @@ pub enum Duty {
     Serve,
     Drain,
     Withdraw,
+}
+
+impl Duty {
+    pub fn after(self, request: &AgentRequest) -> Self {
+        match request {
+            AgentRequest::Status => self,
+            AgentRequest::Drain => self.max(Self::Drain),
+            AgentRequest::Withdraw => Self::Withdraw,
+            AgentRequest::Restore => Self::Serve,
+        }
+    }
 }
 
 #[derive(Debug, Default)]

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use edge_bird::Bird;
-use edgelab_control::Lab;
 use edgelab_control::event::EventLog;
 use edgelab_control::message::Halt;
+use edgelab_control::{Lab, restart};
 use edgelab_topology::Plan;
 use edgelab_topology::plan::{Daemon, NodeId, Role};
 use nix::sys::signal::{Signal, killpg};
@@ -116,8 +116,7 @@ pub async fn keep_running(init: Arc<Init>, Process { name, mut command, frr_log 
             Err(error) => init.fail(format!("cannot start {}: {error}", command.get_program().display())),
             Ok((group, exit)) => match attend(&init, group, exit, &mut wanted).await {
                 None => {}
-                Some(Exit::Status(0)) => tracing::info!("{name} ended, and starts again"),
-                Some(exit) => init.fail(format!("{name} {exit}")),
+                Some(exit) => report_end(&init, name, exit),
             },
         }
         // Nothing runs now, so a halt only has to hold the restart back.
@@ -129,6 +128,18 @@ pub async fn keep_running(init: Arc<Init>, Process { name, mut command, frr_log 
                 _ = wanted.changed() => {}
             }
         }
+    }
+}
+
+/// For an end that no fault asked for. The event makes a trial that is under way disturbed.
+fn report_end(init: &Init, name: &str, exit: Exit) {
+    match EventLog::open(&init.lab.state, init.name()) {
+        Ok(events) => events.record(restart::EVENT, format!("{name} {exit}")),
+        Err(error) => tracing::error!("cannot record the end of {name}: {error}"),
+    }
+    match exit {
+        Exit::Status(0) => tracing::info!("{name} ended, and starts again"),
+        _ => init.fail(format!("{name} {exit}")),
     }
 }
 

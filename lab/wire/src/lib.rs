@@ -8,7 +8,7 @@
 //!                                            │
 //!                                     Mutex<Links>
 //!                                            │
-//!                    wire.sock ──► control task ──► rtnetlink (carrier)
+//!                    wire.sock ──► control task ──► rtnetlink (carrier), faults.json
 //! ```
 
 mod faults;
@@ -20,6 +20,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use edgelab_control::message::{WireRequest, WireStatus};
+use edgelab_control::restart::SavedFaults;
 use edgelab_control::{Lab, socket};
 use edgelab_topology::plan::{Medium, NodeId, Segment, SegmentId};
 use nix::net::if_::if_nametoindex;
@@ -44,15 +45,16 @@ pub async fn run(lab: Lab) -> Result<()> {
         }
     }
     let links = Arc::new(Mutex::new(links));
+    let (connection, netlink, _) = rtnetlink::new_connection().context("cannot open a netlink socket")?;
+    tokio::spawn(connection);
+    // Before the first frame, so that none crosses a link that is broken.
+    let faults = Faults::resume(links.clone(), netlink, SavedFaults::of(&lab.state, "wire")).await?;
+
     let packets = PacketSocket::open().context("cannot open a packet socket")?;
     let pump = tokio::task::spawn_blocking({
         let links = links.clone();
         move || pump::run(&packets, &links)
     });
-
-    let (connection, netlink, _) = rtnetlink::new_connection().context("cannot open a netlink socket")?;
-    tokio::spawn(connection);
-    let faults = Arc::new(Faults::new(links.clone(), netlink));
     let control = socket::serve(&lab.state, "wire", move |request| {
         let (links, faults) = (links.clone(), faults.clone());
         async move { answer(request, &links, faults).await.map_err(|error| format!("{error:#}")) }

@@ -11,6 +11,7 @@ use edgelab_topology::plan::{Line, Mac, NodeId, SegmentId};
 use hdrhistogram::Histogram;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use serde::{Deserialize, Serialize};
 
 /// How much traffic waits for a busy link before the newest frame is dropped.
 const BUFFER: Duration = Duration::from_millis(50);
@@ -27,7 +28,7 @@ pub struct Frame {
 }
 
 /// What a fault can hit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Link {
     LongHaul(SegmentId),
     /// From a member of an exchange to the exchange's switch.

@@ -9,6 +9,7 @@ use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use edgelab_control::restart;
 use edgelab_topology::service::{Command, Placeholders, Service};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::net::unix::pipe;
@@ -66,10 +67,14 @@ pub async fn supervise<'a>(
             let mut process = process.with_context(|| format!("cannot start the service `{name}`"))?;
             let start_within = command.start_within * plan.slowdown();
             let ending = tokio::select! {
-                exit = process.wait() => match exit? {
-                    exit if exit.success() => "ended without an error, but must stay in the foreground".to_owned(),
-                    exit => format!("ended ({exit})"),
-                },
+                exit = process.wait() => {
+                    let ending = match exit? {
+                        exit if exit.success() => "ended without an error, but must stay in the foreground".to_owned(),
+                        exit => format!("ended ({exit})"),
+                    };
+                    server.events.record(restart::EVENT, format!("the service `{name}` {ending}"));
+                    ending
+                }
                 error = watch.until_stuck(start_within, async || checker.check(&service.health).await) => {
                     format!("fails its check ({error:#})")
                 }

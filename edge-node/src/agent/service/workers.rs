@@ -12,6 +12,7 @@ use anyhow::{Context, Result, ensure};
 use edge_deployments::Catalogue;
 use edgelab_bundle::Version;
 use edgelab_bundle::feed::{Feed, Order, Receipt};
+use edgelab_control::restart;
 use edgelab_topology::service::Service;
 use nix::sys::signal::Signal;
 use tokio::process::{Child, Command};
@@ -85,6 +86,7 @@ async fn supervise<'a>(
             // The cause is gone, so the server need not earn trust again.
             watch.health = Health::default();
         } else {
+            server.events.record(restart::EVENT, format!("the serving process {ending}"));
             ensure!(watch.last_pass.is_some(), "the serving process never served, and {ending}");
         }
         tracing::warn!("the serving process {ending}; starting another");

@@ -5,7 +5,8 @@ use std::os::fd::OwnedFd;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use edgelab_control::{Lab, data};
+use edgelab_control::event::EventLog;
+use edgelab_control::{Lab, data, restart};
 use edgelab_topology::plan::NodeId;
 use tokio::process::Command;
 
@@ -23,10 +24,12 @@ pub async fn supervise(lab: &Lab, router: NodeId) -> Result<()> {
         watched.peek_sender().await?;
         let mut replica = Command::new(std::env::current_exe()?.with_file_name("edge-node"));
         replica.arg("replica").arg("--state").arg(lab.state.path()).args(["--node", &node.name]);
-        match replica.stdin(OwnedFd::from(watched.into_std()?)).kill_on_drop(true).status().await {
-            Ok(status) => tracing::warn!("the D1 replica ended ({status})"),
-            Err(error) => tracing::error!("cannot start the D1 replica: {error}"),
-        }
+        let cause = match replica.stdin(OwnedFd::from(watched.into_std()?)).kill_on_drop(true).status().await {
+            Ok(status) => format!("the D1 replica ended ({status})"),
+            Err(error) => format!("cannot start the D1 replica: {error}"),
+        };
+        tracing::warn!("{cause}");
+        EventLog::open(&lab.state, &node.name)?.record(restart::EVENT, cause);
         tokio::time::sleep(RESTART_PAUSE).await;
     }
 }
