@@ -5,6 +5,7 @@ mod harness;
 use std::collections::BTreeSet;
 use std::process::Stdio;
 
+use edgelab_control::{StateDir, journal};
 use harness::{Sandbox, eventually};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -162,4 +163,84 @@ fn an_isolated_pop_serves_its_clients_and_not_the_core() {
     assert_eq!(lab.pop_of("boston").unwrap(), "iad");
     lab.ok(&["fault", "restore", "iad"]);
     assert!(core_reaches("iad-1"));
+}
+
+/// Kills the process whose command line has `words`, on `node`, and waits for its successor.
+fn restart(lab: &Sandbox, node: &str, words: &str) {
+    let namespace = |pid: &str| std::fs::read_link(format!("/proc/{pid}/ns/net")).ok();
+    let own = lab.ok(&["exec", node, "--", "readlink", "/proc/self/ns/net"]);
+    let find = || {
+        let mut pids =
+            std::fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+        let line = |pid: &str| std::fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+        pids.find(|pid| namespace(pid) == Some(own.trim().into()) && line(pid).replace('\0', " ").contains(words))
+    };
+    let old = find().unwrap();
+    kill(Pid::from_raw(old.parse().unwrap()), Signal::SIGKILL).unwrap();
+    eventually("another runs", || find().is_some_and(|new| new != old));
+}
+
+#[test]
+fn faults_outlive_a_restart_of_the_process_that_holds_them() {
+    let lab = Sandbox::new();
+    // Without BFD, so that the routes stay while the wire is away.
+    lab.write("lab.yaml", format!("{TINY}bfd: off\n"));
+    lab.ok(&["up", "lab.yaml", "--backend", "netns"]);
+    let restart_wire = || {
+        restart(&lab, "wire", "edgelab wire ");
+        // It returns once the new wire answers.
+        lab.ok(&["fault", "delay", "atlantic-lhr:atlantic-iad", "0ms"]);
+    };
+    lab.ok(&["fault", "delay", "boston:atlantic-iad", "100ms"]);
+    for fault in ["blackhole paris:atlantic-lhr", "loss paris:atlantic-lhr 100%"] {
+        lab.ok(&Vec::from_iter(["fault"].into_iter().chain(fault.split(' '))));
+        restart_wire();
+        assert_eq!(lab.pop_of("paris"), None, "{fault}");
+        lab.ok(&["fault", "restore", "paris:atlantic-lhr"]);
+    }
+    lab.ok(&["fault", "flap", "iad", "200ms"]);
+    restart_wire();
+    for carrier in ["0\n", "1\n", "0\n"] {
+        eventually("the carrier changes", || {
+            lab.ok(&["exec", "iad", "--", "cat", "/sys/class/net/eth1/carrier"]) == carrier
+        });
+    }
+    lab.ok(&["fault", "restore", "iad"]);
+    eventually("Boston's delay shows", || lab.json(&["catchment"])[1]["rtt_ms"].as_f64() > Some(100.0));
+    assert!(events(&lab, "wire").contains("the wire was ended by SIGKILL"));
+
+    lab.ok(&["fault", "drain", "lhr-1"]);
+    lab.ok(&["fault", "withdraw", "lhr-2"]);
+    restart(&lab, "lhr-1", "edge-node server ");
+    restart(&lab, "lhr-2", "bird.conf");
+    restart(&lab, "lhr", "edgelab conductor ");
+    let since_restart = |server| events(&lab, server).rsplit_once(r#""restart""#).unwrap().1.to_owned();
+    eventually("both are back", || {
+        since_restart("lhr-1").contains("withdrawn") && since_restart("lhr-2").contains(r#""healthy""#)
+    });
+    served_by(&lab, &["lhr-3"]);
+    assert!(!(since_restart("lhr-1") + &since_restart("lhr-2")).contains("announced"));
+    assert!(events(&lab, "lhr-2").contains("bird ended"));
+
+    lab.ok(&["fault", "prepend", "lhr", "2"]);
+    let sessions = || events(&lab, "atlantic-lhr").matches(r#""session-up","detail":"lhr""#).count();
+    let before = sessions();
+    restart(&lab, "lhr", "bird.conf");
+    eventually("London is back, with its longer path", || {
+        let is_back = sessions() > before;
+        let routes = lab.ok(&["routes", "atlantic-lhr", "192.0.2.1", "--all"]);
+        let own = routes.split("[to_lhr ").nth(1).and_then(|route| route.lines().find(|line| line.contains("as_path")));
+        is_back && own.is_some_and(|path| path.split_whitespace().count() == 4)
+    });
+    lab.ok(&["fault", "restore", "lhr"]);
+    served_by(&lab, &["lhr-1", "lhr-2", "lhr-3"]);
+
+    // The second restore has to wait its turn to start the core, and a crash overtakes it.
+    ["crash", "restore", "crash"].iter().for_each(|verb| drop(lab.ok(&["fault", verb, "core"])));
+    let mut restore = lab.command(&["fault", "restore", "core"]).stdout(Stdio::null()).spawn().unwrap();
+    let journal = journal::path(&StateDir::new(lab.run_dir().join("tiny")));
+    eventually("it has begun", || std::fs::read_to_string(&journal).unwrap().matches("restore core").count() == 2);
+    lab.ok(&["fault", "crash", "core"]);
+    assert!(restore.wait().unwrap().success());
+    assert_eq!(process(&lab, "core", "core"), None);
 }

@@ -9,7 +9,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::Stdio;
 
-use harness::{Sandbox, succeeded};
+use harness::{Sandbox, eventually, succeeded};
+use nix::mount::{MntFlags, MsFlags, mount, umount2};
+use nix::sched::{CloneFlags, unshare};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
@@ -287,6 +289,57 @@ fn an_interrupted_run_keeps_its_finished_trials_and_removes_its_lab() {
     let summary = read_json(&sandbox.path().join("out/summary.json"));
     assert!(summary["valid"] == false && summary["trials"].as_u64() >= Some(1));
     assert_no_lab(&sandbox);
+}
+
+#[test]
+fn a_trial_in_which_a_process_restarts_is_disturbed() {
+    let sandbox = Sandbox::new();
+    let rest = "duration: 5s\nprobes: { protocol: udp, every: 10ms }\nsteps: { at: 0s, fault: blackhole lhr }";
+    sandbox.write("killed.yaml", LENIENT.replace("max: 10s", "max: 10s, attempts: 1") + rest);
+    let mut command = sandbox.command(&["run", "killed.yaml", "--out", "out"]);
+    let run = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let faults = sandbox.run_dir().join(format!("killed--run-{}/nodes/wire/faults.json", run.id()));
+    eventually("the step is taken", || faults.exists());
+    for words in ["edgelab wire ", "edge-node serve "] {
+        let (pid, _) = sandbox.processes().into_iter().find(|(_, line)| line.contains(words)).unwrap();
+        kill(Pid::from_raw(pid), Signal::SIGKILL).unwrap();
+    }
+    let output = run.wait_with_output().unwrap();
+    let said = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.code() == Some(1) && said.contains("INVALID"), "{said}");
+    assert!(said.contains("restarted unasked on wire: the wire was ended by SIGKILL"), "{said}");
+    assert!(said.contains("the serving process ended"), "{said}");
+}
+
+#[test]
+fn a_full_disk_refuses_a_run_or_else_leaves_its_results_on_the_terminal() {
+    const NONE: Option<&str> = None;
+    let sandbox = Sandbox::new();
+    // Only this thread and its children see the small disk.
+    unshare(CloneFlags::CLONE_NEWNS).unwrap();
+    mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_PRIVATE, NONE).unwrap();
+    let disk = sandbox.path().join("disk");
+    fs::create_dir(&disk).unwrap();
+    mount(Some("tmpfs"), &disk, Some("tmpfs"), MsFlags::empty(), Some("size=2m,nr_inodes=50")).unwrap();
+
+    assert!(sandbox.fails(2, &["run", "pop-failover", "--out", "disk/out"]).contains("disk/out has no room"));
+    assert_eq!(fs::read_dir(&disk).unwrap().count(), 0);
+
+    let rest = "trials: 200\nduration: 200ms\nprobes: { protocol: udp, from: paris, every: 100ms }";
+    sandbox.write("long.yaml", format!("{LENIENT}{rest}"));
+    let mut command = sandbox.command(&["run", "long.yaml", "--out", "disk/out"]);
+    let mut run = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut progress = BufReader::new(run.stderr.take().unwrap()).lines();
+    assert!(progress.any(|line| line.unwrap().starts_with("Trial 2 ")));
+    // The run holds room for its bytes, so this takes the disk's inodes.
+    assert!((0..50).any(|number| fs::write(disk.join(number.to_string()), "").is_err()));
+    kill(Pid::from_raw(run.id() as i32), Signal::SIGTERM).unwrap();
+    let (error, output) = (progress.last().unwrap().unwrap(), run.wait_with_output().unwrap());
+    assert!(output.status.code() == Some(1) && error.contains("No space left"), "{error}");
+    let said = String::from_utf8_lossy(&output.stdout);
+    assert!(said.contains("paris") && said.contains("P50") && !said.contains("Report:"), "{said}");
+    assert!(read_json(&disk.join("out/summary.json"))["trials"].as_u64() >= Some(1));
+    umount2(&disk, MntFlags::MNT_DETACH).unwrap();
 }
 
 #[test]

@@ -18,9 +18,9 @@ impl Counters {
         if lab.plan.edge.steering == Steering::Ecmp {
             return Ok(Self::default());
         }
-        let calls = lab.plan.pops.iter().map(|pop| lab.call(pop.router, ConductorRequest::Table));
+        let calls = lab.plan.pops.iter().map(|pop| lab.call_once_up(pop.router, ConductorRequest::Table));
         let statuses = try_join_all(calls).await.context("cannot read the XDP counters")?;
-        let servers = statuses.into_iter().filter_map(|status| status.snapshot).flat_map(|snapshot| snapshot.servers);
+        let servers = statuses.into_iter().filter_map(|status| status?.snapshot).flat_map(|snapshot| snapshot.servers);
         Ok(Self(servers.map(|server| (server.name.to_string(), server.counters)).collect()))
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
-use edgelab_probe::{Handshake, millis};
+use edgelab_probe::{FailureKind, Handshake, millis};
 use edgelab_topology::plan::Name;
 use serde::{Deserialize, Serialize};
 
@@ -112,6 +112,7 @@ impl Expectation {
             let covered = || summary.tallies.iter().filter(|row| row.trial == trial && self.covers(&row.key));
             let why = self.claims.iter().find_map(|claim| {
                 let why = claim.against_total(covered()).or_else(|| claim.against_highest(covered()));
+                let why = why.or_else(|| claim.against_no_failures(covered()));
                 why.or_else(|| claim.against_counters(summary, &self.variant, trial))
             });
             violations.extend(why.map(|why| format!("trial {trial}: {why}")));
@@ -137,7 +138,8 @@ impl Expectation {
     }
 }
 
-/// Each `against_` method says how its figures break the claim. A claim about other figures passes.
+/// Each `against_` method says how its figures break the claim, or that they hold no evidence for it. It leaves a
+/// claim about other figures to the method for those.
 impl Claim {
     pub(crate) fn is_about_a_step(&self) -> bool {
         self.is_about_a_window() || matches!(self, Self::SpanningAtLeast(_) | Self::RolloutOverheadBelow(_))
@@ -160,6 +162,8 @@ impl Claim {
             Self::OutageBelow(limit) if reaches(outage.outage_ms, limit) => {
                 outage.outage_ms.map_or("service never returned".into(), |ms| format!("the outage was {ms} ms"))
             }
+            Self::OutageAbove(_) if !outage.was_served => "no probe was answered before the outage".into(),
+            Self::MovedBelow(_) if outage.from_pop.is_none() => "no PoP answered before the step".into(),
             Self::OutageAbove(limit) => {
                 format!("the outage was {} ms", outage.outage_ms.filter(|&ms| ms <= millis(limit))?)
             }
@@ -180,10 +184,14 @@ impl Claim {
 
     fn against_tally(&self, tally: &Tally) -> Option<String> {
         let (failed, broken) = (tally.failed.values().sum::<usize>(), tally.broken.values().sum::<usize>());
+        let answered = tally.sent - failed;
         Some(match *self {
             Self::FailedAtMost(most) if failed > most => format!("{failed} failed"),
             Self::FailedAtLeast(least) if failed < least => format!("{failed} failed"),
             Self::BrokenAtMost(most) if broken > most => format!("{broken} connections broke"),
+            Self::BrokenAtMost(_) if answered + broken == 0 && !tally.failed.contains_key(&FailureKind::Status) => {
+                "it never had a connection".into()
+            }
             Self::BrokenAtLeast(least) if broken < least => format!("{broken} connections broke"),
             Self::FailuresOnlyOn(ref server) => {
                 let elsewhere = failed - tally.failed_on.get(&**server).unwrap_or(&0);
@@ -206,13 +214,20 @@ impl Claim {
             Self::LabelSeen(ref label, ref value)
                 if tally.labels.get(label).is_none_or(|seen| !seen.contains_key(value)) =>
             {
-                format!("no response had that {label}")
+                let is_full = tally.labels.get(label).is_some_and(|seen| seen.len() == MAX_VALUES);
+                if is_full {
+                    format!("{label} had too many values to count")
+                } else {
+                    format!("no response had that {label}")
+                }
             }
             Self::LabelAtEnd(ref label, ref value) if tally.last_labels.get(label) != Some(value) => tally
                 .last_labels
                 .get(label)
                 .map_or(format!("the last probe had no {label}"), |last| format!("it ended with {last}")),
-            Self::ServedBy(_) if tally.answered_by.is_empty() => "no answer named its server".into(),
+            Self::ServedBy(_) if tally.answered_by.values().sum::<usize>() < answered => {
+                format!("{} answers named no server", answered - tally.answered_by.values().sum::<usize>())
+            }
             Self::ServedBy(ref site) => {
                 let is_there =
                     |server: &str| server == &**site || server.rsplit_once('-').is_some_and(|(pop, _)| pop == &**site);
@@ -224,7 +239,7 @@ impl Claim {
                 format!("{count} handshakes were {other}")
             }
             Self::StaleAtMost(_) | Self::StaleAtLeast(_) | Self::StalenessBelow(_) if tally.staleness.is_none() => {
-                "no read was answered, or no write".into()
+                "no read was answered after a write had been".into()
             }
             Self::StaleAtMost(most) => format!("{} were stale", tally.staleness.filter(|own| own.stale > most)?.stale),
             Self::StaleAtLeast(least) => {
@@ -248,14 +263,23 @@ impl Claim {
 
     fn against_total<'a>(&self, rows: impl Iterator<Item = &'a TallyRow>) -> Option<String> {
         let Self::LabelTotal(label, value, bounds) = self else { return None };
-        let mut total = 0;
+        let (mut total, mut is_seen) = (0, false);
         for TallyRow { tally, .. } in rows {
             if tally.labels.get(label).is_some_and(|seen| seen.len() == MAX_VALUES && !seen.contains_key(value)) {
                 return Some(format!("{label} had too many values to count"));
             }
             total += tally.count_of(label, value);
+            is_seen |= tally.labels.contains_key(label);
+        }
+        if !is_seen {
+            return Some(format!("no response had {label}"));
         }
         (!bounds.include(total)).then(|| format!("the total was {total}"))
+    }
+
+    fn against_no_failures<'a>(&self, mut rows: impl Iterator<Item = &'a TallyRow>) -> Option<String> {
+        let is_about_failures = matches!(self, Self::FailuresOnlyOn(_) | Self::FailuresOnlyWith(..));
+        (is_about_failures && rows.all(|row| row.tally.failed.is_empty())).then(|| "no probe failed".into())
     }
 
     fn against_highest<'a>(&self, rows: impl Iterator<Item = &'a TallyRow>) -> Option<String> {

@@ -15,6 +15,7 @@ pub mod folder;
 mod outage;
 mod phase;
 pub mod record;
+mod restarts;
 mod rollout;
 mod runner;
 mod setup;
@@ -104,6 +105,11 @@ impl Variant {
     /// Every version of every Worker that it deploys, before its trials or in them.
     pub fn bundles(&self) -> impl Iterator<Item = &Arc<Bundle>> {
         self.workers.iter().chain(self.steps.iter().filter_map(Step::bundle))
+    }
+
+    /// How many samples one trial takes.
+    pub fn samples(&self) -> u64 {
+        self.probes.iter().map(|set| set.clients.len() as u64 * u64::from(set.series.count)).sum()
     }
 
     /// Each probe, once for each client that sends it.

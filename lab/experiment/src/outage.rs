@@ -19,6 +19,9 @@ pub struct Outage {
     pub lost_in_flight: usize,
     /// Answers that began to arrive before the step, and were completed after it.
     pub spanning: usize,
+    /// Whether any probe of the trial was answered before the window's first failure.
+    #[serde(default)]
+    pub was_served: bool,
     /// The separate runs of failures.
     pub gaps: usize,
     /// From the first failed probe to the first probe after the last failure. `None` if service never returned.
@@ -70,6 +73,7 @@ fn outage(before: &[Sample], step: Timestamp, window: &[Sample]) -> Outage {
         lost: window.iter().filter(|sample| failed(sample)).count(),
         lost_in_flight: caught_in_flight(before, step),
         spanning: before.iter().filter(|sample| spans(sample, step)).count(),
+        was_served: before.iter().chain(window.first()).any(|sample| !failed(sample)),
         gaps: window.chunk_by(|a, b| failed(a) == failed(b)).filter(|run| failed(&run[0])).count(),
         outage_ms: length.map(millis),
         moved_ms: arrival.map(|sample| millis(sample.due.since(step))),

@@ -115,6 +115,8 @@ impl Summary {
             if summary.settings.is_empty() && summary.failovers.is_empty() {
                 summary.upgrade();
             }
+            // Earlier runs gave an outage of 0 to a window in which nothing was sent.
+            summary.failovers.retain(|row| row.sent > 0);
             let steps = summary.outages.iter().map(|row| (&row.key, row.step));
             let steps = steps.chain(summary.failovers.iter().map(|row| (&row.key, row.step)));
             let deployments = summary.rollouts.iter().map(|row| (&row.variant, row.step));

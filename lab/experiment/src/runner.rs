@@ -17,8 +17,8 @@ use rand_chacha::ChaCha8Rng;
 
 use crate::steps::Taken;
 use crate::{
-    Counters, Experiment, Key, Lateness, ProbeSet, Step, Timing, Track, Trial, Variant, false_alarm, phase, setup,
-    staleness, steps,
+    Counters, Experiment, Key, Lateness, ProbeSet, Step, Timing, Track, Trial, Variant, false_alarm, phase, restarts,
+    setup, staleness, steps,
 };
 
 /// Time for every probe to hear when the trial starts.
@@ -57,24 +57,45 @@ impl<'a, S: AsyncFn() -> Result<()>> Runner<'a, S> {
     ) -> Result<Trial> {
         let mut timings = Vec::new();
         loop {
-            if let Some(last) = self.to_undo.replace(variant) {
-                self.restore(&last.steps).await.context("cannot restore the lab between trials")?;
-                self.remove_workers(last, variant).await?;
-                setup::empty_stores(self.lab, last).await?;
-            }
-            self.attempts += 1;
-            let variant = &setup::with_own_namespaces(variant, self.attempts);
-            self.deploy_workers(variant).await?;
-            for (request, number) in variant.setup.iter().zip(1..) {
-                request.make(self.lab).await.with_context(|| format!("request {number} of `setup` failed"))?;
-            }
-            let trial = self.attempt(variant, number).await?;
-            timings.extend_from_slice(&trial.timings);
-            if !trial.is_disturbed() || timings.len() >= self.experiment.tolerance.attempts as usize {
-                return Ok(Trial { timings, ..trial });
-            }
-            trial.timings.iter().for_each(&mut on_repeat);
+            let began = Timestamp::now();
+            let outcome = self.prepare_and_attempt(variant, number).await;
+            let trial_events = outcome.iter().flat_map(|trial| &trial.events);
+            let first_fault = trial_events.filter(|event| event.kind == "fault").map(|event| event.at).min();
+            let restarts = restarts::find(&self.lab.events_since(began)?, first_fault);
+            let is_last = timings.len() + 1 >= self.experiment.tolerance.attempts as usize;
+            let timing = match outcome {
+                Ok(mut trial) => {
+                    let mut timing = trial.timings.remove(0);
+                    timing.disturbed.splice(..0, restarts);
+                    if timing.disturbed.is_empty() || is_last {
+                        timings.push(timing);
+                        return Ok(Trial { timings, ..trial });
+                    }
+                    timing
+                }
+                Err(error) if restarts.is_empty() => return Err(error),
+                Err(error) if is_last => return Err(error.context(restarts.join("; "))),
+                // A call to a process that had just ended failed.
+                Err(_) => Timing { disturbed: restarts, ..Timing::default() },
+            };
+            on_repeat(&timing);
+            timings.push(timing);
         }
+    }
+
+    async fn prepare_and_attempt(&mut self, variant: &'a Variant, number: u32) -> Result<Trial> {
+        if let Some(last) = self.to_undo.replace(variant) {
+            self.restore(&last.steps).await.context("cannot restore the lab between trials")?;
+            self.remove_workers(last, variant).await?;
+            setup::empty_stores(self.lab, last).await?;
+        }
+        self.attempts += 1;
+        let variant = &setup::with_own_namespaces(variant, self.attempts);
+        self.deploy_workers(variant).await?;
+        for (request, number) in variant.setup.iter().zip(1..) {
+            request.make(self.lab).await.with_context(|| format!("request {number} of `setup` failed"))?;
+        }
+        self.attempt(variant, number).await
     }
 
     async fn restore(&self, steps: &[Step]) -> Result<()> {
@@ -132,7 +153,7 @@ impl<'a, S: AsyncFn() -> Result<()>> Runner<'a, S> {
         let counters = Counters::read(self.lab).await?;
         let mut seeds = ChaCha8Rng::seed_from_u64(self.experiment.seed);
         seeds.set_stream(number.into());
-        self.lab.call_wire(WireRequest::Reset { seed: seeds.next_u64() }).await?;
+        self.lab.tell_wire(WireRequest::Reset { seed: seeds.next_u64() }).await?;
         Ok(counters)
     }
 
@@ -175,7 +196,7 @@ impl<'a, S: AsyncFn() -> Result<()>> Runner<'a, S> {
         };
         let (samples, Taken { mut events, deployed, late }) =
             tokio::try_join!(try_join_all(probes.iter_mut().map(Probe::finish)), take_steps)?;
-        let wire = lab.call_wire(WireRequest::Status).await?;
+        let wire = lab.tell_wire(WireRequest::Status).await?;
         let counters = Counters::read(lab).await?.since(&counted_before);
 
         events.extend(lab.events_since(start)?);

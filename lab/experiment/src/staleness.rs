@@ -22,16 +22,17 @@ pub(crate) fn writer(probe: &str, client: &str) -> String {
     format!("{probe}/{client}")
 }
 
-/// Adds the figure to the reads of one trial. Where no write was acknowledged, there is nothing to judge them by.
+/// Adds the figure to the reads of one trial. A client that read nothing once a write had been acknowledged
+/// cannot have read anything stale, so it gets none.
 pub(crate) fn mark(probes: &[ProbeSet], tracks: &mut [Track]) {
     for set in probes {
         let is_read = |track: &Track| track.key.probe == *set.name;
         let writers = tracks.iter().filter(|track| set.reads.iter().any(|name| **name == track.key.probe));
         let writes = Writes::of(writers, tracks.iter().filter(|track| is_read(track)));
-        if writes.acknowledged.is_empty() {
-            continue;
-        }
-        for read in tracks.iter_mut().filter(|track| is_read(track)).flat_map(|track| &mut track.samples) {
+        let Some(&(_, first)) = writes.acknowledged.first() else { continue };
+        let is_tested = |track: &Track| track.samples.iter().any(|read| read.outcome.is_ok() && read.due > first);
+        let tested = tracks.iter_mut().filter(|track| is_read(track) && is_tested(track));
+        for read in tested.flat_map(|track| &mut track.samples) {
             let age = writes.staleness(read);
             if let Ok(answer) = &mut read.outcome {
                 answer.readings.push(Reading::Figure(FIGURE.into(), millis(age)));

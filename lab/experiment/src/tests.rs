@@ -1,5 +1,6 @@
 //! From a file and made-up samples to a run's folder, with no lab.
 
+mod evidence;
 mod stores;
 mod workers;
 
@@ -240,7 +241,8 @@ fn track(fates: &str) -> Track {
 /// An experiment of two trials with a step at 2 ms, and a trial for each of `fates`.
 fn run(expect: &str, fates: &[&str]) -> (Experiment, Vec<Trial>) {
     let text = format!(
-        "{{ version: 1, topology: tiny, trials: 2, duration: 6ms, probes: {{ from: paris, protocol: udp, every: 1ms }},
+        "{{ version: 1, topology: tiny, trials: 2, duration: 6ms,
+           probes: {{ name: udp, from: paris, protocol: h2, connection: kept, every: 1ms }},
            steps: {{ at: 2ms, fault: cut lhr }}, expect: {{ {expect} }} }}"
     );
     let trial = |(number, fates): (u32, &&str)| Trial {
@@ -311,7 +313,7 @@ fn claims_about_a_whole_trial_count_connections_servers_and_packets() {
 
 #[test]
 fn a_run_that_lacks_an_undisturbed_trial_is_invalid() {
-    let (experiment, mut trials) = run("lost_at_most: 9", &["aaaaaa", "aaaaaa"]);
+    let (experiment, mut trials) = run("lost_at_most: 3", &["aaaaaa", "aaaaaa"]);
     assert!(!Summary::new(&experiment, &trials[..1]).valid);
     trials[1].tracks[0].samples[3].late = Duration::from_millis(3);
     let late = Timing::judge(Lateness::default(), 0, &trials[1].tracks, Lateness::default(), Tolerance::default());

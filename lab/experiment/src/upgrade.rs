@@ -17,7 +17,8 @@ impl Summary {
             let resolution_ms = self.duration_ms * trials as f64 / row.sent.max(1) as f64;
             let outages = Vec::from_iter(self.outages.iter().filter(|outage| outage.key == row.key).cloned());
             let steps = 0..self.steps_of(variant).len();
-            self.failovers.extend(steps.map(|step| Failover::of(row.key.clone(), step, &outages, resolution_ms)));
+            self.failovers
+                .extend(steps.filter_map(|step| Failover::of(row.key.clone(), step, &outages, resolution_ms)));
         }
         // Those of a lone trial that lost nothing are the pooled ones.
         for row in self.latency.iter_mut().filter(|row| row.failed == 0) {

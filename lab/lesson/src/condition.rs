@@ -25,7 +25,13 @@ enum Test {
 impl Condition {
     pub fn read(value: Value) -> Option<Self> {
         let map = value.map(KEYS)?;
+        // A key with no value would count as absent, and the condition would ask less than it seems to.
+        let written = value.entries().into_iter().filter_map(|(key, _)| key.as_text()).filter(|key| KEYS.contains(key));
+        if written.filter(|key| map.require(key).is_none()).count() > 0 {
+            return None;
+        }
         let text = |value: Value| value.text().map(str::to_owned);
+        let part = |value: Value| text(value).filter(|text| !text.is_empty()).or_else(|| value.expected("some text"));
         let number = |value: Value| value.convert("a number", number);
         let rows = map.get("where").map(Value::entries).unwrap_or_default();
         let rows: Vec<_> = rows.into_iter().map(|(field, wanted)| text(field).zip(text(wanted))).collect();
@@ -33,8 +39,8 @@ impl Condition {
         let tests = [
             map.get("is").map(|value| text(value).map(Test::Is)),
             map.get("is_not").map(|value| text(value).map(Test::IsNot)),
-            map.get("contains").map(|value| text(value).map(Test::Contains)),
-            map.get("lacks").map(|value| text(value).map(Test::Lacks)),
+            map.get("contains").map(|value| part(value).map(Test::Contains)),
+            map.get("lacks").map(|value| part(value).map(Test::Lacks)),
             map.get("below").map(|value| number(value).map(Test::Below)),
             map.get("above").map(|value| number(value).map(Test::Above)),
         ];
@@ -53,6 +59,9 @@ impl Condition {
             return Err(format!("nothing was found for {subject}"));
         }
         for value in &values {
+            if self.tests.iter().any(|test| !test.applies_to(value)) {
+                return Err(format!("{subject} is {}, which leaves nothing to test", shown(value)));
+            }
             if let Some(test) = self.tests.iter().find(|test| !test.holds(value)) {
                 return Err(format!("{subject} is {}, and should {}", shown(value), test.demand()));
             }
@@ -96,6 +105,19 @@ impl Condition {
 }
 
 impl Test {
+    /// Whether the value is evidence. One that is missing has nothing in it, and a list differs from every word.
+    fn applies_to(&self, value: &str) -> bool {
+        let is_missing = value.is_empty() || value == "null";
+        let is_nested =
+            |text: &str| serde_json::from_str(text).is_ok_and(|json: Json| json.is_array() || json.is_object());
+        match self {
+            _ if !self.holds(value) => true,
+            Self::IsNot(unwanted) => !is_missing && (!is_nested(value) || is_nested(unwanted) || unwanted == "null"),
+            Self::Contains(_) | Self::Lacks(_) => !is_missing,
+            Self::Is(_) | Self::Below(_) | Self::Above(_) => true,
+        }
+    }
+
     fn holds(&self, value: &str) -> bool {
         match self {
             Self::Is(wanted) => same(value, wanted),

@@ -80,6 +80,10 @@ impl Surroundings<'_> {
         let run = map.require("run").and_then(|value| self.command(value));
         let [before, after] = ["before", "after"].map(|key| list(map, key, |value| self.command(value)));
         let expect = list(map, "expect", Condition::read);
+        let entries = value.entries();
+        if let Some((key, _)) = entries.iter().find(|(key, list)| key.is("expect") && list.list().is_empty()) {
+            key.fault("`expect` needs a condition; without the key, only the command's exit status is checked");
+        }
         let within =
             map.get("within").map_or(Some(Duration::ZERO), |value| value.duration_in(Duration::ZERO..=MAX_WITHIN));
         Some(Check {

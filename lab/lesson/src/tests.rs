@@ -53,6 +53,21 @@ fn every_fault_of_a_file_is_named_with_its_line() {
 }
 
 #[test]
+fn a_condition_that_asks_less_than_it_seems_to_is_refused() {
+    for (expect, fault) in [
+        ("{ above: 1, below: }", "`below` needs a value"),
+        ("{ where: , is: a }", "`where` needs a value"),
+        ("{ contains: '' }", "expected some text"),
+        ("[]", "`expect` needs a condition"),
+        ("", "`expect` needs a condition"),
+    ] {
+        let checks = format!("checks: {{ what: W, hint: h, run: catchment, expect: {expect} }}");
+        let report = lesson(&folder(&[]), &checks).err().unwrap().to_string();
+        assert!(report.contains(fault), "{fault}\n{report}");
+    }
+}
+
+#[test]
 fn conditions_pick_values_and_say_what_they_found() {
     let rows = r#"[{"client": "paris", "pop": "lhr", "ms": 10.0, "via": [{"as": 1}, {"as": 2}]},
                    {"client": "boston", "pop": null, "ms": null, "via": []}]"#;
@@ -69,6 +84,11 @@ fn conditions_pick_values_and_say_what_they_found() {
         ("{ field: pop, is_not: lhr }", "paris lhr", Some("the output is not JSON: `paris lhr`")),
         ("{ is: a b, contains: b, lacks: c }", "a b\n", None),
         ("{ contains: b }", "", Some("the output is empty, and should contain `b`")),
+        ("{ lacks: b }", "\n", Some("the output is empty, which leaves nothing to test")),
+        ("{ field: pop, is_not: iad }", rows, Some("`pop` is `null`, which leaves nothing to test")),
+        ("{ field: pop, contains: l }", rows, Some("`pop` is `null`, which leaves nothing to test")),
+        ("{ field: 1.via, is_not: 2 }", rows, Some("`1.via` is `[]`, which leaves nothing to test")),
+        ("{ field: 0.via, is_not: '[]' }", rows, None),
         ("{ below: 7 }", "7\n", Some("the output is `7`, and should be below 7")),
     ] {
         let read = yaml::read(&Source::new("condition", condition.as_bytes().to_vec()), Condition::read).unwrap();

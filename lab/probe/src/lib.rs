@@ -34,7 +34,7 @@ mod web;
 pub use dns::{Query, Question};
 pub use download::Download;
 pub use job::{Family, HttpRequest, Protocol, Reuse, Series, Url};
-pub use reading::{Reading, Recorded, stamp};
+pub use reading::{MAX_LABEL_CHARS, Reading, Recorded, stamp};
 pub use remote::{Probe, request};
 pub use sample::{Answer, Failure, FailureKind, Handshake, Phases, Response, Sample, millis};
 pub use serve::serve;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::Response;
 
 /// A run holds every sample in memory, and a Worker chooses its headers' length.
-const MAX_LABEL_CHARS: usize = 100;
+pub const MAX_LABEL_CHARS: usize = 100;
 /// Two names and a time.
 const MAX_STAMP_BYTES: usize = 150;
 

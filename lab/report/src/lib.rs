@@ -11,6 +11,7 @@ mod page;
 mod paths;
 mod scale;
 mod tables;
+pub mod terminal;
 mod timeline;
 mod workers;
 

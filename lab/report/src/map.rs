@@ -48,7 +48,7 @@ fn panels<'a>(summary: &'a Summary, variant: &str) -> Vec<Panel<'a>> {
         return vec![(String::new(), pairs.into_iter().map(|same| same[0]).collect())];
     };
     // A client's probes can disagree: one to a unicast address stays where it is.
-    let clients = grouped(rows().filter(|row| row.step == step && row.sent > 0), |row| &row.key.client);
+    let clients = grouped(rows().filter(|row| row.step == step), |row| &row.key.client);
     let telling = clients.iter().filter_map(|rows| {
         let named = rows.iter().filter(|row| row.from_pop.is_some() || row.to_pop.is_some());
         named.max_by_key(|row| (row.moves(), row.to_pop.is_some()))

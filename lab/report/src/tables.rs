@@ -90,7 +90,7 @@ fn journey(pops: [&Option<String>; 2]) -> String {
 pub fn failover_table(summary: &Summary) -> Table {
     let rows = summary.failovers.iter().map(|row| {
         let figures = vec![
-            journey([&row.from_pop, if row.moves() { &row.to_pop } else { &row.from_pop }]),
+            journey([&row.from_pop, &row.to_pop]),
             row.outage_ms.trials.len().to_string(),
             row.lost.to_string(),
             interval(&row.outage_ms, "never"),
@@ -134,14 +134,15 @@ pub(crate) fn floor_table(summary: &Summary) -> Table {
 pub(crate) fn outage_table(summary: &Summary) -> Table {
     let rows = summary.outages.iter().map(|row| {
         let outage = &row.outage;
+        let measured = |figure: String| if outage.sent > 0 { figure } else { "-".into() };
         let parts = row.split.as_ref().map(|split| [split.detection_ms, split.propagation_ms, split.retry_ms]);
         let figures = vec![
-            journey([&outage.from_pop, if outage.sent > 0 { &outage.to_pop } else { &outage.from_pop }]),
+            measured(journey([&outage.from_pop, &outage.to_pop])),
             row.trial.to_string(),
-            outage.lost.to_string(),
-            outage.gaps.to_string(),
+            measured(outage.lost.to_string()),
+            measured(outage.gaps.to_string()),
             outage.spanning.to_string(),
-            ms(outage.outage_ms, "no return"),
+            measured(ms(outage.outage_ms, "no return")),
             parts.map_or("-".into(), |parts| parts.map(number).join(" + ")),
             ms(outage.moved_ms, "-"),
         ];

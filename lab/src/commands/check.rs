@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use edgelab_report::terminal;
 use edgelab_topology::Plan;
 use edgelab_topology::containerlab::guest_sheets;
 use edgelab_topology::plan::Role;
@@ -47,5 +48,5 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
 
 /// What each of the user's own containers must be set up with, as paragraphs to add to a message.
 pub fn describe_guests(plan: &Plan) -> String {
-    guest_sheets(plan).iter().map(|sheet| format!("\n\n{sheet}")).collect()
+    guest_sheets(plan).iter().map(|sheet| terminal::lines(&format!("\n\n{sheet}"))).collect()
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use edgelab_experiment::Summary;
 use edgelab_experiment::analysis::{Comparison, Finding};
 use edgelab_experiment::record::qualified;
+use edgelab_report::terminal;
 use serde_json::json;
 
 use super::report::labels;
@@ -44,7 +45,7 @@ pub fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
         invalid.map(|(label, _)| format!("`{label}` is not a valid run: trials are missing or were disturbed")),
     );
     context.print(&json!({ "verdict": verdict, "comparisons": comparisons, "warnings": warnings }), || {
-        let warnings = warnings.iter().map(|warning| format!("Warning: {warning}.\n"));
+        let warnings = warnings.iter().map(|warning| format!("Warning: {}.\n", terminal::line(warning)));
         comparisons.iter().map(describe).chain(warnings).collect::<Vec<_>>().join("\n")
     })?;
     Ok(ExitCode::SUCCESS)
@@ -81,6 +82,7 @@ fn run_pairs(runs: &[(String, Summary)]) -> Result<Vec<(String, String)>> {
 
 fn describe(comparison: &Comparison) -> String {
     let Comparison { a, b, verdict, figures, unmatched } = comparison;
+    let (a, b) = (terminal::line(a), terminal::line(b));
     let verdict = match verdict {
         Finding::Differ => {
             let count = figures.iter().filter(|figure| figure.verdict == Finding::Differ).count();

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use edgelab_backends::Owner;
 use edgelab_experiment::record::Record;
+use edgelab_report::terminal;
 use serde_json::json;
 
 use super::run::{Folder, check_vacant};
@@ -45,7 +46,8 @@ pub fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     let figures = files.iter().filter(|(name, _)| name.ends_with(".svg"));
     let figures = Vec::from_iter(figures.map(|(name, _)| path.join(name).display().to_string()));
     context.print(&json!({ "report": page.display().to_string(), "figures": figures }), || {
-        format!("Report: {}\nFigures: {}, in {}", page.display(), figures.len(), path.join("figures").display())
+        let [page, folder] = [&page, &path.join("figures")].map(|path| terminal::line(&path.to_string_lossy()));
+        format!("Report: {page}\nFigures: {}, in {folder}", figures.len())
     })?;
     Ok(ExitCode::SUCCESS)
 }

@@ -16,8 +16,10 @@ use edgelab_experiment::folder::{self, Manifest};
 use edgelab_experiment::record::Record;
 use edgelab_experiment::{Awake, Baseline, Experiment, Runner, Summary, TallyRow, Timing, Trial, Variant};
 use edgelab_report::{
-    Table, baseline_table, excess_table, figure_table, label_table, rollout_table, staleness_table, total_table,
+    Table, baseline_table, excess_table, figure_table, label_table, rollout_table, staleness_table, terminal,
+    total_table,
 };
+use nix::fcntl::posix_fallocate;
 use serde_json::json;
 
 pub use self::inputs::Inputs;
@@ -28,6 +30,13 @@ use crate::progress::Progress;
 
 /// Past this many rows, a table is left to the report.
 const MAX_ROWS_PRINTED: usize = 40;
+/// About what a sample takes in `samples.csv`, and each of its labels and figures.
+const BYTES_PER_SAMPLE: u64 = 100;
+const BYTES_PER_READING: u64 = 20;
+/// About what each probe of each client adds to the summary and the report, in each trial and for each step.
+const BYTES_PER_ROW: u64 = 1000;
+/// About what a small run's report, figures and events take.
+const BYTES_OF_ANY_RUN: u64 = 512 << 10;
 /// A run's lab is named for its experiment and its process, with this between them.
 const LAB_INFIX: &str = "--run-";
 
@@ -57,6 +66,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     out.owner
         .create_dir_all(out.path)
         .map_err(|error| bad_input(format!("cannot make {}: {error}", out.path.display())))?;
+    let room = out.reserve(room_needed(&experiment, &copies)).inspect_err(|_| out.abandon(made))?;
 
     let paths = copies.iter().map(|(path, _)| path.clone()).collect();
     let awake = experiment.awake.then(keep_awake).flatten();
@@ -65,25 +75,59 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     let mut run = Run { experiment: &experiment, manifest, trials: Vec::new(), progress: Progress::start() };
     let ending = run.all_variants(blueprints, args.backend).await;
     let Run { manifest, trials, progress, .. } = run;
-    drop(awake);
+    drop((awake, room));
 
     if trials.is_empty() {
         out.abandon(made);
     } else {
         progress.step("Writing the results");
         let summary = Summary { baselines, ..Summary::new(&experiment, &trials) };
-        copies.iter().try_for_each(|(path, bytes)| out.write(path, bytes))?;
-        for (path, text) in edgelab_report::files(&Record::new(&manifest, &summary, &trials)) {
-            out.write(&path, text.as_bytes())?;
-        }
-        folder::files(&manifest, &summary, &trials)?.iter().try_for_each(|(name, bytes)| out.write(name, bytes))?;
+        let written = write_results(&out, &manifest, &summary, &trials, &copies);
         drop(progress);
-        context.print(&summary, || describe(&summary, &experiment, out.path))?;
+        context.print(&summary, || describe(&summary, &experiment, written.is_ok().then_some(out.path)))?;
+        written.context("the results are printed above, but the run's folder is not whole")?;
         if ending.is_ok() && summary.passed() {
             return Ok(ExitCode::SUCCESS);
         }
     }
     ending.map(|_| ExitCode::FAILURE)
+}
+
+/// An estimate of the size of the run's folder.
+fn room_needed(experiment: &Experiment, copies: &[(String, Vec<u8>)]) -> u64 {
+    let of_a_trial = experiment.variants.iter().flat_map(|variant| {
+        variant.probes.iter().map(|set| {
+            let readings = (set.series.recorded.labels.len() + set.series.recorded.figures.len()) as u64;
+            let samples = u64::from(set.series.count) * (BYTES_PER_SAMPLE + readings * BYTES_PER_READING);
+            set.clients.len() as u64 * (samples + (variant.steps.len() as u64 + 1) * BYTES_PER_ROW)
+        })
+    });
+    let inputs: u64 = copies.iter().map(|(_, bytes)| bytes.len() as u64).sum();
+    BYTES_OF_ANY_RUN + inputs + of_a_trial.sum::<u64>() * u64::from(experiment.trials)
+}
+
+/// Writes every file that fits. What was measured comes first, since the report can be drawn again from it.
+fn write_results(
+    out: &Folder,
+    manifest: &Manifest,
+    summary: &Summary,
+    trials: &[Trial],
+    copies: &[(String, Vec<u8>)],
+) -> Result<()> {
+    let mut outcome = Ok(());
+    let mut write = |name: &str, bytes: &[u8]| {
+        let written = out.write(name, bytes);
+        if outcome.is_ok() {
+            outcome = written;
+        }
+    };
+    let mut measured = folder::files(manifest, summary, trials)?;
+    measured.sort_by_key(|&(name, _)| name != "summary.json");
+    measured.into_iter().for_each(|(name, bytes)| write(name, &bytes));
+    copies.iter().for_each(|(path, bytes)| write(path, bytes));
+    let report = edgelab_report::files(&Record::new(manifest, summary, trials));
+    report.iter().for_each(|(path, text)| write(path, text.as_bytes()));
+    outcome
 }
 
 /// `edgelab check` of an experiment.
@@ -189,7 +233,21 @@ impl Folder<'_> {
             file.write_all(contents)?;
             fs::rename(&draft, &path)
         };
-        write().with_context(|| format!("cannot write {}", path.display()))
+        let written = write().inspect_err(|_| _ = fs::remove_file(&draft));
+        written.with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// Holds room on the folder's disk until the file is dropped. It has no name, so a run that is killed leaves nothing.
+    fn reserve(&self, bytes: u64) -> Result<File> {
+        let reserve = || {
+            let file = tempfile::tempfile_in(self.path)?;
+            posix_fallocate(&file, 0, bytes as i64)?;
+            std::io::Result::Ok(file)
+        };
+        reserve().map_err(|error| {
+            let (folder, megabytes) = (self.path.display(), bytes as f64 / 1e6);
+            bad_input(format!("{folder} has no room for the run's results, of about {megabytes:.1} MB: {error}"))
+        })
     }
 
     /// For a run with no results. A folder that holds anything stays.
@@ -223,7 +281,8 @@ fn bird_version() -> Option<String> {
     Some(String::from_utf8([output.stdout, output.stderr].concat()).ok()?.split_whitespace().last()?.to_owned())
 }
 
-fn describe(summary: &Summary, experiment: &Experiment, folder: &Path) -> String {
+/// `folder` is where the results are, if they could be written.
+fn describe(summary: &Summary, experiment: &Experiment, folder: Option<&Path>) -> String {
     let mut lines = vec![columns(edgelab_report::latency_table(summary))];
     // A deployment that cost nothing has a table of its own.
     if summary.rollouts.is_empty() || summary.failovers.iter().any(|row| row.lost > 0 || row.moves()) {
@@ -236,8 +295,12 @@ fn describe(summary: &Summary, experiment: &Experiment, folder: &Path) -> String
         lines.push(columns(edgelab_report::tally_table(summary)));
     }
     for verdict in &summary.expectations {
-        lines.push(format!("{} {}", if verdict.met { "Met:    " } else { "NOT MET:" }, verdict.expect));
-        lines.extend(verdict.violations.iter().take(MAX_ROWS_PRINTED).map(|violation| format!("  {violation}")));
+        lines.push(format!(
+            "{} {}",
+            if verdict.met { "Met:    " } else { "NOT MET:" },
+            terminal::line(&verdict.expect)
+        ));
+        lines.extend(verdict.violations.iter().take(MAX_ROWS_PRINTED).map(|why| format!("  {}", terminal::line(why))));
     }
     if summary.trials < experiment.all_trials() {
         lines.push(format!("INVALID: only {} of {} trials finished.", summary.trials, experiment.all_trials()));
@@ -247,8 +310,11 @@ fn describe(summary: &Summary, experiment: &Experiment, folder: &Path) -> String
         lines.push(format!(
             "INVALID: a trial was disturbed at every attempt ({attempts}). Quieten the machine,{awake} or widen `tolerance`."
         ));
+        let trials = summary.attempts.chunk_by(|a, b| (&a.variant, a.trial) == (&b.variant, b.trial));
+        let causes = trials.filter_map(<[_]>::last).flat_map(|attempt| &attempt.timing.disturbed);
+        lines.extend(causes.take(MAX_ROWS_PRINTED).map(|cause| format!("  {}", terminal::line(cause))));
     }
-    lines.push(format!("Report: {}", folder.join("report.html").display()));
+    lines.extend(folder.map(|folder| terminal::line(&format!("Report: {}", folder.join("report.html").display()))));
     lines.join("\n")
 }
 
@@ -261,7 +327,7 @@ pub(super) fn columns(Table { headings, first_figure, rows }: Table) -> String {
     table
         .load_preset(presets::NOTHING)
         .set_header(headings.iter().map(|heading| heading.to_uppercase()))
-        .add_rows(rows);
+        .add_rows(rows.iter().map(|row| Vec::from_iter(row.iter().map(|cell| terminal::line(cell)))));
     for (index, column) in table.column_iter_mut().enumerate() {
         column.set_padding((0, 2));
         column.set_cell_alignment(if index < first_figure { CellAlignment::Left } else { CellAlignment::Right });

@@ -68,10 +68,10 @@ pub struct Failover {
 }
 
 impl Failover {
-    /// From the `outages` of one key. It has no floor yet.
-    pub(crate) fn of(key: Key, step: usize, outages: &[OutageRow], resolution_ms: f64) -> Self {
-        let trials = || outages.iter().filter(|row| row.step == step).map(|row| &row.outage);
-        Self {
+    /// From the `outages` of one key. It has no floor yet. `None` if no trial sent a probe in the step's window.
+    pub(crate) fn of(key: Key, step: usize, outages: &[OutageRow], resolution_ms: f64) -> Option<Self> {
+        let trials = || outages.iter().filter(|row| row.step == step && row.outage.sent > 0).map(|row| &row.outage);
+        trials().next().map(|_| Self {
             key,
             step,
             from_pop: commonest(trials().map(|outage| &outage.from_pop)),
@@ -82,12 +82,12 @@ impl Failover {
             outage_ms: Estimate::of(trials().map(|outage| outage.outage_ms)),
             moved_ms: Estimate::of(trials().map(|outage| outage.moved_ms)),
             floor: None,
-        }
+        })
     }
 
-    /// Whether the client ended up elsewhere, or nowhere. A window that sent nothing cannot tell.
+    /// Whether the client ended up elsewhere, or nowhere.
     pub fn moves(&self) -> bool {
-        self.sent > 0 && self.from_pop != self.to_pop
+        self.from_pop != self.to_pop
     }
 }
 
@@ -167,7 +167,10 @@ impl<'a> Analysis<'a> {
         let mut rows = Vec::new();
         for (trial, track) in self.tracks {
             let times: Vec<_> = self.steps.iter().map(|step| trial.start + step.at).collect();
-            for (step, outage) in outage::analyse(&track.samples, &times).into_iter().enumerate() {
+            for (step, mut outage) in outage::analyse(&track.samples, &times).into_iter().enumerate() {
+                if outage.sent == 0 {
+                    (outage.from_pop, outage.outage_ms) = (None, None);
+                }
                 let split = self.split(trial, track, &self.steps[step], &outage);
                 rows.push(OutageRow { key: self.key(), trial: trial.number, step, outage, split });
             }
@@ -191,12 +194,13 @@ impl<'a> Analysis<'a> {
     pub fn failovers(&mut self, outages: &[OutageRow]) -> Vec<Failover> {
         let steps = self.steps;
         let failover = |(step, taken): (usize, &Step)| {
-            let row = Failover::of(self.key(), step, outages, millis(self.series.every / self.series.connections));
+            let row = Failover::of(self.key(), step, outages, millis(self.series.every / self.series.connections))?;
             // The floor is that of routing, which does not move a client that DNS steers.
             let routed = taken.fault().filter(|_| self.series.target.name.is_none());
-            Failover { floor: routed.and_then(|fault| self.geography.floor(&self.way(&row.from_pop), fault)), ..row }
+            let floor = routed.and_then(|fault| self.geography.floor(&self.way(&row.from_pop), fault));
+            Some(Failover { floor, ..row })
         };
-        steps.iter().enumerate().map(failover).collect()
+        steps.iter().enumerate().filter_map(failover).collect()
     }
 }
 

@@ -2,26 +2,42 @@
 
 use std::time::Duration;
 
+use edgelab_probe::MAX_LABEL_CHARS;
 use edgelab_topology::plan::{Name, NodeId};
 use edgelab_topology::predict::Model;
 use edgelab_topology::yaml::{Map, Value};
 
 use super::probes::header_name;
-use super::{Reader, optional};
+use super::{Reader, filled, optional};
 use crate::{Bounds, Claim, Reference};
 
 /// Up to here, a float holds every whole number.
 const MAX_FIGURE: f64 = 9e15;
+/// Each costs a run of the model.
+const MAX_ROUND_TRIPS: usize = 16;
+
+/// One that a probe can record. No response would be counted for any other.
+pub(super) fn label_value(label: &str, value: Value) -> Option<String> {
+    if label == "status" {
+        return value.integer(100..=999_u16).map(|status| status.to_string());
+    }
+    let fits = |text: &str| {
+        (1..=MAX_LABEL_CHARS).contains(&text.chars().count()) && !text.contains(|c: char| c.is_control() && c != '\t')
+    };
+    let what = format_args!("a label's value of 1 to {MAX_LABEL_CHARS} characters, with no control character");
+    value.convert(what, |text| fits(text).then(|| text.to_owned()))
+}
 
 pub(super) fn label_total(value: Value) -> Option<Claim> {
-    let map = value.map(&["label", "value", "at_least", "at_most"])?;
-    let (label, text) = (map.require("label").and_then(header_name), map.require("value").and_then(Value::text));
+    let map = filled(value, &["label", "value", "at_least", "at_most"])?;
+    let label = map.require("label").and_then(header_name);
+    let text = map.require("value").and_then(|text| label_value(label.as_deref()?, text));
     let bounds = inclusive(map, |count| count.integer(0..=u32::MAX as usize));
-    Some(Claim::LabelTotal(label?, text?.into(), bounds?))
+    Some(Claim::LabelTotal(label?, text?, bounds?))
 }
 
 pub(super) fn figure_max(value: Value) -> Option<Claim> {
-    let map = value.map(&["figure", "at_least", "at_most"])?;
+    let map = filled(value, &["figure", "at_least", "at_most"])?;
     let figure = map.require("figure").and_then(header_name);
     let bounds = inclusive(map, |number| number.number(-MAX_FIGURE..=MAX_FIGURE));
     Some(Claim::FigureMax(figure?, bounds?))
@@ -38,10 +54,13 @@ fn inclusive<T: PartialOrd>(map: Map, read: impl Fn(Value) -> Option<T>) -> Opti
 
 impl Reader {
     pub(super) fn p50_excess(&self, value: Value) -> Option<Claim> {
-        let map = value.map(&["over", "times", "round_trips", "above", "below"])?;
+        let map = filled(value, &["over", "times", "round_trips", "above", "below"])?;
         let probe = map.require("over").and_then(|value| self.probe_name(value));
         let times = map.get("times").map_or(Some(1.0), |value| value.number(0.0..=1e6));
-        let round_trips = optional(map, "round_trips", |list| list.list_of(|ends| self.round_trip(ends)));
+        let round_trips = optional(map, "round_trips", |list| match list.list().get(MAX_ROUND_TRIPS) {
+            Some(extra) => extra.reject(format_args!("this list passes the limit of {MAX_ROUND_TRIPS} items")),
+            None => list.list_of(|ends| self.round_trip(ends)),
+        });
         let [low, high] = ["above", "below"].map(|key| optional(map, key, Value::duration));
         let reference = Reference { probe: probe?, times: times?, round_trips: round_trips?.unwrap_or_default() };
         match (low?, high?) {

@@ -5,10 +5,10 @@ use edgelab_probe::Handshake;
 use edgelab_topology::plan::{Name, NodeId, Role};
 use edgelab_topology::yaml::Value;
 
-use super::bounds::{figure_max, label_total};
+use super::bounds::{figure_max, label_total, label_value};
 use super::probes::header_name;
-use super::{Reader, optional};
-use crate::{Claim, Expectation};
+use super::{Reader, evidence, filled, optional};
+use crate::{Claim, Expectation, Variant};
 
 /// Those that say what a line covers, and then its claims.
 const KEYS: &[&str] = &[
@@ -48,9 +48,10 @@ const KEYS: &[&str] = &[
 ];
 const CLAIMS: &[&str] = KEYS.split_at(4).1;
 
-/// A line, once for each variant that it covers, and checked against that variant.
-pub(super) fn line(value: Value, variants: &[Reader]) -> Option<Vec<Expectation>> {
-    let map = value.map(KEYS)?;
+/// A line, once for each variant that it covers, and checked against that variant. `sound` has those of the
+/// `variants` that have no fault.
+pub(super) fn line(value: Value, variants: &[Reader], sound: &[Option<Variant>]) -> Option<Vec<Expectation>> {
+    let map = filled(value, KEYS)?;
     if CLAIMS.iter().all(|key| map.get(key).is_none()) && value.file_is_sound() {
         value.fault(format_args!("this line expects nothing; give it one of: {}", CLAIMS.join(", ")));
     }
@@ -62,7 +63,12 @@ pub(super) fn line(value: Value, variants: &[Reader]) -> Option<Vec<Expectation>
     if covered.is_empty() {
         return value.reject("this line covers no variant");
     }
-    let expectations: Vec<_> = covered.iter().map(|variant| variant.expectation(value)).collect();
+    let read = |reader: &Reader| {
+        let expectation = reader.expectation(value)?;
+        let variant = sound.iter().flatten().find(|variant| variant.name == reader.name)?;
+        evidence::check(value, &expectation, variant, reader.duration?).map(|()| expectation)
+    };
+    let expectations: Vec<_> = covered.into_iter().map(read).collect();
     expectations.into_iter().collect()
 }
 
@@ -76,7 +82,8 @@ fn label(value: Value) -> Option<(String, String)> {
     let [(name, text)] = entries[..] else {
         return value.expected("one label and its value, as in `{ x-version: v2 }`");
     };
-    Some((header_name(name)?, text.text()?.into()))
+    let name = header_name(name)?;
+    label_value(&name, text).map(|text| (name, text))
 }
 
 impl Reader {

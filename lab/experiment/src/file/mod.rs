@@ -1,7 +1,9 @@
 //! The experiment file.
 
 mod bounds;
+mod evidence;
 mod expect;
+mod limits;
 mod probes;
 mod setup;
 mod sweep;
@@ -50,8 +52,6 @@ const KEYS: &[&str] = &[
 const MILLISECOND: Duration = Duration::from_millis(1);
 const HOUR: Duration = Duration::from_secs(3600);
 const MAX_WARM_UP: Duration = Duration::from_secs(60);
-/// A run holds its samples in memory, at about 300 bytes each.
-const MAX_SAMPLES: u64 = 5_000_000;
 /// They are all up at once, at tens of megabytes each.
 const MAX_NODE_PROCESSES: u32 = 100;
 
@@ -111,6 +111,13 @@ fn optional<'a, T>(map: Map<'a>, key: &str, read: impl FnOnce(Value<'a>) -> Opti
     map.get(key).map_or(Some(None), |value| read(value).map(Some))
 }
 
+/// The map at `value`, none of whose `keys` is written without a value. Elsewhere such a key counts as absent.
+fn filled<'a>(value: Value<'a>, keys: &'a [&'a str]) -> Option<Map<'a>> {
+    let map = value.map(keys)?;
+    let written = value.entries().into_iter().filter_map(|(key, _)| key.as_text()).filter(|key| keys.contains(key));
+    (written.filter(|key| map.require(key).is_none()).count() == 0).then_some(map)
+}
+
 /// Without a Plan, it still reports the faults that need none.
 fn experiment(file: Map, named: &mut Named, file_name: &str) -> Option<Experiment> {
     let version = file.version(VERSION);
@@ -127,15 +134,12 @@ fn experiment(file: Map, named: &mut Named, file_name: &str) -> Option<Experimen
     });
 
     let (readers, variants): (Vec<_>, Vec<_>) = variants::read(file, duration, named)?.into_iter().unzip();
-    let expectations = optional(file, "expect", |value| value.list_of(|line| expect::line(line, &readers)));
+    let expectations = optional(file, "expect", |lines| {
+        limits::check_expectations(lines, readers.len())?;
+        lines.list_of(|line| expect::line(line, &readers, &variants))
+    });
     let variants: Vec<Variant> = variants.into_iter().collect::<Option<_>>()?;
-    let probes = variants.iter().flat_map(|variant| &variant.probes);
-    let each_trial: u64 = probes.map(|probe| probe.clients.len() as u64 * u64::from(probe.series.count)).sum();
-    let samples = each_trial * u64::from(trials?);
-    if samples > MAX_SAMPLES {
-        let culprit = file.get("probes").unwrap_or(file.value());
-        culprit.fault(format_args!("the run would take {samples} samples, and the limit is {MAX_SAMPLES}"));
-    }
+    limits::check_run(file, &variants, trials?, warm_up?.unwrap_or_default());
     version?;
     Some(Experiment {
         name: name?,

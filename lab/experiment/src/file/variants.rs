@@ -6,7 +6,7 @@ use edgelab_topology::plan::Name;
 use edgelab_topology::yaml::{self, Map, Value};
 
 use super::sweep::{Draft, Sweep};
-use super::{Named, Reader, optional};
+use super::{Named, Reader, limits, optional};
 use crate::{DEFAULT_VARIANT, Variant};
 
 const VARIANT_KEYS: &[&str] = &["topology", "settings", "workers", "setup", "probes", "steps"];
@@ -16,6 +16,8 @@ const MAX_VARIANTS: usize = 100;
 pub(super) fn read(file: Map, duration: Option<Duration>, files: &mut Named) -> Option<Vec<(Reader, Option<Variant>)>> {
     let sweep = optional(file, "sweep", Sweep::read);
     let named: Vec<_> = variant_maps(file)?.into_iter().map(|(name, own)| (name, Parts::of(file, own))).collect();
+    let copies = sweep.as_ref().and_then(Option::as_ref).map_or(1, |sweep| sweep.values.len().min(MAX_VARIANTS));
+    limits::check_parts(named.iter().flat_map(|(_, parts)| parts.values()), copies)?;
     let unswept: Vec<_> = named.iter().map(|(name, parts)| parts.read(name.clone(), duration, files)).collect();
     let Some(sweep) = sweep? else { return Some(unswept) };
     // Any other fault would be found again with each value, and blamed on it.
@@ -65,6 +67,10 @@ impl<'a> Parts<'a> {
             probes: holder("probes").require("probes"),
             steps: holder("steps").get("steps"),
         }
+    }
+
+    fn values(&self) -> impl Iterator<Item = Value<'a>> {
+        [self.workers, self.setup, self.probes, self.steps].into_iter().flatten().chain(self.settings.iter().copied())
     }
 
     fn read(&self, name: Name, duration: Option<Duration>, files: &mut Named) -> (Reader, Option<Variant>) {

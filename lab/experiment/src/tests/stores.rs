@@ -50,7 +50,7 @@ fn a_read_is_stale_from_the_acknowledgement_of_a_newer_write() {
         (".....a", "00000000", 1, 1.0),
     ];
     for (writes, reads, stale, max_ms) in cases {
-        let found = summary("failed_at_most: 9", writes, reads).tallies[1].tally.staleness;
+        let found = summary("failed_at_most: 7", writes, reads).tallies[1].tally.staleness;
         assert_eq!(found, Some(Staleness { reads: reads.len(), stale, max_ms }), "{writes} {reads}");
     }
 }
@@ -62,7 +62,8 @@ fn claims_about_data_name_what_broke_them() {
         ("probe: read, stale_at_least: 2, stale_at_most: 2, staleness_below: 3ms", "aaaa", ""),
         ("probe: read, stale_at_most: 1", "aaaa", "2 were stale"),
         ("probe: read, staleness_below: 2ms", "aaaa", "a read was 2 ms stale"),
-        ("probe: read, stale_at_most: 0", "....", "or no write"),
+        ("probe: read, stale_at_most: 0", "....", "after a write had been"),
+        ("probe: read, stale_at_most: 0", ".......a", "after a write had been"),
         ("label_total: { label: x-sale, value: sold, at_least: 8, at_most: 8 }", "aaaa", ""),
         ("label_total: { label: x-sale, value: sold, at_most: 7 }", "aaaa", "the total was 8"),
         ("probe: read, client: paris, p50_excess: { over: write, above: 1ms, below: 3ms }", "aaaa", ""),
