@@ -37,6 +37,7 @@ fn a_driver_reads_and_writes_through_hyperdrive() {
     answers_keep_their_order_and_size(&lab);
     a_remembered_description_gives_way_to_the_true_one(&lab);
     the_binding_has_a_socket_and_a_wrong_id_is_named(&lab);
+    a_setting_lasts_and_another_user_is_refused(&lab);
     dev_reaches_the_local_database(&lab);
     an_outage_is_an_error_and_then_is_over(&lab);
 }
@@ -79,6 +80,13 @@ fn the_binding_has_a_socket_and_a_wrong_id_is_named(lab: &Sandbox) {
     assert_eq!(ask(lab, "socket/CACHED", ""), "N");
     let refusal = ask(lab, "price/MISSPELT", "tea");
     assert!(refusal["code"] == "3D000" && refusal.to_string().contains("`virginia`"), "{refusal}");
+}
+
+fn a_setting_lasts_and_another_user_is_refused(lab: &Sandbox) {
+    for tenant in ["a", "b"] {
+        assert_eq!(ask(lab, "setting/CACHED", tenant), json!({ "tenant": tenant, "hour": "09" }));
+    }
+    assert_eq!(ask(lab, "user/CACHED", "reader")["code"], "28000");
 }
 
 struct Dev(Child);

@@ -42,6 +42,11 @@ impl Key {
         Self(u128::from_be_bytes(*digest.finish().as_ref().first_chunk().expect("SHA-256 has 32 bytes")))
     }
 
+    /// This key, for the sessions whose settings have the key `session`.
+    pub fn within(self, session: Self) -> Self {
+        session.and([&self.0.to_be_bytes()[..]])
+    }
+
     fn request(self, method: Method) -> request::Builder {
         Request::builder().method(method).uri(format!("/{:x}", self.0))
     }

@@ -4,6 +4,8 @@
 //! call ── relay (a task for each call) ── stock ── connection ── PostgreSQL
 //!           │                               │                        │
 //!        progress: when a loan is over      └── pulse: is it alive? ─┘
+//!        survey: what its SQL may have done
+//!        session: what the client keeps from one loan to the next
 //! ```
 
 mod connection;
@@ -14,6 +16,7 @@ mod pulse;
 mod relay;
 mod session;
 mod stock;
+mod survey;
 
 use std::collections::HashMap;
 use std::future::ready;

@@ -6,7 +6,10 @@
 //!
 //! - The pool remembers no statement. Ahead of **every** `Bind` and every `Describe` of a statement, named or not,
 //!   the proxy sends [`Frame::recall`] of its `Parse`. Nothing answers a recall but the error that it may cause.
-//! - The response is what PostgreSQL would have sent. When the pool cannot go on, it sends an error of severity
+//! - The pool does remember the session's [`State`], and tells of each change ahead of the `ReadyForQuery` that ends
+//!   a transaction. A proxy that has to call again sends the last one after the start-up parameters.
+//! - In the same place, [`Frame::CACHEABLE`] says that the transaction only read, and called nothing volatile.
+//! - Otherwise the response is what PostgreSQL would have sent. When the pool cannot go on, it sends an error of severity
 //!   `FATAL` and ends the response, as PostgreSQL does.
 //! - After the request's end, what was sent is still answered, and an open transaction is then rolled back.
 //!   Dropping the response cancels the running statement too.
@@ -20,14 +23,39 @@ use edge_calls::{Body, BoxError};
 use futures::{Stream, StreamExt};
 use http::Request;
 use http_body_util::{BodyExt, StreamBody};
+use serde::{Deserialize, Serialize};
 
 pub use frame::{Frame, Malformed};
 
 /// The start of every call's path. The number is the protocol's version.
-pub const PREFIX: &str = "/hyperdrive/1/";
+pub const PREFIX: &str = "/hyperdrive/2/";
 
-/// A client's start-up parameters. The pool ignores `user` and `database`.
+/// Settings by their names, such as a client's start-up parameters without `user` and `database`.
 pub type Parameters = BTreeMap<String, String>;
+
+/// What a session keeps from one transaction to the next.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct State {
+    /// Those that the client has changed since it started up.
+    pub settings: Parameters,
+    /// It has something that cannot be moved, such as a temporary table, and so keeps its connection.
+    pub is_pinned: bool,
+}
+
+impl State {
+    pub fn frame(&self) -> Frame {
+        Frame::new(Frame::STATE, &serde_json::to_vec(self).expect("it is plain data"))
+    }
+
+    pub fn read(frame: &Frame) -> Result<Self, Malformed> {
+        Ok(serde_json::from_slice(frame.body())?)
+    }
+}
+
+/// Whether this names the one `client_encoding` that a proxy can read.
+pub fn is_utf8(encoding: &str) -> bool {
+    encoding.replace(['-', '\''], "").eq_ignore_ascii_case("utf8")
+}
 
 /// Where the pool `id` is served.
 pub fn path(id: &str) -> String {

@@ -13,6 +13,7 @@ mod session;
 mod statement;
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::rc::Rc;
 use std::time::Duration;
@@ -20,6 +21,7 @@ use std::time::Duration;
 use edge_calls::{Name, Peers};
 use lru::LruCache;
 use tokio::io::DuplexStream;
+use tokio::sync::Notify;
 use tokio::task::spawn_local;
 
 use crate::cache::{Cache, Key};
@@ -36,6 +38,8 @@ pub struct Route {
     /// The node that has the pool.
     pub node: Name,
     pub id: String,
+    /// The name that the binding gives the database.
+    pub database: String,
     /// How long the answer to a read is kept.
     pub cache: Option<Duration>,
 }
@@ -44,13 +48,19 @@ pub struct Route {
 pub struct Proxy {
     cache: Cache,
     kinds: RefCell<LruCache<Key, Kind>>,
+    /// Wakes the session that was given this secret to cancel its statements with.
+    cancellers: RefCell<HashMap<u64, Rc<Notify>>>,
 }
 
 impl Proxy {
     pub fn new(cache: edge_cache::Cache) -> Rc<Self> {
         // The parser's first run learns the stack's size from a file, which a confined process cannot open.
         classify("select 1");
-        Rc::new(Self { cache: Cache::new(cache), kinds: LruCache::sparse(KINDS_KEPT).into() })
+        Rc::new(Self {
+            cache: Cache::new(cache),
+            kinds: LruCache::sparse(KINDS_KEPT).into(),
+            cancellers: RefCell::default(),
+        })
     }
 
     /// A connection for a driver. If it leads nowhere, the driver is told why as it starts up.

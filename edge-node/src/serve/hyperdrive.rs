@@ -15,7 +15,7 @@ use edge_runtime::Connection;
 use edgelab_bundle::{Binding, Bundle};
 use edgelab_topology::plan::{self, Name, Plan, Postgres};
 use edgelab_topology::suggest::did_you_mean;
-use tokio_postgres::config::{Config, Host, SslMode};
+use tokio_postgres::config::{ChannelBinding, Config, Host, SslMode};
 
 pub const DOMAIN: &str = ".hyperdrive.local";
 const DEV_POOL: usize = 10;
@@ -73,7 +73,9 @@ impl Hyperdrive {
         })?;
         Some(match (&self.pools, local) {
             (Pools::InLab(peers, known), _) => in_lab(peers, known, id),
-            (Pools::Local(routes), Some(url)) => local_route(&mut routes.borrow_mut(), url),
+            (Pools::Local(routes), Some(url)) => {
+                local_route(&mut routes.borrow_mut(), url).map(|route| Route { database: id.clone(), ..route })
+            }
             (Pools::Local(_), None) => Err(format!("the Hyperdrive `{id}` has no `localConnectionString`")),
         })
     }
@@ -84,7 +86,13 @@ fn in_lab(peers: &Peers, known: &[plan::Hyperdrive], id: &str) -> Result<Route, 
         let hint = did_you_mean(id, known.iter().map(|known| &*known.id));
         return Err(format!("the lab has no PostgreSQL origin, and nothing under `hyperdrive:`, named `{id}`{hint}"));
     };
-    Ok(Route { peers: peers.clone(), node: found.origin.clone(), id: found.id.clone(), cache: found.cache })
+    Ok(Route {
+        peers: peers.clone(),
+        node: found.origin.clone(),
+        id: found.id.clone(),
+        database: id.into(),
+        cache: found.cache,
+    })
 }
 
 fn local_route(routes: &mut HashMap<String, Route>, url: &str) -> Result<Route, String> {
@@ -96,7 +104,7 @@ fn local_route(routes: &mut HashMap<String, Route>, url: &str) -> Result<Route, 
     let peers = Switchboard::new().join(&node, None, None);
     peers.serve(PREFIX, Rc::new(Pool::new(Settings::new(database, DEV_POOL))));
     // As under wrangler, no rows are cached.
-    let route = Route { peers, node, id: routes.len().to_string(), cache: None };
+    let route = Route { peers, node, id: routes.len().to_string(), database: String::new(), cache: None };
     routes.insert(url.to_owned(), route.clone());
     Ok(route)
 }
@@ -106,6 +114,11 @@ fn database(url: &str) -> anyhow::Result<Database> {
     let [Host::Tcp(host)] = config.get_hosts() else { anyhow::bail!("it must name one host") };
     let Some(user) = config.get_user() else { anyhow::bail!("it names no user") };
     anyhow::ensure!(config.get_ssl_mode() != SslMode::Require, "it requires TLS, which the pool does not speak");
+    anyhow::ensure!(
+        config.get_channel_binding() != ChannelBinding::Require,
+        "it requires channel binding, which needs TLS"
+    );
+    anyhow::ensure!(config.get_options().is_none(), "it has `options`, which belong among the driver's own");
     Ok(Database {
         host: host.clone(),
         port: config.get_ports().first().copied().unwrap_or(Postgres::PORT),
@@ -127,5 +140,6 @@ mod tests {
         assert!(refusal("postgres://localhost/shop").contains("no user"));
         assert!(refusal("postgres://me@localhost:high/shop").contains("port"));
         assert!(refusal("postgres://me@localhost/shop?sslmode=require").contains("TLS"));
+        assert!(refusal("postgres://me@localhost/shop?options=-crole%3Dreader").contains("`options`"));
     }
 }

@@ -4,7 +4,8 @@ use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use bytes::BytesMut;
+use bytes::{Buf, BytesMut};
+use pgwire::messages::data::DataRow;
 use postgres_protocol::message::frontend;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -24,6 +25,8 @@ pub struct Connection {
     address: SocketAddr,
     incoming: BytesMut,
     pub outgoing: BytesMut,
+    /// Those that came for the borrower's `LISTEN` during a statement of the pool's own.
+    pub notifications: BytesMut,
     /// The process id and the secret that cancel a statement.
     pub key: (i32, i32),
 }
@@ -33,7 +36,8 @@ impl Connection {
         let stream = TcpStream::connect((&*database.host, database.port)).await?;
         stream.set_nodelay(true)?;
         let address = stream.peer_addr()?;
-        Ok(Self { stream, address, incoming: BytesMut::new(), outgoing: BytesMut::new(), key: (0, 0) })
+        let [incoming, outgoing, notifications] = Default::default();
+        Ok(Self { stream, address, incoming, outgoing, notifications, key: (0, 0) })
     }
 
     pub fn has_room(&self) -> bool {
@@ -71,18 +75,26 @@ impl Connection {
 
     /// Runs one statement, which has to complete as `command` and leave no transaction open. That also proves that
     /// no answer to an earlier borrower is still on its way.
-    pub async fn run(&mut self, sql: &str, command: &str) -> Result<(), Failure> {
+    pub async fn run(&mut self, sql: &str, command: &str) -> Result<Vec<Vec<String>>, Failure> {
         frontend::query(sql, &mut self.outgoing)?;
-        let mut completed = false;
+        let (mut rows, mut completed) = (Vec::new(), false);
         loop {
             let frame = self.receive().await?;
             match frame.tag() {
+                b'A' => self.notifications.extend_from_slice(frame.bytes()),
+                b'D' => rows.push(values(frame.decode()?)),
                 b'C' => completed = frame.body().starts_with(command.as_bytes()),
-                b'Z' if completed && frame.body() == b"I" => return Ok(()),
+                b'Z' if completed && frame.body() == b"I" => return Ok(rows),
                 b'Z' => return Err(Failure::Protocol("the database's answers are out of step".into())),
                 _ => {}
             }
         }
+    }
+
+    /// Waits for the database to be ready again, after it has refused a statement of [`Self::run`].
+    pub async fn recover(&mut self) -> Result<(), Failure> {
+        while self.receive().await?.tag() != b'Z' {}
+        Ok(())
     }
 
     /// Hangs up, and returns once the database's process has ended, which it does not while a statement runs.
@@ -100,6 +112,15 @@ impl Connection {
             () = cancelling => {}
         }
     }
+}
+
+/// A null is empty.
+fn values(DataRow { mut data, .. }: DataRow) -> Vec<String> {
+    let next = || {
+        let length = usize::try_from(data.try_get_i32().ok()?).unwrap_or(0).min(data.len());
+        Some(String::from_utf8_lossy(&data.split_to(length)).into_owned())
+    };
+    std::iter::from_fn(next).collect()
 }
 
 async fn cancel(address: SocketAddr, (process, secret): (i32, i32)) -> io::Result<()> {

@@ -26,6 +26,13 @@ pub enum Failure {
     Busy { size: usize, wait: Duration },
     #[error("the client was idle for {0:?} in a transaction, which has been rolled back")]
     Idle(Duration),
+    #[error(
+        "the client was idle for {0:?} while the pool was full, and has lost the connection that held its temporary \
+         tables, advisory locks, `LISTEN` or other state"
+    )]
+    IdlePinned(Duration),
+    #[error("only the client_encoding UTF8 is spoken here")]
+    Encoding,
     #[error("the client has gone")]
     Gone,
     #[error("{0}")]
@@ -51,6 +58,8 @@ impl Failure {
             Self::Lost(_) | Self::Silent | Self::Gone => "08006",
             Self::Busy { .. } => TOO_MANY_CONNECTIONS,
             Self::Idle(_) => "25P03",
+            Self::IdlePinned(_) => "57P05",
+            Self::Encoding => "0A000",
             Self::Protocol(_) => "08P01",
         };
         Frame::error("FATAL", code, &format!("Hyperdrive: {self}"))

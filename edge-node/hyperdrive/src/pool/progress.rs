@@ -43,6 +43,7 @@ pub struct Progress {
     in_transaction: bool,
     run: Run,
     over: bool,
+    is_pinned: bool,
     /// The loan has ended with an error in the middle of what the client takes for one run.
     pub skip_to_sync: bool,
 }
@@ -50,6 +51,16 @@ pub struct Progress {
 impl Progress {
     pub fn is_over(&self) -> bool {
         self.over
+    }
+
+    /// Goes on with a loan that was over, because the session has state on the connection.
+    pub fn pin(&mut self) {
+        (self.over, self.is_pinned) = (false, true);
+    }
+
+    /// Whether only the session's state holds the connection, and no transaction does.
+    pub fn is_only_pinned(&self) -> bool {
+        self.is_pinned && self.left() == Left::Idle
     }
 
     pub fn takes_more(&self) -> bool {
@@ -83,7 +94,7 @@ impl Progress {
                 return Ok(());
             }
             // Drivers ask for a statement's types and then wait. No connection is held over that round trip.
-            b'H' if !run.acted && !self.in_transaction => {
+            b'H' if !run.acted && !self.in_transaction && !self.is_pinned => {
                 run.awaited = Some(Awaited::Flush);
                 frontend::sync(to);
                 return Ok(());

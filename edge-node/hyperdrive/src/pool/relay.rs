@@ -1,4 +1,5 @@
 //! Carries one call's frames to the database and back, borrowing a connection for each transaction.
+//! A session that is pinned keeps its connection between transactions too.
 
 use std::rc::Rc;
 
@@ -12,8 +13,9 @@ use super::connection::Connection;
 use super::failure::Failure;
 use super::progress::Progress;
 use super::session::Session;
-use super::stock::Stock;
-use crate::protocol::{self, Frame, Frames};
+use super::stock::{Left, Stock};
+use super::survey::Survey;
+use crate::protocol::{self, Frame, Frames, State};
 
 /// How many pieces of an answer may wait for a slow reader.
 const UNREAD: usize = 4;
@@ -61,7 +63,7 @@ struct Relay {
 impl Relay {
     async fn run(&mut self) -> Result<(), Failure> {
         let Some(opening) = self.next().await? else { return Ok(()) };
-        let session = Session::read(&opening)?;
+        let mut session = Session::read(&opening)?;
         let mut skipping = false;
         while let Some(frame) = self.next().await? {
             // Between loans there is nothing to commit, close, flush or copy.
@@ -70,10 +72,11 @@ impl Relay {
                     skipping = false;
                     self.answer.extend_from_slice(Frame::new(b'Z', b"I").bytes());
                 }
+                Frame::STATE => session.state = State::read(&frame)?,
                 _ if skipping => {}
                 b'C' => self.answer.extend_from_slice(Frame::new(b'3', b"").bytes()),
                 b'H' | b'd' | b'c' | b'f' => {}
-                _ => skipping = self.borrow(&session, frame).await?.skip_to_sync,
+                _ => skipping = self.borrow(&mut session, frame).await?.skip_to_sync,
             }
             self.deliver().await?;
         }
@@ -94,7 +97,7 @@ impl Relay {
         Ok(())
     }
 
-    async fn borrow(&mut self, session: &Session, first: Frame) -> Result<Progress, Failure> {
+    async fn borrow(&mut self, session: &mut Session, first: Frame) -> Result<Progress, Failure> {
         let deadline = Instant::now() + self.stock.settings.wait;
         let turn = tokio::select! {
             turn = self.stock.queue(deadline) => turn?,
@@ -102,13 +105,23 @@ impl Relay {
         };
         let mut loan = self.stock.lend(turn, session, deadline).await?;
         let mut progress = Progress::default();
-        let outcome = self.converse(&mut loan.connection, &mut progress, first).await;
-        self.stock.take_back(loan, progress.left());
+        let outcome = self.converse(&mut loan.connection, session, &mut progress, first).await;
+        // A failure once the loan is over came in the middle of the pool's own statements.
+        let left = if outcome.is_err() && progress.is_over() { Left::Unusable } else { progress.left() };
+        self.stock.take_back(loan, left);
         outcome.map(|()| progress)
     }
 
-    async fn converse(&mut self, to: &mut Connection, progress: &mut Progress, first: Frame) -> Result<(), Failure> {
+    async fn converse(
+        &mut self,
+        to: &mut Connection,
+        session: &mut Session,
+        progress: &mut Progress,
+        first: Frame,
+    ) -> Result<(), Failure> {
         let idle = self.stock.settings.idle;
+        let mut survey = Survey::default();
+        survey.note(&first);
         progress.send(first, &mut to.outgoing)?;
         loop {
             let databases_turn = progress.database_owes() || !to.outgoing.is_empty();
@@ -121,19 +134,33 @@ impl Relay {
                 () = self.client.closed() => return Err(Failure::Gone),
                 frame = self.request.next(), if listens => {
                     if let Some(frame) = frame? {
+                        survey.note(&frame);
                         progress.send(frame, &mut to.outgoing)?;
                     }
                     continue;
                 }
                 exchanged = self.stock.watch(to.exchange()) => exchanged??,
-                () = sleep(idle), if !databases_turn => return Err(Failure::Idle(idle)),
+                () = sleep(idle), if !databases_turn => match progress.is_only_pinned() {
+                    true if self.stock.is_full() => return Err(Failure::IdlePinned(idle)),
+                    true => continue,
+                    false => return Err(Failure::Idle(idle)),
+                },
             }
             while let Some(frame) = to.buffered()? {
                 if frame.is_fatal() {
                     return Err(Failure::Refused(frame));
                 }
-                if progress.receive(&frame) {
+                let is_for_client = progress.receive(&frame);
+                if progress.is_over() && survey.has_run {
+                    let news = self.stock.watch(session.review(to, std::mem::take(&mut survey))).await??;
+                    self.answer.extend(news.into_iter().map(Frame::into_bytes));
+                    self.answer.unsplit(to.notifications.split());
+                }
+                if is_for_client {
                     self.answer.extend_from_slice(frame.bytes());
+                }
+                if progress.is_over() && session.state.is_pinned {
+                    progress.pin();
                 }
                 if progress.is_over() {
                     return Ok(());

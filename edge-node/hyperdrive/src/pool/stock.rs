@@ -58,13 +58,17 @@ impl Stock {
         self.pulse.watch(&self.settings, work).await
     }
 
+    pub fn is_full(&self) -> bool {
+        self.queue.available_permits() == 0
+    }
+
     pub async fn queue(&self, deadline: Instant) -> Result<Turn, Failure> {
         let permit = self.watch(timeout_at(deadline, self.queue.clone().acquire_owned())).await?;
         let Settings { size, wait, .. } = self.settings;
         Ok(Turn(permit.map_err(|_| Failure::Busy { size, wait })?.expect("the queue is never closed")))
     }
 
-    pub async fn lend(self: &Rc<Self>, turn: Turn, session: &Session, deadline: Instant) -> Result<Loan, Failure> {
+    pub async fn lend(self: &Rc<Self>, turn: Turn, session: &mut Session, deadline: Instant) -> Result<Loan, Failure> {
         loop {
             let (mut connection, is_new) = self.find(deadline).await?;
             let Err(failure) = self.watch(session.enter(&mut connection)).await.flatten() else {

@@ -19,15 +19,19 @@ pub enum Malformed {
     TooLong(usize),
     #[error(transparent)]
     Content(#[from] PgWireError),
+    #[error("a session's state cannot be read: {0}")]
+    State(#[from] serde_json::Error),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Frame(Bytes);
 
 impl Frame {
-    /// Our own two tags. A proxy must not pass on a client's frame that has one.
+    /// Our own tags. A proxy must not pass on a client's frame that has one.
     pub const PARAMETERS: u8 = 1;
     pub const RECALL: u8 = 2;
+    pub const STATE: u8 = 3;
+    pub const CACHEABLE: u8 = 4;
 
     pub fn new(tag: u8, body: &[u8]) -> Self {
         let mut bytes = BytesMut::with_capacity(HEAD + body.len());

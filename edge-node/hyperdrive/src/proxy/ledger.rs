@@ -11,7 +11,7 @@ use super::run::{Description, Run, Step};
 use super::statement::Statements;
 use super::{Fatal, Proxy};
 use crate::cache::{Key, LARGEST};
-use crate::protocol::Frame;
+use crate::protocol::{Frame, Parameters, State};
 
 /// Descriptions are kept even where rows are not, since each use checks them.
 const DESCRIPTIONS_KEPT: Duration = Duration::from_secs(300);
@@ -26,11 +26,17 @@ struct Recording {
     /// Counted from when it was asked for, so that no row is ever older than the cache's lifetime.
     expires: SystemTime,
     frames: BytesMut,
+    /// The pool has found nothing volatile behind the statement's names.
+    is_cacheable: bool,
 }
 
 pub struct Ledger {
     proxy: Rc<Proxy>,
+    /// The key of the id and the start-up parameters,
+    start_up: Key,
+    /// and of those with the settings that have changed since. Only sessions with the same one share answers.
     session: Key,
+    pub state: State,
     lifetime: Option<Duration>,
     statements: Statements,
     owed: VecDeque<(Step, Option<Recording>)>,
@@ -53,10 +59,13 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn new(proxy: Rc<Proxy>, session: Key, lifetime: Option<Duration>) -> Self {
+    pub fn new(proxy: Rc<Proxy>, id: &str, parameters: &Parameters, lifetime: Option<Duration>) -> Self {
+        let start_up = with_settings(Key::ROOT.and([id.as_bytes()]), parameters);
         Self {
             proxy,
-            session,
+            start_up,
+            session: with_settings(start_up, &Parameters::new()),
+            state: State::default(),
             lifetime,
             statements: Statements::default(),
             owed: VecDeque::new(),
@@ -83,7 +92,7 @@ impl Ledger {
         for frame in messages {
             self.is_skipping &= frame.tag() != b'S';
             if !self.is_skipping {
-                run.add(frame, &mut self.statements, &self.proxy, self.session)?;
+                run.add(frame, &mut self.statements, &self.proxy)?;
             }
         }
         let read = run.read().filter(|_| self.lifetime.is_some());
@@ -95,10 +104,10 @@ impl Ledger {
         };
 
         // Behind an answer that is still owed, nothing is known of the transaction.
-        let is_settled = !self.owes() && !self.is_unsynced && !self.is_altered && self.status != FAILED;
+        let is_settled = !self.owes() && !self.is_unsynced && !self.has_own_names() && self.status != FAILED;
         if is_settled
             && let Some(mut answer) =
-                run.answer(&self.proxy.cache, read.filter(|_| self.status == IDLE), self.status).await
+                run.answer(&self.proxy.cache, self.session, read.filter(|_| self.status == IDLE), self.status).await
         {
             self.owed.extend(run.steps.into_iter().map(|step| (step, None)));
             while let Some(frame) = Frame::take(&mut answer)? {
@@ -113,7 +122,10 @@ impl Ledger {
         let expires = SystemTime::now() + self.lifetime.unwrap_or_default();
         for (index, step) in run.steps.into_iter().enumerate() {
             let key = read.filter(|(first, _)| *first == index).map(|(_, key)| key);
-            self.owed.push_back((step, key.map(|key| Recording { key, expires, frames: BytesMut::new() })));
+            self.owed.push_back((
+                step,
+                key.map(|key| Recording { key, expires, frames: BytesMut::new(), is_cacheable: false }),
+            ));
         }
         self.to_pool.unsplit(run.frames);
         Ok(())
@@ -122,12 +134,25 @@ impl Ledger {
     /// Takes a frame from the pool.
     pub fn hear(&mut self, frame: Frame) -> Result<(), Fatal> {
         self.record(&frame);
-        self.pass(frame, true)
+        match frame.tag() {
+            Frame::CACHEABLE => {}
+            Frame::STATE => {
+                self.state = State::read(&frame)?;
+                self.session = with_settings(self.start_up, &self.state.settings);
+            }
+            _ => self.pass(frame, true)?,
+        }
+        Ok(())
     }
 
-    /// The line to the pool is gone, and with it any transaction. False if the client would not know that from `error`.
+    /// The line to the pool is gone, and with it any transaction or pinned state.
+    /// False if the client would not know that from `error`.
     pub fn lose(&mut self, error: &Frame) -> Result<bool, Fatal> {
-        if self.status != IDLE || self.may_begin || (self.has_bound && !self.owes() && !self.is_skipping) {
+        if self.status != IDLE
+            || self.state.is_pinned
+            || self.may_begin
+            || (self.has_bound && !self.owes() && !self.is_skipping)
+        {
             return Ok(false);
         }
         self.to_pool.clear();
@@ -142,13 +167,21 @@ impl Ledger {
         Ok(true)
     }
 
+    /// Whether a name may mean something else than it does to other sessions with the same settings.
+    fn has_own_names(&self) -> bool {
+        self.is_altered || self.state.is_pinned
+    }
+
     fn record(&mut self, frame: &Frame) {
         if let Some(recording) = self.owed.front_mut().and_then(|(_, recording)| recording.take()) {
             self.recording = (self.status == IDLE && !self.has_bound).then_some(recording);
         }
         let Some(mut recording) = self.recording.take() else { return };
         match frame.tag() {
-            b'Z' if frame.body() == [IDLE] => self.proxy.cache.put(recording.key, &recording.frames, recording.expires),
+            Frame::CACHEABLE => self.recording = Some(Recording { is_cacheable: true, ..recording }),
+            b'Z' if recording.is_cacheable => {
+                self.proxy.cache.put(recording.key.within(self.session), &recording.frames, recording.expires);
+            }
             b't' | b'T' | b'2' | b'D' | b'C' if recording.frames.len() + frame.bytes().len() <= LARGEST => {
                 recording.frames.extend_from_slice(frame.bytes());
                 self.recording = Some(recording);
@@ -192,11 +225,11 @@ impl Ledger {
         let parameters = self.parameters.take().ok_or_else(|| Fatal::violation("a description has no parameters"))?;
         let Description { statement, is_ours, is_inferred, is_binary } = description;
         let has_changed = statement.columns.borrow().as_ref().is_some_and(|told| !are_alike(told, &columns));
-        if is_news && *is_inferred && !self.is_altered {
+        if is_news && *is_inferred && !self.has_own_names() {
             let both = [&parameters.bytes()[..], columns.bytes()].concat();
-            self.proxy.cache.put(statement.key, &both, SystemTime::now() + DESCRIPTIONS_KEPT);
+            self.proxy.cache.put(statement.key.within(self.session), &both, SystemTime::now() + DESCRIPTIONS_KEPT);
         } else if is_news && has_changed {
-            self.proxy.cache.forget(statement.key);
+            self.proxy.cache.forget(statement.key.within(self.session));
         }
         if has_changed && *is_binary {
             let message = "the statement's columns have changed since it was described, and it may have run".into();
@@ -218,7 +251,9 @@ impl Ledger {
     fn skip(&mut self, is_news: bool) {
         match self.owed.front() {
             None | Some((Step::Sync | Step::Query, _)) => return,
-            Some((Step::Describe(failed), _)) if is_news => self.proxy.cache.forget(failed.statement.key),
+            Some((Step::Describe(failed), _)) if is_news => {
+                self.proxy.cache.forget(failed.statement.key.within(self.session))
+            }
             Some(_) => {}
         }
         while let Some((step, _)) = self.owed.pop_front_if(|(step, _)| !matches!(step, Step::Sync)) {
@@ -228,6 +263,10 @@ impl Ledger {
         }
         self.is_skipping = !self.owes();
     }
+}
+
+fn with_settings(key: Key, settings: &Parameters) -> Key {
+    key.and(settings.iter().flat_map(|(name, value)| [name.as_bytes(), value.as_bytes()]))
 }
 
 /// Whether a driver would read rows in the same way by both descriptions. Which table they come from does not matter.

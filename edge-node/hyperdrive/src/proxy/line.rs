@@ -7,7 +7,7 @@ use pgwire::messages::response::ErrorResponse;
 use tokio::sync::mpsc;
 
 use super::Route;
-use crate::protocol::{self, Frame, Frames, Parameters};
+use crate::protocol::{self, Frame, Frames, Parameters, State};
 
 const IN_DOUBT: &str = "what was sent may or may not have taken effect";
 const LONGEST_REFUSAL: usize = 4 << 10;
@@ -28,6 +28,10 @@ impl Loss {
         Self::new("08006", format!("Hyperdrive lost its pool: {IN_DOUBT}"))
     }
 
+    pub fn cancelled() -> Self {
+        Self::new("08007", format!("Hyperdrive has cancelled this connection's statements, as asked: {IN_DOUBT}"))
+    }
+
     /// The last words of the pool, or of the database.
     fn told(fatal: &Frame) -> Option<Self> {
         let fields = fatal.decode::<ErrorResponse>().ok()?.fields;
@@ -44,9 +48,11 @@ pub struct Line {
 pub struct Replies(LocalBoxStream<'static, Result<Frame, Loss>>);
 
 impl Line {
-    pub fn open(route: &Route, parameters: &Parameters) -> Self {
+    pub fn open(route: &Route, parameters: &Parameters, state: &State) -> Self {
         let (to, mut sent) = mpsc::channel(1);
-        let request = protocol::request(&route.id, parameters, stream::poll_fn(move |context| sent.poll_recv(context)));
+        let frames =
+            stream::iter([state.frame().into_bytes()]).chain(stream::poll_fn(move |context| sent.poll_recv(context)));
+        let request = protocol::request(&route.id, parameters, frames);
         let Route { peers, node, .. } = route.clone();
         let call = async move {
             let response =

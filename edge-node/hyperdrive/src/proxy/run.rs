@@ -64,13 +64,12 @@ pub struct Run {
 }
 
 impl Run {
-    /// `session` is the key of all that the session's answers depend on.
-    pub fn add(&mut self, frame: Frame, statements: &mut Statements, proxy: &Proxy, session: Key) -> Result<(), Fatal> {
+    pub fn add(&mut self, frame: Frame, statements: &mut Statements, proxy: &Proxy) -> Result<(), Fatal> {
         let step = match frame.tag() {
             b'P' => {
                 let parse: Parse = frame.decode()?;
                 let kind = proxy.kind(&parse.query);
-                let statement = Rc::new(Statement::new(parse, kind, session));
+                let statement = Rc::new(Statement::new(parse, kind));
                 statements.insert(statement.clone())?;
                 Some(Step::Parse(statement))
             }
@@ -99,7 +98,7 @@ impl Run {
                 let sql = frame.decode::<Query>()?.query;
                 let kind = proxy.kind(&sql);
                 self.may_begin |= may_begin(&sql);
-                self.begin(kind, session.and([b"query", frame.body()]));
+                self.begin(kind, Key::ROOT.and([b"query", frame.body()]));
                 Some(Step::Query)
             }
             b'S' => Some(Step::Sync),
@@ -153,24 +152,31 @@ impl Run {
     }
 
     /// All that the database would answer, if it is known. `read` is [`Self::read`], where rows may come from the cache.
-    pub async fn answer(&self, cache: &Cache, read: Option<(usize, Key)>, status: u8) -> Option<BytesMut> {
+    pub async fn answer(
+        &self,
+        cache: &Cache,
+        session: Key,
+        read: Option<(usize, Key)>,
+        status: u8,
+    ) -> Option<BytesMut> {
         let steps = &self.steps[..read.map_or(self.steps.len(), |(first, _)| first)];
         if steps.iter().any(|step| matches!(step, Step::Bind | Step::Execute(_) | Step::Query)) {
             return None;
         }
+        let cached = async |key: Key| cache.get(key.within(session)).await;
         let (mut answer, ready) = (BytesMut::new(), Frame::new(b'Z', &[status]).into_bytes());
         for step in steps {
             answer.extend_from_slice(&match step {
                 // A statement that has been described is one that parses.
-                Step::Parse(statement) => cache.get(statement.key).await.map(|_| Frame::new(b'1', &[]).into_bytes())?,
-                Step::Describe(description) if description.is_inferred => cache.get(description.statement.key).await?,
+                Step::Parse(statement) => cached(statement.key).await.map(|_| Frame::new(b'1', &[]).into_bytes())?,
+                Step::Describe(description) if description.is_inferred => cached(description.statement.key).await?,
                 Step::Close if status == b'I' => Frame::new(b'3', &[]).into_bytes(),
                 Step::Sync => ready.clone(),
                 _ => return None,
             });
         }
         if let Some((_, key)) = read {
-            answer.extend_from_slice(&cache.get(key).await?);
+            answer.extend_from_slice(&cached(key).await?);
             answer.extend_from_slice(&ready);
         }
         Some(answer)

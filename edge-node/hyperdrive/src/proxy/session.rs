@@ -5,25 +5,37 @@ use std::rc::Rc;
 
 use bytes::BytesMut;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
+use tokio::sync::Notify;
 
+use super::handshake::{self, Opening};
 use super::ledger::Ledger;
 use super::line::{Line, Loss};
-use super::{BUFFER, Fatal, Proxy, Route, handshake};
-use crate::cache::Key;
+use super::{BUFFER, Fatal, Proxy, Route};
 use crate::protocol::{Frame, Parameters};
 
 pub async fn serve(proxy: Rc<Proxy>, route: Result<Route, String>, mut client: DuplexStream) {
     let (mut input, mut unsent) = (BytesMut::new(), BytesMut::new());
     let outcome = async {
-        let Some(parameters) = handshake::hear(&mut client, &mut input).await? else { return Ok(()) };
+        let mut parameters = match handshake::hear(&mut client, &mut input).await? {
+            Some(Opening::Session(parameters)) => parameters,
+            Some(Opening::Cancel(secret)) => {
+                if let Some(canceller) = proxy.cancellers.borrow().get(&secret) {
+                    canceller.notify_one();
+                }
+                return Ok(());
+            }
+            None => return Ok(()),
+        };
         let route = route.map_err(|message| Fatal { code: "3D000", message })?;
-        // Settings such as TimeZone and search_path change answers. Nothing that a client sets later outlives its transaction.
-        let settings = parameters.iter().flat_map(|(name, value)| [name.as_bytes(), value.as_bytes()]);
-        let mut ledger = Ledger::new(proxy, Key::ROOT.and([route.id.as_bytes()]).and(settings), route.cache);
-        ledger.to_client.extend(handshake::welcome()?.into_iter().map(Frame::into_bytes));
+        handshake::log_in(&mut client, &mut input, &mut parameters, &route.database).await?;
+        let (secret, canceller) = (rand::random(), Rc::<Notify>::default());
+        let mut ledger = Ledger::new(proxy.clone(), &route.id, &parameters, route.cache);
+        ledger.to_client.extend(handshake::welcome(secret)?.into_iter().map(Frame::into_bytes));
         let mut session =
             Session { route, parameters, ledger, line: None, input, held: Vec::new(), held_bytes: 0, has_left: false };
-        let outcome = session.run(&mut client).await;
+        proxy.cancellers.borrow_mut().insert(secret, canceller.clone());
+        let outcome = session.run(&mut client, &canceller).await;
+        proxy.cancellers.borrow_mut().remove(&secret);
         unsent = session.ledger.to_client;
         outcome
     };
@@ -47,7 +59,7 @@ struct Session {
 }
 
 impl Session {
-    async fn run(&mut self, client: &mut DuplexStream) -> Result<(), Fatal> {
+    async fn run(&mut self, client: &mut DuplexStream, canceller: &Notify) -> Result<(), Fatal> {
         let (mut reader, mut writer) = tokio::io::split(client);
         loop {
             self.take_input().await?;
@@ -55,7 +67,7 @@ impl Session {
                 return Ok(());
             }
             if !self.ledger.to_pool.is_empty() && self.line.is_none() {
-                self.line = Some(Line::open(&self.route, &self.parameters));
+                self.line = Some(Line::open(&self.route, &self.parameters, &self.ledger.state));
             }
             let has_room = self.has_room();
             let Ledger { to_client, to_pool, .. } = &mut self.ledger;
@@ -72,6 +84,10 @@ impl Session {
             self.input.reserve(1 << 10);
             tokio::select! {
                 biased;
+                // The pool cancels the statement of a line that is dropped.
+                () = canceller.notified() => if self.ledger.owes() && !self.lose(&Loss::cancelled())? {
+                    return Ok(());
+                },
                 () = send, if has_request => {}
                 written = writer.write_buf(to_client), if !to_client.is_empty() => match written {
                     Ok(_) => {}

@@ -18,7 +18,7 @@ const OVERHEAD: usize = 256;
 pub struct Statement {
     parse: Parse,
     pub kind: Kind,
-    /// Of its description. Its name is no part of it: drivers make names up.
+    /// Of its description, within a session. Its name is no part of it: drivers make names up.
     pub key: Key,
     /// The types that the client was told its parameters have. It encodes values to suit, so they hold from then on.
     pub types: OnceCell<Vec<u32>>,
@@ -27,8 +27,8 @@ pub struct Statement {
 }
 
 impl Statement {
-    pub fn new(parse: Parse, kind: Kind, session: Key) -> Self {
-        let key = session.and([b"statement", parse.query.as_bytes(), &packed(&parse.type_oids)]);
+    pub fn new(parse: Parse, kind: Kind) -> Self {
+        let key = Key::ROOT.and([b"statement", parse.query.as_bytes(), &packed(&parse.type_oids)]);
         Self { parse, kind, key, types: OnceCell::new(), columns: RefCell::default() }
     }
 

@@ -15,7 +15,7 @@ async fn number(client: &Client, sql: &str) -> i64 {
     client.query_one(sql, &[]).await.unwrap().get(0)
 }
 
-fn code<T>(outcome: Result<T, Error>) -> String {
+pub fn code<T>(outcome: Result<T, Error>) -> String {
     let error = outcome.err().expect("it should fail");
     error.code().unwrap_or_else(|| panic!("{error:?}")).code().into()
 }

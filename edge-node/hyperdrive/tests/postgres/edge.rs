@@ -8,7 +8,7 @@ use edge_hyperdrive::pool::{Pool, Pools, Settings};
 use edge_hyperdrive::protocol::PREFIX;
 use edge_hyperdrive::proxy::{Proxy, Route};
 use tokio::io::DuplexStream;
-use tokio_postgres::{Client, Config, NoTls};
+use tokio_postgres::{Client, Config, Error, NoTls};
 
 pub struct Edge {
     pub board: Switchboard,
@@ -22,7 +22,13 @@ impl Edge {
         let board = Switchboard::new();
         let [server, origin] = ["sin-1", "virginia"].map(|name| board.join(&name.parse().unwrap(), None, None));
         origin.serve(PREFIX, Rc::new(Pools::from_iter([("shop".into(), Pool::new(settings))])));
-        let route = Route { peers: server, node: origin.own().clone(), id: "shop".into(), cache: None };
+        let route = Route {
+            peers: server,
+            node: origin.own().clone(),
+            id: "shop".into(),
+            database: "shop".into(),
+            cache: None,
+        };
         Self { board, origin, proxy: Proxy::new(edge_cache::Cache::alone(16 << 20)), route }
     }
 
@@ -37,8 +43,14 @@ impl Edge {
     }
 
     pub async fn client(&self) -> Client {
-        let (client, connection) = Config::new().user("worker").connect_raw(self.socket(), NoTls).await.unwrap();
+        self.client_with("").await.unwrap()
+    }
+
+    /// `changes` are the words of a connection string that differ from the binding's.
+    pub async fn client_with(&self, changes: &str) -> Result<Client, Error> {
+        let config: Config = format!("user=hyperdrive password=hyperdrive dbname=shop {changes}").parse()?;
+        let (client, connection) = config.connect_raw(self.socket(), NoTls).await?;
         tokio::spawn(connection);
-        client
+        Ok(client)
     }
 }

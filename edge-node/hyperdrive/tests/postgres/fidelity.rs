@@ -7,13 +7,12 @@ use edge_hyperdrive::protocol::Frame;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
-use tokio::net::TcpStream;
 
 use crate::cluster::Cluster;
 use crate::edge::Edge;
 use crate::wire::{Wire, bind, close, describe, execute, flush, parse, query, sync};
 
-const STATEMENTS: [&str; 13] = [
+const STATEMENTS: [&str; 20] = [
     "BEGIN",
     "COMMIT",
     "ROLLBACK",
@@ -26,6 +25,13 @@ const STATEMENTS: [&str; 13] = [
     "SELECT 1 / (2 - generate_series(1, 3))",
     "COPY (SELECT 1) TO STDOUT",
     "DO $$BEGIN RAISE NOTICE 'hello'; END$$",
+    "SET app.tenant = 'a'",
+    "SET LOCAL app.tenant = 'b'",
+    "RESET app.tenant",
+    "SELECT coalesce(current_setting('app.tenant', true), '')",
+    "SELECT pg_try_advisory_lock_shared(7)",
+    "SELECT pg_advisory_unlock_all()",
+    "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()",
     "",
     "SELECT nonsense",
 ];
@@ -79,9 +85,7 @@ pub async fn random_sessions_get_the_databases_own_answers(cluster: &Cluster) {
         let mut random = StdRng::seed_from_u64(seed as u64);
         let turns: Vec<Turn> = (0..60).flat_map(|_| exchange(&mut random)).collect();
         let depth = [1, 3, 100][seed % 3];
-        let direct = TcpStream::connect(("127.0.0.1", cluster.port)).await.unwrap();
-        direct.set_nodelay(true).unwrap();
-        let expected = play(Wire::over(direct).await, &turns, depth).await;
+        let expected = play(Wire::direct(cluster.port).await, &turns, depth).await;
         let found = play(Wire::over(edges[seed % 2].socket()).await, &turns, depth).await;
         for (turn, (found, expected)) in found.iter().zip(&expected).enumerate().skip(1) {
             assert_eq!(found, expected, "seed {seed}, after {:?}", &turns[turn.saturating_sub(3)..turn]);

@@ -9,7 +9,7 @@ use crate::wire::{Wire, bind, execute, flush, parse, query, sync};
 
 pub async fn nothing_passes_to_the_next_borrower(cluster: &Cluster) {
     let pool = Pool::new(cluster.settings(1));
-    let (mut first, mut next) = (Wire::to(&pool).await, Wire::to(&pool).await);
+    let mut next = Wire::to(&pool).await;
     let process = next.value("pg_backend_pid()").await;
     for (change, trace) in [
         ("SET search_path = elsewhere", "current_setting('search_path')"),
@@ -23,15 +23,18 @@ pub async fn nothing_passes_to_the_next_borrower(cluster: &Cluster) {
         ("PREPARE mine AS SELECT 1", "count(*) FROM pg_prepared_statements"),
     ] {
         let clean = next.value(trace).await;
+        let mut first = Wire::to(&pool).await;
         first.ask("BEGIN").await;
         first.ask(change).await;
         if !change.starts_with("LISTEN") {
             assert_ne!(first.value(trace).await, clean, "{change}");
         }
         assert_eq!(first.ask("COMMIT").await, "C ZI");
+        first.end();
         assert_eq!(next.value(trace).await, clean, "{change}");
     }
 
+    let mut first = Wire::to(&pool).await;
     first.send([parse("same", "SELECT 1"), sync()]);
     assert_eq!(first.until(b'Z').await, "1 ZI");
     next.send([bind("same", &[]), execute(0), sync()]);
@@ -39,7 +42,7 @@ pub async fn nothing_passes_to_the_next_borrower(cluster: &Cluster) {
 
     let mut draws = Vec::new();
     for _ in 0..2 {
-        first.ask("SELECT setseed(0.5)").await;
+        Wire::to(&pool).await.ask("SELECT setseed(0.5)").await;
         draws.push(next.value("random()").await);
     }
     assert_ne!(draws[0], draws[1]);
@@ -51,7 +54,7 @@ pub async fn nothing_passes_to_the_next_borrower(cluster: &Cluster) {
 
 pub async fn start_up_parameters_follow_their_client(cluster: &Cluster) {
     let pool = Pool::new(cluster.settings(1));
-    let parameters = [("user", "admin"), ("application_name", r"it's \"), ("options", r"-c search_path=a,\ b")];
+    let parameters = [("application_name", r"it's \"), ("options", r"-c search_path=a,\ b")];
     let (mut particular, mut plain) = (Wire::with(&pool, &parameters).await, Wire::to(&pool).await);
     let session = "concat_ws('|', user, current_setting('application_name'), current_setting('search_path'))";
     for _ in 0..2 {
@@ -60,6 +63,11 @@ pub async fn start_up_parameters_follow_their_client(cluster: &Cluster) {
     }
     assert_eq!(Wire::with(&pool, &[("TimeZone", "Atlantis")]).await.ask("SELECT 1").await, "FATAL:22023");
     assert_eq!(Wire::with(&pool, &[("options", "-x")]).await.ask("SELECT 1").await, "FATAL:08P01");
+    assert_eq!(Wire::with(&pool, &[("user", "admin")]).await.ask("SELECT 1").await, "FATAL:42704");
+    assert_eq!(
+        Wire::with(&pool, &[("options", "-c client_encoding=latin1")]).await.ask("SELECT 1").await,
+        "FATAL:0A000"
+    );
     assert_eq!(plain.value("1").await, "1");
 }
 

@@ -8,6 +8,7 @@ mod faults;
 mod fidelity;
 mod isolation;
 mod queue;
+mod sessions;
 mod wire;
 
 use std::panic::AssertUnwindSafe;
@@ -68,5 +69,22 @@ async fn a_proxy_and_a_pool_pass_for_the_database() {
         driver::only_plain_reads_are_cached,
         driver::a_new_schema_is_noticed,
         driver::a_client_outlives_faults,
+    );
+}
+
+#[tokio::test]
+async fn a_session_keeps_what_it_sets_and_shares_none_of_it() {
+    let cluster = Cluster::start().await;
+    cases!(cluster:
+        sessions::only_the_bindings_login_is_taken,
+        sessions::settings_last_and_hold_no_connection,
+        sessions::a_role_keeps_its_rights_and_its_rows,
+        sessions::a_superuser_can_give_up_its_rights,
+        sessions::reset_returns_to_the_start_up_parameters,
+        sessions::what_cannot_be_moved_pins_the_connection,
+        sessions::a_listener_is_notified,
+        sessions::a_pinned_session_is_told_when_it_loses_its_connection,
+        sessions::nothing_volatile_is_cached_behind_a_name,
+        sessions::a_cancel_request_ends_the_statement,
     );
 }

@@ -12,7 +12,8 @@ use pgwire::messages::extendedquery::{Bind, Close, Describe, Execute, Parse};
 use pgwire::messages::response::ErrorResponse;
 use pgwire::messages::simplequery::Query;
 use postgres_protocol::message::frontend;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, DuplexStream};
+use tokio::net::TcpStream;
 
 fn named(name: &str) -> Option<String> {
     Some(name.into())
@@ -68,8 +69,24 @@ impl Wire {
         Self { to, from: Frames::new(response.into_body()) }
     }
 
-    /// Starts a session with a proxy, or with the database itself.
-    pub async fn over(socket: impl AsyncRead + AsyncWrite + Send + 'static) -> Self {
+    /// Starts a session with a proxy.
+    pub async fn over(socket: DuplexStream) -> Self {
+        let mut wire = Self::start(socket, "hyperdrive", "shop");
+        wire.send([Frame::new(b'p', b"hyperdrive\0")]);
+        assert_eq!(wire.until(b'Z').await, "R R K ZI");
+        wire
+    }
+
+    /// Starts a session with the database itself.
+    pub async fn direct(port: u16) -> Self {
+        let socket = TcpStream::connect(("127.0.0.1", port)).await.unwrap();
+        socket.set_nodelay(true).unwrap();
+        let mut wire = Self::start(socket, "trusted", "postgres");
+        assert_eq!(wire.until(b'Z').await, "R K ZI");
+        wire
+    }
+
+    fn start(socket: impl AsyncRead + AsyncWrite + Send + 'static, user: &str, database: &str) -> Self {
         let (reader, mut writer) = tokio::io::split(socket);
         let (to, mut pieces) = unbounded::<Bytes>();
         tokio::spawn(async move {
@@ -83,11 +100,9 @@ impl Wire {
             Some((Ok(http_body::Frame::data(piece.freeze())), reader))
         });
         let mut startup = BytesMut::new();
-        frontend::startup_message([("user", "trusted"), ("database", "postgres")], &mut startup).unwrap();
+        frontend::startup_message([("user", user), ("database", database)], &mut startup).unwrap();
         to.unbounded_send(startup.freeze()).unwrap();
-        let mut wire = Self { to, from: Frames::new(Body::new(StreamBody::new(arriving.fuse()))) };
-        assert_eq!(wire.until(b'Z').await, "R K ZI");
-        wire
+        Self { to, from: Frames::new(Body::new(StreamBody::new(arriving.fuse()))) }
     }
 
     pub fn send(&self, frames: impl IntoIterator<Item = Frame>) {
@@ -111,7 +126,7 @@ impl Wire {
                     format!("{}:{}", field(b'S'), field(b'C'))
                 }
                 b'Z' => format!("Z{}", char::from(frame.body()[0])),
-                b'S' => continue,
+                b'S' | Frame::STATE | Frame::CACHEABLE => continue,
                 tag => char::from(tag).into(),
             });
             if frame.tag() == last {

@@ -29,6 +29,16 @@ const CASES = {
     return sizes;
   },
 
+  async setting(sql, tenant) {
+    await sql`select set_config('app.tenant', ${tenant}, false)`;
+    await sql`set time zone 'Asia/Tokyo'`;
+    return (await sql`select current_setting('app.tenant') as tenant, to_char(to_timestamp(0), 'HH24') as hour`)[0];
+  },
+
+  async user(_sql, user, binding) {
+    return postgres(binding.connectionString, { user, fetch_types: false })`select 1`;
+  },
+
   // A request for TLS, which the proxy declines.
   async socket(_sql, _argument, binding) {
     const socket = binding.connect();

@@ -6,7 +6,7 @@ import { lazily } from "ext:workers/lazy.js";
 const sockets = lazily("ext:io/cloudflare_sockets.js");
 
 const PORT = 5432;
-/** Drivers want both. The proxy reads neither: only the pool has the database's own. */
+/** The proxy takes these and no others. Only the pool has the database's own. */
 const USER = "hyperdrive";
 const PASSWORD = "hyperdrive";
 
