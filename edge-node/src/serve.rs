@@ -13,6 +13,7 @@ mod hyperdrive;
 mod objects;
 mod placement;
 pub mod privileges;
+mod provenance;
 pub mod seccomp;
 mod site;
 mod tail;
@@ -43,6 +44,7 @@ use tokio::task::{LocalSet, spawn_local};
 use self::geography::Geography;
 use self::host::Surroundings;
 use self::hyperdrive::Hyperdrive;
+use self::provenance::Signer;
 use self::site::Site;
 use self::verdicts::Verdicts;
 use self::workers::Workers;
@@ -72,7 +74,8 @@ pub fn run(state: &StateDir, node: &str) -> Result<()> {
         let own_worker = own_worker(state, &plan, id)?;
         let (sockets, config) = ingress(state, &plan, id)?;
         let geography = Geography::new(&plan, config.identity.colo());
-        let workers = start_workers(state, &plan, id)?;
+        let signer = Signer::new(read(state.tls_key())?.as_bytes());
+        let workers = start_workers(state, &plan, id, signer.clone())?;
         drop(plan);
         let mut terminate = signal(SignalKind::terminate())?;
         let mut feed = own_worker.is_none().then(Feed::from_standard_input).transpose()?;
@@ -80,7 +83,7 @@ pub fn run(state: &StateDir, node: &str) -> Result<()> {
         privileges::give_up()?;
         seccomp::confine()?;
 
-        let site = Site::new(geography, workers.clone(), own_worker.as_ref().map(|bundle| bundle.name.clone()));
+        let site = Site::new(geography, workers.clone(), signer, own_worker.as_ref().map(|bundle| bundle.name.clone()));
         if let Some(bundle) = own_worker {
             let order = Order::Try { version: Version::BUILT_IN, bundle: bundle.into() };
             workers.obey(order).context("the Worker did not start")?;
@@ -145,7 +148,7 @@ fn ingress(state: &StateDir, plan: &Plan, id: NodeId) -> Result<(Sockets, Config
     Ok((sockets, Config { identity, certificate, resumption, stateless_reset, limits, registry }))
 }
 
-fn start_workers(state: &StateDir, plan: &Plan, id: NodeId) -> Result<Rc<Workers>> {
+fn start_workers(state: &StateDir, plan: &Plan, id: NodeId, signer: Signer) -> Result<Rc<Workers>> {
     let name = &plan[id].name;
     let workers = Rc::new(Workers::default());
     workers.tail.also_log();
@@ -165,7 +168,7 @@ fn start_workers(state: &StateDir, plan: &Plan, id: NodeId) -> Result<Rc<Workers
         placement::start(&workers, stores.peers.clone(), names, plan, id);
     }
     let hyperdrive = stores.as_ref().map(|stores| Hyperdrive::in_lab(cache.clone(), stores.peers.clone(), plan));
-    Surroundings { workers: workers.clone(), cache, stores, hyperdrive, objects, network, routes_are_local }
+    Surroundings { workers: workers.clone(), cache, stores, hyperdrive, objects, network, signer, routes_are_local }
         .start(Settings::new(running))?;
     Ok(workers)
 }

@@ -18,12 +18,16 @@ use edgelab_control::data::DataDir;
 use super::geography::Geography;
 use super::host::Surroundings;
 use super::hyperdrive::Hyperdrive;
+use super::provenance::Signer;
 use super::site::Site;
 use super::workers::Workers;
 use super::{CACHE_BYTES, descriptors, objects, on_one_thread, privileges, seccomp};
 
 /// No agent reads it.
 static RUNNING: AtomicU64 = AtomicU64::new(0);
+
+/// A random number that every `dev` on this machine shares, so that a loop between two of them ends too.
+const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
 
 #[derive(clap::Args)]
 pub struct Dev {
@@ -43,6 +47,7 @@ pub struct Dev {
 fn start(
     settings: Settings,
     network: Client,
+    signer: Signer,
     stores: Option<Edges>,
     hyperdrive: Option<Rc<Hyperdrive>>,
 ) -> Result<Rc<Workers>> {
@@ -50,8 +55,17 @@ fn start(
     let stores = stores.map(Rc::new);
     let peers = stores.as_ref().map(|stores| &stores.peers);
     let objects = peers.map(|peers| objects::start(&workers, peers.clone(), Atlas::alone(peers.own().clone())));
-    Surroundings { workers: workers.clone(), cache, stores, hyperdrive, objects, network, routes_are_local: false }
-        .start(settings)?;
+    Surroundings {
+        workers: workers.clone(),
+        cache,
+        stores,
+        hyperdrive,
+        objects,
+        network,
+        signer,
+        routes_are_local: false,
+    }
+    .start(settings)?;
     Ok(workers)
 }
 
@@ -68,7 +82,9 @@ pub fn dev(args: Dev) -> Result<()> {
             None => None,
         };
         let hyperdrive = Hyperdrive::local(Cache::alone(CACHE_BYTES));
-        let workers = start(settings, Client::new(Roots::System, Resolver::System)?, stores, Some(hyperdrive))?;
+        let signer = Signer::new(&std::fs::read(BOOT_ID).context(BOOT_ID)?);
+        let workers =
+            start(settings, Client::new(Roots::System, Resolver::System)?, signer.clone(), stores, Some(hyperdrive))?;
         let events = (!args.quiet).then(|| workers.tail.write_to(None, tokio::io::stdout()));
         let mut feed = Feed::from_standard_input()?;
         if !workers.follow(&mut feed).await? {
@@ -78,7 +94,7 @@ pub fn dev(args: Dev) -> Result<()> {
         events.map(tokio::task::spawn_local);
         let identity = Identity { server: "dev".into(), id: 0, pop: Some("dev".into()) };
         let front = workers.newest.borrow().clone();
-        let site = Site::new(Geography::nowhere(identity.colo()), workers.clone(), front);
+        let site = Site::new(Geography::nowhere(identity.colo()), workers.clone(), signer, front);
         tokio::select! {
             outcome = workers.follow_to_end(&mut feed) => outcome,
             outcome = edge_ingress::serve_plain(listener, identity, limits, site, std::future::pending::<()>()) => Ok(outcome?),
@@ -89,7 +105,8 @@ pub fn dev(args: Dev) -> Result<()> {
 /// Answers orders, and serves nothing. A script starts here as confined as on a server.
 pub fn check() -> Result<()> {
     on_one_thread(async {
-        let workers = start(Settings { spares: 0, ..Settings::new(&RUNNING) }, Client::closed(), None, None)?;
+        let workers =
+            start(Settings { spares: 0, ..Settings::new(&RUNNING) }, Client::closed(), Signer::new(&[]), None, None)?;
         let mut feed = Feed::from_standard_input()?;
         privileges::give_up()?;
         seccomp::confine()?;

@@ -15,24 +15,14 @@ use edgelab_bundle::tail::What;
 use edgelab_bundle::{Bundle, Version};
 use edgelab_topology::plan::{Name, SERVICE_DOMAIN};
 use futures::future::LocalBoxFuture;
-use http::{HeaderMap, HeaderName, Request, Response};
+use http::{Request, Response};
 
 use super::hyperdrive::{self, Hyperdrive};
+use super::provenance::Signer;
 use super::workers::Workers;
 use super::{objects, placement};
 
-/// RFC 8586. It carries the length of a chain of Workers across the network, so that a loop ends.
-const LOOP: HeaderName = HeaderName::from_static("cdn-loop");
-const LOOP_PREFIX: &str = "edgelab; loops=";
-const WORKER: HeaderName = HeaderName::from_static("cf-worker");
-
 const NO_STORES: &str = "Only a server's Workers can reach the stores.";
-
-/// How many Workers a request has passed through on its way here.
-pub fn depth(headers: &HeaderMap) -> u8 {
-    let ours = |value: &http::HeaderValue| value.to_str().ok()?.strip_prefix(LOOP_PREFIX)?.parse().ok();
-    headers.get(LOOP).and_then(ours).unwrap_or(0)
-}
 
 #[derive(Clone)]
 pub struct Surroundings {
@@ -43,6 +33,7 @@ pub struct Surroundings {
     pub hyperdrive: Option<Rc<Hyperdrive>>,
     pub objects: Option<Objects>,
     pub network: Client,
+    pub signer: Signer,
     /// Whether a URL that a Worker serves is answered in this process, as on a server.
     pub routes_are_local: bool,
 }
@@ -84,9 +75,7 @@ impl Surroundings {
                 )
             }
             Target::Network => {
-                let headers = request.headers_mut();
-                headers.insert(LOOP, format!("{LOOP_PREFIX}{depth}").try_into()?);
-                headers.insert(WORKER, format!("{}.{SERVICE_DOMAIN}", from.worker).try_into()?);
+                self.signer.sign(request.headers_mut(), format!("{}.{SERVICE_DOMAIN}", from.worker).try_into()?, depth);
                 let is_local = self.routes_are_local && !request.uri().path().starts_with("/cdn-cgi/");
                 let other = if is_local { self.workers.find(&request) } else { None };
                 // A Worker that fetches its own route means the origin behind it.

@@ -10,18 +10,19 @@ use edge_ingress::{Body, Handler, Peer, text};
 use edge_outbound::websocket;
 use edge_runtime::Call;
 use edgelab_topology::plan::{Name, SERVICE_DOMAIN};
-use http::{HeaderName, HeaderValue, Request, Response, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode};
 
 use super::geography::Geography;
+use super::placement;
+use super::provenance::{self, Signer};
 use super::workers::Workers;
-use super::{host, placement};
 
-const CONNECTING_IP: HeaderName = HeaderName::from_static("cf-connecting-ip");
 const RAY: HeaderName = HeaderName::from_static("cf-ray");
 
 pub struct Site {
     geography: Rc<Geography>,
     workers: Rc<Workers>,
+    signer: Signer,
     /// The Worker that takes every request that is no other's.
     fallback: Option<Name>,
     /// Counts from a random start, so that servers need not agree on anything to keep their rays apart.
@@ -30,8 +31,27 @@ pub struct Site {
 
 impl Site {
     /// Serves each Worker on its routes, and at its name under the service's domain.
-    pub fn new(geography: Geography, workers: Rc<Workers>, fallback: Option<Name>) -> Self {
-        Self { geography: geography.into(), workers, fallback, next_ray: RandomState::new().hash_one(()).into() }
+    pub fn new(geography: Geography, workers: Rc<Workers>, signer: Signer, fallback: Option<Name>) -> Self {
+        Self {
+            geography: geography.into(),
+            workers,
+            signer,
+            fallback,
+            next_ray: RandomState::new().hash_one(()).into(),
+        }
+    }
+
+    /// What the edge itself knows of a client, under the names that Cloudflare and other proxies use.
+    fn describe_client(&self, headers: &mut HeaderMap, peer: Peer) {
+        let address = header(format_args!("{}", peer.address));
+        for name in ["cf-connecting-ip", "x-real-ip", "x-forwarded-for"] {
+            headers.insert(name, address.clone());
+        }
+        let scheme = if peer.tls.is_some() { "https" } else { "http" };
+        headers.insert("x-forwarded-proto", HeaderValue::from_static(scheme));
+        headers.insert("cf-visitor", header(format_args!(r#"{{"scheme":"{scheme}"}}"#)));
+        let country = self.geography.country(peer.address).and_then(|country| country.try_into().ok());
+        headers.insert("cf-ipcountry", country.unwrap_or(HeaderValue::from_static("XX")));
     }
 
     fn ray(&self, colo: &str) -> HeaderValue {
@@ -51,17 +71,21 @@ impl Handler for Site {
     async fn handle(&self, mut request: Request<Body>, peer: Peer) -> Response<Body> {
         // An origin has no colo. It sees the headers as they were sent, an edge's among them.
         let ray = self.geography.colo().map(|colo| self.ray(colo));
-        if let Some(ray) = &ray {
-            // These replace any that the client sent, so a Worker can trust them.
-            request.headers_mut().insert(CONNECTING_IP, header(format_args!("{}", peer.address)));
-            request.headers_mut().insert(RAY, ray.clone());
-        }
+        let headers = request.headers_mut();
+        let depth = if let Some(ray) = &ray {
+            let depth = self.signer.remove_claims(headers);
+            self.describe_client(headers, peer);
+            headers.insert(RAY, ray.clone());
+            depth
+        } else {
+            provenance::depth(headers).unwrap_or(0)
+        };
         let fallback = || self.workers.router.borrow().named(self.fallback.as_ref()?).cloned();
         let mut response = match self.workers.find(&request).or_else(fallback) {
             Some(deployed) => {
                 let (geography, version) = (self.geography.clone(), request.version());
                 let cf = Rc::new(move || geography.cf(peer, version));
-                let call = Call { cf, depth: host::depth(request.headers()), entrypoint: None };
+                let call = Call { cf, depth, entrypoint: None };
                 let upgrade = websocket::take_upgrade(&mut request);
                 websocket::finish(upgrade, placement::fetch(&self.workers, &deployed, request, call).await)
             }
