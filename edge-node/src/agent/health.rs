@@ -12,6 +12,9 @@ const FIRST_HOLD: Duration = Duration::from_millis(250);
 const LONGEST_HOLD: Duration = Duration::from_secs(30);
 /// After this long in good health, its falls are forgotten.
 const FORGIVEN_AFTER: Duration = Duration::from_secs(60);
+/// The CPU time for which Workers may keep checks waiting, from the first that got no answer. It covers a request
+/// that has the default limit, and the time that the watchdog may need to stop it.
+const BUSY_FOR: Duration = Duration::from_millis(2500);
 
 #[derive(Debug, Default)]
 pub struct Health {
@@ -19,6 +22,8 @@ pub struct Health {
     passing_since: Option<Instant>,
     failures: u32,
     hold: Duration,
+    /// On the serving thread's CPU clock.
+    busy_since: Option<Duration>,
 }
 
 impl Health {
@@ -27,7 +32,7 @@ impl Health {
     }
 
     pub fn passed(&mut self, now: Instant) {
-        self.failures = 0;
+        (self.failures, self.busy_since) = (0, None);
         if now - *self.passing_since.get_or_insert(now) >= self.hold {
             self.healthy_since.get_or_insert(now);
         }
@@ -38,6 +43,14 @@ impl Health {
         self.failures += 1;
         if self.failures >= FAILURES_TO_FALL {
             self.fell(now);
+        }
+    }
+
+    /// For a check that got no answer since a Worker was computing. `cpu` is the serving thread's CPU clock, so that a
+    /// busy machine is not held against the server.
+    pub fn busy(&mut self, now: Instant, cpu: Duration) {
+        if cpu.saturating_sub(*self.busy_since.get_or_insert(cpu)) > BUSY_FOR {
+            self.failed(now);
         }
     }
 
@@ -79,6 +92,22 @@ mod tests {
         assert!(health.is_healthy());
         health.failed(now);
         assert!(!health.is_healthy());
+    }
+
+    #[test]
+    fn a_slow_request_is_forgiven_however_busy_the_machine_and_a_very_long_one_is_not() {
+        let (mut health, mut now, mut cpu) = (Health::default(), Instant::now(), Duration::ZERO);
+        let mut is_healthy_after = |checks, cpu_for_each| {
+            health.passed(now);
+            for _ in 0..checks {
+                (now, cpu) = (now + Duration::from_secs(1), cpu + Duration::from_millis(cpu_for_each));
+                health.busy(now, cpu);
+            }
+            health.is_healthy()
+        };
+        assert!((0..5).all(|_| is_healthy_after(20, 110)));
+        assert!(is_healthy_after(4, 1000));
+        assert!(!is_healthy_after(5, 1000));
     }
 
     #[test]

@@ -25,6 +25,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use super::health::Health;
+use crate::beacon::Beacon;
 
 const INTERVAL_WHEN_WELL: Duration = Duration::from_millis(500);
 const INTERVAL_WHEN_IN_DOUBT: Duration = Duration::from_millis(20);
@@ -97,7 +98,7 @@ impl<'a, 'b> Watch<'a, 'b> {
             let outcome = timeout(TIMEOUT, check()).await.unwrap_or_else(|_| Err(anyhow::anyhow!("no answer in time")));
             match outcome {
                 Ok(()) => self.health.passed(*self.last_pass.insert(Instant::now())),
-                Err(_) => self.health.failed(Instant::now()),
+                Err(_) => self.failed(),
             }
             self.report();
             match outcome {
@@ -113,6 +114,18 @@ impl<'a, 'b> Watch<'a, 'b> {
                 }
                 _ => sleep(INTERVAL_WHEN_IN_DOUBT).await,
             }
+        }
+    }
+
+    fn failed(&mut self) {
+        let (now, beacon) = (Instant::now(), Beacon::of(&self.server.lab.state, self.server.name()));
+        match beacon.computing().filter(|_| self.service.program == Program::Workers) {
+            // It is not stuck: its own watchdog holds the Worker to its limit.
+            Some(cpu) => {
+                self.health.busy(now, cpu);
+                self.last_pass = self.last_pass.map(|_| now);
+            }
+            None => self.health.failed(now),
         }
     }
 
