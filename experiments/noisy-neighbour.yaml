@@ -25,7 +25,7 @@ probes:
 sweep:
   workers.neighbour.path:
     quiet: subjects/quick-start.js
-    looping: subjects/looping.js
+    looping: subjects/looping.toml
     heavy: subjects/heavy.js
     allocating: subjects/allocating.js
 

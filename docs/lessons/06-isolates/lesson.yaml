@@ -6,7 +6,7 @@ settings:
   pops:
     lhr: { servers: 1, transit: [atlantic] }
     iad: { servers: 1, transit: [atlantic] }
-files: [counter.js, tiles.js]
+files: [counter, tiles.js]
 checks:
   - what: Sixty different tiles are all served
     run: check.sh many

@@ -53,7 +53,8 @@ fn a_request_that_uses_up_its_cpu_time_gets_1102_and_the_isolates_others_go_on()
             "const again = () => { try { again(); } catch { again(); } }; again();",
             "throw Object.defineProperty(new Error(), 'stack', { get() { for (;;); } });",
         ] {
-            let worker = bench.worker(Bundle { limits: Limits::default(), ..bad(code) });
+            let limits = Limits { cpu: Duration::from_millis(50), ..Limits::default() };
+            let worker = bench.worker(Bundle { limits, ..bad(code) });
             let (sender, body) = upload();
             let (patient, ()) = tokio::join!(biased; post(&worker, "/", body), async {
                 assert_1102(&bench, &worker, CPU, code).await;
