@@ -37,18 +37,32 @@ pub struct Bundle {
     /// The properties of `env`, or the globals of a service worker.
     #[serde(default)]
     pub bindings: BTreeMap<String, Binding>,
+    /// The secrets without which it is not deployed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub required_secrets: Vec<String>,
     /// Its Durable Object classes, by the names that the script exports.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub classes: BTreeMap<String, Class>,
     /// Where it is served, besides `NAME.edge.test`.
     #[serde(default)]
     pub routes: Vec<Route>,
+    /// Whether it is served at `NAME.edge.test`.
+    #[serde(default = "yes", skip_serializing_if = "is_yes")]
+    pub workers_dev: bool,
     #[serde(default)]
     pub limits: Limits,
     #[serde(default, skip_serializing_if = "Placement::is_off")]
     pub placement: Placement,
     #[serde(default, skip_serializing_if = "Compatibility::is_unstated")]
     pub compatibility: Compatibility,
+}
+
+fn yes() -> bool {
+    true
+}
+
+fn is_yes(flag: &bool) -> bool {
+    *flag
 }
 
 /// Where a Worker runs.
@@ -187,7 +201,7 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { cpu: Duration::from_millis(50), subrequests: 1000 }
+        Self { cpu: Duration::from_secs(1), subrequests: 1000 }
     }
 }
 
@@ -204,7 +218,9 @@ impl Bundle {
             modules: Vec::new(),
             bindings: BTreeMap::new(),
             classes: BTreeMap::new(),
+            required_secrets: Vec::new(),
             routes: Vec::new(),
+            workers_dev: true,
             limits: Limits::default(),
             placement: Placement::Off,
             compatibility: Compatibility::default(),

@@ -4,13 +4,19 @@ use std::collections::HashMap;
 
 use edgelab_topology::plan::{Name, SERVICE_DOMAIN};
 
-use crate::Route;
+use crate::{Bundle, Route};
 
-/// Workers by name and by route. The most specific route wins, and then `NAME.edge.test`.
+/// Workers by name and by route. The most specific route wins, and then `NAME.edge.test` if that is public.
 pub struct Router<T> {
-    workers: HashMap<String, (T, Vec<Route>)>,
+    workers: HashMap<String, Served<T>>,
     /// By host, and then by path.
     routes: Patterns<Patterns<Name>>,
+}
+
+struct Served<T> {
+    worker: T,
+    routes: Vec<Route>,
+    workers_dev: bool,
 }
 
 /// Values by a text that is to be matched whole, or that has a `*` at one end.
@@ -29,9 +35,10 @@ impl<T> Default for Router<T> {
 
 impl<T> Router<T> {
     /// Replaces any Worker of that name, and all of its routes.
-    pub fn insert(&mut self, name: &Name, routes: &[Route], worker: T) {
+    pub fn insert(&mut self, bundle: &Bundle, worker: T) {
+        let Bundle { name, routes, workers_dev, .. } = bundle;
         self.remove(name);
-        self.workers.insert(name.to_string(), (worker, routes.to_vec()));
+        self.workers.insert(name.to_string(), Served { worker, routes: routes.clone(), workers_dev: *workers_dev });
         for route in routes {
             let mut paths = self.routes.take(&route.host, route.any_host_prefix).unwrap_or_default();
             paths.insert(&route.path, route.any_path_suffix, name.clone());
@@ -40,7 +47,7 @@ impl<T> Router<T> {
     }
 
     pub fn remove(&mut self, name: &Name) {
-        for route in self.workers.remove(&**name).into_iter().flat_map(|(_, routes)| routes) {
+        for route in self.workers.remove(&**name).into_iter().flat_map(|served| served.routes) {
             let Some(mut paths) = self.routes.take(&route.host, route.any_host_prefix) else { continue };
             // Another Worker may have taken the route since.
             if let Some(other) = paths.take(&route.path, route.any_path_suffix).filter(|owner| owner != name) {
@@ -53,14 +60,17 @@ impl<T> Router<T> {
     }
 
     pub fn named(&self, name: &str) -> Option<&T> {
-        self.workers.get(name).map(|(worker, _)| worker)
+        self.workers.get(name).map(|served| &served.worker)
     }
 
     /// The Worker for a host in lower case, and a path with its query.
     pub fn find(&self, host: &str, target: &str) -> Option<&T> {
         match self.paths_of(host).find_map(|paths| paths.matching(target, |length| target.get(..length)).next()) {
             Some(name) => self.named(name),
-            None => self.named(host.strip_suffix(SERVICE_DOMAIN)?.strip_suffix('.')?),
+            None => {
+                let served = self.workers.get(host.strip_suffix(SERVICE_DOMAIN)?.strip_suffix('.')?)?;
+                served.workers_dev.then_some(&served.worker)
+            }
         }
     }
 
@@ -108,11 +118,15 @@ impl<T> Patterns<T> {
 mod tests {
     use super::*;
 
+    fn bundle(name: Name, routes: &[Route]) -> Bundle {
+        Bundle { routes: routes.to_vec(), ..Bundle::from_module(name, "index.js", "") }
+    }
+
     fn router(workers: &[(&'static str, &[&str])]) -> Router<&'static str> {
         let mut router = Router::default();
         for (name, routes) in workers {
             let routes: Vec<Route> = routes.iter().map(|route| route.parse().unwrap()).collect();
-            router.insert(&name.parse().unwrap(), &routes, *name);
+            router.insert(&bundle(name.parse().unwrap(), &routes), *name);
         }
         router
     }
@@ -140,6 +154,15 @@ mod tests {
     }
 
     #[test]
+    fn without_workers_dev_only_routes_and_bindings_lead_to_a_worker() {
+        let mut router = router(&[("api", &[])]);
+        let routed = bundle("api".parse().unwrap(), &["api.edge.test/public/*".parse().unwrap()]);
+        router.insert(&Bundle { workers_dev: false, ..routed }, "api");
+        assert_eq!(["/", "/public/a"].map(|path| router.find("api.edge.test", path)), [None, Some(&"api")]);
+        assert_eq!(router.named("api"), Some(&"api"));
+    }
+
+    #[test]
     fn a_new_version_gives_up_the_old_routes() {
         let router = router(&[("api", &["a.test/*"]), ("api", &["b.test/v2/*"])]);
         assert_eq!(router.find("a.test", "/"), None);
@@ -157,7 +180,7 @@ mod tests {
         routes
             .iter()
             .enumerate()
-            .for_each(|(index, route)| router.insert(&name(index), std::slice::from_ref(route), index));
+            .for_each(|(index, route)| router.insert(&bundle(name(index), std::slice::from_ref(route)), index));
 
         let mut left: Vec<usize> = (0..routes.len()).collect();
         while !left.is_empty() {

@@ -3,9 +3,9 @@
 mod harness;
 
 use std::fs;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
-use std::process::Stdio;
+use std::process::{Output, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use harness::{Sandbox, eventually};
@@ -42,6 +42,126 @@ fn workers_reach_every_server_whatever_fails() {
     the_core_and_a_relay_restart(&lab);
     a_canary_is_served_by_its_pop_alone_until_it_is_promoted_or_ended(&lab);
     a_first_version_can_be_a_canary(&lab);
+}
+
+#[test]
+fn what_is_private_stays_private() {
+    let lab = Sandbox::new();
+    lab.write("lab.yaml", TOPOLOGY);
+    lab.ok(&["up", "lab.yaml", "--backend", "netns"]);
+
+    secrets_are_set_on_purpose_and_outlive_deployments(&lab);
+    a_secret_leaves_every_node_and_no_rollback_brings_it_back(&lab);
+    a_worker_without_workers_dev_has_only_its_routes_and_bindings(&lab);
+    a_client_cannot_speak_for_the_edge(&lab);
+}
+
+fn secrets_are_set_on_purpose_and_outlive_deployments(lab: &Sandbox) {
+    fs::create_dir(lab.path().join("shop")).unwrap();
+    let config = "name = 'shop'\nmain = 'index.js'\nvars.MODE = 'live'\nsecrets.required = ['TOKEN']\n[env.test]";
+    lab.write("shop/wrangler.toml", config);
+    lab.write("shop/.env", "MODE=hush-debug\nTOKEN=hush-local\nACCOUNT=hush-account");
+    // Its global scope needs the secret, so the check before a deployment must have it too.
+    let script = "import { env } from 'cloudflare:workers';
+        if (env.TOKEN.endsWith('bad')) throw new Error(`cannot use ${env.TOKEN}`);
+        export default { fetch: () => new Response(Object.values(env).sort().join(' ')) };";
+    lab.write("shop/index.js", script);
+    assert!(lab.fails(2, &["deploy", "shop"]).contains("requires secrets that are not set: TOKEN"));
+    lab.write("keys", "TOKEN=hush-bad");
+    let error = lab.fails(2, &["deploy", "shop", "--secrets-file", "keys"]);
+    assert!(error.contains("cannot use [the secret TOKEN]") && !error.contains("hush"), "{error}");
+
+    assert!(put(lab, &["TOKEN", "--config", "shop"], "hush-one \r\n").status.success());
+    assert!(put(lab, &["STAGED", "--config", "shop", "--env", "test"], "hush-test").status.success());
+    assert_eq!(
+        lab.json(&["secret", "list", "--name", "shop-test"]),
+        json!([{ "name": "STAGED", "type": "secret_text" }])
+    );
+    lab.write("keys", "OTHER=hush-other");
+    lab.ok(&["deploy", "shop", "--secrets-file", "keys"]);
+    lab.ok(&["deploy", "shop"]);
+    assert_eq!(answers(lab), ["hush-one hush-other live"; 3]);
+    assert_eq!(lab.ok(&["secret", "list", "--name", "shop"]), "OTHER\nTOKEN\n");
+    assert_eq!(holders(lab, "hush-account"), [""; 0]);
+    let logs = ["core", "fra", "fra-1", "lhr", "lhr-1", "lhr-2"].map(|node| format!("{node}/deployments.log"));
+    assert_eq!(holders(lab, "hush"), logs);
+
+    for (args, value) in [(&["TOKEN"][..], "\n"), (&["TOKEN", "hush-typed"], "x"), (&["TOKEN=hush-typed"], "x")] {
+        assert_eq!(put(lab, &[args, &["--name", "shop"]].concat(), value).status.code(), Some(2), "{args:?}");
+    }
+    assert!(lab.fails(2, &["secret", "delete", "TOKN", "--name", "shop"]).contains("did you mean `TOKEN`"));
+    assert!(lab.fails(2, &["secret", "list"]).contains("--name"));
+}
+
+fn a_secret_leaves_every_node_and_no_rollback_brings_it_back(lab: &Sandbox) {
+    lab.ok(&["fault", "isolate", "fra"]);
+    lab.ok(&["fault", "crash", "lhr-2"]);
+    assert!(put(lab, &["TOKEN", "--name", "shop"], "hush-two").status.success());
+    assert_eq!(live(&lab.json(&["secret", "delete", "OTHER", "--name", "shop"])), ["lhr-1"]);
+    assert_eq!(holders(lab, "hush-o"), ["fra", "fra-1", "lhr-2"].map(|node| format!("{node}/deployments.log")));
+    assert_eq!([answer(lab, "fra-1"), answer(lab, "lhr-1")], ["hush-one hush-other live", "hush-two live"]);
+
+    lab.ok(&["fault", "restore", "fra"]);
+    lab.ok(&["fault", "restore", "lhr-2"]);
+    eventually("every node has lost them", || holders(lab, "hush-o").is_empty());
+    eventually("a rollback reaches every server", || live(&lab.json(&["rollback", "shop"])) == SERVERS);
+    assert_eq!(answers(lab), ["hush-two live"; 3]);
+    assert!(lab.ok(&["delete", "shop"]).contains("Its secrets are gone"));
+    assert_eq!(holders(lab, "hush-two"), [""; 0]);
+}
+
+fn a_worker_without_workers_dev_has_only_its_routes_and_bindings(lab: &Sandbox) {
+    write_shop(lab, "inside");
+    lab.write("shop.toml", "name = 'shop'\nmain = 'shop.js'\nworkers_dev = false\nroute = 'door.edge.test/*'");
+    assert_eq!(lab.json(&["deploy", "shop.toml"])["url"], Value::Null);
+    assert!(!lab.ok(&["workers"]).contains("shop.edge.test"));
+    let script = "export default { async fetch({ url }, env) {
+        const [bound, named] = [await env.SHOP.fetch(url), await fetch('http://shop.edge.test/')];
+        return new Response(`${await bound.text()} ${named.status}`);
+    } };";
+    lab.write("front.js", script);
+    lab.write("front.toml", "name = 'front'\nmain = 'front.js'\nservices = [{ binding = 'SHOP', service = 'shop' }]");
+    lab.ok(&["deploy", "front.toml"]);
+    let get = |host| lab.ok(&["exec", "lhr-1", "--", "curl", "-sS", &format!("http://{host}.edge.test/")]);
+    assert_eq!([get("door"), get("front")], ["inside", "inside 404"]);
+    assert!(["shop", "SHOP"].into_iter().all(|host| get(host).starts_with("No Worker serves")));
+}
+
+fn a_client_cannot_speak_for_the_edge(lab: &Sandbox) {
+    lab.write("echo.js", "export default { fetch: (request) => Response.json(Object.fromEntries(request.headers)) };");
+    lab.ok(&["deploy", "echo.js"]);
+    let names = "X-Forwarded-Proto X-Forwarded-For X-Forwarded-Host X-Real-IP True-Client-IP Forwarded CF-Connecting-IP \
+        CF-Connecting-IPv6 CF-IPCountry CF-Visitor CF-Ray CF-Worker CF-Placement CF-Access-Authenticated-User-Email";
+    let claims: Vec<String> = names.split(' ').map(|name| format!("-H{name}: forged")).collect();
+    for scheme in ["http", "https"] {
+        let url = format!("{scheme}://echo.edge.test/");
+        let mut curl = vec!["exec", "london", "--", "curl", "-sS", "-HCDN-Loop: edgelab; loops=16; proof=forged", &url];
+        curl.extend(claims.iter().map(String::as_str));
+        let seen = lab.ok(&curl);
+        assert!(!seen.contains("forged"), "{seen}");
+        let seen: Value = serde_json::from_str(&seen).unwrap();
+        assert_eq!([&seen["x-forwarded-proto"], &seen["cf-ipcountry"]], [scheme, "GB"]);
+        assert_eq!(seen["cf-visitor"], json!({ "scheme": scheme }).to_string());
+        assert_eq!([&seen["x-real-ip"], &seen["x-forwarded-for"]], [&seen["cf-connecting-ip"]; 2]);
+    }
+}
+
+/// Runs `secret put`, which must never show a value.
+fn put(lab: &Sandbox, args: &[&str], value: &str) -> Output {
+    let (input, mut writer) = std::io::pipe().unwrap();
+    writer.write_all(value.as_bytes()).unwrap();
+    drop(writer);
+    let output = lab.command(&[&["secret", "put"], args].concat()).stdin(input).output().unwrap();
+    assert!(!format!("{output:?}").contains("hush"), "{output:?}");
+    output
+}
+
+/// The files of all nodes that have this text.
+fn holders(lab: &Sandbox, text: &str) -> Vec<String> {
+    let nodes = lab.run_dir().join("tiny/nodes");
+    let files = glob::glob(&format!("{}/**/*", nodes.display())).unwrap().flatten().filter(|path| path.is_file());
+    let holds = |path: &PathBuf| fs::read(path).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text));
+    files.filter(holds).map(|path| path.strip_prefix(&nodes).unwrap().display().to_string()).collect()
 }
 
 fn no_request_fails_across_deployments(lab: &Sandbox) {
@@ -87,10 +207,10 @@ fn a_project_keeps_its_routes_and_its_secrets(lab: &Sandbox) {
     let config = "name = 'api'\nmain = 'index.js'\nroutes = ['shop.edge.test/api/*']
 services = [{ binding = 'STOCK', service = 'stock' }]";
     lab.write("api/wrangler.toml", config);
-    lab.write("api/.dev.vars", format!("TOKEN={SECRET}"));
+    lab.write("keys.json", json!({ "TOKEN": SECRET }).to_string());
     let script = "export default { fetch(_, env) { console.log('asked'); return new Response(env.TOKEN); } };";
     lab.write("api/index.js", script);
-    let output = lab.run(&["deploy", "api"]);
+    let output = lab.run(&["deploy", "api", "--secrets-file", "keys.json"]);
     let mut printed = String::from_utf8_lossy(&output.stderr).into_owned() + &harness::succeeded(output);
     assert!(printed.contains("warning: `api` has a service binding to `stock`"), "{printed}");
     assert!(lab.fails(2, &["deploy", "api", "--name", "thief"]).contains("belongs to `api`"));
@@ -111,7 +231,7 @@ services = [{ binding = 'STOCK', service = 'stock' }]";
 }
 
 fn a_worker_is_rolled_back_and_deleted(lab: &Sandbox) {
-    assert!(lab.ok(&["rollback", "shop"]).contains("back to version 3, as version 6"));
+    assert!(lab.ok(&["rollback", "shop"]).contains("back to version 3, as version 7"));
     assert_eq!(answers(lab), ["two"; 3]);
     assert!(lab.fails(2, &["rollback", "shop", "1"]).contains("has no version 1"));
 
@@ -178,7 +298,7 @@ fn the_core_and_a_relay_restart(lab: &Sandbox) {
     eventually("lhr-1 announces again", || announcements() > announced);
     assert_eq!(answers(lab), ["five", "six", "six"]);
     let rollout = lab.json(&["promote", "shop"]);
-    assert_eq!((&rollout["version"], live(&rollout)), (&json!(13), SERVERS.to_vec()));
+    assert_eq!((&rollout["version"], live(&rollout)), (&json!(14), SERVERS.to_vec()));
     assert_eq!(answers(lab), ["six"; 3]);
 }
 
@@ -189,19 +309,19 @@ fn a_canary_is_served_by_its_pop_alone_until_it_is_promoted_or_ended(lab: &Sandb
     let rollout = canary(lab, "LHR", "seven");
     assert_eq!((live(&rollout), &rollout["canary"]), (vec!["lhr-1", "lhr-2"], &json!("lhr")));
     assert_eq!(answers(lab), ["six", "seven", "seven"]);
-    assert!(lab.ok(&["workers"]).contains("14 (canary at lhr)"));
+    assert!(lab.ok(&["workers"]).contains("15 (canary at lhr)"));
     let newest = |command: &[&str]| {
         let rows = lab.json(command);
         let rows = rows.as_array().unwrap().last_chunk::<2>().unwrap().each_ref();
         rows.map(|row| json!([row["version"], row["action"], row["canary"], row["current"]]))
     };
     for command in [&["workers"][..], &["versions", "shop"]] {
-        assert_eq!(newest(command), [json!([13, "promote", null, true]), json!([14, "deploy", "lhr", true])]);
+        assert_eq!(newest(command), [json!([14, "promote", null, true]), json!([15, "deploy", "lhr", true])]);
     }
 
     assert!(lab.ok(&["rollback", "shop"]).contains("Ended the canary"));
     assert_eq!(answers(lab), ["six"; 3]);
-    assert_eq!(newest(&["workers"])[1], json!([13, "promote", null, true]));
+    assert_eq!(newest(&["workers"])[1], json!([14, "promote", null, true]));
 }
 
 fn a_first_version_can_be_a_canary(lab: &Sandbox) {

@@ -7,6 +7,8 @@ use std::sync::Arc;
 use edgelab_bundle::{Bundle, Version};
 use edgelab_topology::plan::Name;
 
+use crate::record::Position;
+use crate::secrets;
 use crate::store::Store;
 
 /// The Workers that one PoP serves, as of one version of the log.
@@ -14,21 +16,29 @@ use crate::store::Store;
 pub struct Catalogue {
     pub head: Version,
     pub workers: BTreeMap<Name, (Version, Arc<Bundle>)>,
+    /// Of those versions. After a rewind, the same number may be another record's.
+    positions: BTreeMap<Version, Position>,
 }
 
 impl Catalogue {
     /// What `store` now holds for `pop`. It reads only the bundles that `self` lacks.
     pub(crate) async fn brought_up_to(&self, store: &Store, pop: &Name) -> io::Result<Self> {
         let history = store.history();
-        let mut workers = BTreeMap::new();
+        let (mut workers, mut positions) = (BTreeMap::new(), BTreeMap::new());
         for (name, version) in history.served().filter(|&(name, version)| history.served_at(pop, name) == Some(version))
         {
+            let position = store.position(version);
             let bundle = match self.workers.get(name) {
-                Some((known, bundle)) if *known == version => bundle.clone(),
-                _ => Arc::new(store.bundle(history.source(version)).await?),
+                Some((known, bundle)) if self.positions[known] == position => bundle.clone(),
+                _ => {
+                    let mut bundle = store.bundle(history.source(version)).await?;
+                    secrets::bind(&mut bundle, store.secrets(name).await?);
+                    Arc::new(bundle)
+                }
             };
             workers.insert(name.clone(), (version, bundle));
+            positions.insert(version, position);
         }
-        Ok(Self { head: history.head(), workers })
+        Ok(Self { head: history.head(), workers, positions })
     }
 }

@@ -12,7 +12,7 @@ use tokio::time::sleep;
 use crate::control::{Reply, Request, Status};
 use crate::history::{Change, History};
 use crate::node::core_of;
-use crate::{Error, Result};
+use crate::{Error, Result, secrets};
 
 /// How long a server that answers may take to serve a change.
 const LONGEST_ROLLOUT: Duration = Duration::from_secs(300);
@@ -44,6 +44,7 @@ pub struct Live {
 }
 
 /// Like the other changes, returns once the change is live on every server that the core can reach.
+/// The bundle's secrets are added to those that its Worker has.
 pub async fn deploy(lab: &Lab, bundle: Bundle) -> Result<Rollout> {
     roll_out(lab, Change::Deploy(bundle.into())).await
 }
@@ -69,6 +70,21 @@ pub async fn rollback(lab: &Lab, worker: Name, to: Option<Version>) -> Result<Ro
 
 pub async fn delete(lab: &Lab, worker: Name) -> Result<Rollout> {
     roll_out(lab, Change::Delete(worker)).await
+}
+
+/// Sets one secret, or with no value deletes it.
+pub async fn set_secret(lab: &Lab, worker: Name, name: String, value: Option<String>) -> Result<Rollout> {
+    roll_out(lab, Change::Secret { worker, name, value }).await
+}
+
+/// A bundle as the servers would get it if it were deployed now: with all of its Worker's secrets.
+pub async fn with_secrets(lab: &Lab, mut bundle: Bundle) -> Result<Bundle> {
+    let Reply::Secrets(stored) = call(lab, &Request::Secrets(bundle.name.clone())).await? else {
+        return Err(unexpected());
+    };
+    let all = secrets::merge(&mut bundle, stored)?;
+    secrets::bind(&mut bundle, all);
+    Ok(bundle)
 }
 
 pub async fn history(lab: &Lab) -> Result<History> {

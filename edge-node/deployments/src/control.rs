@@ -6,11 +6,14 @@ use edgelab_topology::plan::Name;
 use serde::{Deserialize, Serialize};
 
 use crate::history::{Change, History};
+use crate::secrets::Secrets;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
     Commit(Change),
     History,
+    /// With their values, so that a new version can be started with them before it is deployed.
+    Secrets(Name),
     Status,
     /// As `Status`, once every server has this version or is out of reach, or else after a few seconds.
     Await(Version),
@@ -21,6 +24,7 @@ pub enum Reply {
     Committed { version: Version, at: Timestamp, warnings: Vec<String> },
     Refused(String),
     History(History),
+    Secrets(Secrets),
     Status(Status),
 }
 

@@ -11,6 +11,7 @@
 
 mod catalogue;
 pub mod client;
+mod commit;
 mod control;
 pub mod history;
 mod link;
@@ -20,8 +21,10 @@ mod record;
 pub mod relay;
 pub mod replica;
 mod replication;
+pub mod secrets;
 mod seed;
 mod store;
+mod upgrade;
 
 pub use catalogue::Catalogue;
 pub use seed::seed;

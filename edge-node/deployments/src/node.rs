@@ -28,7 +28,7 @@ use crate::store::{Flush, Store};
 
 /// On the node's own IPv4 address.
 const PORT: u16 = 7100;
-const PROTOCOL: &str = "edgelab-log/1";
+const PROTOCOL: &str = "edgelab-log/2";
 const HEARTBEAT: Duration = Duration::from_secs(1);
 const PROBE_INTERVAL: Duration = Duration::from_millis(100);
 /// Before calling again, so that an upstream that hangs up at once is not flooded.
@@ -90,7 +90,7 @@ impl Node {
 
         let names = |servers: &[NodeId]| servers.iter().map(|&server| plan[server].name.clone()).collect();
         let machine = Replication::new(
-            store.positions().collect(),
+            store.headers(),
             plan[id].role == Role::Core,
             followers.iter().map(|(_, servers)| names(servers)).collect(),
             // All the servers of a large lab take a change at once, and so each is slower to answer.
@@ -162,10 +162,11 @@ impl Node {
     async fn carry_out(&mut self, action: Action) -> io::Result<Option<Event>> {
         match action {
             Action::Append(record) => {
+                let header = record.header();
                 return Ok(Some(match self.store.append(record, Flush::Soon).await {
                     Ok(()) => {
                         self.events.record("replicated", format!("version {}", self.store.head().version));
-                        Event::Stored(self.store.head())
+                        Event::Stored(header)
                     }
                     Err(error) => self.detach(&error.to_string()),
                 }));

@@ -7,16 +7,15 @@ use edgelab_bundle::Version;
 use edgelab_control::socket::{self, Outcome};
 use edgelab_control::{Lab, Timestamp};
 use tokio::sync::{mpsc, oneshot};
-use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 use crate::control::{Reply, Request, Server, Status};
 use crate::history::{Action, Change, Entry, History};
 use crate::node::{Node, core_of};
-use crate::record::{self, Record};
+use crate::record::Record;
 use crate::replication::{Event, Replication, Standing};
 use crate::store::Flush;
-use crate::{Error, Result, seed};
+use crate::{Error, Result, commit, seed};
 
 /// Well within the time that a control socket allows for a reply.
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
@@ -64,6 +63,9 @@ async fn lead(mut node: Node, mut calls: mpsc::UnboundedReceiver<(Request, Calle
             Some((request, caller)) = calls.recv() => match request {
                 Request::Commit(change) => _ = caller.send(commit(&mut node, change).await.map_err(|e| e.to_string())),
                 Request::History => _ = caller.send(Ok(Reply::History(node.store.history().clone()))),
+                Request::Secrets(worker) => {
+                    caller.send(node.store.secrets(&worker).await.map(Reply::Secrets).map_err(|e| e.to_string())).ok();
+                }
                 Request::Status => _ = caller.send(Ok(status(&node.machine))),
                 Request::Await(version) => waiting.push((version, caller)),
             },
@@ -76,35 +78,32 @@ async fn lead(mut node: Node, mut calls: mpsc::UnboundedReceiver<(Request, Calle
     }
 }
 
-async fn commit(node: &mut Node, change: Change) -> io::Result<Reply> {
-    let entry = match node.store.history().admit(&change, seed::unix_time()) {
-        Ok(entry) => entry,
-        Err(reason) => return Ok(Reply::Refused(reason)),
+async fn commit(node: &mut Node, change: Change) -> Result<Reply> {
+    let records = match commit::records(&node.store, change).await {
+        Err(Error::Refused(reason)) => return Ok(Reply::Refused(reason)),
+        records => records?,
     };
-    let (head, worker) = (node.store.head(), entry.worker.clone());
-    let encode = move || match change {
-        Change::Deploy(bundle) | Change::Canary { bundle, .. } => {
-            serde_json::to_vec(&bundle).map(|body| Record::new(head, entry, &body))
-        }
-        _ => Ok(Record::new(head, entry, &[])),
-    };
-    let record = spawn_blocking(encode).await??;
-    if record.bytes().len() > record::MAX_SIZE as usize {
-        return Ok(Reply::Refused(format!("with its bindings, `{worker}` has over {} MiB", record::MAX_SIZE >> 20)));
+    let mut at = Timestamp::now();
+    for record in records {
+        at = append(node, record).await?;
     }
-    let at = append(node, record).await?;
-    Ok(Reply::Committed { version: node.store.head().version, at, warnings: node.store.history().warnings(&worker) })
+    let history = node.store.history();
+    Ok(Reply::Committed {
+        version: history.head(),
+        at,
+        warnings: history.warnings(&history.entry(history.head()).worker),
+    })
 }
 
 /// Returns when it was committed. No follower hears of a record before it is on the disk, so none can be ahead
 /// of a core that has crashed.
 async fn append(node: &mut Node, record: Record) -> io::Result<Timestamp> {
-    let position = record.position();
+    let (header, position) = (record.header(), record.position());
     node.store.append(record, Flush::Now).await?;
     let at = Timestamp::now();
     let what = describe(node.store.history(), position.version);
     node.events.record_at(at, "committed", format!("version {}: {what}", position.version));
-    node.handle(Event::Stored(position)).await?;
+    node.handle(Event::Stored(header)).await?;
     Ok(at)
 }
 
@@ -116,6 +115,7 @@ fn describe(history: &History, version: Version) -> String {
         (Action::Rollback { to }, _) if history.is_promotion(version) => format!("promote {worker} {to}"),
         (Action::Rollback { to }, _) => format!("roll {worker} back to {to}"),
         (Action::Delete, _) => format!("delete {worker}"),
+        (Action::Secrets { .. }, _) => format!("change the secrets of {worker}"),
     }
 }
 

@@ -20,6 +20,15 @@ pub struct Position {
     pub checksum: u32,
 }
 
+/// What replication needs to know of a record.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Header {
+    /// Of the record that the core had before it. Compaction may since have dropped that one.
+    pub after: Position,
+    pub position: Position,
+    pub drops: Vec<Version>,
+}
+
 /// A record whose checksum is right.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
@@ -28,7 +37,7 @@ pub struct Record {
 }
 
 impl Record {
-    /// `body` is the bundle of a deployment, as JSON.
+    /// `body` is the bundle of a deployment, or a Worker's secrets, as JSON.
     pub fn new(after: Position, entry: Entry, body: &[u8]) -> Self {
         let json = serde_json::to_vec(&entry).expect("an entry is plain data");
         let mut bytes = (after.version.0 + 1).to_le_bytes().to_vec();
@@ -66,8 +75,17 @@ impl Record {
         Position { version: Version(version), checksum: word(&self.bytes, CHECKSUM_AT) }
     }
 
+    pub fn header(&self) -> Header {
+        Header { after: self.after(), position: self.position(), drops: self.entry.drops.clone() }
+    }
+
+    /// Whether it can come next in a log that is at `head`: at once, or after a gap that compaction left.
     pub fn follows(&self, head: Position) -> bool {
-        self.position().version.0 == head.version.0 + 1 && word(&self.bytes, 16) == head.checksum
+        self.position().version > head.version && (self.after() == head || self.after().version > head.version)
+    }
+
+    fn after(&self) -> Position {
+        Position { version: Version(self.position().version.0 - 1), checksum: word(&self.bytes, 16) }
     }
 
     pub fn bytes(&self) -> &[u8] {

@@ -35,7 +35,7 @@ pub async fn run(lab: &Lab, server: NodeId, Channels { catalogue, mut live, fres
     loop {
         same_log &= !node.machine.is_rewound();
         if published != node.store.head() && !node.machine.is_rewound() {
-            let known = if same_log { catalogue.borrow().clone() } else { Arc::default() };
+            let known = catalogue.borrow().clone();
             catalogue.send_replace(known.brought_up_to(&node.store, pop).await?.into());
             (published, same_log) = (node.store.head(), true);
         }

@@ -11,7 +11,7 @@ use edgelab_topology::Plan;
 use edgelab_topology::plan::Role;
 
 use crate::Result;
-use crate::history::{Action, Entry, Outline};
+use crate::history::{Action, History, Outline};
 use crate::record::{Position, Record};
 use crate::store::{MAGIC, Store};
 
@@ -49,7 +49,7 @@ pub fn hello() -> Record {
     let worker = "hello".parse().expect("it is a name");
     let bundle = Bundle::from_module(worker, "index.js", include_str!("../../../workers/hello/index.js"));
     let action = Action::Deploy(Outline::of(&bundle));
-    let entry = Entry { worker: bundle.name.clone(), time: unix_time(), action, canary: None };
+    let entry = History::default().next_entry(bundle.name.clone(), unix_time(), action, None);
     Record::new(Position::default(), entry, &serde_json::to_vec(&bundle).expect("a bundle is plain data"))
 }
 

@@ -83,7 +83,7 @@ impl Workers {
             worker.warm()?;
         }
         let deployed = Rc::new(Deployed { name: bundle.name.clone(), version, worker });
-        self.router.borrow_mut().insert(&bundle.name, &bundle.routes, deployed);
+        self.router.borrow_mut().insert(&bundle, deployed);
         self.newest.replace(Some(bundle.name.clone()));
         Ok(())
     }

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use edgelab_bundle::Version;
-use edgelab_bundle::feed::{Feed, Order};
+use edgelab_bundle::feed::{Feed, Order, Refusal};
+use edgelab_bundle::{Binding, Version};
 use tokio::process::Command;
 
 use crate::{Built, Error};
@@ -28,7 +28,9 @@ impl Built {
         let mut process = Command::new(program).arg("check").stdin(input).kill_on_drop(true).spawn().map_err(failed)?;
         let order = Order::Try { version: Version(1), bundle: Arc::new(self.bundle.clone()) };
         match tokio::time::timeout(PATIENCE, feed.order(&order)).await {
-            Ok(Ok(receipt)) => receipt.map_err(|refusal| Error::BadInput(self.source_map.explain(&refusal))),
+            Ok(Ok(receipt)) => {
+                receipt.map_err(|refusal| Error::BadInput(self.source_map.explain(&self.without_secrets(refusal))))
+            }
             Ok(Err(_)) => {
                 drop(feed);
                 let status = process.wait().await.map_err(failed)?;
@@ -40,5 +42,17 @@ impl Built {
             }
             Err(elapsed) => Err(failed(elapsed.into())),
         }
+    }
+
+    /// What a script throws can quote a secret, as the errors of `JSON.parse` and `new URL` do.
+    fn without_secrets(&self, mut refusal: Refusal) -> Refusal {
+        for (name, binding) in &self.bundle.bindings {
+            if let Binding::Secret { value } = binding
+                && !value.is_empty()
+            {
+                refusal.message = refusal.message.replace(value, &format!("[the secret {name}]"));
+            }
+        }
+        refusal
     }
 }

@@ -19,7 +19,7 @@ mod storage;
 mod tests;
 mod watched;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use edgelab_bundle::Bundle;
 use edgelab_topology::plan::Name;
@@ -43,6 +43,9 @@ pub struct Options {
     /// Whether it is for `edgelab dev`, and not for a lab.
     #[arg(skip)]
     pub dev: bool,
+    /// Secrets to bind, as JSON or as lines of `NAME=value`.
+    #[arg(skip)]
+    pub secrets_file: Option<PathBuf>,
 }
 
 /// A project, ready to be served.
@@ -54,6 +57,8 @@ pub struct Built {
     pub source_map: SourceMap,
     /// The config's `dev.port`.
     pub dev_port: Option<u16>,
+    /// A file of the project's whose secrets only `dev` reads.
+    pub dev_secrets: Option<String>,
 }
 
 /// Why a project could not be built, or did not start.
@@ -95,6 +100,11 @@ pub fn stores(path: &Path, options: &Options) -> Result<Option<Bound>, Error> {
     })
 }
 
+/// The name of the Worker that `path` stands for, with nothing built.
+pub fn name(path: &Path, options: &Options) -> Result<Name, Error> {
+    caller::with_their_rights(|| Ok(locate::project(path, options, &mut Watched::default())?.name))
+}
+
 fn assemble(path: &Path, options: &Options, esbuild: &Esbuild, watched: &mut Watched) -> Result<Built, Error> {
     let mut project = locate::project(path, options, watched)?;
     if let Some(command) = &project.config.build {
@@ -103,7 +113,7 @@ fn assemble(path: &Path, options: &Options, esbuild: &Esbuild, watched: &mut Wat
     let code = esbuild.bundle(&project, options.dev, watched)?;
     let classes = project.config.storage.classes(&project, &code.exports)?;
     project.config.bindings.extend(project.config.storage.bindings(&project.name));
-    secrets::add(&mut project, options.env.as_deref(), watched)?;
+    let dev_secrets = secrets::add(&mut project, options, watched)?;
 
     let config = project.config;
     let bundle = Bundle {
@@ -111,7 +121,9 @@ fn assemble(path: &Path, options: &Options, esbuild: &Esbuild, watched: &mut Wat
         syntax: code.syntax,
         modules: code.modules,
         bindings: config.bindings,
+        required_secrets: config.required_secrets.map(|(_, names)| names).unwrap_or_default(),
         routes: config.routes,
+        workers_dev: config.workers_dev.unwrap_or(true),
         limits: config.limits,
         placement: config.placement,
         compatibility: config.compatibility,
@@ -126,5 +138,5 @@ fn assemble(path: &Path, options: &Options, esbuild: &Esbuild, watched: &mut Wat
         )));
     }
     let warnings = [config.warnings, code.warnings].concat();
-    Ok(Built { bundle, warnings, source_map: code.source_map, dev_port: config.dev_port })
+    Ok(Built { bundle, warnings, source_map: code.source_map, dev_port: config.dev_port, dev_secrets })
 }

@@ -1,20 +1,44 @@
-//! Secrets, from `.dev.vars` or `.env`.
+//! Secrets from files: `.dev.vars` or `.env` under `dev`, and the file that `--secrets-file` names.
 //!
-//! They are read as wrangler's `dotenv` reads them. The Rust crates for such files follow the shell instead:
+//! Lines are read as wrangler's `dotenv` reads them. The Rust crates for such files follow the shell instead:
 //! they expand the `$` in a password, and refuse a space.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use edgelab_bundle::Binding;
 use edgelab_topology::Source;
+use edgelab_topology::yaml::quote;
+use serde_json::Value;
 
-use crate::files::{place, read_text};
+use crate::config::Config;
+use crate::files::{place, read_text, shown};
 use crate::locate::Project;
-use crate::{Error, Watched};
+use crate::{Error, Options, Watched};
 
-/// Binds each secret, in place of any var of its name.
-pub fn add(project: &mut Project, env: Option<&str>, watched: &mut Watched) -> Result<(), Error> {
+/// By name, the `FILE:LINE` and the value of each secret.
+type Found = BTreeMap<String, (String, String)>;
+
+/// Binds each secret, in place of any var of its name. Returns a file of `dev`'s that was left unread.
+pub fn add(project: &mut Project, options: &Options, watched: &mut Watched) -> Result<Option<String>, Error> {
+    let files = dev_files(project, options.env.as_deref(), watched);
+    let config = &mut project.config;
+    let secrets = match &options.secrets_file {
+        Some(file) => of_secrets_file(file, &mut config.warnings)?,
+        None if options.dev => of_dev_files(&files, config)?,
+        None => return Ok(files.first().map(|file| shown(file))),
+    };
+    for (name, (place, value)) in secrets {
+        if !matches!(config.bindings.insert(name.clone(), Binding::Secret { value }), None | Some(Binding::Var { .. }))
+        {
+            return Err(Error::BadInput(format!("{place}: `{name}` is already the name of a binding")));
+        }
+    }
+    Ok(None)
+}
+
+/// The files that `dev` reads. Each overrides those before it.
+fn dev_files(project: &Project, env: Option<&str>, watched: &mut Watched) -> Vec<PathBuf> {
     let mut present = |names: Vec<Option<String>>| -> Vec<PathBuf> {
         let paths = names.into_iter().flatten().map(|name| project.root.join(name));
         paths.inspect(|path| watched.add(path)).filter(|path| path.is_file()).collect()
@@ -23,23 +47,20 @@ pub fn add(project: &mut Project, env: Option<&str>, watched: &mut Watched) -> R
     let mut files = present(vec![of_env(".dev.vars", ""), Some(".dev.vars".into())]);
     files.truncate(1);
     // Beside a lone script, a `.env` is more likely another program's.
-    let from_dot_env = files.is_empty() && project.config.is_from_a_file;
-    if from_dot_env {
-        files =
-            present(vec![Some(".env".into()), Some(".env.local".into()), of_env(".env", ""), of_env(".env", ".local")]);
+    if !files.is_empty() || !project.config.is_from_a_file {
+        return files;
     }
+    present(vec![Some(".env".into()), Some(".env.local".into()), of_env(".env", ""), of_env(".env", ".local")])
+}
 
-    let config = &mut project.config;
-    let mut secrets = BTreeMap::new();
+fn of_dev_files(files: &[PathBuf], config: &mut Config) -> Result<Found, Error> {
+    let mut secrets = Found::new();
     for file in files {
-        let source = read_text(&file)?;
-        for (offset, name, value) in parse(&source)? {
-            let place = place(&source, offset);
-            if from_dot_env && value.contains("${") {
-                config.warnings.push(format!("{place}: `${{...}}` in `{name}` is not expanded"));
-            }
-            secrets.insert(name.to_owned(), (place, value));
+        let found = of_lines(&read_text(file)?)?;
+        if file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".env")) {
+            config.warnings.extend(unexpanded(&found));
         }
+        secrets.extend(found);
     }
     if let Some((place, required)) = &config.required_secrets {
         secrets.retain(|name, _| required.contains(name) || config.bindings.contains_key(name));
@@ -47,13 +68,44 @@ pub fn add(project: &mut Project, env: Option<&str>, watched: &mut Watched) -> R
             config.warnings.push(format!("{place}: the secret `{name}` is required, and is not in .dev.vars"));
         }
     }
-    for (name, (place, value)) in secrets {
-        if !matches!(config.bindings.insert(name.clone(), Binding::Secret { value }), None | Some(Binding::Var { .. }))
-        {
-            return Err(Error::BadInput(format!("{place}: `{name}` is already the name of a binding")));
-        }
+    Ok(secrets)
+}
+
+fn of_secrets_file(file: &Path, warnings: &mut Vec<String>) -> Result<Found, Error> {
+    let source = read_text(file)?;
+    if source.text().trim_start().starts_with(['{', '[']) {
+        return of_json(&source);
     }
-    Ok(())
+    let secrets = of_lines(&source)?;
+    if secrets.is_empty() {
+        return Err(Error::BadInput(format!("{} holds no secret: write NAME=value on each line", source.name())));
+    }
+    warnings.extend(unexpanded(&secrets));
+    Ok(secrets)
+}
+
+/// As in wrangler, a `null` is passed over. An error never quotes a value.
+fn of_json(source: &Source) -> Result<Found, Error> {
+    let bad = |why: String| Error::BadInput(format!("{}: {why}", source.name()));
+    let Value::Object(object) = serde_json::from_str(source.text()).map_err(|error| bad(error.to_string()))? else {
+        return Err(bad(r#"this is not an object, as in {"NAME": "value"}"#.into()));
+    };
+    let secret = |(name, value): (String, Value)| match value {
+        Value::String(value) => Ok((name, (source.name().to_owned(), value))),
+        _ => Err(bad(format!("the value of {} must be a string, in quotes", quote(&name)))),
+    };
+    object.into_iter().filter(|(_, value)| !value.is_null()).map(secret).collect()
+}
+
+fn of_lines(source: &Source) -> Result<Found, Error> {
+    let secret = |(offset, name, value): (usize, &str, String)| (name.to_owned(), (place(source, offset), value));
+    Ok(parse(source)?.into_iter().map(secret).collect())
+}
+
+/// Warnings of the values that wrangler would change.
+fn unexpanded(secrets: &Found) -> impl Iterator<Item = String> {
+    let with_variables = secrets.iter().filter(|(_, (_, value))| value.contains("${"));
+    with_variables.map(|(name, (place, _))| format!("{place}: `${{...}}` in `{name}` is not expanded"))
 }
 
 /// The offset, name and value of each secret. An error never quotes the file.

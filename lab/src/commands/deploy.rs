@@ -5,7 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use edge_deployments::client::{self, Rollout};
-use edgelab_bundle::{Route, Version};
+use edge_deployments::history::History;
+use edgelab_bundle::{Binding, Route, Version};
+use edgelab_project::Options;
 use edgelab_topology::plan::{Name, SERVICE_DOMAIN};
 use serde_json::json;
 
@@ -20,8 +22,11 @@ pub struct DeployArgs {
     /// Serve it at this PoP alone, until `promote` or `rollback`
     #[arg(long, value_name = "POP")]
     canary: Option<String>,
+    /// Set the secrets in this file, which is JSON or lines of NAME=value. The Worker keeps its others
+    #[arg(long, value_name = "FILE")]
+    secrets_file: Option<PathBuf>,
     #[command(flatten)]
-    project: edgelab_project::Options,
+    project: Options,
 }
 
 #[derive(clap::Args)]
@@ -37,49 +42,69 @@ pub struct WorkerArgs {
 }
 
 /// Where a change is served.
-enum Served {
-    Everywhere,
-    At(String),
-    Nowhere,
+pub struct Served {
+    /// The one PoP, for a canary.
+    canary: Option<String>,
+    /// `None` if it is not served by its name.
+    url: Option<String>,
+}
+
+impl Served {
+    /// By the PoPs that have no canary.
+    pub fn of(history: &History, worker: &Name) -> Self {
+        let outline = history.current(worker).and_then(|version| history.outline(version));
+        Self { canary: None, url: outline.filter(|outline| !outline.no_workers_dev).map(|_| url(worker)) }
+    }
 }
 
 pub async fn deploy(args: DeployArgs, context: &mut Context) -> Result<ExitCode> {
     let lab = context.lab()?;
-    let project_error =
-        |error: edgelab_project::Error| if error.is_bad_input() { bad_input(error) } else { error.into() };
-    let built = edgelab_project::build(&args.path, &args.project).map_err(project_error)?;
-    let mut warnings = built.warnings.clone();
-    warnings.extend(built.bundle.routes.iter().filter_map(beyond_the_domain));
+    let options = Options { secrets_file: args.secrets_file, ..args.project };
+    let mut built = edgelab_project::build(&args.path, &options).map_err(project_error)?;
+    // The check starts it as a server will, with the secrets that the lab has for it.
+    let bundle = built.bundle.clone();
+    built.bundle = client::with_secrets(&lab, built.bundle).await.map_err(log_error)?;
+
+    let (worker, mut warnings) = (bundle.name.clone(), built.warnings.clone());
+    warnings.extend(bundle.routes.iter().filter_map(beyond_the_domain));
+    if let Some(file) = &built.dev_secrets
+        && !built.bundle.bindings.values().any(|binding| matches!(binding, Binding::Secret { .. }))
+    {
+        let advice = "`edgelab secret put` or `--secrets-file` gives it some";
+        warnings.push(format!("{file} is for `dev`, and is not deployed, so `{worker}` has no secrets: {advice}"));
+    }
     warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
     built.check().await.map_err(project_error)?;
 
-    let worker = built.bundle.name.clone();
+    let url = bundle.workers_dev.then(|| url(&worker));
+    let place = url.clone().unwrap_or_else(|| places(bundle.routes.iter().map(Route::to_string).collect()));
     let progress = Progress::start();
-    progress.step(format!("Deploying `{worker}`, {}", size(built.bundle.size())));
+    progress.step(format!("Deploying `{worker}`, {}", size(bundle.size())));
     let canary = args.canary.map(|pop| pop.to_ascii_lowercase());
     let rollout = match &canary {
-        Some(pop) => client::deploy_canary(&lab, built.bundle, pop).await,
-        None => client::deploy(&lab, built.bundle).await,
+        Some(pop) => client::deploy_canary(&lab, bundle, pop).await,
+        None => client::deploy(&lab, bundle).await,
     };
     drop(progress);
     let rollout = rollout.map_err(log_error)?;
-    let (version, url) = (rollout.version, url(&worker));
+    let version = rollout.version;
     let headline = match &canary {
         Some(pop) => format!(
-            "Deployed `{worker}` as version {version}, a canary at {pop} alone: {url}\n\
+            "Deployed `{worker}` as version {version}, a canary at {pop} alone: {place}\n\
              `edgelab promote {worker}` serves it everywhere, and `edgelab rollback {worker}` ends it"
         ),
-        None => format!("Deployed `{worker}` as version {version}: {url}"),
+        None => format!("Deployed `{worker}` as version {version}: {place}"),
     };
-    report(context, &headline, &worker, canary.map_or(Served::Everywhere, Served::At), &rollout, warnings)
+    report(context, &headline, &worker, Served { canary, url }, &rollout, warnings)
 }
 
 pub async fn promote(WorkerArgs { worker }: WorkerArgs, context: &mut Context) -> Result<ExitCode> {
     let lab = context.lab()?;
     let rollout = client::promote(&lab, worker.clone()).await.map_err(log_error)?;
-    let source = client::history(&lab).await?.source(rollout.version);
+    let history = client::history(&lab).await?;
+    let source = history.source(rollout.version);
     let headline = format!("Promoted version {source} of `{worker}` to every PoP, as version {}", rollout.version);
-    report(context, &headline, &worker, Served::Everywhere, &rollout, Vec::new())
+    report(context, &headline, &worker, Served::of(&history, &worker), &rollout, Vec::new())
 }
 
 pub async fn rollback(RollbackArgs { worker, version }: RollbackArgs, context: &mut Context) -> Result<ExitCode> {
@@ -87,24 +112,32 @@ pub async fn rollback(RollbackArgs { worker, version }: RollbackArgs, context: &
     let rollout = client::rollback(&lab, worker.clone(), version.map(Version)).await.map_err(log_error)?;
     let history = client::history(&lab).await?;
     let source = history.source(rollout.version);
-    let served = if history.outline(rollout.version).is_some() { Served::Everywhere } else { Served::Nowhere };
-    let headline = match (history.canary_before(rollout.version).filter(|_| version.is_none()), &served) {
-        (Some((pop, _)), Served::Nowhere) => format!("Ended the canary of `{worker}` at {pop}: no PoP serves it now"),
+    let is_served = history.outline(rollout.version).is_some();
+    let headline = match (history.canary_before(rollout.version).filter(|_| version.is_none()), is_served) {
+        (Some((pop, _)), false) => format!("Ended the canary of `{worker}` at {pop}: no PoP serves it now"),
         (Some((pop, _)), _) => format!("Ended the canary of `{worker}`: {pop} serves what the other PoPs do"),
         (None, _) => format!("Rolled `{worker}` back to version {source}, as version {}", rollout.version),
     };
-    report(context, &headline, &worker, served, &rollout, Vec::new())
+    report(context, &headline, &worker, Served::of(&history, &worker), &rollout, Vec::new())
 }
 
 pub async fn delete(WorkerArgs { worker }: WorkerArgs, context: &mut Context) -> Result<ExitCode> {
     let lab = context.lab()?;
+    let had_secrets = !client::history(&lab).await.map_err(log_error)?.secret_names(&worker).is_empty();
     let rollout = client::delete(&lab, worker.clone()).await.map_err(log_error)?;
     let version = rollout.version;
-    let headline = match client::history(&lab).await?.canary_before(version) {
+    let mut headline = match client::history(&lab).await?.canary_before(version) {
         Some((pop, _)) => format!("Deleted `{worker}` and its canary at {pop} in version {version}"),
         None => format!("Deleted `{worker}` in version {version}; `edgelab rollback {worker}` undoes that"),
     };
-    report(context, &headline, &worker, Served::Nowhere, &rollout, Vec::new())
+    if had_secrets {
+        headline += ". Its secrets are gone for good";
+    }
+    report(context, &headline, &worker, Served { canary: None, url: None }, &rollout, Vec::new())
+}
+
+pub fn project_error(error: edgelab_project::Error) -> anyhow::Error {
+    if error.is_bad_input() { bad_input(error) } else { error.into() }
 }
 
 pub fn log_error(error: edge_deployments::Error) -> anyhow::Error {
@@ -113,6 +146,11 @@ pub fn log_error(error: edge_deployments::Error) -> anyhow::Error {
 
 pub fn url(worker: &Name) -> String {
     format!("https://{worker}.{SERVICE_DOMAIN}/")
+}
+
+/// The URL and the routes that lead to a Worker, for a reader.
+pub fn places(places: Vec<String>) -> String {
+    if places.is_empty() { "bindings only".into() } else { places.join(" ") }
 }
 
 pub fn size(bytes: usize) -> String {
@@ -133,7 +171,7 @@ fn beyond_the_domain(route: &Route) -> Option<String> {
 }
 
 /// `warnings` are those that have been printed already.
-fn report(
+pub fn report(
     context: &mut Context,
     headline: &str,
     worker: &Name,
@@ -146,8 +184,8 @@ fn report(
     let json = json!({
         "name": worker,
         "version": rollout.version,
-        "url": (!matches!(served, Served::Nowhere)).then(|| url(worker)),
-        "canary": if let Served::At(pop) = &served { Some(pop) } else { None },
+        "url": served.url,
+        "canary": served.canary,
         "live": times().map(|(server, ms)| json!({ "server": server, "after_ms": ms })).collect::<Vec<_>>(),
         "unreachable": rollout.unreachable,
         "pending": rollout.pending,

@@ -30,6 +30,7 @@ mod report;
 mod request;
 mod routes;
 pub mod run;
+mod secret;
 mod status;
 mod steering;
 mod stores;
@@ -85,6 +86,8 @@ pub enum Command {
     Rollback(deploy::RollbackArgs),
     /// Take a Worker off every server
     Delete(deploy::WorkerArgs),
+    /// Set, list or delete a Worker's secrets
+    Secret(secret::Args),
     /// Serve a Worker on loopback, and reload it on save; needs no lab
     Dev(dev::Args),
     /// Follow a Worker's requests, logs and exceptions on every server
@@ -165,6 +168,7 @@ impl Command {
             Self::Promote(args) => deploy::promote(args, context).await,
             Self::Rollback(args) => deploy::rollback(args, context).await,
             Self::Delete(args) => deploy::delete(args, context).await,
+            Self::Secret(args) => secret::run(args, context).await,
             Self::Dev(args) => dev::run(args, context).await,
             Self::Tail(args) => tail::run(args, context).await,
             Self::D1(args) => d1::run(args, context).await,

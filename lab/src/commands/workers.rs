@@ -1,5 +1,6 @@
 //! `edgelab workers` and `versions`. They see only the log's entries, which hold no binding's value.
 
+use std::collections::BTreeSet;
 use std::process::ExitCode;
 use std::time::SystemTime;
 
@@ -10,7 +11,7 @@ use edgelab_bundle::Version;
 use edgelab_topology::plan::Name;
 use serde::Serialize;
 
-use super::deploy::{log_error, size, url};
+use super::deploy::{log_error, places, size, url};
 use crate::context::{Context, bad_input, table};
 
 #[derive(clap::Args)]
@@ -24,7 +25,7 @@ struct Row {
     name: Name,
     version: Version,
     action: &'static str,
-    /// The version that a rollback or a promotion serves.
+    /// The version that a rollback, a promotion or a change of secrets serves.
     restores: Option<Version>,
     /// Whether it is served now, by its PoP if it is a canary.
     current: bool,
@@ -32,10 +33,11 @@ struct Row {
     canary: Option<Name>,
     /// Seconds since 1970.
     time: u64,
-    url: String,
+    /// `None` under `workers_dev = false`.
+    url: Option<String>,
     size: Option<usize>,
     routes: Vec<String>,
-    bindings: Vec<String>,
+    bindings: BTreeSet<String>,
 }
 
 impl Row {
@@ -46,7 +48,11 @@ impl Row {
             Action::Rollback { to } if history.is_promotion(version) => ("promote", Some(to)),
             Action::Rollback { to } => ("rollback", Some(to)),
             Action::Delete => ("delete", None),
+            Action::Secrets { code, .. } => ("secrets", code),
         };
+        // Any version that serves, serves with the secrets that its Worker has now.
+        let secrets = history.secret_names(&entry.worker);
+        let bindings = outline.iter().flat_map(|outline| outline.bindings.iter().chain(secrets));
         Self {
             name: entry.worker.clone(),
             version,
@@ -55,10 +61,10 @@ impl Row {
             current: history.served().any(|(_, served)| served == version),
             canary: entry.canary.clone(),
             time: entry.time,
-            url: url(&entry.worker),
+            url: outline.is_none_or(|outline| !outline.no_workers_dev).then(|| url(&entry.worker)),
             size: outline.map(|outline| outline.size),
             routes: outline.iter().flat_map(|outline| &outline.routes).map(ToString::to_string).collect(),
-            bindings: outline.map(|outline| outline.bindings.clone()).unwrap_or_default(),
+            bindings: bindings.cloned().collect(),
         }
     }
 
@@ -84,7 +90,7 @@ pub async fn list(context: &mut Context) -> Result<ExitCode> {
             return "No Worker is deployed.".into();
         }
         let cells = |row: &Row| {
-            let places = [std::slice::from_ref(&row.url), &row.routes].concat().join(" ");
+            let places = places([row.url.as_slice(), &row.routes].concat());
             let canary = row.canary.as_ref().map(|pop| format!(" (canary at {pop})")).unwrap_or_default();
             [row.name.to_string(), format!("{}{canary}", row.version), row.age(), row.size(), places]
         };
@@ -103,10 +109,11 @@ pub async fn versions(args: VersionsArgs, context: &mut Context) -> Result<ExitC
             let action = match (&row.canary, row.restores) {
                 (Some(pop), _) => format!("canary at {pop}"),
                 (None, Some(canary)) if row.action == "promote" => format!("promote {canary}"),
+                (None, Some(code)) if row.action == "secrets" => format!("secrets for {code}"),
                 (None, Some(to)) => format!("rollback to {to}"),
                 (None, None) => row.action.into(),
             };
-            [version, action, row.age(), row.size(), row.bindings.join(" ")]
+            [version, action, row.age(), row.size(), Vec::from_iter(row.bindings.clone()).join(" ")]
         };
         table(["VERSION", "ACTION", "WHEN", "SIZE", "BINDINGS"], rows.iter().map(cells))
     })?;

@@ -1,5 +1,6 @@
 //! What the log's entries mean, and which changes may be added to them. It holds no code and no secret.
 
+mod retention;
 #[cfg(test)]
 mod tests;
 mod warnings;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use edgelab_bundle::{Binding, Bundle, Class, Route, Version};
 use edgelab_topology::plan::Name;
 use edgelab_topology::suggest::did_you_mean;
+use edgelab_topology::yaml::quote;
 use serde::{Deserialize, Serialize};
 
 /// One change to one Worker.
@@ -22,6 +24,16 @@ pub struct Entry {
     /// The one PoP that is to serve this deployment, until the Worker's next change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub canary: Option<Name>,
+    /// The canary that it puts an end to. An entry says so itself, since the entries before it may be dropped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ends: Option<(Name, Version)>,
+    /// For a canary that is withdrawn, the version that the other PoPs go on serving. A new one would restart
+    /// their isolates and their objects.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub keeps: Option<Version>,
+    /// The versions that leave the log as this one enters it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub drops: Vec<Version>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,6 +46,23 @@ pub enum Action {
         to: Version,
     },
     Delete,
+    /// All of the Worker's secrets are the body of the same record.
+    Secrets {
+        names: Vec<String>,
+        /// The `Deploy` that is now served with them, as this version.
+        code: Option<Version>,
+    },
+}
+
+impl Action {
+    /// The earlier version whose bundle it serves.
+    fn source(&self) -> Option<Version> {
+        match *self {
+            Self::Rollback { to } => Some(to),
+            Self::Secrets { code, .. } => code,
+            Self::Deploy(_) | Self::Delete => None,
+        }
+    }
 }
 
 /// What may be shown of a bundle.
@@ -44,6 +73,11 @@ pub struct Outline {
     pub routes: Vec<Route>,
     /// The names alone.
     pub bindings: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub required_secrets: Vec<String>,
+    /// Whether only its routes and service bindings lead to it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub no_workers_dev: bool,
     /// The Workers that it is bound to.
     pub services: BTreeSet<Name>,
     /// Its own Durable Object classes.
@@ -58,19 +92,31 @@ pub struct Outline {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Change {
     Deploy(Arc<Bundle>),
-    Canary { bundle: Arc<Bundle>, pop: Name },
+    Canary {
+        bundle: Arc<Bundle>,
+        pop: Name,
+    },
     Promote(Name),
-    Rollback { worker: Name, to: Option<Version> },
+    Rollback {
+        worker: Name,
+        to: Option<Version>,
+    },
     Delete(Name),
+    /// With no value, it is deleted.
+    Secret {
+        worker: Name,
+        name: String,
+        value: Option<String>,
+    },
 }
 
-/// The entries of a log, from version 1.
+/// The entries that a log has kept.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct History {
-    entries: Vec<Entry>,
+    entries: BTreeMap<Version, Entry>,
     deployed: BTreeMap<Name, Version>,
-    #[serde(default)]
     canaries: BTreeMap<Name, Version>,
+    secrets: BTreeMap<Name, Version>,
 }
 
 impl Outline {
@@ -87,6 +133,8 @@ impl Outline {
             size: bundle.size(),
             routes: bundle.routes.clone(),
             bindings: bundle.bindings.keys().cloned().collect(),
+            required_secrets: bundle.required_secrets.clone(),
+            no_workers_dev: !bundle.workers_dev,
             services: bundle.bindings.values().filter_map(service).collect(),
             classes: bundle.classes.clone(),
             objects: bundle.bindings.values().filter_map(objects).collect(),
@@ -95,27 +143,48 @@ impl Outline {
 }
 
 impl History {
-    pub(crate) fn push(&mut self, entry: Entry) {
-        let (worker, version) = (entry.worker.clone(), Version(self.head().0 + 1));
-        let had_canary = self.canaries.remove(&worker).is_some();
-        let serving = self.current(&worker).map(|current| self.source(current));
-        match entry.action {
-            _ if entry.canary.is_some() => self.canaries.insert(worker, version),
-            // A new version would restart the isolates and the objects of PoPs that the canary never touched.
-            Action::Rollback { to } if had_canary && serving == Some(to) => None,
-            Action::Delete => self.deployed.remove(&worker),
-            _ => self.deployed.insert(worker, version),
-        };
-        self.entries.push(entry);
+    pub(crate) fn push(&mut self, version: Version, entry: Entry) {
+        for dropped in &entry.drops {
+            if let Some(Entry { worker, action: Action::Secrets { .. }, .. }) = self.entries.remove(dropped) {
+                self.secrets.remove(&worker);
+            }
+        }
+        let worker = entry.worker.clone();
+        if let Action::Secrets { .. } = entry.action {
+            self.secrets.insert(worker.clone(), version);
+        }
+        if !matches!(entry.action, Action::Secrets { code: None, .. }) {
+            self.canaries.remove(&worker);
+            // In a compacted log, what an old entry kept may have gone since.
+            let keeps = entry.keeps.filter(|kept| self.entries.contains_key(kept));
+            match entry.action {
+                _ if entry.canary.is_some() => self.canaries.insert(worker, version),
+                Action::Delete => self.deployed.remove(&worker),
+                _ => self.deployed.insert(worker, keeps.unwrap_or(version)),
+            };
+        }
+        self.entries.insert(version, entry);
     }
 
     pub fn head(&self) -> Version {
-        Version(self.entries.len() as u64)
+        self.entries.keys().next_back().copied().unwrap_or_default()
     }
 
-    /// `version` must be one of this log's.
+    /// `version` must be one that the log has kept.
     pub fn entry(&self, version: Version) -> &Entry {
-        &self.entries[version.0 as usize - 1]
+        &self.entries[&version]
+    }
+
+    /// The version whose record holds a Worker's secrets.
+    pub(crate) fn secrets(&self, worker: &Name) -> Option<Version> {
+        self.secrets.get(worker).copied()
+    }
+
+    pub fn secret_names(&self, worker: &Name) -> &[String] {
+        match self.secrets(worker).map(|version| &self.entry(version).action) {
+            Some(Action::Secrets { names, .. }) => names,
+            _ => &[],
+        }
     }
 
     /// The Workers that are deployed everywhere, each with its version. Canaries are apart.
@@ -141,9 +210,7 @@ impl History {
 
     /// The canary that `version` put an end to.
     pub fn canary_before(&self, version: Version) -> Option<(&Name, Version)> {
-        let worker = &self.entry(version).worker;
-        let before = (1..version.0).map(Version).rfind(|&before| self.entry(before).worker == *worker)?;
-        Some((self.entry(before).canary.as_ref()?, before))
+        self.entries.get(&version)?.ends.as_ref().map(|(pop, canary)| (pop, *canary))
     }
 
     /// Whether `version` took a canary to every PoP.
@@ -161,21 +228,25 @@ impl History {
         self.deployed.contains_key(worker) || self.canaries.contains_key(worker)
     }
 
-    /// Every change to a Worker, oldest first. The error says that there was none.
+    /// Every change to a Worker that the log has kept, oldest first. The error says that there was none.
     pub fn versions(&self, worker: &Name) -> Result<Vec<Version>, String> {
-        let all = (1..=self.head().0).map(Version);
+        let all = self.entries.keys().copied();
         let versions: Vec<Version> = all.filter(|&version| self.entry(version).worker == *worker).collect();
         if versions.is_empty() { Err(self.no_such(worker)) } else { Ok(versions) }
     }
 
     /// The version whose record holds the bundle that `version` serves.
     pub fn source(&self, version: Version) -> Version {
-        if let Action::Rollback { to } = self.entry(version).action { to } else { version }
+        self.entries.get(&version).and_then(|entry| entry.action.source()).unwrap_or(version)
     }
 
     /// What `version` serves: nothing, if it deleted its Worker.
     pub fn outline(&self, version: Version) -> Option<&Outline> {
-        if let Action::Deploy(outline) = &self.entry(self.source(version)).action { Some(outline) } else { None }
+        if let Action::Deploy(outline) = &self.entries.get(&self.source(version))?.action {
+            Some(outline)
+        } else {
+            None
+        }
     }
 
     /// The entry that would carry out `change`, or why there can be none.
@@ -204,9 +275,48 @@ impl History {
             }
             Change::Rollback { worker, to } => (worker, Action::Rollback { to: self.way_back(worker, *to)? }),
             Change::Delete(worker) => (worker, Action::Delete),
+            Change::Secret { worker, name, value } => {
+                return Ok(self.admit_secrets(worker, self.names_after(worker, name, value.is_some())?, time));
+            }
         };
         let canary = if let Change::Canary { pop, .. } = change { Some(pop.clone()) } else { None };
-        Ok(Entry { worker: worker.clone(), time, action, canary })
+        let mut entry = self.next_entry(worker.clone(), time, action, canary);
+        entry.drops = self.obsolete(&entry);
+        // So that another Worker of the same name does not inherit them.
+        entry.drops.extend(self.secrets(worker).filter(|_| matches!(change, Change::Delete(_))));
+        Ok(entry)
+    }
+
+    /// The entry that replaces all of a Worker's secrets.
+    pub(crate) fn admit_secrets(&self, worker: &Name, names: Vec<String>, time: u64) -> Entry {
+        let code = self.current(worker).map(|version| self.source(version));
+        let entry = self.next_entry(worker.clone(), time, Action::Secrets { names, code }, None);
+        Entry { drops: self.obsolete(&entry), ..entry }
+    }
+
+    /// An entry that drops nothing.
+    pub(crate) fn next_entry(&self, worker: Name, time: u64, action: Action, canary: Option<Name>) -> Entry {
+        let ends = self.canary(&worker).filter(|_| !matches!(action, Action::Secrets { code: None, .. }));
+        let returns_to = |&current: &Version| action == Action::Rollback { to: self.source(current) };
+        let keeps = ends.and(self.current(&worker)).filter(returns_to);
+        let ends = ends.map(|(pop, version)| (pop.clone(), version));
+        Entry { worker, time, action, canary, ends, keeps, drops: Vec::new() }
+    }
+
+    /// The names of a Worker's secrets, once `name` is set or deleted.
+    fn names_after(&self, worker: &Name, name: &str, is_set: bool) -> Result<Vec<String>, String> {
+        // One version would stand for two bundles.
+        if let Some((pop, _)) = self.canary(worker) {
+            return Err(format!("`{worker}` has a canary at {pop}: promote it or roll it back first"));
+        }
+        let mut names: BTreeSet<&str> = self.secret_names(worker).iter().map(String::as_str).collect();
+        if is_set {
+            names.insert(name);
+        } else if !names.remove(name) {
+            self.versions(worker)?;
+            return Err(format!("`{worker}` has no secret {}{}", quote(name), did_you_mean(name, names)));
+        }
+        Ok(names.into_iter().map(str::to_owned).collect())
     }
 
     fn outlines(&self) -> impl Iterator<Item = (&Name, Version, &Outline)> {
@@ -232,12 +342,16 @@ impl History {
         let version = match wanted {
             Some(version) if versions.contains(&version) => version,
             Some(version) => {
-                return Err(format!("`{worker}` has no version {version}: see `edgelab versions {worker}`"));
+                let kept = format!("the log keeps its last {} deployments", retention::KEPT);
+                return Err(format!("`{worker}` has no version {version}: {kept}; see `edgelab versions {worker}`"));
             }
             None => (earlier.find(|&version| Some(self.source(version)) != serving))
                 .ok_or_else(|| format!("`{worker}` has no earlier version"))?,
         };
-        let outline = self.outline(version).ok_or_else(|| format!("version {version} deleted `{worker}`"))?;
+        let outline = self.outline(version).ok_or_else(|| match self.entry(version).action {
+            Action::Delete => format!("version {version} deleted `{worker}`"),
+            _ => format!("version {version} of `{worker}` has secrets, and no code"),
+        })?;
         self.check_routes(worker, &outline.routes)?;
         Ok(self.source(version))
     }

@@ -1,3 +1,7 @@
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::retention::KEPT;
 use super::*;
 
 fn name(text: &str) -> Name {
@@ -15,7 +19,7 @@ fn rollback(worker: &str, to: Option<u64>) -> Change {
 
 /// Gives the version whose bundle the change serves.
 fn apply(history: &mut History, change: Change) -> Result<u64, String> {
-    history.push(history.admit(&change, 0)?);
+    history.push(Version(history.head().0 + 1), history.admit(&change, 0)?);
     Ok(history.source(history.head()).0)
 }
 
@@ -152,4 +156,97 @@ fn a_binding_to_a_canary_is_sound_only_at_its_pop() {
     assert_eq!(history.warnings(&name("front")), [""; 0]);
     apply(history, Change::Promote(name("front"))).unwrap();
     assert!(history.warnings(&name("front"))[0].ends_with("`auth`, which is only a canary at lhr"));
+}
+
+fn secret(worker: &str, key: &str, value: Option<&str>) -> Change {
+    Change::Secret { worker: name(worker), name: key.into(), value: value.map(Into::into) }
+}
+
+#[test]
+fn secrets_outlive_deployments_and_rollbacks_but_not_their_worker() {
+    let (history, shop) = (&mut History::default(), name("shop"));
+    for (change, versions, names) in [
+        (deploy("hello", &[]), [0, 0], &[][..]),
+        (secret("shop", "A", Some("1")), [0, 0], &["A"]),
+        (deploy("shop", &[]), [3, 3], &["A"]),
+        (secret("shop", "B", Some("2")), [4, 4], &["A", "B"]),
+        (deploy("shop", &[]), [5, 5], &["A", "B"]),
+        (secret("shop", "A", None), [6, 6], &["B"]),
+        (rollback("shop", None), [7, 7], &["B"]),
+        (Change::Delete(name("shop")), [0, 0], &[]),
+        (rollback("shop", None), [9, 9], &[]),
+    ] {
+        apply(history, change).unwrap();
+        assert_eq!(served(history), versions);
+        assert_eq!(history.secret_names(&shop), names);
+    }
+    assert_eq!(history.versions(&shop).unwrap(), [3, 5, 7, 8, 9].map(Version));
+    assert_eq!(apply(history, secret("shop", "A", None)).unwrap_err(), "`shop` has no secret `A`");
+    apply(history, canary("shop", "lhr", &[])).unwrap();
+    assert!(apply(history, secret("shop", "A", Some("1"))).unwrap_err().contains("has a canary at lhr"));
+}
+
+#[test]
+fn canaries_do_not_push_out_the_way_back() {
+    let history = &mut History::default();
+    for worker in ["hello", "shop", "shop"] {
+        apply(history, deploy(worker, &[])).unwrap();
+    }
+    for _ in 0..3 * KEPT {
+        apply(history, canary("shop", "lhr", &[])).unwrap();
+        apply(history, rollback("shop", None)).unwrap();
+    }
+    assert_eq!(served(history), [3, 3]);
+    assert_eq!(apply(history, rollback("shop", None)), Ok(2));
+}
+
+#[test]
+fn the_log_keeps_the_last_deleted_workers_and_the_first_hello() {
+    let history = &mut History::default();
+    (0..3 * KEPT).for_each(|_| _ = apply(history, deploy("hello", &[])).unwrap());
+    assert_eq!(history.versions(&name("hello")).unwrap().len(), 1 + KEPT);
+    assert!(apply(history, rollback("hello", Some(2))).unwrap_err().contains("keeps its last 10 deployments"));
+    apply(history, Change::Delete(name("hello"))).unwrap();
+    let workers: Vec<String> = (0..3 * KEPT).map(|number| format!("w{number}")).collect();
+    for worker in &workers {
+        apply(history, deploy(worker, &[])).unwrap();
+        apply(history, Change::Delete(name(worker))).unwrap();
+    }
+    let known = workers.iter().filter(|worker| history.versions(&name(worker)).is_ok());
+    assert!(known.eq(&workers[2 * KEPT..]));
+    assert_eq!(apply(history, rollback("hello", Some(1))), Ok(1));
+}
+
+fn changes() -> impl Strategy<Value = Vec<Change>> {
+    let change = (prop_oneof![9 => Just("shop"), 1 => Just("api")], 0..20, 1..200u64);
+    let change = change.prop_map(|(worker, kind, version)| match kind {
+        0..3 => deploy(worker, &[]),
+        3..8 => canary(worker, "lhr", &[]),
+        8..12 => rollback(worker, None),
+        12..15 => rollback(worker, Some(version)),
+        15 => Change::Promote(name(worker)),
+        16 => Change::Delete(name(worker)),
+        _ => secret(worker, "KEY", (version % 3 > 0).then_some("value")),
+    });
+    prop::collection::vec(change, 0..400)
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 32, rng_seed: RngSeed::Fixed(15), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn a_compacted_log_is_bounded_and_means_what_the_whole_log_does(changes in changes()) {
+        let mut whole = History::default();
+        for change in [deploy("hello", &[])].into_iter().chain(changes) {
+            apply(&mut whole, change).ok();
+            let mut replayed = History::default();
+            whole.entries.iter().for_each(|(&version, entry)| replayed.push(version, entry.clone()));
+            let state = |it: &History| [it.deployed.clone(), it.canaries.clone(), it.secrets.clone()];
+            prop_assert_eq!(state(&replayed), state(&whole));
+            prop_assert!(whole.served().all(|(_, version)| whole.outline(version).is_some()));
+            let mut sources = whole.entries.values().filter_map(|entry| entry.action.source());
+            prop_assert!(sources.all(|source| whole.outline(source).is_some()));
+            prop_assert!(whole.versions(&name("shop")).unwrap_or_default().len() <= 4 * KEPT + 3);
+        }
+    }
 }

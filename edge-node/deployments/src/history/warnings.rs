@@ -12,7 +12,20 @@ impl History {
         // A Worker and its canary mostly have the same bindings.
         loose.sort();
         loose.dedup();
-        loose.into_iter().chain(self.lost_classes(worker)).chain(self.moved_canary(worker)).collect()
+        loose.extend(self.lost_classes(worker).into_iter().chain(self.moved_canary(worker)));
+        loose.extend(self.ill_fitting_secrets(worker));
+        loose
+    }
+
+    /// Where the secrets and the newest code that is served do not fit each other.
+    fn ill_fitting_secrets(&self, worker: &Name) -> Vec<String> {
+        let newest = self.canary(worker).map(|(_, version)| version).or(self.current(worker));
+        let Some(outline) = newest.and_then(|version| self.outline(version)) else { return Vec::new() };
+        let names = self.secret_names(worker);
+        let hiding = names.iter().filter(|name| outline.bindings.contains(name));
+        let hiding = hiding.map(|name| format!("the secret `{name}` takes the place of the config's `{name}`"));
+        let missing = outline.required_secrets.iter().filter(|name| !names.contains(name));
+        hiding.chain(missing.map(|name| format!("`{worker}` requires the secret `{name}`, which is not set"))).collect()
     }
 
     /// The service bindings from or to `worker` that lead nowhere.

@@ -16,32 +16,25 @@ const PROBES: u32 = 10;
 pub struct Follower {
     /// The servers that it speaks for: a relay's, or itself.
     pub servers: Vec<Name>,
-    link: Link,
+    /// Where its log ends, once it has all that was sent. `None` while its link is closed.
+    position: Option<Position>,
     told: Option<Goal>,
     unanswered: u32,
     rtt: Duration,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Link {
-    Closed,
-    /// It holds this, and that is not yet known to be part of our log.
-    Claims(Position),
-    Sent(Version),
-}
-
 impl Follower {
     pub fn new(servers: Vec<Name>) -> Self {
-        Self { servers, link: Link::Closed, told: None, unanswered: 0, rtt: Duration::ZERO }
+        Self { servers, position: None, told: None, unanswered: 0, rtt: Duration::ZERO }
     }
 
     pub fn join(&mut self, position: Position) {
-        (self.link, self.told, self.unanswered) = (Link::Claims(position), None, 0);
+        (self.position, self.told, self.unanswered) = (Some(position), None, 0);
     }
 
     /// Returns whether its link was open.
     pub fn leave(&mut self) -> bool {
-        std::mem::replace(&mut self.link, Link::Closed) != Link::Closed
+        self.position.take().is_some()
     }
 
     pub fn heard(&mut self, rtt: Duration) {
@@ -54,31 +47,29 @@ impl Follower {
 
     /// Sends it all that it lacks.
     pub fn feed(&mut self, id: usize, log: &Log, mut goal: Goal, actions: &mut Vec<Action>) {
-        let head = log.head().version;
-        match self.link {
-            Link::Closed => return,
-            Link::Claims(position) if log.holds(position) => self.link = Link::Sent(position.version),
-            Link::Claims(_) if goal.from_core && head >= goal.version => {
-                actions.push(Action::Tell(id, Down::Rewind));
-                (self.link, self.told) = (Link::Sent(Version(0)), None);
-            }
+        let (Some(position), head) = (self.position, log.head()) else { return };
+        let mut lacks = log.since(position);
+        if lacks.is_none() && goal.from_core && head.version >= goal.version {
+            actions.push(Action::Tell(id, Down::Rewind));
+            (lacks, self.told) = (log.since(Position::default()), None);
+        }
+        if lacks.is_none() {
             // It may well be ahead of us. We can judge that once we have caught up ourselves.
-            Link::Claims(_) => goal = Goal { version: Version(0), from_core: false },
-            Link::Sent(_) => {}
+            goal = Goal { version: Version(0), from_core: false };
         }
         if self.told.replace(goal) != Some(goal) {
             actions.push(Action::Tell(id, Down::Goal(goal)));
         }
-        if let Link::Sent(sent) = &mut self.link {
-            actions.extend((sent.0 + 1..=head.0).map(|version| Action::Ship(id, Version(version))));
-            *sent = head;
+        if let Some(versions) = lacks {
+            actions.extend(versions.into_iter().map(|version| Action::Ship(id, version)));
+            self.position = Some(head);
         }
     }
 
     /// Gives it something to acknowledge. Returns whether it has been silent for too long. Probes are counted
     /// and not timed, so that a stall of our own is not held against it.
     pub fn probe(&mut self, id: usize, interval: Duration, actions: &mut Vec<Action>) -> bool {
-        if let Some(goal) = self.told.filter(|_| self.link != Link::Closed) {
+        if let Some(goal) = self.told.filter(|_| self.position.is_some()) {
             actions.push(Action::Tell(id, Down::Goal(goal)));
         }
         self.unanswered += 1;

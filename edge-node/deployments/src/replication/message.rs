@@ -7,7 +7,7 @@ use edgelab_control::Timestamp;
 use edgelab_topology::plan::Name;
 use serde::{Deserialize, Serialize};
 
-use crate::record::{Position, Record};
+use crate::record::{Header, Position, Record};
 
 /// From a follower to its upstream.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,7 +24,7 @@ pub enum Down {
     Goal(Goal),
     /// The next record is attached.
     Record,
-    /// Your log is not the core's: start again from nothing.
+    /// Your log is not the core's, or is behind a gap in it: start again from nothing.
     Rewind,
 }
 
@@ -60,7 +60,7 @@ pub enum Event {
     Follower(usize, Up),
     Left(usize),
     /// A record has been added to the log.
-    Stored(Position),
+    Stored(Header),
     /// On this server, this is now being served.
     Live {
         server: Name,

@@ -2,8 +2,12 @@
 //!
 //! A follower says once where it is. From then on its upstream sends each record as soon as it has it, and
 //! waits for nothing, so a change takes one trip. Reports of what is live flow the other way.
+//!
+//! A record may drop earlier ones. A follower that missed a record which has since been dropped would never learn
+//! what that one dropped, so it starts again from nothing, and gets the whole compacted log.
 
 mod follower;
+mod log;
 mod message;
 #[cfg(test)]
 mod tests;
@@ -16,34 +20,12 @@ use edgelab_control::Timestamp;
 use edgelab_topology::plan::Name;
 
 use self::follower::Follower;
+use self::log::Log;
 pub use self::message::{Action, Down, Event, Goal, Standing, Up};
-use crate::record::Position;
+use crate::record::Header;
 
 /// How long a restarted server waits for an upstream before it serves what it has.
 const ALONE_FOR: Duration = Duration::from_secs(2);
-
-/// The position of each record, from version 1.
-#[derive(Debug, Default)]
-pub struct Log(Vec<Position>);
-
-impl Log {
-    pub fn head(&self) -> Position {
-        self.0.last().copied().unwrap_or_default()
-    }
-
-    pub fn at(&self, version: Version) -> Option<Position> {
-        version.0.checked_sub(1).map_or(Some(Position::default()), |index| self.0.get(index as usize).copied())
-    }
-
-    fn holds(&self, position: Position) -> bool {
-        self.at(position.version) == Some(position)
-    }
-
-    /// How much of this log a position stands for: none, if it is another log's.
-    pub fn reach(&self, position: Position) -> Version {
-        if self.holds(position) { position.version } else { Version(0) }
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Upstream {
@@ -71,14 +53,14 @@ pub struct Replication {
 impl Replication {
     /// `followers` has, for each, the servers that it speaks for.
     pub fn new(
-        log: Vec<Position>,
+        log: impl IntoIterator<Item = Header>,
         is_core: bool,
         followers: Vec<Vec<Name>>,
         probe_interval: Duration,
         now: Timestamp,
     ) -> Self {
         Self {
-            log: Log(log),
+            log: log.into_iter().collect(),
             upstream: if is_core { Upstream::Needless } else { Upstream::Detached },
             standings: followers.iter().flatten().map(|server| (server.clone(), Standing::default())).collect(),
             followers: followers.into_iter().map(Follower::new).collect(),
@@ -178,7 +160,7 @@ impl Replication {
                 }
             }
             Event::Left(id) => _ = self.lose(id),
-            Event::Stored(position) => self.log.0.push(position),
+            Event::Stored(header) => self.log.push(header),
             Event::Live { server, live, since } => {
                 self.update(server, |standing| *standing = Standing { live, since, attached: true, ..*standing });
             }
@@ -195,7 +177,7 @@ impl Replication {
     }
 
     fn ready_at(&self) -> Option<Timestamp> {
-        let has_replica = !self.log.0.is_empty() && !self.rewound;
+        let has_replica = self.log.head().version > Version(0) && !self.rewound;
         self.alone_since.filter(|_| !self.ready && has_replica).map(|since| since + ALONE_FOR)
     }
 

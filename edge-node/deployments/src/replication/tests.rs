@@ -6,8 +6,8 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
-use crate::history::{self, Entry};
-use crate::record::Record;
+use crate::history::{self, Entry, History};
+use crate::record::{Position, Record};
 
 const TICK: Duration = Duration::from_millis(100);
 const CORE: usize = 0;
@@ -61,6 +61,8 @@ struct World {
 #[derive(Clone, Debug)]
 enum Step {
     Commit,
+    /// A commit that drops some of the core's records: the newest if bit 0 is set, and so on.
+    Compact(u8),
     Connect(usize),
     /// The upstream may not notice.
     Cut(usize, bool),
@@ -83,7 +85,7 @@ impl Host {
         let records = records(disk);
         let speaks_for = |node| if SERVERS.contains(&node) { vec![node] } else { followers(node) };
         let followers = followers(node).into_iter().map(|node| speaks_for(node).into_iter().map(name).collect());
-        let log = records.iter().map(Record::position).collect();
+        let log = records.iter().map(Record::header);
         let machine = Replication::new(log, node == CORE, followers.collect(), TICK, now);
         let disk = records.iter().flat_map(Record::bytes).copied().collect();
         Self { machine, disk, served: Position::default(), wire: None }
@@ -115,8 +117,9 @@ impl World {
                 Action::Tell(id, Down::Goal(goal)) => send(&mut self.hosts, id, Event::Goal(goal)),
                 Action::Tell(id, _) => send(&mut self.hosts, id, Event::Rewind),
                 Action::Ship(id, version) => {
-                    let record = records(&self.hosts[node].disk).swap_remove(version.0 as usize - 1);
-                    send(&mut self.hosts, id, Event::Record(record));
+                    let record =
+                        records(&self.hosts[node].disk).into_iter().find(|it| it.position().version == version);
+                    send(&mut self.hosts, id, Event::Record(record.unwrap()));
                 }
                 Action::Dismiss(id) => self.step(Step::Cut(followers(node)[id], false)),
             }
@@ -129,17 +132,25 @@ impl World {
     }
 
     fn store(&mut self, node: usize, record: &Record) {
-        self.hosts[node].disk.extend(record.bytes());
-        self.tell(node, Event::Stored(record.position()));
+        let disk = &mut self.hosts[node].disk;
+        if !record.entry.drops.is_empty() {
+            let mut kept = records(disk);
+            kept.retain(|old| !record.entry.drops.contains(&old.position().version));
+            *disk = kept.iter().flat_map(Record::bytes).copied().collect();
+        }
+        disk.extend(record.bytes());
+        self.tell(node, Event::Stored(record.header()));
     }
 
     fn step(&mut self, step: Step) {
         match step {
-            Step::Commit => {
+            Step::Commit => self.step(Step::Compact(0)),
+            Step::Compact(bits) => {
                 self.commits += 1;
-                let entry =
-                    Entry { worker: name(0), time: self.commits, action: history::Action::Delete, canary: None };
-                self.store(CORE, &Record::new(self.head(CORE), entry, b"body"));
+                let newest = records(&self.hosts[CORE].disk).into_iter().rev().zip(0..u8::BITS);
+                let drops = newest.filter(|(_, bit)| (bits >> bit) & 1 == 1).map(|(old, _)| old.position().version);
+                let entry = History::default().next_entry(name(0), self.commits, history::Action::Delete, None);
+                self.store(CORE, &Record::new(self.head(CORE), Entry { drops: drops.collect(), ..entry }, b"body"));
             }
             Step::Connect(node) if self.hosts[node].wire.is_none() => {
                 self.hosts[node].wire = Some(Wire::default());
@@ -216,14 +227,14 @@ impl World {
     }
 }
 
-fn steps(damage_the_core: bool) -> impl Strategy<Value = Vec<Step>> {
+fn steps(damage_the_core: bool, compact: bool) -> impl Strategy<Value = Vec<Step>> {
     let node = || 1..UPSTREAM.len();
     let damage =
         prop_oneof![Just(Damage::None), (1..200usize).prop_map(Damage::Torn), any::<usize>().prop_map(Damage::Flipped)];
     let crash =
         move |(node, damage)| Step::Crash(node, if node == CORE && !damage_the_core { Damage::None } else { damage });
     let step = prop_oneof![
-        4 => Just(Step::Commit),
+        4 => any::<u8>().prop_map(move |bits| if compact { Step::Compact(bits) } else { Step::Commit }),
         10 => node().prop_map(Step::Connect),
         1 => (node(), any::<bool>()).prop_map(|(node, noticed)| Step::Cut(node, noticed)),
         40 => node().prop_map(Step::DeliverDown),
@@ -238,7 +249,7 @@ proptest! {
     #![proptest_config(Config { cases: 128, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn every_replica_is_a_prefix_of_the_log_through_partitions_crashes_and_torn_writes(steps in steps(false)) {
+    fn every_replica_is_a_prefix_of_the_log_through_partitions_crashes_and_torn_writes(steps in steps(false, false)) {
         let mut world = World::new();
         for step in steps {
             let before: Vec<usize> = world.hosts.iter().map(|host| host.disk.len()).collect();
@@ -253,7 +264,14 @@ proptest! {
     }
 
     #[test]
-    fn replicas_follow_a_core_that_has_lost_part_of_its_log(steps in steps(true)) {
+    fn what_the_core_drops_leaves_every_replica_whatever_it_missed(steps in steps(false, true)) {
+        let mut world = World::new();
+        steps.into_iter().for_each(|step| world.step(step));
+        world.heal_and_check();
+    }
+
+    #[test]
+    fn replicas_follow_a_core_that_has_lost_part_of_its_log(steps in steps(true, false)) {
         let mut world = World::new();
         steps.into_iter().for_each(|step| world.step(step));
         world.heal_and_check();

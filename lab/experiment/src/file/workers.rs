@@ -13,8 +13,8 @@ use edgelab_topology::yaml::Value;
 use super::{Named, optional};
 use crate::Action;
 
-const KEYS: [&str; 4] = ["path", "name", "env", "vars"];
-const STEP_KEYS: [&str; 5] = ["path", "name", "env", "vars", "canary"];
+const KEYS: [&str; 5] = ["path", "name", "env", "vars", "secrets_file"];
+const STEP_KEYS: [&str; 6] = ["path", "name", "env", "vars", "secrets_file", "canary"];
 
 /// What an experiment builds a Worker from.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,6 +25,8 @@ pub struct WorkerSource {
     pub name: Option<Name>,
     /// One of the project's environments.
     pub env: Option<String>,
+    /// Its path, as written.
+    pub secrets_file: Option<String>,
 }
 
 /// As the arguments of `edgelab deploy`.
@@ -32,7 +34,8 @@ impl fmt::Display for WorkerSource {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.path)?;
         self.name.iter().try_for_each(|name| write!(f, " --name {name}"))?;
-        self.env.iter().try_for_each(|env| write!(f, " --env {env}"))
+        self.env.iter().try_for_each(|env| write!(f, " --env {env}"))?;
+        self.secrets_file.iter().try_for_each(|file| write!(f, " --secrets-file {file}"))
     }
 }
 
@@ -51,14 +54,20 @@ impl Named<'_> {
 
     /// A path alone, or a map with one.
     fn worker(&mut self, value: Value, keys: &'static [&'static str]) -> Option<Arc<Bundle>> {
-        let (path, name, env, vars) = if value.is_map() {
+        let (path, name, env, secrets_file, vars) = if value.is_map() {
             let map = value.map(keys)?;
             let (name, env) = (optional(map, "name", Value::name), optional(map, "env", Value::text));
-            (map.require("path")?, name?, env?, map.get("vars").map(Value::entries).unwrap_or_default())
+            let secrets_file = optional(map, "secrets_file", Value::text);
+            (map.require("path")?, name?, env?, secrets_file?, map.get("vars").map(Value::entries).unwrap_or_default())
         } else {
-            (value, None, None, Vec::new())
+            (value, None, None, None, Vec::new())
         };
-        let source = WorkerSource { path: path.text()?.into(), name, env: env.map(String::from) };
+        let source = WorkerSource {
+            path: path.text()?.into(),
+            name,
+            env: env.map(String::from),
+            secrets_file: secrets_file.map(String::from),
+        };
         let mut bundle = (self.build_worker)(&source).map_err(|error| path.fault(format_args!("{error:#}"))).ok()?;
         for (name, value) in vars {
             let (name, value) = (name.text()?.to_owned(), value.text()?.into());
@@ -86,7 +95,7 @@ pub(super) fn unserved(url: &Url, workers: &[Arc<Bundle>]) -> Option<String> {
     let name = host.strip_suffix(SERVICE_DOMAIN)?.strip_suffix('.')?;
     let serves = |bundle: &Arc<Bundle>| {
         let mut router = Router::default();
-        router.insert(&bundle.name, &bundle.routes, ());
+        router.insert(bundle, ());
         router.find(&host, target).is_some()
     };
     let is_built_in = name == "hello" || target.starts_with("/cdn-cgi/");

@@ -42,6 +42,7 @@ pub struct Config {
     /// Files that a service worker has as globals.
     pub blobs: Vec<(String, ModuleKind, NamedFile)>,
     pub routes: Vec<Route>,
+    pub workers_dev: Option<bool>,
     pub limits: Limits,
     pub placement: Placement,
     pub compatibility: Compatibility,

@@ -78,9 +78,7 @@ fn warn_if_out_of_reach(reader: &mut Reader, node: &Node, route: &Route) {
 }
 
 pub fn workers_dev(reader: &mut Reader, node: &Node) {
-    if reader.flag(node) == Some(false) && !reader.options.dev {
-        reader.warn(node, format_args!("is ignored: every Worker is also served at NAME.{SERVICE_DOMAIN}"));
-    }
+    reader.config.workers_dev = reader.flag(node);
 }
 
 pub fn limits(reader: &mut Reader, node: &Node) {

@@ -155,3 +155,10 @@ fn a_setting_that_would_break_the_worker_is_refused_with_its_line() {
         assert_has(&folder.refused(), error);
     }
 }
+
+#[test]
+fn a_worker_is_served_by_its_name_unless_its_config_says_otherwise() {
+    let folder = Folder::configured("route = 'a.edge.test/*'\nenv.inner.workers_dev = false");
+    let inner = folder.build("", &in_env("inner")).unwrap();
+    assert_eq!((folder.built().bundle.workers_dev, inner.bundle.workers_dev, inner.warnings), (true, false, vec![]));
+}

@@ -10,6 +10,7 @@ use edgelab_bundle::{Binding, Bundle};
 use edgelab_experiment::WorkerSource;
 use edgelab_project::{Built, Options};
 use edgelab_topology::suggest::did_you_mean;
+use edgelab_topology::yaml::quote;
 use include_dir::{Dir, DirEntry, include_dir};
 use serde::{Deserialize, Serialize};
 
@@ -20,9 +21,14 @@ static WORKERS: Dir = include_dir!("$CARGO_MANIFEST_DIR/../workers");
 
 /// From beside the experiment, or else from among those shipped.
 pub fn build(experiment: &Input, source: &WorkerSource) -> Result<Built> {
-    let options = Options { name: source.name.clone(), env: source.env.clone(), ..Options::default() };
+    let secrets_file = source.secrets_file.as_ref().map(|file| experiment.path.with_file_name("").join(file));
+    let options = Options { name: source.name.clone(), env: source.env.clone(), secrets_file, ..Options::default() };
     if let Some(path) = experiment.beside(Path::new(&source.path)).filter(|path| path.exists()) {
-        return Ok(edgelab_project::build(&path, &options)?);
+        let mut built = edgelab_project::build(&path, &options)?;
+        let unsent = |file| format!("{file} is for `dev`, and is not deployed: `secrets_file` gives a Worker secrets");
+        built.warnings.extend(built.dev_secrets.as_ref().map(unsent));
+        require_secrets(&built.bundle)?;
+        return Ok(built);
     }
     let Some(entry) = WORKERS.get_entry(&source.path) else {
         let entries = WORKERS.entries().iter().chain(WORKERS.dirs().flat_map(Dir::entries));
@@ -32,6 +38,15 @@ pub fn build(experiment: &Input, source: &WorkerSource) -> Result<Built> {
     let folder = tempfile::Builder::new().prefix("edgelab-").tempdir()?;
     unpack(folder.path()).context("cannot unpack the shipped Workers")?;
     Ok(edgelab_project::build(&folder.path().join(entry.path()), &options)?)
+}
+
+/// An experiment's lab is new, so it has no secrets but those that come with its Workers.
+fn require_secrets(bundle: &Bundle) -> Result<()> {
+    let is_missing = |name: &&String| !matches!(bundle.bindings.get(*name), Some(Binding::Secret { .. }));
+    if let Some(name) = bundle.required_secrets.iter().find(is_missing) {
+        bail!("`{}` requires the secret {}: give it in a `secrets_file`", bundle.name, quote(name));
+    }
+    Ok(())
 }
 
 fn unpack(folder: &Path) -> io::Result<()> {
