@@ -10,12 +10,12 @@ use bytes::Bytes;
 use edge_ingress::{Body, BoxError};
 use http::header::{
     AGE, CONNECTION, CONTENT_LENGTH, CONTENT_RANGE, ETAG, IF_MODIFIED_SINCE, IF_NONE_MATCH, IF_RANGE, LAST_MODIFIED,
-    RANGE, SET_COOKIE, TRANSFER_ENCODING, VARY,
+    RANGE, TRANSFER_ENCODING, VARY,
 };
 use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
 use http_body::{Frame, SizeHint};
 
-use crate::freshness::{Freshness, date, list};
+use crate::freshness::{Freshness, date, list, private_fields};
 use crate::store::Room;
 
 /// A body is kept in blocks of this size, however it arrived.
@@ -46,7 +46,7 @@ impl Entry {
         let freshness = Freshness::of(&headers, now)?;
         let values = |name: HeaderName| (name.clone(), asked.get_all(name).iter().cloned().collect());
         let variant = list(&headers, VARY).map(|name| name.try_into().ok().map(values)).collect::<Option<_>>()?;
-        for name in [SET_COOKIE, CONNECTION, TRANSFER_ENCODING, CONTENT_LENGTH] {
+        for name in private_fields(&headers).into_iter().chain([CONNECTION, TRANSFER_ENCODING, CONTENT_LENGTH]) {
             headers.remove(name);
         }
         Some(Self { status, headers, freshness, variant, blocks: vec![], filling: vec![], length: 0, _room: None })

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
-use http::HeaderMap;
 use http::header::{AGE, AsHeaderName, CACHE_CONTROL, DATE, EXPIRES, SET_COOKIE};
+use http::{HeaderMap, HeaderName};
 
 /// RFC 9111, section 1.2.2.
 const MOST_SECONDS: u64 = 1 << 31;
@@ -18,17 +18,20 @@ pub struct Freshness {
 impl Freshness {
     /// `None` if a response with these headers must not be stored, states no lifetime, or has outlived it.
     pub fn of(headers: &HeaderMap, now: SystemTime) -> Option<Self> {
-        let (mut max_age, mut shared_max_age, mut has_cookie) = (None, None, headers.contains_key(SET_COOKIE));
-        for directive in list(headers, CACHE_CONTROL).map(str::to_ascii_lowercase) {
-            let (name, value) = directive.split_once('=').unwrap_or((&directive, ""));
-            match (name, value.trim_matches('"')) {
-                ("private" | "no-cache", "set-cookie") => has_cookie = false,
-                ("private" | "no-cache" | "no-store", _) => return None,
-                ("max-age", value) => max_age = Some(seconds(value)),
-                ("s-maxage", value) => shared_max_age = Some(seconds(value)),
+        let (mut max_age, mut shared_max_age) = (None, None);
+        for (name, argument) in directives(headers) {
+            match &*name {
+                // `private` with a list of fields keeps only those out. `no-cache` with one is taken as without.
+                "private" if fields(argument).next().is_some() => {}
+                "private" | "no-cache" | "no-store" => return None,
+                // A quote that never ends may have swallowed any directive.
+                _ if argument.starts_with('"') && unquoted(argument) == argument => return None,
+                "max-age" => max_age = Some(seconds(unquoted(argument))),
+                "s-maxage" => shared_max_age = Some(seconds(unquoted(argument))),
                 _ => {}
             }
         }
+        let has_cookie = headers.contains_key(SET_COOKIE) && !private_fields(headers).contains(&SET_COOKIE);
         let until_expiry = || date(headers, EXPIRES)?.duration_since(date(headers, DATE).unwrap_or(now)).ok();
         let lifetime = shared_max_age.or(max_age).or_else(until_expiry)?;
         let age = list(headers, AGE).next().map(seconds).unwrap_or_default();
@@ -44,10 +47,43 @@ impl Freshness {
     }
 }
 
+/// The headers that `private=...` names, which a shared cache must not keep.
+pub fn private_fields(headers: &HeaderMap) -> Vec<HeaderName> {
+    directives(headers).filter(|(name, _)| name == "private").flat_map(|(_, argument)| fields(argument)).collect()
+}
+
+/// Each directive of `Cache-Control`: its name in lower case, and its argument as it was written.
+fn directives(headers: &HeaderMap) -> impl Iterator<Item = (String, &str)> {
+    list(headers, CACHE_CONTROL).map(|directive| {
+        let (name, argument) = directive.split_once('=').unwrap_or((directive, ""));
+        (name.trim().to_ascii_lowercase(), argument.trim())
+    })
+}
+
+fn unquoted(argument: &str) -> &str {
+    argument.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(argument)
+}
+
+/// None at all, unless each is a header's name.
+fn fields(argument: &str) -> impl Iterator<Item = HeaderName> {
+    let names = unquoted(argument).split(',').map(str::trim).filter(|name| !name.is_empty());
+    names.map(HeaderName::try_from).collect::<Result<Vec<_>, _>>().into_iter().flatten()
+}
+
+/// Splits at each comma that is not within quotes.
+fn items(line: &str) -> impl Iterator<Item = &str> {
+    let (mut is_quoted, mut is_escaped) = (false, false);
+    line.split(move |character| {
+        is_quoted ^= character == '"' && !is_escaped;
+        is_escaped = is_quoted && character == '\\' && !is_escaped;
+        character == ',' && !is_quoted
+    })
+}
+
 /// The items of a header that is a list, over all of its lines.
 pub fn list(headers: &HeaderMap, name: impl AsHeaderName) -> impl Iterator<Item = &str> {
     let lines = headers.get_all(name).into_iter().filter_map(|line| str::from_utf8(line.as_bytes()).ok());
-    lines.flat_map(|line| line.split(',')).map(str::trim).filter(|item| !item.is_empty())
+    lines.flat_map(items).map(str::trim).filter(|item| !item.is_empty())
 }
 
 pub fn date(headers: &HeaderMap, name: impl AsHeaderName) -> Option<SystemTime> {

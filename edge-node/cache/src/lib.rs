@@ -6,7 +6,7 @@
 //! |---|---|---|
 //! | `match` | GET | the entry, with `cf-cache-status: HIT`; or else 504 |
 //! | `put` | PUT | 204 if it was stored |
-//! | `delete` | DELETE | 204 if there was one |
+//! | `delete` | DELETE | 204 if there was one; 502 if the server that keeps it did not answer |
 //!
 //! The headers of the Worker's request travel as `request-NAME`. A PUT has those of its response as
 //! `response-NAME`, and the status as `status`. So none of them is taken for the call's own.
@@ -61,6 +61,9 @@ impl Cache {
     pub async fn handle(&self, worker: &str, name: Option<&str>, request: Request<Body>) -> Response<Body> {
         let key = Key::new(worker, name, request.uri());
         match self.peers.as_ref().and_then(|peers| peers.keeper(key)) {
+            Some(keeper) if request.method() == Method::DELETE => {
+                keeper.ask(key, request).await.unwrap_or_else(|| bare(StatusCode::BAD_GATEWAY))
+            }
             Some(keeper) => keeper.ask(key, request).await.unwrap_or_else(miss),
             None => self.answer(key, request).await,
         }

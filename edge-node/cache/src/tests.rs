@@ -44,6 +44,14 @@ fn a_response_lives_as_long_as_its_headers_say() {
         ("cache-control: max-age=60, no-cache", 0),
         ("cache-control: max-age=60|set-cookie: a=b", 0),
         ("cache-control: max-age=60, private=\"Set-Cookie\"|set-cookie: a=b", 60),
+        ("cache-control: max-age=60, private=\"x-user, set-cookie\"|set-cookie: a=b", 60),
+        ("cache-control: max-age=60, private=x-user|set-cookie: a=b", 0),
+        ("cache-control: max-age=60, private=set-cookie, private", 0),
+        ("cache-control: max-age=60, private=\"\"", 0),
+        ("cache-control: max-age=60, private=\"set-cookie, a b\"", 0),
+        ("cache-control: max-age=60, no-cache=\"set-cookie\"|set-cookie: a=b", 0),
+        ("cache-control: max-age=\"60\", note=\"a \\\", no-store, max-age=5\"", 60),
+        ("cache-control: max-age=60, note=\"a, no-store", 0),
         ("expires: Thu, 01 Jan 2026 00:00:30 GMT", 30),
         ("expires: Mon, 01 Jan 2001 00:00:30 GMT|date: Mon, 01 Jan 2001 00:00:10 GMT", 20),
         ("expires: 0", 0),
@@ -52,6 +60,17 @@ fn a_response_lives_as_long_as_its_headers_say() {
         let lived = (0..100).take_while(|&second| freshness.is_some_and(|it| it.is_fresh(at(second)))).count();
         assert_eq!(lived, seconds, "{lines}");
     }
+}
+
+#[tokio::test]
+async fn the_fields_that_private_names_are_not_kept() {
+    let cache = Cache::alone(1 << 20);
+    let fields = "response-x-user: ann|response-set-cookie: a=b|response-x-page: 1";
+    let lines = format!("{CACHEABLE}, private=\"Set-Cookie, X-User\"|{fields}");
+    assert_eq!(call(&cache, "PUT", "", &lines, "page").await.0, 204);
+    let request = Request::get("https://example.test/").body(Body::default()).unwrap();
+    let hit = cache.handle("a", None, request).await;
+    assert_eq!(["x-user", "set-cookie", "x-page"].map(|name| hit.headers().contains_key(name)), [false, false, true]);
 }
 
 #[tokio::test]
@@ -173,7 +192,7 @@ async fn a_frozen_or_dead_server_costs_its_entries_and_one_wait() {
         assert_eq!(call(&alive, "GET", &theirs, "", "").await.0, 504);
         assert_eq!(call(&alive, "PUT", &theirs, CACHEABLE, "").now_or_never().unwrap().0, 504);
         drop(frozen);
-        assert_eq!(call(&alive, "DELETE", &theirs, "", "").await.0, 504);
+        assert_eq!(call(&alive, "DELETE", &theirs, "", "").await.0, 502);
     };
     LocalSet::new().run_until(test).await;
 }

@@ -3,6 +3,7 @@
 // Each test file uses its own part of this.
 #![allow(dead_code)]
 
+pub mod served;
 pub mod tarball;
 
 use std::fs;

@@ -83,7 +83,9 @@ export class Cache {
   async delete(key, options) {
     const request = requestOf(key);
     if (request.method !== "GET" && !options?.ignoreMethod) return false;
-    return (await this.#call("DELETE", request)).status === 204;
+    const { status } = await this.#call("DELETE", request);
+    if (status === 502) throw new Error("The server that keeps this key did not answer, so it may still have the entry.");
+    return status === 204;
   }
 
   get [Symbol.toStringTag]() {
