@@ -8,6 +8,6 @@ mod router;
 pub mod tail;
 
 pub use bundle::{Binding, Bundle, Class, Limits, Module, ModuleKind, Placement, Script, Syntax, Version};
-pub use compatibility::Compatibility;
+pub use compatibility::{BadFlag, Compatibility};
 pub use route::{BadRoute, Route};
 pub use router::Router;

@@ -1,6 +1,6 @@
 //! What a client gets in place of a Worker's response.
 
-use edge_workers_api::{Body, full};
+use edge_workers_api::{Body, Thrown, full};
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, Response, StatusCode};
 
@@ -39,6 +39,7 @@ impl Failure {
         let mut response = Response::new(full(text));
         *response.status_mut() = status;
         response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain;charset=UTF-8"));
+        response.extensions_mut().insert(Thrown::default());
         response
     }
 }

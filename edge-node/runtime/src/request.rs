@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use deno_core::v8::{self, Local, PinScope};
-use edge_workers_api::turn::{self, Opened};
+use edge_workers_api::turn::{self, Opened, Settle};
 use edge_workers_api::{Body, ExchangeId, Progress, RpcCall};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
@@ -99,6 +99,11 @@ impl Open {
         Ok(())
     }
 
+    async fn later_turn(self: &Rc<Self>, work: Settle) -> Result<(), Failure> {
+        let (open, instance) = (self.clone(), &self.instance);
+        instance.pool.scheduler.run(&instance.share, move || open.turn(work)).await.map_err(|_| Failure::Limit)
+    }
+
     fn is_unfinished(&self) -> bool {
         self.progress.has_background() || self.progress.is_held()
     }
@@ -141,11 +146,14 @@ impl Open {
             let ending = tokio::select! {
                 biased;
                 () = at(out_of_time) => OUT_OF_TIME,
-                () = client.leave() => continue,
+                had_all = client.leave() => {
+                    if !had_all && let Some(tell) = progress.lose_client() {
+                        self.later_turn(tell).await?;
+                    }
+                    continue;
+                }
                 Some(settle) = waits.next() => {
-                    let open = self.clone();
-                    let turn = instance.pool.scheduler.run(&instance.share, move || open.turn(settle));
-                    turn.await.map_err(|_| Failure::Limit)?;
+                    self.later_turn(settle).await?;
                     stall = None;
                     continue;
                 }

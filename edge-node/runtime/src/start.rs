@@ -24,7 +24,11 @@ pub fn run(scope: &mut PinScope, functions: &Functions, bundle: &Arc<Bundle>) ->
     imports::allow(scope, bundle.clone());
     v8::tc_scope!(let scope, scope);
     let mut blamed = None;
-    if start(scope, functions, bundle, &mut blamed).is_some() {
+    let context = scope.get_current_context();
+    context.set_allow_generation_from_strings(bundle.compatibility.has("allow_eval_during_startup"));
+    let started = start(scope, functions, bundle, &mut blamed);
+    context.set_allow_generation_from_strings(false);
+    if started.is_some() {
         return Ok(());
     }
     let (Some(exception), Some(thrown), false) = (scope.exception(), scope.message(), scope.has_terminated()) else {
@@ -56,6 +60,7 @@ fn place(scope: &mut PinScope, bundle: &Bundle, message: Local<v8::Message>) -> 
 fn start(scope: &mut PinScope, functions: &Functions, bundle: &Bundle, blamed: &mut Option<Place>) -> Option<()> {
     let undefined = v8::undefined(scope).into();
     let is_module = bundle.syntax == Syntax::Module;
+    turn_off_changes(scope, bundle)?;
     if !bundle.bindings.is_empty() {
         let json = v8::String::new(scope, &serde_json::to_string(&bundle.bindings).ok()?)?;
         let as_globals = v8::Boolean::new(scope, !is_module);
@@ -77,6 +82,15 @@ fn start(scope: &mut PinScope, functions: &Functions, bundle: &Bundle, blamed: &
         undefined
     };
     Local::new(scope, &functions.bind).call(scope, undefined, &[exports]).map(drop)
+}
+
+/// Gives the Worker the behaviour of its compatibility date and flags.
+fn turn_off_changes(scope: &mut PinScope, bundle: &Bundle) -> Option<()> {
+    let flags = v8::String::new(scope, &bundle.compatibility.lacks().collect::<Vec<_>>().join(" "))?;
+    let (exports, name) =
+        (modules::exports(scope, "ext:workers/compatibility.js")?, v8::String::new(scope, "turnOff")?);
+    let turn_off = exports.get(scope, name.into())?.try_cast::<v8::Function>().ok()?;
+    turn_off.call(scope, exports.into(), &[flags.into()]).map(drop)
 }
 
 fn run_microtasks(scope: &mut PinScope) -> Option<()> {

@@ -5,6 +5,7 @@ import { core } from "ext:core/mod.js";
 import { URLSearchParams } from "ext:deno_web/00_url.js";
 import { bytesOf, isBytes } from "ext:web/bytes.js";
 import { chunksOf, codec, collect, Remote } from "ext:web/source.js";
+import { has } from "ext:workers/compatibility.js";
 import { isInstance, lazily, loaded, streams } from "ext:workers/lazy.js";
 
 /** @import { Chunks, Source } from "ext:web/source.js" */
@@ -15,6 +16,8 @@ const URL_ENCODED = "application/x-www-form-urlencoded;charset=UTF-8";
 
 /** @type {() => typeof import("ext:web/blob.js")} */
 const blob = lazily("ext:web/blob.js");
+/** @type {() => typeof import("ext:workers/mime.js")} */
+const mime = lazily("ext:workers/mime.js");
 /** @type {() => typeof import("ext:web/form_encoding.js")} */
 const formEncoding = lazily("ext:web/form_encoding.js");
 
@@ -24,6 +27,14 @@ const formEncoding = lazily("ext:web/form_encoding.js");
  */
 function isStream(source) {
   return typeof source === "object" && !(source instanceof Uint8Array || source instanceof Remote);
+}
+
+/** @param {any} init */
+function isIterableBody(init) {
+  if (!has("fetch_iterable_type_support") || init instanceof String) return false;
+  if (init[Symbol.asyncIterator]) return true;
+  const hasOwnText = init[Symbol.toPrimitive] || !(Array.isArray(init) || init.toString === Object.prototype.toString);
+  return init[Symbol.iterator] && !(hasOwnText && has("fetch_iterable_type_support_override_adjustment"));
 }
 
 /** Content that can be read once. Its bytes are never changed, so they may be shared. */
@@ -59,9 +70,7 @@ export class Content {
       const { bytes, type } = formEncoding().encode(init);
       return new Content(bytes, type);
     }
-    if ((init[Symbol.asyncIterator] || init[Symbol.iterator]) && !(init instanceof String)) {
-      return new Content(streams().streamOfIterable(init));
-    }
+    if (isIterableBody(init)) return new Content(streams().streamOfIterable(init));
     return new Content(`${init}`, PLAIN_TEXT);
   }
 
@@ -115,6 +124,12 @@ function readAll(source) {
   if (typeof source === "string") return core.encode(source);
   if (source instanceof Uint8Array) return source.slice();
   return source instanceof Remote ? source.readAll() : collect(source);
+}
+
+/** @param {Uint8Array} bytes */
+function textOf(bytes) {
+  const keepsMark = bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf && !has("strip_bom_in_read_all_text");
+  return keepsMark ? `\ufeff${core.decode(bytes)}` : core.decode(bytes);
 }
 
 /** @type {(body: Body) => Content | null} */
@@ -184,9 +199,9 @@ export class Body {
   /** @returns {string | Promise<string>} */
   #text() {
     const source = this.#take();
-    if (typeof source === "string") return (source[0] === "\ufeff" ? source.slice(1) : source).toWellFormed();
+    if (typeof source === "string") return source[0] === "\ufeff" ? textOf(core.encode(source)) : source.toWellFormed();
     const bytes = source instanceof Uint8Array ? source : readAll(source);
-    return bytes instanceof Uint8Array ? core.decode(bytes) : bytes.then((all) => core.decode(all));
+    return bytes instanceof Uint8Array ? textOf(bytes) : bytes.then(textOf);
   }
 
   async bytes() {
@@ -206,7 +221,8 @@ export class Body {
   }
 
   async blob() {
-    return blob().blobOf(await readAll(this.#take()), this.#type());
+    const type = has("blob_standard_mime_type") ? mime().mimeTypeOf(this.#type()) : this.#type();
+    return blob().blobOf(await readAll(this.#take()), type);
   }
 
   async formData() {

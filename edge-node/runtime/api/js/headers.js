@@ -1,5 +1,7 @@
 // Headers, as Workers have them: values may be any Unicode, and Set-Cookie is never merged.
 
+import { has } from "ext:workers/compatibility.js";
+
 /** @typedef {Iterable<Iterable<string>> | Record<string, string>} HeadersInit */
 
 export const TOKEN = /^[!#$%&'*+.^_`|~0-9a-z-]+$/i;
@@ -125,6 +127,10 @@ export class Headers {
     for (let i = this.#find(name, from); i >= 0; i = this.#find(name, i)) this.#list.splice(i, 2);
   }
 
+  #cookies() {
+    return this.#list.filter((_, i, list) => i % 2 === 1 && list[i - 1] === "set-cookie");
+  }
+
   #checkMutable() {
     if (this.#immutable) throw new TypeError("Can't modify immutable headers.");
   }
@@ -140,13 +146,13 @@ export class Headers {
   }
 
   getSetCookie() {
-    return this.#list.filter((_, i, list) => i % 2 === 1 && list[i - 1] === "set-cookie");
+    return this.#cookies();
   }
 
   /** @param {string} name */
   getAll(name) {
     if (checkedName(name) !== "set-cookie") throw new TypeError("getAll() can only be used with Set-Cookie.");
-    return this.getSetCookie();
+    return this.#cookies();
   }
 
   /**
@@ -191,7 +197,8 @@ export class Headers {
     const entries = [];
     for (const pair of pairs) {
       const last = entries.at(-1);
-      if (last?.[0] === pair[0] && pair[0] !== "set-cookie") last[1] += `, ${pair[1]}`;
+      const staysApart = pair[0] === "set-cookie" && has("http_headers_getsetcookie");
+      if (last?.[0] === pair[0] && !staysApart) last[1] += `, ${pair[1]}`;
       else entries.push(pair);
     }
     return entries.values();

@@ -1,9 +1,10 @@
 // Request. One that comes from a client leaves its headers, `cf` and body in Rust until they are used.
 
-import { op_request_cf, op_request_headers } from "ext:core/ops";
+import { op_on_client_gone, op_request_cf, op_request_headers } from "ext:core/ops";
 import { URL } from "ext:deno_web/00_url.js";
 import { Remote } from "ext:web/source.js";
 import { Body, Content, contentOf } from "ext:workers/body.js";
+import { has } from "ext:workers/compatibility.js";
 import { cloneHeaders, Headers, headersFromLines, implyContentType, TOKEN } from "ext:workers/headers.js";
 import { events, isInstance, loaded } from "ext:workers/lazy.js";
 
@@ -21,6 +22,33 @@ import { events, isInstance, loaded } from "ext:workers/lazy.js";
 
 /** Tells the constructor to check nothing. Workers cannot reach it. */
 const FROM_RUST = Symbol();
+
+/** The Fetch standard puts only these in upper case. */
+const ANY_CASE = /^(delete|get|head|options|post|put)$/i;
+
+/** @param {string} method */
+function normalMethod(method) {
+  const upper = method.toUpperCase();
+  if (upper === method || has("upper_case_all_http_methods") || ANY_CASE.test(method)) return upper;
+  throw new TypeError(`Invalid HTTP method: ${JSON.stringify(method)}.`);
+}
+
+/** @param {string} json */
+function cfFrom(json) {
+  const cf = JSON.parse(json);
+  if (has("no_cf_botmanagement_default")) return cf;
+  const verdicts = { corporateProxy: false, verifiedBot: false, jsDetection: { passed: false }, staticResource: false };
+  return { botManagement: { ...verdicts, detectionIds: {}, score: 99 }, ...cf };
+}
+
+/** @param {string | undefined} mode */
+function checkCache(mode) {
+  if (mode === undefined) return;
+  if (!has("cache_option_enabled")) throw new Error("`cache` needs the compatibility flag cache_option_enabled.");
+  if (mode !== "no-store" && !(mode === "no-cache" && has("cache_no_cache_enabled"))) {
+    throw new TypeError(`Unsupported cache mode: ${mode}.`);
+  }
+}
 
 /** @param {string} method */
 function allowsBody(method) {
@@ -44,7 +72,7 @@ function contentFor(input, init) {
 export let incomingRequest;
 
 /**
- * The signal that the Worker gave, if any.
+ * The signal that cancels a fetch of this request, if any.
  * @type {(request: Request) => AbortSignal | null}
  */
 export let signalOf;
@@ -63,17 +91,22 @@ export class Request extends Body {
   #cf;
   /** @type {AbortSignal | null} */
   #signal = null;
+  /** @type {Request | undefined} The client's request that this is, or is a copy of. */
+  #original;
+  /** @type {AbortSignal | undefined} It stands in for a signal that the Worker did not give. */
+  #defaultSignal;
 
   static {
     incomingRequest = (exchange, method, url, body) => {
       const content = body && allowsBody(method) ? new Content(new Remote(body)) : null;
       const request = new Request(FROM_RUST, /** @type {any} */ (content));
       request.#exchange = exchange;
+      request.#original = request;
       request.#method = method;
       request.#url = url;
       return request;
     };
-    signalOf = (request) => request.#signal;
+    signalOf = (request) => (request.#original && has("request_signal_passthrough") ? request.signal : request.#signal);
   }
 
   /**
@@ -86,8 +119,8 @@ export class Request extends Body {
     if (input === FROM_RUST) return;
 
     const base = input instanceof Request ? input : undefined;
-    this.#url = base ? base.#url : new URL(`${input}`).href;
-    this.#method = `${init?.method ?? base?.method ?? "GET"}`.toUpperCase();
+    this.#url = base ? base.#url : has("fetch_standard_url") ? new URL(`${input}`).href : `${input}`;
+    this.#method = normalMethod(`${init?.method ?? base?.method ?? "GET"}`);
     this.#redirect = `${init?.redirect ?? base?.redirect ?? "follow"}`.toLowerCase();
     this.#cache = init?.cache ?? base?.cache;
     this.#headers = new Headers(init?.headers ?? base?.headers);
@@ -95,6 +128,8 @@ export class Request extends Body {
     this.#cf = cf && { ...cf };
     const signal = init instanceof Request ? init.#signal : init?.signal;
     this.#signal = signal === undefined ? (base ? base.#signal : null) : signal;
+    const copied = init instanceof Request ? init : base;
+    if (copied && (init instanceof Request || signal !== null)) this.#original = copied.#original;
     this.#check(content, init);
     // Content that comes from another Request has had its say in that one's headers.
     if (!(init instanceof Request) && init?.body !== undefined) implyContentType(this.#headers, content?.type);
@@ -108,12 +143,11 @@ export class Request extends Body {
     if (!TOKEN.test(this.#method)) throw new TypeError(`Invalid HTTP method: ${JSON.stringify(this.#method)}.`);
     if (content && !allowsBody(this.#method)) throw new TypeError("A GET or HEAD request cannot have a body.");
     if (content?.used) throw new TypeError("Cannot make a Request from one whose body has been used.");
-    if (this.#redirect !== "follow" && this.#redirect !== "manual") {
+    const redirect = this.#redirect;
+    if (redirect !== "follow" && redirect !== "manual" && !(redirect === "error" && has("fetch_redirect_error"))) {
       throw new TypeError('Invalid redirect mode: use "follow" or "manual".');
     }
-    if (this.#cache !== undefined && this.#cache !== "no-store" && this.#cache !== "no-cache") {
-      throw new TypeError('Unsupported cache mode: use "no-store" or "no-cache".');
-    }
+    checkCache(this.#cache);
     if (init?.integrity) throw new TypeError("Subresource integrity is not checked, so `integrity` must be empty.");
     if (this.#signal !== null && !isInstance(this.#signal, loaded.AbortSignal)) {
       throw new TypeError("A request's signal must be an AbortSignal.");
@@ -146,7 +180,18 @@ export class Request extends Body {
 
   /** @returns {AbortSignal} */
   get signal() {
-    return (this.#signal ??= /** @type {AbortSignal} */ (new (events().AbortController)().signal));
+    const owner = this.#original ?? this;
+    return this.#signal ?? (owner.#defaultSignal ??= owner.#newSignal());
+  }
+
+  /** @returns {AbortSignal} */
+  #newSignal() {
+    const controller = new (events().AbortController)();
+    if (this.#exchange !== undefined && has("enable_request_signal")) {
+      const abort = () => controller.abort(new DOMException("The client has disconnected.", "AbortError"));
+      if (op_on_client_gone(this.#exchange, abort)) abort();
+    }
+    return controller.signal;
   }
 
   /** @returns {Headers} */
@@ -156,7 +201,7 @@ export class Request extends Body {
 
   /** @returns {object | undefined} */
   get cf() {
-    if (this.#exchange !== undefined) this.#cf ??= JSON.parse(op_request_cf(this.#exchange));
+    if (this.#exchange !== undefined) this.#cf ??= cfFrom(op_request_cf(this.#exchange));
     return this.#cf;
   }
 

@@ -1,8 +1,9 @@
 // Response. Its Headers are made only if the Worker gives some, or looks at them.
 
 import { URL } from "ext:deno_web/00_url.js";
-import { Remote } from "ext:web/source.js";
+import { chunksOf, codec, Remote } from "ext:web/source.js";
 import { Body, Content, contentOf, outgoing, PLAIN_TEXT } from "ext:workers/body.js";
+import { has } from "ext:workers/compatibility.js";
 import {
   cloneHeaders,
   Headers,
@@ -11,6 +12,7 @@ import {
   implyContentType,
   knownHeader,
 } from "ext:workers/headers.js";
+import { lazily } from "ext:workers/lazy.js";
 
 /**
  * @typedef {object} ResponseInit
@@ -64,7 +66,7 @@ function statusOf(init) {
  */
 function automaticEncoding(headers, encodeBody) {
   const encoding = headers && encodeBody !== "manual" && knownHeader(headers, "content-encoding");
-  return encoding === "gzip" || encoding === "br" ? encoding : undefined;
+  return encoding === "gzip" || (encoding === "br" && has("brotli_content_encoding")) ? encoding : undefined;
 }
 
 /**
@@ -74,8 +76,14 @@ function automaticEncoding(headers, encodeBody) {
 export let headerLinesOf;
 
 /**
- * Takes a response's body, to send or store it.
- * @type {(response: Response) => import("ext:workers/body.js").Outgoing}
+ * A response's Content-Encoding, if it is one that the runtime can undo.
+ * @type {(response: Response) => string | undefined}
+ */
+export let encodingOf;
+
+/**
+ * Takes a response's body, to send or store it: as its Content-Encoding says, or else in `coding`.
+ * @type {(response: Response, coding?: string) => import("ext:workers/body.js").Outgoing}
  */
 export let takeResponseBody;
 
@@ -97,9 +105,16 @@ export class Response extends Body {
       if (type === PLAIN_TEXT) return null;
       return type ? `content-type\n${type}\n` : "";
     };
-    takeResponseBody = (response) => {
-      const encoding = automaticEncoding(response.#headers, response.#rarities?.encodeBody);
-      return outgoing(contentOf(response)?.take() ?? null, encoding);
+    encodingOf = (response) => automaticEncoding(response.#headers, undefined);
+    takeResponseBody = (response, coding) => {
+      const automatic = automaticEncoding(response.#headers, response.#rarities?.encodeBody);
+      let source = contentOf(response)?.take() ?? null;
+      if (coding === undefined) return outgoing(source, automatic);
+      if (source !== null && !automatic) {
+        const coded = typeof source === "object" && "read" in source ? source : chunksOf(source);
+        source = codec().decoded(coded, /** @type {string} */ (encodingOf(response)));
+      }
+      return outgoing(source, coding === "identity" ? undefined : coding);
     };
     responseFromRust = ({ status, statusText = "", lines, body, url, redirected, webSocket, encodeBody, signal }) => {
       const headers = headersFromLines(lines);
@@ -150,7 +165,9 @@ export class Response extends Body {
   static redirect(url, status = 302) {
     if (!REDIRECT_STATUSES.includes(status)) throw new RangeError(`${status} is not a redirect's status.`);
     const response = new Response(null, { status });
-    response.#headers = headersFromLines(`location\n${new URL(url).href}\n`);
+    const isStandard = has("response_redirect_url_standard");
+    const location = isStandard ? new URL(url).href : lazily("ext:legacy/url.js")().checkAbsolute(`${url}`);
+    response.#headers = headersFromLines(`location\n${location}\n`);
     return response;
   }
 

@@ -17,7 +17,7 @@ use crate::body::{Body, Slot};
 use crate::host::{Caller, Cf};
 use crate::objects::Object;
 use crate::streamed::Writer;
-use crate::turn::Wait;
+use crate::turn::{Settle, Wait};
 
 /// Names a request within an isolate. A later request has a greater one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -103,6 +103,11 @@ pub enum Answer {
     Exception,
 }
 
+/// The extension of a response that stands for a Worker's failure. It holds the exception, if there was one, as
+/// js/io/rpc/thrown.js encodes it. Only a caller with a binding is shown it: no client gets an extension.
+#[derive(Clone, Default)]
+pub struct Thrown(pub String);
+
 /// How far a request has come. Ops write it during turns, and the runtime acts on it between them.
 #[derive(Default)]
 pub struct Progress {
@@ -112,6 +117,8 @@ pub struct Progress {
     holds: Cell<u32>,
     background: Cell<u32>,
     cpu_renewed: Cell<bool>,
+    is_client_gone: Cell<bool>,
+    on_client_gone: Cell<Option<Settle>>,
     /// Any request's turn may move this one on, since promises are shared.
     pub changed: Notify,
 }
@@ -139,6 +146,18 @@ impl Progress {
     pub(crate) fn end_background(&self) {
         self.background.update(|tasks| tasks.saturating_sub(1));
         self.changed.notify_one();
+    }
+
+    /// Returns whether the client has gone already, in which case `tell` is never run.
+    pub(crate) fn on_client_gone(&self, tell: Settle) -> bool {
+        self.on_client_gone.set(Some(tell));
+        self.is_client_gone.get()
+    }
+
+    /// Notes that the client went before it had the whole response. Gives the turn that tells the Worker, if it cares.
+    pub fn lose_client(&self) -> Option<Settle> {
+        self.is_client_gone.set(true);
+        self.on_client_gone.take()
     }
 
     pub fn take_answer(&self) -> Option<Answer> {

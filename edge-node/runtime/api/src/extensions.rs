@@ -30,9 +30,11 @@ deno_core::extension!(
         body::op_body_read,
         body::op_body_read_all,
         body::op_body_read_soonest,
+        respond::op_accepted_encodings,
         respond::op_background_begin,
         respond::op_background_end,
         respond::op_fail,
+        respond::op_on_client_gone,
         respond::op_request_cf,
         respond::op_request_headers,
         respond::op_respond,
@@ -46,6 +48,7 @@ deno_core::extension!(
     esm = [
         dir "js",
         "body.js",
+        "compatibility.js",
         "context.js",
         "dispatch.js",
         "globals.js",
@@ -56,11 +59,13 @@ deno_core::extension!(
         "request.js",
         "response.js",
     ],
-    lazy_loaded_esm = [dir "js", "listeners.js"],
+    lazy_loaded_esm = [dir "js", "listeners.js", "mime.js", "negotiation.js"],
     middleware = replace,
 );
 
 deno_core::extension!(stores, lazy_loaded_esm = [dir "js/stores", "d1.js", "hyperdrive.js", "kv.js", "operation.js", "r2.js", "r2_object.js", "r2_options.js"]);
+
+deno_core::extension!(legacy, lazy_loaded_esm = [dir "js/legacy", "byob.js", "events.js", "fetcher.js", "streams.js", "url.js"]);
 
 fn replace(op: OpDecl) -> OpDecl {
     match op.name {
@@ -80,6 +85,7 @@ fn with_every_module() -> Vec<Extension> {
         web::web::init(),
         io::io::init(),
         stores::init(),
+        legacy::init(),
         objects::objects::init(),
         workers::init(),
         Extension { name: "entry", ..Default::default() },

@@ -19,7 +19,7 @@ pub mod uncaught;
 mod web;
 
 pub use body::{Body, BoxError, full};
-pub use exchange::{Answer, ExchangeId, Progress};
+pub use exchange::{Answer, ExchangeId, Progress, Thrown};
 pub use extensions::{extensions, extensions_for_snapshot, lazy_modules};
 pub use host::{Cached, Caller, Cf, Connecting, Connection, Host, Store, Target};
 pub use io::RpcCall;

@@ -2,7 +2,7 @@
 
 use deno_core::{OpState, op2, v8};
 use deno_error::JsErrorBox;
-use http::header::{CONTENT_LENGTH, CONTENT_TYPE, TRANSFER_ENCODING};
+use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, TRANSFER_ENCODING};
 use http::{HeaderValue, Method, Response, StatusCode};
 use hyper::ext::ReasonPhrase;
 
@@ -25,6 +25,32 @@ pub fn op_request_headers(state: &mut OpState, id: u32) -> Result<String, JsErro
 #[string]
 pub fn op_request_cf(state: &mut OpState, id: u32) -> Result<String, JsErrorBox> {
     Ok((exchange(state, id)?.cf)())
+}
+
+/// The Accept-Encoding of a client's request. Another Worker's has none, since its runtime decodes what it gets.
+#[op2]
+#[string]
+pub fn op_accepted_encodings(state: &mut OpState, id: u32) -> Option<String> {
+    let exchange = exchange(state, id).ok().filter(|exchange| exchange.depth == 0)?;
+    let lines = exchange.head.headers.get_all(ACCEPT_ENCODING).iter().filter_map(|line| line.to_str().ok());
+    Some(lines.collect::<Vec<_>>().join(","))
+}
+
+/// Has `listener` called if the client goes before it has the whole response. Returns whether it has gone already.
+#[op2(fast)]
+pub fn op_on_client_gone<'s>(
+    scope: &mut v8::PinScope<'s, '_>,
+    state: &mut OpState,
+    id: u32,
+    listener: v8::Local<'s, v8::Function>,
+) -> bool {
+    let listener = v8::Global::new(scope, listener);
+    exchange(state, id).is_ok_and(|exchange| {
+        exchange.progress.on_client_gone(Box::new(move |scope| {
+            let undefined = v8::undefined(scope).into();
+            v8::Local::new(scope, listener).call(scope, undefined, &[]);
+        }))
+    })
 }
 
 /// `lines` is null for a text whose Worker never touched the headers, which is the commonest response.

@@ -121,9 +121,7 @@ impl Storage for Held {
             let dropped = self.tenure.database().atomically(|| drop_everything(connection));
             connection.pragma_update(None, "foreign_keys", true)?;
             dropped
-        })?;
-        self.set_alarm(None);
-        Ok(())
+        })
     }
 
     fn sql(&self, statements: &str, parameters: Vec<SqlValue>) -> Result<Rows, String> {

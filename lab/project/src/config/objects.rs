@@ -11,6 +11,7 @@ use edgelab_topology::yaml::quote;
 use super::bindings::claim;
 use super::reader::Reader;
 use super::serving::worker_name;
+use super::settings;
 use super::tree::Node;
 use crate::storage::{Declared, Objects};
 
@@ -19,7 +20,7 @@ const NO_TRANSFER: &str = "is not supported: a class cannot move to another Work
 pub fn durable_objects(reader: &mut Reader, node: &Node) {
     let [bindings, strategy] = reader.fields(node, ["bindings", "code_update_strategy"]);
     if let Some(strategy) = strategy {
-        reader.warn(strategy, "is ignored: a new version restarts its objects at once");
+        settings::lacking_on_deploy(reader, strategy, "choice of it: a new version restarts its objects at once");
     }
     for item in bindings.map(|bindings| reader.list(bindings)).unwrap_or_default() {
         let [_, _, script, environment] = reader.fields(item, ["name", "class_name", "script_name", "environment"]);
@@ -84,7 +85,7 @@ pub fn exports(reader: &mut Reader, node: &Node) {
             Some("workflow") => reader.refuse(export, "is not supported: edgelab has no Workflows"),
             Some(_) => {
                 if let [_, Some(cache)] = reader.fields(export, ["type", "cache"]) {
-                    reader.warn(cache, "is ignored: every request reaches the Worker, which can use the Cache API");
+                    settings::cache(reader, cache);
                 }
             }
             None => {}

@@ -3,19 +3,20 @@
 use edgelab_bundle::Placement;
 
 use super::reader::Reader;
+use super::settings::lacking_on_deploy;
 use super::tree::Node;
 
-const MEASURED: &str = "is ignored: edgelab places a Worker by measurement alone, with `mode = \"smart\"`";
+const TARGETS: &str = "placement by name, only by measurement, with `mode = \"smart\"`";
 
 pub fn read(reader: &mut Reader, node: &Node) {
     let [mode, targets @ ..] = reader.fields(node, ["mode", "hint", "region", "host", "hostname"]);
     for target in targets.into_iter().flatten() {
-        reader.warn(target, MEASURED);
+        lacking_on_deploy(reader, target, TARGETS);
     }
     let Some(mode) = mode else { return };
     match reader.choice(mode, &["smart", "off", "targeted"]) {
         Some("smart") => reader.config.placement = Placement::Smart,
-        Some("targeted") => reader.warn(mode, MEASURED),
+        Some("targeted") => lacking_on_deploy(reader, mode, TARGETS),
         _ => {}
     }
 }

@@ -3,7 +3,7 @@
 //! To support one more, give it a row of its own with a function that reads it.
 
 use self::Scope::{Inherited, NotInherited, TopLevel};
-use self::Treatment::{Ignored, Lacking, Read};
+use self::Treatment::{Ignored, Lacking, LackingOnDeploy, Read};
 use super::reader::Reader;
 use super::tree::{Node, Value};
 use super::{bindings, bundling, compatibility, hyperdrive, objects, serving, stores};
@@ -24,6 +24,8 @@ pub enum Treatment {
     Ignored(&'static str),
     /// An error, which names what edgelab lacks: the Worker would not behave.
     Lacking(&'static str),
+    /// The same, but only a warning under `dev`, where wrangler too does without it.
+    LackingOnDeploy(&'static str),
 }
 
 const OF_AN_ACCOUNT: Treatment = Ignored("it concerns a Cloudflare account");
@@ -84,16 +86,19 @@ pub const SETTINGS: &[(&[&str], Scope, Treatment)] = &[
         Lacking("such binding"),
     ),
 
-    (&["triggers", "addresses"], Inherited, Ignored("only requests start a Worker, so its other handlers never run")),
-    (&["cache"], Inherited, Ignored("every request reaches the Worker, which can use the Cache API")),
+    (&["triggers"], Inherited, LackingOnDeploy("cron triggers")),
+    (&["addresses"], Inherited, LackingOnDeploy("email handlers")),
+    (&["tail_consumers", "streaming_tail_consumers"], NotInherited, LackingOnDeploy("tail Workers")),
+    (&["cache"], Inherited, Read(cache)),
+    (&["find_additional_modules"], Inherited, Read(find_additional_modules)),
+    (&["node_compat"], Inherited, Read(node_compat)),
+
     (&["observability", "logpush", "upload_source_maps"], Inherited, Ignored("`edgelab tail` shows a Worker's logs")),
-    (&["tail_consumers", "streaming_tail_consumers"], NotInherited, Ignored("`edgelab tail` shows a Worker's logs")),
     (
-        &["find_additional_modules", "base_dir", "preserve_file_names", "python_modules"],
+        &["base_dir", "preserve_file_names", "python_modules"],
         Inherited,
         Ignored("a Worker holds the files that its script imports"),
     ),
-    (&["node_compat"], Inherited, Ignored("edgelab has no Node.js modules")),
     (
         &[
             "account_id", "compliance_region", "dependencies_instrumentation", "first_party_worker", "keep_vars",
@@ -114,5 +119,32 @@ pub fn apply(reader: &mut Reader, node: &Node) {
         _ if node.is_empty() => {}
         Ignored(reason) => reader.warn(node, format_args!("is ignored: {reason}")),
         Lacking(what) => reader.refuse(node, format_args!("is not supported: edgelab has no {what}")),
+        LackingOnDeploy(what) => lacking_on_deploy(reader, node, what),
+    }
+}
+
+pub fn lacking_on_deploy(reader: &mut Reader, node: &Node, what: &str) {
+    if reader.options.dev {
+        reader.warn(node, format_args!("does nothing under `dev`, and `deploy` refuses it: edgelab has no {what}"));
+    } else {
+        reader.refuse(node, format_args!("is not supported: edgelab has no {what}"));
+    }
+}
+
+pub fn cache(reader: &mut Reader, node: &Node) {
+    if node.get("enabled").and_then(|enabled| reader.flag(enabled)) != Some(false) && !node.is_empty() {
+        lacking_on_deploy(reader, node, "cache in front of a Worker, only the Cache API");
+    }
+}
+
+fn find_additional_modules(reader: &mut Reader, node: &Node) {
+    if reader.flag(node) == Some(true) {
+        reader.refuse(node, "is not supported: a Worker holds only the files that its script imports");
+    }
+}
+
+fn node_compat(reader: &mut Reader, node: &Node) {
+    if reader.flag(node) == Some(true) {
+        reader.refuse(node, "is not supported: put \"nodejs_compat\" in `compatibility_flags`");
     }
 }

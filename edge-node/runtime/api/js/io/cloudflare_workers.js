@@ -1,9 +1,12 @@
 // The module `cloudflare:workers`.
 
 import { RpcStub, RpcTarget } from "ext:io/rpc/stub.js";
-import { env, waitUntil } from "ext:workers/context.js";
+import { has } from "ext:workers/compatibility.js";
+import { env as ownEnv, waitUntil } from "ext:workers/context.js";
 
-export { env, RpcStub, RpcTarget, waitUntil };
+export { RpcStub, RpcTarget, waitUntil };
+
+export const env = has("disallow_importable_env") ? {} : ownEnv;
 
 /** Each request and each RPC session gets an instance of its own. */
 export class WorkerEntrypoint extends RpcTarget {

@@ -3,10 +3,21 @@
 declare module "ext:core/ops" {
   export type Target =
     | "network"
+    | "public"
     | { service: { worker: string; entrypoint: string | null } }
     | { cache: { name: string | undefined } }
     | { store: { kv: { namespace: string } } | { r2: { bucket: string } } }
     | { object: { worker: string; class: string; id: string; name?: string; hint?: string } };
+
+  export type Answer = {
+    status: number;
+    statusText: string;
+    lines: string;
+    body: number;
+    channel: number;
+    /** Set if the response stands for a Worker's failure. It is empty unless the Worker threw. */
+    thrown: string | null;
+  };
 
   export function op_d1_send(database: string, path: string, batch: string): Promise<[isReply: boolean, text: string]>;
   export function op_kv_cached(
@@ -21,9 +32,11 @@ declare module "ext:core/ops" {
     headers: string,
     body: Uint8Array | string | number | null,
     abort: number,
-  ): Promise<{ status: number; statusText: string; lines: string; body: number; channel: number }>;
+  ): Promise<Answer>;
+  export function op_accepted_encodings(request: number): string | null;
+  export function op_on_client_gone(request: number, listener: () => void): boolean;
   export function op_subrequest_abort(abort: number): void;
-  export function op_rpc_open(target: Target): [channel: number, outcome: Promise<void>];
+  export function op_rpc_open(target: Target): [channel: number, outcome: Promise<Answer>];
   export function op_rpc_accept(): number;
 
   export function op_socket_open(host: string, port: number): Promise<number>;

@@ -3,6 +3,7 @@
 import { op_rpc_accept, op_rpc_open } from "ext:core/ops";
 import { channelLink, ENTRYPOINT, Session } from "ext:io/rpc/session.js";
 import { follow, property, RpcTarget } from "ext:io/rpc/stub.js";
+import { throwIfFailed } from "ext:io/subrequest.js";
 import { Response } from "ext:workers/response.js";
 
 /** The runtime alone calls these. */
@@ -23,7 +24,8 @@ export function remoteProperty(target, name) {
     const [channel, outcome] = op_rpc_open(target);
     const session = new Session(channelLink(channel));
     // If the callee fails, its last answers come first, and then its response says why.
-    void Promise.allSettled([outcome, session.listen()]).then((ends) => {
+    const checked = outcome.then((answer) => throwIfFailed(answer, answer.status !== 204));
+    void Promise.allSettled([checked, session.listen()]).then((ends) => {
       session.end(ends.find((end) => end.status === "rejected")?.reason);
     });
     return session.ask(ENTRYPOINT, path, args);

@@ -1,6 +1,8 @@
 // One request to Rust's side, and the head of its response.
 
-import { op_subrequest, op_subrequest_abort } from "ext:core/ops";
+import { core } from "ext:core/mod.js";
+import { op_body_close, op_body_read_soonest, op_subrequest, op_subrequest_abort } from "ext:core/ops";
+import { lazily } from "ext:workers/lazy.js";
 import { toRust } from "ext:workers/outgoing.js";
 
 let lastAbort = 0;
@@ -26,4 +28,16 @@ export function subrequest(target, method, url, lines, body, signal) {
     });
   });
   return Promise.race([answer, aborted]);
+}
+
+/**
+ * Through a binding, the other Worker's failure is the caller's exception.
+ * @param {import("ext:core/ops").Answer} answer
+ * @param {boolean} [hasFailed]
+ */
+export async function throwIfFailed({ thrown, body }, hasFailed = thrown !== null) {
+  if (!hasFailed) return;
+  if (!thrown) throw new Error(`The other Worker failed: ${core.decode(await op_body_read_soonest(body)).trim()}`);
+  op_body_close(body);
+  throw lazily("ext:io/rpc/thrown.js")().decodeThrown(thrown);
 }

@@ -1,9 +1,10 @@
 // `ctx.storage`. All that one turn writes is committed as one, when the turn ends.
 
-import { op_storage_clear, op_storage_sync, op_transaction_begin, op_transaction_end } from "ext:core/ops";
+import { op_alarm_set, op_storage_clear, op_storage_sync, op_transaction_begin, op_transaction_end } from "ext:core/ops";
 import { atomically, StorageOperations, SyncKvStorage } from "ext:objects/keys.js";
 import { exclusively } from "ext:objects/sections.js";
 import { SqlStorage } from "ext:objects/sql.js";
+import { has } from "ext:workers/compatibility.js";
 
 /** @import { Life } from "ext:objects/events.js" */
 
@@ -51,6 +52,7 @@ export class DurableObjectStorage extends StorageOperations {
 
   async deleteAll() {
     op_storage_clear(this.#life.object);
+    if (has("delete_all_deletes_alarm")) op_alarm_set(this.#life.object, 0);
   }
 
   /** Settles once all earlier writes are durable. */

@@ -3,6 +3,7 @@
 import { core } from "ext:core/mod.js";
 import { op_body_read_soonest, op_random } from "ext:core/ops";
 import { fetchFrom } from "ext:io/fetch.js";
+import { fetcher } from "ext:io/fetcher.js";
 import { channelLink, ENTRYPOINT, Session } from "ext:io/rpc/session.js";
 import { property } from "ext:io/rpc/stub.js";
 import { errorNamed } from "ext:io/rpc/values.js";
@@ -117,10 +118,5 @@ export function stubFor(target, id) {
   };
   /** @type {import("ext:io/rpc/stub.js").Capability} */
   const object = { ask: (path, args) => call(line, target, path, args) };
-  return new Proxy(own, {
-    get(_, name) {
-      const isRemote = typeof name === "string" && name !== "then" && !(name in own);
-      return isRemote ? property(object, [name]) : Reflect.get(own, name);
-    },
-  });
+  return fetcher(own, (name) => property(object, [name]));
 }

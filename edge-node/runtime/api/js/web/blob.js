@@ -2,6 +2,7 @@
 
 import { core } from "ext:core/mod.js";
 import { bytesOf, concat, isBytes } from "ext:web/bytes.js";
+import { has } from "ext:workers/compatibility.js";
 import { loaded, streams } from "ext:workers/lazy.js";
 
 /** @param {unknown} type */
@@ -17,7 +18,7 @@ export let bytesIn;
 
 /**
  * A Blob of these very bytes, with no copy.
- * @type {(bytes: Uint8Array, type: string | undefined) => Blob}
+ * @type {(bytes: Uint8Array, type: string) => Blob}
  */
 export let blobOf;
 
@@ -29,8 +30,9 @@ export class Blob {
   static {
     bytesIn = (blob) => blob.#bytes;
     blobOf = (bytes, type) => {
-      const blob = new Blob([], { type });
+      const blob = new Blob();
       blob.#bytes = bytes;
+      blob.#type = type;
       return blob;
     };
   }
@@ -43,7 +45,12 @@ export class Blob {
     if (typeof parts !== "object") throw new TypeError("A Blob's parts must be a list.");
     const chunks = [...parts].map((part) => {
       if (part instanceof Blob) return part.#bytes;
-      return isBytes(part) ? bytesOf(part) : core.encode(`${part}`);
+      if (!isBytes(part)) return core.encode(`${part}`);
+      const bytes = bytesOf(part);
+      if (/** @type {ArrayBuffer} */ (bytes.buffer).resizable && has("no_resizable_array_buffer_in_blob")) {
+        throw new TypeError("A Blob cannot be made from a resizable ArrayBuffer.");
+      }
+      return bytes;
     });
     this.#bytes = concat(chunks);
     this.#type = normalType(options?.type);
@@ -63,7 +70,7 @@ export class Blob {
    * @param {string} [type]
    */
   slice(start, end, type) {
-    return blobOf(this.#bytes.subarray(start, end), type);
+    return blobOf(this.#bytes.subarray(start, end), normalType(type));
   }
 
   async bytes() {

@@ -2,6 +2,7 @@
 
 import { core } from "ext:core/mod.js";
 import { DOMException } from "ext:deno_web/01_dom_exception.js";
+import { has } from "ext:workers/compatibility.js";
 import { Headers } from "ext:workers/headers.js";
 
 const ERRORS = [EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError];
@@ -69,8 +70,9 @@ export function structuredClone(root, options) {
     } else if (copy instanceof Set) {
       for (const item of Array.from(value)) copy.add(clone(item));
     } else if (copy instanceof Error && !(copy instanceof DOMException)) {
-      if (copy.name !== value.name) carry("name", false);
-      for (const key of Object.getOwnPropertyNames(value))
+      const isWhole = has("enhanced_error_serialization");
+      if (isWhole && copy.name !== value.name) carry("name", false);
+      for (const key of Object.getOwnPropertyNames(value).filter((key) => isWhole || /^(cause|stack)$/.test(key)))
         carry(key, Object.prototype.propertyIsEnumerable.call(value, key));
     } else if (Array.isArray(copy) || Object.getPrototypeOf(copy) === Object.prototype) {
       for (const key of Object.keys(value)) {

@@ -3,12 +3,16 @@
 import { core } from "ext:core/mod.js";
 import { bytesOf } from "ext:web/bytes.js";
 import { Codec } from "ext:web/codec.js";
-import { closeBytes, ReadableStream, TransformStream, WritableStream } from "ext:web/streams.js";
+import { closeBytes, declareLength, ReadableStream, TransformStream, WritableStream } from "ext:web/streams.js";
+import { has } from "ext:workers/compatibility.js";
 
 const FORMATS = ["gzip", "deflate", "deflate-raw"];
 
 /** Writes wait only once this much is unread, since much code for Workers writes all before it reads. */
 const MOST_UNREAD = 16 * 1024 * 1024;
+
+/** The error of src/web/codec.rs for bytes that follow the data. */
+const TRAILING = /after the end/;
 
 class CodecStream {
   #readable;
@@ -36,12 +40,15 @@ class CodecStream {
     };
     /** @param {() => Uint8Array | null} chunk */
     const push = async (chunk) => {
+      let written;
       try {
-        for (const bytes of codec.push(chunk())) {
+        for (const bytes of codec.push((written = chunk()))) {
           output.enqueue(/** @type {Uint8Array<ArrayBuffer>} */ (bytes));
           if ((output.desiredSize ?? 0) < -MOST_UNREAD) await new Promise((resolve) => (resume = () => resolve(null)));
         }
       } catch (error) {
+        const isAtTheEnd = written === null || TRAILING.test(`${error}`);
+        if (isAtTheEnd && !has("strict_compression_checks")) return;
         fail(error);
         throw error;
       }
@@ -53,11 +60,13 @@ class CodecStream {
       pull: () => resume(),
       cancel: fail,
     });
+    declareLength(this.#readable, undefined);
     this.#writable = new WritableStream({
       start: (controller) => void (input = controller),
       write: (chunk) => push(() => (typeof chunk === "string" ? core.encode(chunk) : bytesOf(chunk, "A chunk"))),
       async close() {
         await push(() => null);
+        codec.close();
         closeBytes(output);
       },
       abort: fail,

@@ -5,6 +5,7 @@ import { URLSearchParams } from "ext:deno_web/00_url.js";
 import { bytesIn, File } from "ext:web/blob.js";
 import { concat } from "ext:web/bytes.js";
 import { FormData } from "ext:web/form_data.js";
+import { has } from "ext:workers/compatibility.js";
 
 const [LF, CR, DASH] = [10, 13, 45];
 const PARAMETER = /;\s*([^\s=;]+)\s*=\s*(?:"((?:\\"|[^"])*)"|([^\s;]*))/g;
@@ -79,7 +80,8 @@ function appendPart(form, part) {
   if (name === undefined) throw new TypeError("A part of the form has no name.");
   const content = part.subarray(at, part.at(-2) === CR ? -2 : -1);
   const type = headers.get("content-type");
-  form.append(name, filename === undefined ? core.decode(content) : new File([content], filename, { type }));
+  const isFile = filename !== undefined && has("formdata_parser_supports_files");
+  form.append(name, isFile ? new File([content], filename, { type }) : core.decode(content));
 }
 
 /**

@@ -9,7 +9,8 @@ import {
 import { core } from "ext:core/mod.js";
 import { bytesOf } from "ext:web/bytes.js";
 import { chunksOf } from "ext:web/source.js";
-import { loaded } from "ext:workers/lazy.js";
+import { has } from "ext:workers/compatibility.js";
+import { lazily, loaded } from "ext:workers/lazy.js";
 // A WritableStream's controller has an AbortSignal, whose listeners must report as ours do.
 import "ext:web/events.js";
 
@@ -42,6 +43,8 @@ class Known extends Itself {
     super(stream);
     this.#source = source;
     this.#length = length;
+    const readsAsBefore = !has("streams_byob_reader_detaches_buffer") || !has("internal_stream_byob_return_view");
+    if (readsAsBefore) lazily("ext:legacy/byob.js")().amend(stream);
   }
 
   /** @param {object} stream */

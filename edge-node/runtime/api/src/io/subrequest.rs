@@ -11,15 +11,15 @@ use deno_core::{JsRuntime, OpState, ToV8, op2, serde_v8, v8};
 use deno_error::JsErrorBox;
 use edge_channel::Parcel;
 use http::header::{CONTENT_LENGTH, HOST, TRANSFER_ENCODING};
-use http::{Method, Request, Response, StatusCode, Uri};
+use http::{Method, Request, Response, Uri};
 use http_body::{Body as _, Frame, SizeHint};
-use http_body_util::BodyExt;
 use hyper::ext::ReasonPhrase;
 use serde::Serialize;
 use tokio::sync::{Semaphore, oneshot};
 
 use super::channel;
 use crate::body::{self, Body, BoxError};
+use crate::exchange::Thrown;
 use crate::host::Target;
 use crate::{headers, turn};
 
@@ -186,6 +186,7 @@ struct Answer<'a> {
     lines: String,
     body: u32,
     channel: u32,
+    thrown: Option<&'a str>,
 }
 
 impl<'a> ToV8<'a> for Answered {
@@ -206,12 +207,13 @@ impl<'a> ToV8<'a> for Answered {
         };
         let status_text = reason.as_deref().or(head.status.canonical_reason()).unwrap_or_default();
         let lines = headers::to_lines(&head.headers);
-        let answer = Answer { status: head.status.as_u16(), status_text, lines, body, channel };
+        let thrown = head.extensions.get().map(|Thrown(thrown)| thrown.as_str());
+        let answer = Answer { status: head.status.as_u16(), status_text, lines, body, channel, thrown };
         serde_v8::to_v8(scope, answer).map_err(JsErrorBox::from_err)
     }
 }
 
-/// Starts an RPC session. It returns our end's id, and a promise that is rejected if the callee fails.
+/// Starts an RPC session. It returns our end's id, and a promise of the response.
 #[op2]
 pub fn op_rpc_open<'s>(
     scope: &mut v8::PinScope<'s, '_>,
@@ -223,14 +225,7 @@ pub fn op_rpc_open<'s>(
     request.extensions_mut().insert(RpcCall(Parcel::new(theirs)));
     let response = send(state, target, request)?;
     let id = v8::Integer::new_from_unsigned(scope, channel::put(state, ours, false)?);
-    let outcome = turn::wait(scope, state, async move {
-        let response = response.await?;
-        if response.status() == StatusCode::NO_CONTENT {
-            return Ok(turn::Done);
-        }
-        let reason = response.collect().await.unwrap_or_default().to_bytes();
-        Err(JsErrorBox::generic(format!("The RPC receiver failed: {}", String::from_utf8_lossy(&reason).trim_end())))
-    })?;
+    let outcome = turn::wait(scope, state, async move { response.await.map(Answered) })?;
     Ok(v8::Array::new_with_elements(scope, &[id.into(), outcome.into()]))
 }
 

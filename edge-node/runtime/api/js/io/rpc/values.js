@@ -79,17 +79,21 @@ function streamCapability(end, methods) {
 /**
  * @param {unknown} root
  * @param {(capability: Capability) => number} give Makes a capability callable by the other side.
+ * @param {boolean} [movesStubs] Whether the sender's own stubs are disposed of.
  * @returns {Packed}
  */
-export function pack(root, give) {
+export function pack(root, give, movesStubs) {
   const copies = new Map();
   const descriptions = new Map();
   let size = 0;
 
   /** @param {any} value */
   function describe(value) {
-    if (typeof value === "function" || value instanceof RpcTarget || capabilities.has(value))
-      return ["stub", give(holdOn(value))];
+    if (typeof value === "function" || value instanceof RpcTarget || capabilities.has(value)) {
+      const id = give(holdOn(value));
+      if (movesStubs) capabilities.get(value)?.release?.();
+      return ["stub", id];
+    }
     if (value instanceof Error) {
       const { name, message } = value;
       if (value instanceof DOMException) return ["dom-exception", name, message];

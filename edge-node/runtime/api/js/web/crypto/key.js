@@ -1,6 +1,7 @@
 // CryptoKey, and the checks that all algorithms share.
 
 import { DOMException } from "ext:deno_web/01_dom_exception.js";
+import { has } from "ext:workers/compatibility.js";
 
 /**
  * @typedef {{ name: string } & Record<string, any>} Params An algorithm, as the Worker or a key describes it.
@@ -140,7 +141,13 @@ export class CryptoKey {
 
   get algorithm() {
     const { algorithm } = this.#key;
-    return (this.#algorithm ??= { ...algorithm, ...(algorithm.hash && { hash: { ...algorithm.hash } }) });
+    const { hash, publicExponent } = algorithm;
+    const exponent = has("crypto_preserve_public_exponent") ? publicExponent?.slice() : publicExponent?.slice().buffer;
+    return (this.#algorithm ??= {
+      ...algorithm,
+      ...(hash && { hash: { ...hash } }),
+      ...(exponent && { publicExponent: exponent }),
+    });
   }
 
   get usages() {
