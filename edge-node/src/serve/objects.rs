@@ -118,7 +118,7 @@ impl Residents {
 
 impl Habitat for Residents {
     fn hosts(&self, address: &Address) -> bool {
-        self.class_of(address).is_some()
+        self.class_of(address).is_some_and(|(deployed, _)| !self.workers.is_quarantined(&deployed))
     }
 
     fn fetch(&self, tenure: &Rc<Tenure>, mut request: Request<Body>) -> LocalBoxFuture<'static, Response<Body>> {
@@ -143,13 +143,8 @@ impl Habitat for Residents {
         })
     }
 
-    fn alarm(&self, tenure: &Rc<Tenure>, retries: u32) -> LocalBoxFuture<'static, bool> {
-        let object = self.object(tenure);
-        Box::pin(async move {
-            match object {
-                Ok(object) => object.alarm(retries).await,
-                Err(_) => false,
-            }
-        })
+    fn alarm(&self, tenure: &Rc<Tenure>, retries: u32) -> Result<LocalBoxFuture<'static, bool>, String> {
+        let object = self.object(tenure)?;
+        Ok(Box::pin(async move { object.alarm(retries).await }))
     }
 }

@@ -37,10 +37,16 @@ fn name(text: &str) -> Name {
 /// An object that counts its `/add`s. Each answer is the server's name and the count.
 struct Counter {
     server: &'static str,
+    /// The servers on which the Worker is in quarantine.
+    quarantined: Rc<RefCell<Vec<&'static str>>>,
     rings: Rc<RefCell<Vec<(&'static str, u32)>>>,
 }
 
 impl Habitat for Counter {
+    fn hosts(&self, _: &Address) -> bool {
+        !self.quarantined.borrow().contains(&self.server)
+    }
+
     fn fetch(&self, tenure: &Rc<Tenure>, request: Request<Body>) -> LocalBoxFuture<'static, Response<Body>> {
         let sql = |sql| tenure.database().run(sql, &[]).map_err(|error| error.to_string());
         sql("CREATE TABLE IF NOT EXISTS adds (filler)").unwrap();
@@ -71,10 +77,13 @@ impl Habitat for Counter {
     }
 
     /// The object named `flaky` fails its first try.
-    fn alarm(&self, tenure: &Rc<Tenure>, retries: u32) -> LocalBoxFuture<'static, bool> {
+    fn alarm(&self, tenure: &Rc<Tenure>, retries: u32) -> Result<LocalBoxFuture<'static, bool>, String> {
+        if !self.hosts(tenure.address()) {
+            return Err("in quarantine".into());
+        }
         assert_eq!(tenure.alarm(), None);
         self.rings.borrow_mut().push((self.server, retries));
-        std::future::ready(retries > 0 || tenure.address().name.as_deref() != Some("flaky")).boxed_local()
+        Ok(std::future::ready(retries > 0 || tenure.address().name.as_deref() != Some("flaky")).boxed_local())
     }
 }
 
@@ -84,6 +93,7 @@ struct World {
     folder: TempDir,
     core: Option<(Central, JoinHandle<()>)>,
     servers: Vec<Objects>,
+    quarantined: Rc<RefCell<Vec<&'static str>>>,
     rings: Rc<RefCell<Vec<(&'static str, u32)>>>,
 }
 
@@ -102,7 +112,8 @@ impl World {
     fn new(idle_after: Duration) -> Self {
         let plan = edgelab_topology::load(&edgelab_topology::Source::new("objects.yaml", TOPOLOGY.into())).unwrap();
         let (board, folder, rings) = (Switchboard::new(), TempDir::new().unwrap(), Rc::default());
-        let mut world = Self { board, atlas: Atlas::of(&plan), folder, core: None, servers: Vec::new(), rings };
+        let (atlas, quarantined) = (Atlas::of(&plan), Rc::default());
+        let mut world = Self { board, atlas, folder, core: None, servers: Vec::new(), quarantined, rings };
         world.start_core();
         world.start_servers(idle_after);
         world
@@ -119,7 +130,7 @@ impl World {
     fn start_servers(&mut self, idle_after: Duration) {
         let start = |server| {
             let peers = self.board.join(&name(server), Some(&name("core")), None);
-            let counter = Rc::new(Counter { server, rings: self.rings.clone() });
+            let counter = Rc::new(Counter { server, quarantined: self.quarantined.clone(), rings: self.rings.clone() });
             Objects::with_idleness(peers, self.atlas.clone(), counter, idle_after)
         };
         self.servers = SERVERS.map(start).into();
@@ -164,6 +175,7 @@ async fn objects_live_move_and_ring() {
         an_idle_object_returns_home_if_it_can().boxed_local(),
         a_failed_alarm_is_retried().boxed_local(),
         an_alarm_outlives_its_owner().boxed_local(),
+        an_alarm_waits_for_a_server_that_can_ring_it().boxed_local(),
         data_and_alarms_outlive_a_restart_of_everything().boxed_local(),
         a_limit_and_a_reset_are_clean().boxed_local(),
     ];
@@ -252,6 +264,16 @@ async fn an_alarm_outlives_its_owner() {
     world.board.isolate(&name("lhr-1"));
     world.until(|listing| listing.alarm.is_none()).await;
     assert_eq!(world.rings.borrow().last(), Some(&("iad-1", 0)));
+}
+
+async fn an_alarm_waits_for_a_server_that_can_ring_it() {
+    let world = World::new(LONG);
+    world.quarantined.replace(SERVERS.into());
+    world.ask("lhr-1", &address("patient", None), "/alarm").await;
+    world.until(|listing| listing.owner.is_none() && listing.alarm.is_some()).await;
+    world.quarantined.borrow_mut().retain(|&server| server != "syd-1");
+    world.until(|listing| listing.alarm.is_none()).await;
+    assert_eq!(*world.rings.borrow(), [("syd-1", 0)]);
 }
 
 async fn data_and_alarms_outlive_a_restart_of_everything() {

@@ -101,7 +101,8 @@ function rpc({ object, instance }, call, first) {
 async function alarm({ instance }, call, retryCount) {
   let status = 204;
   try {
-    await instance.alarm?.({ retryCount, isRetry: retryCount > 0 });
+    if (typeof instance.alarm !== "function") throw new TypeError("The Durable Object has no alarm() handler.");
+    await instance.alarm({ retryCount, isRetry: retryCount > 0 });
   } catch (error) {
     report(error);
     status = 500;

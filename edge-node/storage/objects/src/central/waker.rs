@@ -41,8 +41,12 @@ impl Central {
             let soon = self.0.disk.run(|file| tables::with_alarms_by(file, wall_clock() + LEAD_MS)).await;
             let mut room = MOST_AT_ONCE.saturating_sub(attempts.values().filter(|of| of.is_running.get()).count());
             let mut earlier = std::mem::take(&mut attempts);
-            for record in soon.unwrap_or_default() {
-                let key = (record.address.object.clone(), record.alarm.map_or(0, |alarm| alarm.due));
+            let key_of = |record: &Record| (record.address.object.clone(), record.alarm.map_or(0, |alarm| alarm.due));
+            // Alarms that no server can ring stay overdue, and must not take every turn from the later ones.
+            let mut soon = soon.unwrap_or_default();
+            soon.sort_by_cached_key(|record| earlier.get(&key_of(record)).and_then(|of| of.not_before.get()));
+            for record in soon {
+                let key = key_of(&record);
                 let of_alarm = earlier.remove(&key).unwrap_or_default();
                 let is_owned = self.0.registry.borrow().owner(Instant::now(), &key.0).is_some();
                 // An owner is reminded only of an alarm that is overdue: its release may have been lost.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
-use super::{Habitat, Tenure};
+use super::{Ended, Habitat, Tenure};
 use crate::messages::{Alarm, wall_clock};
 
 /// As at Cloudflare: the wait doubles, and after the last retry the alarm is dropped.
@@ -78,7 +78,11 @@ pub async fn ring(tenure: Rc<Tenure>, habitat: Rc<dyn Habitat>) {
             }
             let Some(alarm) = clock.due() else { continue };
             clock.is_ringing.set(true);
-            let has_succeeded = habitat.alarm(&tenure, alarm.retries).await;
+            let has_succeeded = match habitat.alarm(&tenure, alarm.retries) {
+                Ok(handler) => handler.await,
+                // This was no try. The core keeps the alarm as it is, and looks for a server that can ring it.
+                Err(why) => return tenure.end(Ended::CannotRun(why)),
+            };
             if clock.is_ringing.get() {
                 let due = wall_clock() + (FIRST_RETRY_MS << alarm.retries);
                 let retry = Alarm { due, retries: alarm.retries + 1, ..alarm };

@@ -34,7 +34,7 @@ const KEPT_BODY: u64 = 128 << 10;
 
 /// Where objects run.
 pub trait Habitat {
-    /// Whether the object's class is deployed here. An alarm waits until it is.
+    /// Whether the object's class is deployed here, and may run. An alarm waits for a server where it is.
     fn hosts(&self, _address: &Address) -> bool {
         true
     }
@@ -42,8 +42,8 @@ pub trait Habitat {
     /// Nothing may leave the object, the response included, before [`Tenure::confirmed`].
     fn fetch(&self, tenure: &Rc<Tenure>, request: Request<Body>) -> LocalBoxFuture<'static, Response<Body>>;
 
-    /// Says whether the handler succeeded.
-    fn alarm(&self, tenure: &Rc<Tenure>, retries: u32) -> LocalBoxFuture<'static, bool>;
+    /// Starts the handler, which says whether it succeeded. An error is why the object cannot run here.
+    fn alarm(&self, tenure: &Rc<Tenure>, retries: u32) -> Result<LocalBoxFuture<'static, bool>, String>;
 }
 
 /// Why a call has no response.
@@ -151,7 +151,7 @@ impl Objects {
         match unpack(message.into_body()).await {
             Ok((ToServer::Ping, _)) => reply(&()),
             Ok((ToServer::Invite(address), _)) if !self.habitat.hosts(&address) => {
-                refuse(StatusCode::NOT_FOUND, format!("{} has no class {}", address.worker, address.class))
+                refuse(StatusCode::NOT_FOUND, format!("the class {}/{} cannot run here", address.worker, address.class))
             }
             Ok((ToServer::Invite(address), _)) => match self.finder.find(&address, true).await {
                 Ok(_) => reply(&()),

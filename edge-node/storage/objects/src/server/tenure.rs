@@ -29,6 +29,8 @@ pub enum Ended {
     Refused(String),
     #[error("{0}")]
     Aborted(String),
+    #[error("{0}")]
+    CannotRun(String),
     #[error("Durable Object reset because its code was updated.")]
     Replaced,
     #[error("Durable Object was let go because it was idle.")]
