@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 const CONFIG: &str = "name = 'shop'
 main = 'index.js'
 d1_databases = [
-  { binding = 'DB', database_name = 'shop', migrations_dir = 'schema' },
+  { binding = 'DB', database_name = 'shop', database_id = '1', migrations_dir = 'schema' },
   { binding = 'OTHER', database_name = 'other' },
 ]";
 const ANY: &str = "first-unconstrained";
@@ -24,6 +24,7 @@ fn a_database_is_migrated_replicated_and_kept() {
     let lab = Sandbox::with_stores("{ limit: 1MB }", CONFIG, include_str!("apps/d1.js"));
     migrations_are_applied_once_and_whole(&lab);
     statements_are_run_from_the_command_line(&lab);
+    a_rebuild_that_would_lose_rows_is_refused(&lab);
     the_api_speaks_as_d1_does(&lab);
     a_session_reads_its_writes_in_any_pop(&lab);
     a_replica_outlasts_a_partition(&lab);
@@ -56,6 +57,18 @@ fn statements_are_run_from_the_command_line(lab: &Sandbox) {
     assert!(lab.fails(1, &["d1", "execute", "DB", "--command", &huge]).contains("Exceeded maximum DB size"));
     eventually("both replicas are up to date", || lab.ok(&["d1", "list"]).contains("2 of 2"));
     assert_eq!(lab.json(&["d1", "list"]).as_array().unwrap().len(), 1);
+}
+
+fn a_rebuild_that_would_lose_rows_is_refused(lab: &Sandbox) {
+    let orders = "CREATE TABLE orders (item REFERENCES items ON DELETE CASCADE); INSERT INTO orders VALUES (1)";
+    lab.ok(&["d1", "execute", "DB", "--command", &format!("PRAGMA foreign_keys=OFF; {orders}")]);
+    lab.write("schema/11_rebuild.sql", "PRAGMA foreign_keys=OFF;\nBEGIN;\nDROP TABLE items;\nCOMMIT;");
+    for command in [&["migrations", "apply", "DB"][..], &["execute", "DB", "--file", "schema/11_rebuild.sql"]] {
+        let error = lab.fails(2, &[&["d1"], command].concat());
+        assert!(error.contains("11_rebuild.sql:3: PRAGMA foreign_keys=OFF") && error.contains("of orders"), "{error}");
+    }
+    assert!(ask(lab, "lhr-1", Some(ANY), "PRAGMA foreign_keys=OFF")["error"].to_string().contains("no effect"));
+    assert_eq!(ask(lab, "lhr-1", None, "SELECT * FROM orders")["results"], json!([{ "item": 1 }]));
 }
 
 fn the_api_speaks_as_d1_does(lab: &Sandbox) {

@@ -119,9 +119,9 @@ fn meta(site: &Site, access: Access, rows: &Rows, took: Duration, reshaped: bool
         timings: Timings { sql_duration_ms: duration },
         duration,
         // D1 counts the rows of triggers and cascades too.
-        changes: rows.rows_written,
+        changes: rows.total_changes,
         last_row_id: rows.last_row_id,
-        changed_db: reshaped || rows.rows_written > 0,
+        changed_db: reshaped || rows.total_changes > 0,
         size_after,
         rows_read: rows.rows_read,
         rows_written: rows.rows_written,

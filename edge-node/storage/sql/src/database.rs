@@ -9,9 +9,13 @@ use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::limits::Limit;
 use rusqlite::{Batch, Connection, Statement};
 
+use crate::foreign_keys::{self, Waiver};
 use crate::guard::{self, Guard, SWITCHES};
+use crate::indexes::Writes;
 use crate::pages::Pages;
-use crate::{Delta, Error, Interrupt, PAGE_SIZE, Result, Rows, Value, allowance, functions, statements, stride, vfs};
+use crate::{
+    Delta, Error, Interrupt, PAGE_SIZE, Result, Rows, Value, allowance, functions, limit, statements, stride, vfs,
+};
 
 /// What a query may allocate, besides twice the size of the database for its journal and its sorting.
 const WORKING_MEMORY: u64 = 64 << 20;
@@ -106,15 +110,20 @@ impl Database {
         let outcome =
             allowance::within(deadline, self.interrupt.borrow().clone(), WORKING_MEMORY + 2 * self.size(), || {
                 let mut statements = statements(sql).map(|(_, sql)| sql).peekable();
-                let (mut read, mut written, mut changes) = (0, 0, 0);
+                let mut earlier = Rows::default();
                 loop {
                     let sql = statements.next().ok_or(Error::Empty)?;
                     let params = statements.peek().is_none().then_some(params);
                     let rows = self.run_one(access, sql, params)?;
-                    (read, written, changes) =
-                        (read + rows.rows_read, written + rows.rows_written, changes + rows.changes);
+                    earlier = Rows {
+                        rows_read: earlier.rows_read + rows.rows_read,
+                        rows_written: earlier.rows_written + rows.rows_written,
+                        total_changes: earlier.total_changes + rows.total_changes,
+                        changes: earlier.changes + rows.changes,
+                        ..rows
+                    };
                     if params.is_some() {
-                        return Ok(Rows { rows_read: read, rows_written: written, changes, ..rows });
+                        return Ok(earlier);
                     }
                 }
             });
@@ -128,13 +137,18 @@ impl Database {
         if allowance::is_spent() {
             return Err(Error::Interrupted);
         }
+        self.guard().writes = Writes::default();
         if access == Access::Write {
             self.vetted.borrow_mut().clear();
         }
         if let Some(&longest) = self.vetted.borrow().get(sql) {
             return self.gather(&mut *self.connection.prepare_cached(sql)?, longest, params);
         }
+        let sql = &*limit::rewrite(&self.connection, sql)?;
         self.guard().defines = false;
+        if let Some(waiver) = &mut self.guard().waiver {
+            *waiver = Waiver { is_used: true, tables: Vec::new() };
+        }
         let mut compiled = Batch::new(&self.connection, sql);
         let mut statement = compiled.next()?.ok_or(Error::Empty)?;
         if sql.contains('\0') || compiled.next()?.is_some() {
@@ -158,7 +172,27 @@ impl Database {
             }
             vetted.insert(sql.to_owned(), longest);
         }
+        let tables = self.guard().waiver.as_ref().map(|waiver| waiver.tables.clone()).unwrap_or_default();
+        if statement.is_explain() == 0 && foreign_keys::has_action(&self.connection, sql, &tables)? {
+            return self.undoably(|| foreign_keys::check(self.gather(&mut statement, longest, params)?, &tables));
+        }
         self.gather(&mut statement, longest, params)
+    }
+
+    /// Undoes a Worker's statement if `work` fails after it. The Worker could catch the error, and commit.
+    fn undoably(&self, work: impl FnOnce() -> Result<Rows>) -> Result<Rows> {
+        let own = |sql| {
+            let access = self.guard().access.take();
+            let done = self.connection.execute_batch(sql);
+            self.guard().access = access;
+            done.map_err(Error::from)
+        };
+        own("SAVEPOINT _cf_statement")?;
+        let outcome = work().and_then(|rows| own("RELEASE _cf_statement").map(|()| rows));
+        if outcome.is_err() && !self.connection.is_autocommit() {
+            own("ROLLBACK TO _cf_statement; RELEASE _cf_statement")?;
+        }
+        outcome
     }
 
     fn gather(&self, statement: &mut Statement, longest: i32, params: Option<&[Value]>) -> Result<Rows> {
@@ -168,13 +202,22 @@ impl Database {
         let usual = self.connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, longest)?;
         let rows = Rows::gather(&self.connection, statement, params.unwrap_or_default());
         self.connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, usual)?;
-        rows
+        let (mut rows, writes) = (rows?, std::mem::take(&mut self.guard().writes));
+        // The statement has run, and must not seem to have failed for want of time to count.
+        rows.rows_written += writes.index_entries(&self.connection).unwrap_or_default();
+        Ok(rows)
     }
 
     /// Runs `work` as one transaction, with which the pragmas that it sets also end.
     pub fn atomically<T, E: From<Error>>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
         self.execute("BEGIN")?;
-        let outcome = work().and_then(|value| Ok(self.execute("COMMIT").map(|()| value)?));
+        let earlier = self.guard().waiver.take();
+        let outcome = work();
+        let waiver = std::mem::replace(&mut self.guard().waiver, earlier);
+        let outcome = outcome.and_then(|value| match waiver {
+            Some(Waiver { is_used: false, .. }) => Err(Error::LonePragma.into()),
+            _ => Ok(self.execute("COMMIT").map(|()| value)?),
+        });
         if !self.connection.is_autocommit() {
             self.execute("ROLLBACK")?;
         }

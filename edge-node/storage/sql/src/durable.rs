@@ -8,7 +8,7 @@ use crate::{Error, Result, vfs};
 
 /// Opens or makes a file whose transactions are on the disk by the time that they commit.
 ///
-/// A new file is marked with `schema_version`, and one with a higher mark is refused.
+/// The file is marked with `schema_version`, and one with a higher mark is refused.
 pub fn open_durable(path: &Path, schema_version: u32) -> Result<Connection> {
     vfs::install();
     let connection = Connection::open(path)?;
@@ -17,7 +17,7 @@ pub fn open_durable(path: &Path, schema_version: u32) -> Result<Connection> {
         return Err(Error::Newer { path: path.display().to_string(), found, known: schema_version });
     }
     connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 4194304")?;
-    if found == 0 {
+    if found < schema_version {
         connection.pragma_update(None, "user_version", schema_version)?;
     }
     Ok(connection)

@@ -23,6 +23,14 @@ pub enum Error {
          APIs instead of the SQL BEGIN TRANSACTION or SAVEPOINT statements."
     )]
     Transaction,
+    #[error(
+        "PRAGMA foreign_keys=OFF has no effect in a transaction, such as a batch or a migration, so this statement \
+         would delete or change rows of {0} through a foreign key. To rebuild a table, leave the \
+         pragma out, copy those rows to another table first, and put them back afterwards."
+    )]
+    Cascade(String),
+    #[error("PRAGMA foreign_keys=OFF would have no effect: the statements of later calls still enforce foreign keys.")]
+    LonePragma,
     #[error("Wrong number of parameter bindings for SQL query.")]
     Bindings,
     #[error("When executing multiple SQL statements in a single call, only the last statement can have parameters.")]

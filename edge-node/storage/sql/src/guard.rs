@@ -7,6 +7,8 @@ use rusqlite::config::DbConfig;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
 
+use crate::foreign_keys::Waiver;
+use crate::indexes::Writes;
 use crate::{Access, Error, Result, allowance, functions};
 
 pub(crate) const LONGEST_VALUE: i32 = 2_200_000;
@@ -55,6 +57,9 @@ pub(crate) struct Guard {
     pub defines: bool,
     /// A statement has set one of the `SWITCHES`.
     pub switched: bool,
+    /// A statement has asked for foreign keys to be off.
+    pub waiver: Option<Waiver>,
+    pub writes: Writes,
 }
 
 impl Guard {
@@ -67,6 +72,13 @@ impl Guard {
         let guard = Arc::new(Mutex::new(Self::default()));
         let posted = guard.clone();
         connection.authorizer(Some(move |context: AuthContext| posted.lock().unwrap().judge(context)))?;
+        let told = guard.clone();
+        connection.update_hook(Some(move |action, _: &str, table: &str, _| {
+            let mut guard = told.lock().unwrap();
+            if guard.access.is_some() {
+                guard.writes.note_row(action, table);
+            }
+        }))?;
         Ok(guard)
     }
 
@@ -74,6 +86,12 @@ impl Guard {
         use AuthAction::*;
         if self.access.is_none() {
             return Authorization::Allow;
+        }
+        if let (Some(waiver), Update { table_name, .. } | Delete { table_name }) = (&mut self.waiver, &context.action) {
+            waiver.note(table_name);
+        }
+        if let Update { table_name, column_name } = context.action {
+            self.writes.note_column(table_name, column_name);
         }
         let main = context.database_name == Some("main");
         let allowed = match context.action {
@@ -112,6 +130,9 @@ impl Guard {
         // These two act as they are compiled, or pass for reading.
         if (switch && value.is_some()) || name.eq_ignore_ascii_case("optimize") {
             self.switched |= switch;
+            if let Some(value) = value.filter(|_| name.eq_ignore_ascii_case("foreign_keys")) {
+                self.waiver = Waiver::from_pragma(value);
+            }
             return self.access == Some(Access::Write) || self.refuse(Error::Writes);
         }
         switch
@@ -125,7 +146,7 @@ impl Guard {
     }
 }
 
-fn is_among<const N: usize>(name: &str, names: [&str; N]) -> bool {
+pub(crate) fn is_among<const N: usize>(name: &str, names: [&str; N]) -> bool {
     names.iter().any(|known| known.eq_ignore_ascii_case(name))
 }
 

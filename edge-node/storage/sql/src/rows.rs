@@ -14,8 +14,10 @@ pub struct Rows {
     pub rows: Vec<Vec<Value>>,
     /// The rows returned or changed, or those passed in full scans if they are more. SQLite does not count an index's.
     pub rows_read: u64,
-    /// The rows inserted, updated and deleted, with those of triggers and cascades.
+    /// `total_changes`, and the entries that were written to indexes.
     pub rows_written: u64,
+    /// The rows inserted, updated and deleted, with those of triggers and cascades.
+    pub total_changes: u64,
     /// The same, without those of triggers and cascades.
     pub changes: u64,
     pub last_row_id: i64,
@@ -42,13 +44,14 @@ impl Rows {
             0 => 0,
             steps => steps as u64 + 1,
         };
-        let rows_written = connection.total_changes() - changes_before;
-        let changes = connection.changes().min(rows_written);
+        let total_changes = connection.total_changes() - changes_before;
+        let changes = connection.changes().min(total_changes);
         Ok(Self {
             columns: statement.column_names().map(String::from).collect(),
             rows_read: scanned.max(rows.len() as u64).max(changes),
             rows,
-            rows_written,
+            rows_written: total_changes,
+            total_changes,
             changes,
             last_row_id: connection.last_insert_rowid(),
         })

@@ -276,3 +276,139 @@ fn a_small_write_to_a_sole_database_is_one_page_and_its_deltas_load() {
         }
     }
 }
+
+fn texts(database: &Database, sql: &str, params: &[Value]) -> String {
+    let rows = database.run(sql, params).unwrap_or_else(|error| panic!("{sql}: {error}")).rows;
+    let text = |value: &Value| match value {
+        Value::Integer(whole) => whole.to_string(),
+        Value::Text(text) => text.clone(),
+        other => format!("{other:?}"),
+    };
+    rows.iter().flatten().map(text).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn a_limit_changes_the_rows_that_a_select_would_give() {
+    let tables =
+        ["(a INTEGER PRIMARY KEY, b, c)", "(a, b, c, rowid, _ROWID_)", "(a, b, c, PRIMARY KEY (b, a)) WITHOUT ROWID"];
+    for seed in 0..200 {
+        let (random, database) = (&mut ChaCha8Rng::seed_from_u64(seed), database());
+        let mut pick = |choices: &[&'static str]| choices[random.random_range(0..choices.len())];
+        let (table, shape) = (pick(&["t", "main.t", "\"a \"\" limit\"", "[order]", "a$b"]), pick(&tables));
+        let fill = format!("{FOREVER} INSERT INTO {table} (a, b, c) SELECT i, i * 7 % 5, 0 FROM n LIMIT 12");
+        database.run(&format!("CREATE TABLE {table} {shape}; {fill}"), &[]).unwrap();
+        let source = format!("{table} {}", pick(&["", "AS x", "AS x NOT INDEXED"]));
+        let filter = pick(&["", "WHERE b > 1 OR a = 5", "where b IS DISTINCT FROM (SELECT 2 LIMIT 1) -- LIMIT 0\n"]);
+        let order = pick(&["ORDER BY a", "order by b DESC, a"]);
+        let limit = pick(&["LIMIT 0", "LIMIT 3", "limit -1 OFFSET 4;", "LIMIT 2, 1 + 1 /* ; */"]);
+        let chosen = format!("SELECT a FROM {source} {filter} {order} {}", limit.trim_end_matches(';'));
+        let expected = texts(&database, &format!("SELECT a FROM ({chosen}) ORDER BY a"), &[]);
+
+        database.run(&format!("UPDATE OR FAIL {source} SET c = 1 {filter} {order} {limit}"), &[]).unwrap();
+        assert_eq!(
+            texts(&database, &format!("SELECT a FROM {table} WHERE c ORDER BY a"), &[]),
+            expected,
+            "seed {seed}"
+        );
+        let deleted = database.run(&format!("DELETE FROM {source} {filter} {order} {limit}"), &[]).unwrap().changes;
+        let left = texts(&database, &format!("SELECT count(*), count(nullif(c, 0)) FROM {table}"), &[]);
+        assert_eq!((deleted as usize, left), (expected.split_whitespace().count(), format!("{} 0", 12 - deleted)));
+    }
+}
+
+#[test]
+fn a_limit_goes_with_parameters_joins_and_returning() {
+    let database = database();
+    let schema = "CREATE TABLE t (a, b); INSERT INTO t VALUES (1, 0), (2, 0), (3, 0); CREATE VIEW v AS SELECT a FROM t;
+        CREATE TABLE u (a, b); INSERT INTO u VALUES (1, 'x'), (2, 'y'), (3, 'z'), (3, 'z')";
+    database.run(schema, &[]).unwrap();
+    let params = [7, 1, 100, 1].map(Value::Integer);
+    assert_eq!(
+        texts(&database, "UPDATE t SET b = ? WHERE a > :a RETURNING a + b + ? + :a ORDER BY a LIMIT ?", &params),
+        "110"
+    );
+    database.run("UPDATE t SET b = u.b FROM u WHERE u.a = t.a ORDER BY u.b DESC LIMIT 2", &[]).unwrap();
+    assert_eq!(texts(&database, "SELECT b FROM t", &[]), "0 y z");
+    assert_eq!(texts(&database, "WITH t(a) AS (SELECT 3) DELETE FROM t WHERE a IN t RETURNING b LIMIT 5", &[]), "z");
+    for (sql, error) in [
+        ("DELETE FROM t ORDER BY a", "ORDER BY without LIMIT on DELETE"),
+        ("DELETE FROM t LIMIT 1 RETURNING a", "syntax error"),
+        ("DELETE FROM t WHERE 0) OR (1 LIMIT 1", "syntax error"),
+        ("DELETE FROM t WHERE 1 GROUP BY a LIMIT 1", "syntax error"),
+        ("DELETE FROM t WHERE LIMIT 1", "syntax error"),
+        ("DELETE FROM t LIMIT 'x'", "mismatch"),
+        ("DELETE FROM absent LIMIT 1", "no such table: absent"),
+        ("DELETE FROM v LIMIT 1", "view"),
+        ("DELETE FROM _cf_KV LIMIT 1", "authoriz"),
+    ] {
+        let said = database.run(sql, &[]).expect_err(sql).to_string();
+        assert!(said.contains(error), "{sql}: {said}");
+    }
+    assert_eq!(texts(&database, "SELECT a FROM t", &[]), "1 2");
+}
+
+fn family(action: &str) -> Database {
+    let (database, children) = (database(), format!("CREATE TABLE books (author REFERENCES authors {action})"));
+    let schema = "CREATE TABLE authors (id INTEGER PRIMARY KEY); INSERT INTO authors VALUES (1), (2)";
+    database.run(&format!("{schema}; {children}; INSERT INTO books VALUES (1)"), &[]).unwrap();
+    database
+}
+
+const REBUILD: &str = "CREATE TABLE new (id INTEGER PRIMARY KEY); INSERT INTO new SELECT * FROM authors;
+    DROP TABLE authors; ALTER TABLE new RENAME TO authors";
+
+#[test]
+fn an_ignored_pragma_never_costs_a_row() {
+    let changes = [
+        ("ON DELETE CASCADE", REBUILD),
+        ("ON DELETE SET NULL", REBUILD),
+        ("ON DELETE SET DEFAULT", "DELETE FROM authors LIMIT 1"),
+        ("ON DELETE CASCADE", "REPLACE INTO authors VALUES (1)"),
+        ("ON UPDATE CASCADE", "UPDATE authors SET id = id + 2"),
+    ];
+    for (action, change) in changes {
+        for pragma in ["foreign_keys=OFF", "main.\"FOREIGN_KEYS\" ( 0 )", "foreign_keys = 'no'", "foreign_keys = of"] {
+            let (database, script) = (family(action), format!("PRAGMA {pragma}; {change}"));
+            let before = contents(&database);
+            let error = database.atomically(|| database.run(&script, &[])).expect_err(&script);
+            assert_eq!(error, Error::Cascade("books".into()), "{script}");
+            assert_eq!(contents(&database), before);
+
+            // An object can catch the error and commit.
+            database.trusted().execute_batch("BEGIN").unwrap();
+            assert_eq!(database.run(&script, &[]), Err(error));
+            database.trusted().execute_batch("COMMIT").unwrap();
+            assert_eq!(texts(&database, "SELECT author FROM books UNION ALL SELECT id FROM authors", &[]), "1 1 2");
+
+            // Outside a transaction the pragma works.
+            let database = family(action);
+            database.run(&script, &[]).unwrap();
+            assert_eq!(texts(&database, "SELECT author FROM books", &[]), "1");
+        }
+    }
+    let database = family("ON DELETE CASCADE");
+    assert_eq!(database.atomically(|| database.run("PRAGMA foreign_keys = OFF", &[])), Err(Error::LonePragma));
+    let tree = "CREATE TABLE tree (id INTEGER PRIMARY KEY, up REFERENCES tree ON DELETE CASCADE);
+        INSERT INTO tree VALUES (1, NULL), (2, 1); PRAGMA foreign_keys = OFF; DELETE FROM tree WHERE id = 1";
+    assert_eq!(database.atomically(|| database.run(tree, &[])), Err(Error::Cascade("tree".into())));
+}
+
+#[test]
+fn an_ignored_pragma_that_costs_nothing_is_let_through() {
+    for script in [
+        &format!("DELETE FROM books; {REBUILD}"),
+        "DELETE FROM authors WHERE id = 2",
+        "DROP TABLE books; DROP TABLE authors",
+        "PRAGMA foreign_keys = ON; DELETE FROM authors",
+        "CREATE TRIGGER t AFTER DELETE ON books BEGIN UPDATE authors SET id = 3 WHERE id = 2; END; DELETE FROM books",
+        "CREATE VIRTUAL TABLE words USING fts5(a); INSERT INTO words VALUES ('a'); DELETE FROM words; DROP TABLE words",
+        "CREATE TABLE tree (id INTEGER PRIMARY KEY, up REFERENCES tree ON DELETE CASCADE);
+         INSERT INTO tree VALUES (1, NULL), (2, 1); DROP TABLE tree",
+    ] {
+        let database = family("ON DELETE CASCADE");
+        database.atomically(|| database.run(&format!("PRAGMA foreign_keys = OFF; {script}"), &[])).expect(script);
+    }
+    let database = family("ON DELETE CASCADE");
+    database.atomically(|| database.run("PRAGMA foreign_keys = OFF; SELECT 1", &[])).unwrap();
+    assert_eq!(texts(&database, "DELETE FROM authors; SELECT count(*) FROM books", &[]), "0");
+}
