@@ -135,7 +135,7 @@ pub async fn run(Args { stores, verb }: Args, context: &mut Context) -> Result<(
         }
         Verb::Get { place, file, range } => {
             let ((bucket, key), stores) = (place.resolve(&stores)?, stores.open(context).await?);
-            let get = Operation::Get { key: key.clone(), only_if: None, range, ssec_key_md5: None };
+            let get = Operation::Get { key: key.clone(), only_if: None, range, ssec_key: None };
             let response = stores.ask(get.request(&bucket, None)).await?;
             let found: Option<Found> = operation::about(&response)?;
             let found = found.ok_or_else(|| anyhow!("`{bucket}` has no object {key:?}"))?;
@@ -148,7 +148,8 @@ pub async fn run(Args { stores, verb }: Args, context: &mut Context) -> Result<(
         }
         Verb::Put { place, file, metadata } => {
             let ((bucket, key), bytes) = (place.resolve(&stores)?, contents::read(&file).await?);
-            let put = Operation::Put { key, attributes: metadata.into(), only_if: None, checksum: None };
+            let put =
+                Operation::Put { key, attributes: metadata.into(), only_if: None, checksum: None, ssec_key: None };
             let stores = stores.open(context).await?;
             let object: Object = read_json(stores.ask(put.request(&bucket, Some(bytes))).await?.into_body()).await?;
             context.print(&object, || format!("Wrote {} bytes to {:?}.", object.size, object.key))

@@ -14,6 +14,7 @@ use tokio::task::spawn_blocking;
 
 use crate::condition::Condition;
 use crate::digests::{Algorithm, Checksums, Digests, multipart_etag};
+use crate::encryption::{Key, SEGMENT};
 use crate::error::{Error, Result};
 use crate::files::{CHUNK, Draft, Files, stream};
 use crate::index::Index;
@@ -26,6 +27,13 @@ pub struct Central {
     index: Arc<Mutex<Index>>,
     files: Files,
     limit: u64,
+}
+
+/// Bytes to be stored, and what is done to them on the way.
+struct Incoming {
+    body: Body,
+    digests: Digests,
+    key: Option<Key>,
 }
 
 impl Central {
@@ -51,14 +59,14 @@ impl Central {
                 check_key(&key)?;
                 reply(self.with(move |index| index.find(&bucket, &key)).await)
             }
-            Operation::Get { key, only_if, range, ssec_key_md5 } => {
+            Operation::Get { key, only_if, range, ssec_key } => {
                 check_key(&key)?;
-                self.with(move |index| get(index, &bucket, &key, &only_if.unwrap_or_default(), range, ssec_key_md5))
-                    .await
+                self.with(move |index| get(index, &bucket, &key, &only_if.unwrap_or_default(), range, ssec_key)).await
             }
-            Operation::Put { key, attributes, only_if, checksum } => reply(
-                self.put(bucket, key, attributes, only_if.unwrap_or_default(), Digests::new(checksum), bytes).await,
-            ),
+            Operation::Put { key, attributes, only_if, checksum, ssec_key } => {
+                let incoming = Incoming { body: bytes, digests: Digests::new(checksum), key: ssec_key };
+                reply(self.put(bucket, key, attributes.under(ssec_key), only_if.unwrap_or_default(), incoming).await)
+            }
             Operation::Delete { keys } => {
                 if keys.len() > MAX_KEYS {
                     return Err(Error::Invalid(format!("At most {MAX_KEYS} keys can be deleted at once.")));
@@ -67,12 +75,13 @@ impl Central {
                 reply(self.with(move |index| index.delete(&bucket, &keys)).await)
             }
             Operation::List(listing) => self.with(move |index| reply(index.list(&bucket, &listing))).await,
-            Operation::CreateMultipartUpload { key, attributes } => {
+            Operation::CreateMultipartUpload { key, attributes, ssec_key } => {
+                let attributes = attributes.under(ssec_key);
                 check_key(&key).and(attributes.check())?;
                 reply(self.with(move |index| index.begin(&bucket, &key, &attributes, now())).await)
             }
-            Operation::UploadPart { key, upload_id: id, part_number } => {
-                reply(self.upload_part(Upload { bucket, key, id }, part_number, bytes).await)
+            Operation::UploadPart { key, upload_id: id, part_number, ssec_key } => {
+                reply(self.upload_part(Upload { bucket, key, id }, part_number, ssec_key, bytes).await)
             }
             Operation::CompleteMultipartUpload { key, upload_id: id, parts } => {
                 reply(self.complete(Upload { bucket, key, id }, parts).await)
@@ -89,25 +98,26 @@ impl Central {
         key: String,
         attributes: Attributes,
         only_if: Condition,
-        digests: Digests,
-        bytes: Body,
+        incoming: Incoming,
     ) -> Result<Option<Object>> {
         check_key(&key).and(attributes.check())?;
         let (place, name) = (bucket.clone(), key.clone());
         let room = self.with(move |index| index.room(&place, index.find(&place, &name)?.map_or(0, |old| old.size)));
-        let (file, checksums) = self.receive(bytes, room.await?, digests).await?;
+        let (file, checksums) = self.receive(incoming, room.await?).await?;
         let (version, etag) = (file.name.clone(), checksums[&Algorithm::Md5].clone());
-        let object = Object { key, version, size: file.size, etag, uploaded: now(), checksums, attributes };
+        let object =
+            Object { key, version, size: file.size, etag, uploaded: now(), checksums, part_size: None, attributes };
         self.with(move |index| index.put(&bucket, object, file, &only_if)).await
     }
 
-    async fn upload_part(&self, upload: Upload, number: u16, bytes: Body) -> Result<String> {
+    async fn upload_part(&self, upload: Upload, number: u16, shown: Option<Key>, body: Body) -> Result<String> {
         let same = upload.clone();
-        let room = self.with(move |index| {
-            index.attributes(&same)?;
-            index.room(&same.bucket, index.part(&same, number)?.map_or(0, |old| old.size))
+        let admitted = self.with(move |index| {
+            let key = index.attributes(&same)?.unlock(shown)?;
+            Ok((key, index.room(&same.bucket, index.part(&same, number)?.map_or(0, |old| old.size))?))
         });
-        let (file, checksums) = self.receive(bytes, room.await?, Digests::new(None)).await?;
+        let (key, room) = admitted.await?;
+        let (file, checksums) = self.receive(Incoming { body, digests: Digests::new(None), key }, room).await?;
         let etag = checksums[&Algorithm::Md5].clone();
         self.with(move |index| index.add_part(&upload, number, file, &etag).map(|()| etag)).await
     }
@@ -118,12 +128,13 @@ impl Central {
         let (attributes, parts) =
             self.with(move |index| Ok((index.attributes(&same)?, index.choose(&same, &chosen)?))).await?;
         let etag = multipart_etag(parts.iter().map(|part| part.etag.as_str()));
+        let part_size = attributes.encrypted.then_some(parts[0].size);
         let joined = aside(move || {
             let mut whole = files.draft()?;
             for part in parts {
                 match files.read(&part.file) {
                     Err(error) if error.kind() == ErrorKind::NotFound => return Err(Error::NoSuchPart),
-                    file => whole.append(file?)?,
+                    file => whole.append(file?, part.size)?,
                 }
             }
             whole.publish()?;
@@ -131,12 +142,16 @@ impl Central {
         });
         let file = joined.await?;
         let (key, version, checksums) = (upload.key.clone(), file.name.clone(), Checksums::new());
-        let object = Object { key, version, size: file.size, etag, uploaded: now(), checksums, attributes };
+        let object = Object { key, version, size: file.size, etag, uploaded: now(), checksums, part_size, attributes };
         self.with(move |index| index.complete(&upload, &object, file).map(|()| object)).await
     }
 
     /// Writes a body to a file of its own, and refuses it as soon as it is known to need more than `room`.
-    async fn receive(&self, mut body: Body, room: u64, digests: Digests) -> Result<(Draft, Checksums)> {
+    async fn receive(
+        &self,
+        Incoming { mut body, mut digests, key }: Incoming,
+        room: u64,
+    ) -> Result<(Draft, Checksums)> {
         let fits = |size| match size {
             _ if size > MAX_SIZE => Err(Error::TooLarge),
             _ if size > room => Err(Error::BucketFull(self.limit)),
@@ -144,10 +159,10 @@ impl Central {
         };
         fits(body.size_hint().lower())?;
         let files = self.files.clone();
-        let (mut file, mut digests) = (aside(move || Ok(files.draft()?)).await?, digests);
-        let mut has_ended = false;
+        let mut file = aside(move || Ok(files.draft()?)).await?;
+        let (mut has_ended, mut rest) = (false, Vec::new());
         while !has_ended {
-            let mut chunk = Vec::new();
+            let mut chunk = rest;
             while chunk.len() < CHUNK && !has_ended {
                 match body.frame().await.transpose().map_err(Unread::Broken)? {
                     Some(frame) => chunk.extend_from_slice(&frame.into_data().unwrap_or_default()),
@@ -155,9 +170,10 @@ impl Central {
                 }
             }
             fits(file.size + chunk.len() as u64)?;
+            rest = chunk.split_off(chunk.len() - if has_ended { 0 } else { chunk.len() % SEGMENT });
             let written = aside(move || {
                 digests.update(&chunk);
-                file.write(&chunk)?;
+                file.write(&chunk, key)?;
                 Ok((file, digests))
             });
             (file, digests) = written.await?;
@@ -177,19 +193,22 @@ fn get(
     key: &str,
     only_if: &Condition,
     range: Option<Range>,
-    ssec_key_md5: Option<String>,
+    shown: Option<Key>,
 ) -> Result<Response<Body>> {
     let Some(object) = index.find(bucket, key)? else { return Ok(operation::respond(&None::<Found>, empty())) };
-    if object.attributes.ssec_key_md5 != ssec_key_md5 {
-        return Err(Error::Invalid("The SSE-C key is not the one that the object was stored with.".into()));
-    }
+    let ssec_key = object.attributes.unlock(shown)?;
     if !only_if.holds(Some(&object)) {
         return Ok(operation::respond(&Found { object, range: None }, empty()));
     }
     let span = range.map_or(Ok(Span::whole(object.size)), |range| range.within(object.size))?;
     let mut file = index.files.read(&object.version)?;
-    file.seek(SeekFrom::Start(span.offset))?;
-    let bytes = stream(tokio::fs::File::from_std(file), Some(span.length));
+    let bytes = match ssec_key {
+        Some(ssec_key) => ssec_key.stream(file, object.size, object.part_size.unwrap_or(object.size), span)?,
+        None => {
+            file.seek(SeekFrom::Start(span.offset))?;
+            stream(tokio::fs::File::from_std(file), Some(span.length))
+        }
+    };
     Ok(operation::respond(&Found { object, range: Some(span) }, bytes))
 }
 

@@ -71,6 +71,6 @@ pub fn multipart_etag<'a>(etags: impl ExactSizeIterator<Item = &'a str>) -> Stri
     format!("{}-{count}", hex(&md5.finalize()))
 }
 
-fn hex(bytes: &[u8]) -> String {
+pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -12,6 +12,8 @@ use edge_calls::{Body, BoxError};
 use http_body::{Frame, SizeHint};
 use tokio::io::{AsyncRead, ReadBuf};
 
+use crate::encryption::Key;
+
 /// How much of a file is in memory at a time.
 pub const CHUNK: usize = 128 << 10;
 
@@ -21,6 +23,7 @@ pub struct Files(PathBuf);
 /// A file that the index does not name yet. It is removed on drop unless it has been kept.
 pub struct Draft {
     pub name: String,
+    /// Of its contents, without what encryption adds.
     pub size: u64,
     file: File,
     path: Option<PathBuf>,
@@ -66,13 +69,19 @@ impl Files {
 }
 
 impl Draft {
-    pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+    /// With a key, each write but the last must be of whole segments.
+    pub fn write(&mut self, bytes: &[u8], key: Option<Key>) -> io::Result<()> {
+        match key {
+            Some(key) => self.file.write_all(&key.seal(self.size, bytes))?,
+            None => self.file.write_all(bytes)?,
+        }
         self.size += bytes.len() as u64;
-        self.file.write_all(bytes)
+        Ok(())
     }
 
-    pub fn append(&mut self, mut other: File) -> io::Result<()> {
-        self.size += io::copy(&mut other, &mut self.file)?;
+    pub fn append(&mut self, mut other: File, size: u64) -> io::Result<()> {
+        io::copy(&mut other, &mut self.file)?;
+        self.size += size;
         Ok(())
     }
 

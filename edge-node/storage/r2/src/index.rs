@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::files::{Draft, Files};
 use crate::protocol::Object;
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// Keys are blobs, so that a listing can seek past a prefix with a byte that UTF-8 lacks.
 const SCHEMA: &str = "

@@ -6,6 +6,7 @@
 mod central;
 mod condition;
 mod digests;
+mod encryption;
 mod error;
 mod files;
 mod index;

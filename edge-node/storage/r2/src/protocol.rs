@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::condition::Condition;
 use crate::digests::{Algorithm, Checksums};
+use crate::encryption::Key;
 use crate::error::{Error, Result};
 use crate::range::{Range, Span};
 
@@ -32,7 +33,7 @@ pub enum Operation {
         key: String,
         only_if: Option<Condition>,
         range: Option<Range>,
-        ssec_key_md5: Option<String>,
+        ssec_key: Option<Key>,
     },
     /// Comes with the bytes. Gives the [`Object`], or null if the condition does not hold.
     Put {
@@ -40,6 +41,7 @@ pub enum Operation {
         attributes: Attributes,
         only_if: Option<Condition>,
         checksum: Option<(Algorithm, String)>,
+        ssec_key: Option<Key>,
     },
     Delete {
         keys: Vec<String>,
@@ -50,12 +52,14 @@ pub enum Operation {
     CreateMultipartUpload {
         key: String,
         attributes: Attributes,
+        ssec_key: Option<Key>,
     },
     /// Comes with the bytes. Gives the part's ETag.
     UploadPart {
         key: String,
         upload_id: String,
         part_number: u16,
+        ssec_key: Option<Key>,
     },
     /// Takes each part's number and ETag. Gives the [`Object`].
     CompleteMultipartUpload {
@@ -86,6 +90,9 @@ pub struct Attributes {
     /// The MD5 of a key that a reader has to show.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ssec_key_md5: Option<String>,
+    /// Whether that key encrypts the bytes. In the first format of the index it did not.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub encrypted: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -98,6 +105,9 @@ pub struct Object {
     /// In milliseconds since 1970.
     pub uploaded: i64,
     pub checksums: Checksums,
+    /// Of each part but the last, if the object is encrypted and was uploaded in parts.
+    #[serde(default, rename = "partSize", skip_serializing_if = "Option::is_none")]
+    pub part_size: Option<u64>,
     #[serde(flatten)]
     pub attributes: Attributes,
 }
@@ -132,6 +142,21 @@ pub struct Page {
 }
 
 impl Attributes {
+    pub(crate) fn under(self, key: Option<Key>) -> Self {
+        Self { ssec_key_md5: key.map(Key::md5), encrypted: key.is_some(), ..self }
+    }
+
+    /// The key for the bytes, given the one that a caller has shown.
+    pub(crate) fn unlock(&self, shown: Option<Key>) -> Result<Option<Key>> {
+        let why = match (&self.ssec_key_md5, shown) {
+            (stored, _) if *stored == shown.map(Key::md5) => return Ok(shown.filter(|_| self.encrypted)),
+            (None, _) => "The object was stored without an SSE-C key.",
+            (_, None) => "The object was stored with an SSE-C key, so this call needs that ssecKey.",
+            _ => "The SSE-C key is not the one that the object was stored with.",
+        };
+        Err(Error::Invalid(why.into()))
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         let size = |map: &BTreeMap<String, String>| map.iter().map(|(name, value)| name.len() + value.len()).sum();
         if usize::max(size(&self.http_metadata), size(&self.custom_metadata)) > MAX_METADATA {

@@ -5,6 +5,7 @@ import { op_alarm_get, op_alarm_set, op_frozen_now } from "ext:core/ops";
 import { op_storage_delete, op_storage_get, op_storage_list, op_storage_put } from "ext:core/ops";
 import { op_transaction_begin, op_transaction_end } from "ext:core/ops";
 import { fromBytes, toBytes } from "ext:objects/values.js";
+import { optionsOf } from "ext:stores/operation.js";
 
 /** @import { Life } from "ext:objects/events.js" */
 /**
@@ -100,7 +101,7 @@ export class SyncKvStorage {
 
   /** @param {ListOptions} [options] */
   list(options) {
-    const entries = op_storage_list(this.#life.object, rangeOf(options ?? {})).values();
+    const entries = op_storage_list(this.#life.object, rangeOf(optionsOf(options))).values();
     return entries.map(([key, bytes]) => /** @type {[string, unknown]} */ ([key, fromBytes(bytes)]));
   }
 }
@@ -131,6 +132,7 @@ export class StorageOperations {
    */
   async put(key, value) {
     if (typeof key !== "object" || key === null) return this.#keys().put(key, value);
+    if (Symbol.iterator in key) throw new TypeError("put() takes a key and a value, or a plain object of entries.");
     const life = this.#life();
     const entries = Object.entries(key).filter((entry) => entry[1] !== undefined);
     const encoded = entries.map((entry) => /** @type {const} */ ([entry[0], encode(life, ...entry)]));
@@ -155,8 +157,8 @@ export class StorageOperations {
   /** @param {number | Date} when */
   async setAlarm(when) {
     const { object, instance } = this.#life();
-    const time = Number(when);
-    if (!Number.isFinite(time) || time <= 0) throw new TypeError("setAlarm() needs a time that is greater than 0.");
+    const time = when instanceof Date || typeof when === "number" ? Number(when) : NaN;
+    if (!Number.isFinite(time) || time <= 0) throw new TypeError("setAlarm() needs a Date or a number, greater than 0.");
     if (instance && typeof instance.alarm !== "function") {
       throw new TypeError("Your Durable Object class must have an alarm() handler in order to call setAlarm()");
     }

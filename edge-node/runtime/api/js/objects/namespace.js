@@ -3,6 +3,7 @@
 import { op_object_namespace } from "ext:core/ops";
 import { checkId, DurableObjectId, hexOf, idFromName, idOf, uniqueId } from "ext:objects/id.js";
 import { stubFor } from "ext:objects/stub.js";
+import { optionsOf } from "ext:stores/operation.js";
 
 /** @typedef {{ worker: string, class: string }} Binding */
 /** @typedef {{ locationHint?: string }} Options */
@@ -38,7 +39,7 @@ class DurableObjectNamespace {
 
   /** @param {{ jurisdiction?: string }} [options] */
   newUniqueId(options) {
-    this.jurisdiction(options?.jurisdiction);
+    this.jurisdiction(optionsOf(options).jurisdiction);
     return uniqueId(this.#namespace);
   }
 
@@ -65,7 +66,7 @@ class DurableObjectNamespace {
    * @param {Options} [options]
    */
   #stub(id, options) {
-    const hint = options?.locationHint ?? undefined;
+    const hint = optionsOf(options).locationHint ?? undefined;
     if (hint !== undefined && !HINTS.includes(hint)) {
       throw new TypeError(`"${hint}" is not a locationHint. Use one of ${HINTS.join(", ")}.`);
     }

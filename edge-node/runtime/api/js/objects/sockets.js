@@ -1,7 +1,7 @@
 // The WebSockets that an object has given to `acceptWebSocket`, whose events go to its own methods.
 
 import { core } from "ext:core/mod.js";
-import { op_frozen_now } from "ext:core/ops";
+import { op_frozen_now, op_object_abort } from "ext:core/ops";
 import { acceptFor, WebSocket } from "ext:io/websocket.js";
 import { report } from "ext:web/console.js";
 import { clearTimeout, setTimeout } from "ext:web/timers.js";
@@ -84,7 +84,12 @@ export class Sockets {
    * @param {unknown[]} details
    */
   async #handle(handler, ...details) {
-    const late = () => report(new Error(`${handler}() has run for longer than its timeout.`));
+    // Nothing less than a reset stops a handler that is waiting.
+    const late = () => {
+      const error = new Error(`Durable Object reset because ${handler}() ran for longer than its timeout.`);
+      report(error);
+      op_object_abort(this.#life.object, error.message);
+    };
     const timer = this.timeout && setTimeout(late, this.timeout);
     try {
       await this.#life.instance[handler]?.(...details);

@@ -1,7 +1,7 @@
 // A KV namespace. The edge-kv crate holds its cache and its limits.
 
 import { op_kv_cached } from "ext:core/ops";
-import { decode, bytesIn, headerIn, integerOf, send, textIn, textOf } from "ext:stores/operation.js";
+import { decode, bytesIn, expectArguments, headerIn, integerOf, optionsOf, send, textIn, textOf } from "ext:stores/operation.js";
 import { isBytes } from "ext:web/bytes.js";
 import { Remote } from "ext:web/source.js";
 import { Content, outgoing } from "ext:workers/body.js";
@@ -24,7 +24,8 @@ function keyOf(key) {
 /** @param {ReadOptions | undefined} options */
 function readOptions(options) {
   if (typeof options === "string") return { type: options, cacheTtl: undefined };
-  return { type: options?.type ?? "text", cacheTtl: integerOf(options?.cacheTtl, "cacheTtl") };
+  const { type = "text", cacheTtl } = optionsOf(options);
+  return { type, cacheTtl: integerOf(cacheTtl, "cacheTtl") };
 }
 
 /** @param {unknown} value */
@@ -128,6 +129,7 @@ class KvNamespace {
    * @param {ReadOptions} [options]
    */
   async get(key, options) {
+    expectArguments(arguments, "key");
     return Array.isArray(key) ? this.#readMany(key, options, false) : (await this.#read(key, options)).value;
   }
 
@@ -135,7 +137,8 @@ class KvNamespace {
    * @param {unknown} key
    * @param {ReadOptions} [options]
    */
-  getWithMetadata(key, options) {
+  async getWithMetadata(key, options) {
+    expectArguments(arguments, "key");
     return Array.isArray(key) ? this.#readMany(key, options, true) : this.#read(key, options);
   }
 
@@ -145,24 +148,30 @@ class KvNamespace {
    * @param {{ expiration?: number, expirationTtl?: number, metadata?: unknown }} [options]
    */
   async put(key, value, options) {
+    expectArguments(arguments, "key", "value");
+    const { metadata, expiration, expirationTtl } = optionsOf(options);
+    if (typeof metadata === "function" || typeof metadata === "symbol") {
+      throw new TypeError(`The metadata must have a JSON form, which a ${typeof metadata} has not.`);
+    }
     const operation = {
       do: "put",
       key: keyOf(key),
-      metadata: JSON.stringify(options?.metadata ?? undefined),
-      expiration: integerOf(options?.expiration, "expiration"),
-      expirationTtl: integerOf(options?.expirationTtl, "expirationTtl"),
+      metadata: JSON.stringify(metadata ?? undefined),
+      expiration: integerOf(expiration, "expiration"),
+      expirationTtl: integerOf(expirationTtl, "expirationTtl"),
     };
     await this.#call("PUT", operation, bodyOf(value));
   }
 
   /** @param {unknown} key */
   async delete(key) {
+    expectArguments(arguments, "key");
     await this.#call("DELETE", { do: "delete", keys: [keyOf(key)] });
   }
 
   /** @param {{ prefix?: string | null, cursor?: string | null, limit?: number }} [options] */
   async list(options) {
-    const limit = integerOf(options?.limit, "limit") ?? 0;
+    const limit = integerOf(optionsOf(options).limit, "limit") ?? 0;
     const [prefix, from] = [options?.prefix ?? "", options?.cursor ?? ""].map(textOf);
     const answer = await this.#call("GET", { do: "list", prefix, cursor: from, limit: limit > 0 ? limit : null });
     const { keys, cursor } = JSON.parse(await textIn(answer));

@@ -57,6 +57,28 @@ export function textOf(value) {
 }
 
 /**
+ * An optional object of options. Anything else in its place would be taken for no options at all.
+ * @template T
+ * @param {T} value
+ * @param {string} name
+ * @returns {Partial<NonNullable<T>>}
+ */
+export function optionsOf(value, name = "The options") {
+  if (value === undefined || value === null) return {};
+  if (typeof value !== "object") throw new TypeError(`${name} must be an object, and not a ${typeof value}.`);
+  return value;
+}
+
+/**
+ * An argument that is left out would be taken for the text "undefined", or for an empty value.
+ * @param {IArguments} given
+ * @param {string[]} names
+ */
+export function expectArguments(given, ...names) {
+  if (given.length < names.length) throw new TypeError(`The ${names[given.length]} is missing.`);
+}
+
+/**
  * An optional number, cut to a whole one.
  * @param {unknown} value
  * @param {string} name
@@ -64,6 +86,6 @@ export function textOf(value) {
 export function integerOf(value, name) {
   if (value === undefined) return undefined;
   const integer = Math.trunc(Number(value));
-  if (!Number.isSafeInteger(integer)) throw new TypeError(`${name} must be an integer.`);
+  if (!(Math.abs(integer) < 2 ** 31)) throw new TypeError(`${name} must be an integer of up to 32 bits.`);
   return integer;
 }

@@ -1,8 +1,8 @@
 // An R2 bucket. A body that a Worker only passes on, in either direction, never enters its isolate.
 
-import { headerIn, integerOf, send, textIn, textOf } from "ext:stores/operation.js";
+import { expectArguments, headerIn, integerOf, optionsOf, send, textIn, textOf } from "ext:stores/operation.js";
 import { GetResult, HeadResult } from "ext:stores/r2_object.js";
-import { attributesOf, checksumOf, conditionOf, rangeOf, ssecKeyMd5Of } from "ext:stores/r2_options.js";
+import { attributesOf, checksumOf, conditionOf, rangeOf, ssecKeyOf, writeConditionOf } from "ext:stores/r2_options.js";
 import { isBytes } from "ext:web/bytes.js";
 import { Remote } from "ext:web/source.js";
 import { Content, outgoing } from "ext:workers/body.js";
@@ -52,13 +52,16 @@ function partNumberOf(value) {
 
 class R2MultipartUpload {
   #target;
+  #ssecKey;
 
   /**
    * @param {Target} target
    * @param {string} key
    * @param {string} uploadId
+   * @param {number[]} [ssecKey] For the parts that bring none.
    */
-  constructor(target, key, uploadId) {
+  constructor(target, key, uploadId, ssecKey) {
+    this.#ssecKey = ssecKey;
     this.#target = target;
     this.key = key;
     this.uploadId = uploadId;
@@ -75,10 +78,12 @@ class R2MultipartUpload {
   /**
    * @param {number} number
    * @param {unknown} value
+   * @param {unknown} [options]
    */
-  async uploadPart(number, value) {
-    const partNumber = partNumberOf(number);
-    return { partNumber, etag: await this.#ask({ do: "uploadPart", partNumber }, bodyOf(value)) };
+  async uploadPart(number, value, options) {
+    expectArguments(arguments, "part number", "value");
+    const [partNumber, ssecKey] = [partNumberOf(number), ssecKeyOf(options) ?? this.#ssecKey];
+    return { partNumber, etag: await this.#ask({ do: "uploadPart", partNumber, ssecKey }, bodyOf(value)) };
   }
 
   /** @param {{ partNumber: number, etag: string }[]} uploaded */
@@ -102,6 +107,7 @@ class R2Bucket {
 
   /** @param {unknown} key */
   async head(key) {
+    expectArguments(arguments, "key");
     const object = await ask(this.#target, { do: "head", key: textOf(key) });
     return object && new HeadResult(object, { offset: 0, length: object.size });
   }
@@ -111,12 +117,13 @@ class R2Bucket {
    * @param {any} [options]
    */
   async get(key, options) {
+    expectArguments(arguments, "key");
     const answer = await call(this.#target, {
       do: "get",
       key: textOf(key),
       onlyIf: conditionOf(options?.onlyIf),
       range: rangeOf(options?.range),
-      ssecKeyMd5: ssecKeyMd5Of(options),
+      ssecKey: ssecKeyOf(options),
     });
     const found = JSON.parse(headerIn(answer, "answer"));
     if (!found) return null;
@@ -131,23 +138,37 @@ class R2Bucket {
    * @param {any} [options]
    */
   async put(key, value, options) {
-    const [attributes, onlyIf, checksum] = [attributesOf(options), conditionOf(options?.onlyIf), checksumOf(options)];
-    const operation = { do: "put", key: textOf(key), attributes, onlyIf, checksum };
+    expectArguments(arguments, "key", "value");
+    const operation = {
+      do: "put",
+      key: textOf(key),
+      attributes: attributesOf(options),
+      onlyIf: writeConditionOf(options?.onlyIf),
+      checksum: checksumOf(options),
+      ssecKey: ssecKeyOf(options),
+    };
     const object = await ask(this.#target, operation, bodyOf(value));
     return object && new HeadResult(object);
   }
 
   /** @param {unknown} keys One, or an array. */
   async delete(keys) {
+    expectArguments(arguments, "key");
     await ask(this.#target, { do: "delete", keys: Array.from(Array.isArray(keys) ? keys : [keys], textOf) });
   }
 
   /** @param {any} [options] */
   async list(options) {
     /** @type {Operation} */
-    const listing = { do: "list", limit: integerOf(options?.limit, "limit") };
-    for (const name of ["prefix", "delimiter", "startAfter", "cursor"]) listing[name] = textOf(options?.[name] ?? "");
-    for (const field of options?.include ?? []) {
+    const listing = { do: "list", limit: integerOf(optionsOf(options).limit, "limit") };
+    for (const name of ["prefix", "delimiter", "startAfter", "cursor"]) {
+      const text = options?.[name] ?? "";
+      if (typeof text !== "string") throw new TypeError(`${name} must be a string.`);
+      listing[name] = textOf(text);
+    }
+    const include = options?.include ?? [];
+    if (!Array.isArray(include)) throw new TypeError("include must be an array.");
+    for (const field of include) {
       if (field !== "httpMetadata" && field !== "customMetadata") {
         throw new RangeError(`Unsupported include value ${field}`);
       }
@@ -163,9 +184,10 @@ class R2Bucket {
    * @param {any} [options]
    */
   async createMultipartUpload(name, options) {
-    const key = textOf(name);
-    const uploadId = await ask(this.#target, { do: "createMultipartUpload", key, attributes: attributesOf(options) });
-    return new R2MultipartUpload(this.#target, key, uploadId);
+    expectArguments(arguments, "key");
+    const [key, attributes, ssecKey] = [textOf(name), attributesOf(options), ssecKeyOf(options)];
+    const uploadId = await ask(this.#target, { do: "createMultipartUpload", key, attributes, ssecKey });
+    return new R2MultipartUpload(this.#target, key, uploadId, ssecKey);
   }
 
   /**
