@@ -6,11 +6,13 @@ use edge_sql::rusqlite::{Connection, Row, params};
 use edge_sql::{Delta, Error, Result};
 
 use crate::Bookmark;
+use crate::directory::Directory;
 use crate::history::{History, Position};
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS databases (name TEXT PRIMARY KEY, origin INTEGER, at INTEGER, length INTEGER);
+    CREATE TABLE IF NOT EXISTS aliases (reference TEXT PRIMARY KEY, key TEXT);
     CREATE TABLE IF NOT EXISTS pages (
         name TEXT, number INTEGER, changed INTEGER, content BLOB, PRIMARY KEY (name, number)
     );";
@@ -41,6 +43,17 @@ impl Disk {
             Ok((name, History { position, pages }))
         };
         databases.query_and_then([], load)?.collect()
+    }
+
+    pub fn directory(&self) -> Result<Directory> {
+        let mut select = self.0.prepare("SELECT reference, key FROM aliases")?;
+        let aliases = select.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        Ok(Directory(aliases.collect::<Result<_, _>>()?))
+    }
+
+    pub fn add_alias(&self, reference: &str, key: &str) -> Result<()> {
+        self.0.execute("INSERT INTO aliases VALUES (?, ?)", [reference, key])?;
+        Ok(())
     }
 
     /// Returns once the commit is durable, or else with none of it written.

@@ -17,6 +17,8 @@ use crate::{Bookmark, REPLICA_PREFIX, wire};
 
 /// The header that holds a push's `Step`.
 pub(crate) const STEP: &str = "d1-step";
+/// A header for each alias of the database, in hexadecimal.
+pub(crate) const ALIAS: &str = "d1-alias";
 /// Pushes do not wait for each other, so a commit reaches a PoP together with its acknowledgement. Beyond this many,
 /// commits gather into one push.
 const MOST_IN_FLIGHT: usize = 32;
@@ -27,6 +29,7 @@ const RETRY_PAUSE: Duration = Duration::from_millis(250);
 pub(crate) struct Feed {
     pub peers: Peers,
     pub database: String,
+    pub aliases: watch::Receiver<Vec<String>>,
     pub replica: Name,
     /// `None` while the replica does not answer.
     pub confirmed: Cell<Option<Bookmark>>,
@@ -46,11 +49,12 @@ impl Feed {
 
     /// Returns when a push fails.
     async fn follow(&self, history: &mut watch::Receiver<History>, mut sent: Position) -> Option<()> {
-        let mut in_flight = FuturesOrdered::new();
+        let (mut in_flight, mut aliases) = (FuturesOrdered::new(), self.aliases.clone());
         history.mark_changed();
         loop {
             tokio::select! {
                 changed = history.changed(), if in_flight.len() < MOST_IN_FLIGHT => changed.ok()?,
+                changed = aliases.changed() => changed.ok()?,
                 () = sleep(HEARTBEAT), if in_flight.is_empty() => {}
                 Some(held) = in_flight.next() => {
                     let held: Option<Position> = held;
@@ -75,6 +79,9 @@ impl Feed {
         let mut request =
             wire::post(&format!("{REPLICA_PREFIX}push/{}", wire::hex(&self.database)), body.boxed_unsync());
         request.headers_mut().insert(STEP, serde_json::to_string(&step).ok()?.try_into().ok()?);
+        for alias in self.aliases.borrow().iter() {
+            request.headers_mut().append(ALIAS, wire::hex(alias).try_into().ok()?);
+        }
         self.peers.call(&self.replica, request).await.ok()?.status().is_success().then_some(step.to)
     }
 }

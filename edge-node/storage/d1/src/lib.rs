@@ -15,6 +15,7 @@ mod batch;
 mod bookmark;
 mod cell;
 mod central;
+mod directory;
 mod disk;
 mod edge;
 mod feed;

@@ -13,7 +13,7 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use crate::batch::{Failed, LONGEST_RUN, Outcomes};
-use crate::feed::STEP;
+use crate::feed::{ALIAS, STEP};
 use crate::history::{Position, Step};
 use crate::queue::{Queue, Refusal};
 use crate::wire::{self, LARGEST_BATCH};
@@ -37,6 +37,7 @@ pub struct Replica(Rc<Copies>);
 struct Copies {
     core: Name,
     site: Site,
+    /// Each copy under its key, and under its aliases.
     by_name: RefCell<HashMap<String, Rc<Entry>>>,
 }
 
@@ -81,7 +82,12 @@ impl Copies {
         match verb {
             "query" => entry.ok_or_else(|| decline("it has no copy yet"))?.query(&head.headers, body).await,
             "position" => Ok(json(&entry.map(|entry| *entry.position.borrow()).unwrap_or_default())),
-            "push" if from == self.core => entry.map_or_else(|| self.add(name), Ok)?.follow(&head.headers, body).await,
+            "push" if from == self.core => {
+                let entry = entry.map_or_else(|| self.add(name), Ok)?;
+                let aliases = head.headers.get_all(ALIAS).iter().filter_map(|hex| wire::unhex(hex.to_str().ok()?));
+                self.by_name.borrow_mut().extend(aliases.map(|alias| (alias, entry.clone())));
+                entry.follow(&head.headers, body).await
+            }
             _ => Err(unknown()),
         }
     }

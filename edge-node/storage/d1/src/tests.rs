@@ -102,8 +102,12 @@ impl World {
 }
 
 async fn ask(edge: &Edge, session: Option<&str>, batch: Value) -> Result<Value, String> {
+    ask_of(DATABASE, edge, session, batch).await
+}
+
+async fn ask_of(database: &str, edge: &Edge, session: Option<&str>, batch: Value) -> Result<Value, String> {
     let path = session.map_or("/".into(), |session| format!("/session?{session}"));
-    let response = edge.handle(DATABASE, wire::post(&path, json(&batch))).await;
+    let response = edge.handle(database, wire::post(&path, json(&batch))).await;
     if !response.status().is_success() {
         return Err(String::from_utf8(collect(response.into_body(), 1000).await.unwrap().into()).unwrap());
     }
@@ -210,6 +214,44 @@ fn replicas_follow_a_reset() {
         world.replicas_count(0).await;
         for (pop, router) in POPS.into_iter().enumerate() {
             assert_eq!(world.count(pop, written["bookmark"].as_str()).await, Ok((0, router.into())));
+        }
+    });
+}
+
+#[test]
+fn an_id_names_one_database_and_the_first_has_what_was_stored_under_its_name() {
+    locally(async {
+        let mut world = World::new().await;
+        let edge = world.edges[1].clone();
+        let run = async |(name, id), session, sql: &str| {
+            ask_of(&wire::reference(name, id), &edge, session, json!([{ "sql": sql }])).await.unwrap()
+        };
+        let [live, test, renamed] = [(DATABASE, Some("1")), (DATABASE, Some("2")), ("store", Some("2"))];
+        run(live, None, "INSERT INTO t (n) VALUES (1)").await;
+        run(test, None, "CREATE TABLE t AS SELECT 2 AS n").await;
+        let racers = [("new", Some("3")), ("new", Some("4"))];
+        let [third, fourth] = racers;
+        tokio::join!(run(third, None, "CREATE TABLE t AS SELECT 3"), run(fourth, None, "CREATE TABLE t AS SELECT 4"));
+
+        let [by_name, by_new_name, by_id] = [(DATABASE, None), ("store", None), ("4", None)];
+        let expected = [(live, 1), (test, 2), (renamed, 2), (third, 3), (by_name, 1), (by_new_name, 2), (by_id, 4)];
+        for _ in 0..2 {
+            for (database, n) in expected {
+                assert_eq!(first(&run(database, None, "SELECT * FROM t").await), n, "{database:?}");
+            }
+            world.start_router(1);
+            let deadline = Instant::now() + Duration::from_secs(60);
+            for (database, n) in expected {
+                loop {
+                    let reply = run(database, ANY, "SELECT * FROM t").await;
+                    assert_eq!(first(&reply), n, "{database:?}");
+                    if reply["results"][0]["meta"]["served_by"] == "syd" {
+                        break;
+                    }
+                    assert!(Instant::now() < deadline, "the replica never served {database:?}");
+                }
+            }
+            world.restart_core().await;
         }
     });
 }

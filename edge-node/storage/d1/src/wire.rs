@@ -5,7 +5,7 @@
 //! | `POST /d1/query/NAME`, `POST /d1-replica/query/NAME` | a list of [`Query`], run as one transaction | [`Reply`] |
 //! | `GET /d1/list` | | a list of [`Listed`] |
 //!
-//! A name is in hexadecimal.
+//! `NAME` is a [`reference`], in hexadecimal.
 
 use bytes::Bytes;
 use edge_calls::{Body, full};
@@ -75,6 +75,8 @@ pub struct Timings {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Listed {
     pub name: String,
+    /// `None` until a binding has given it one.
+    pub id: Option<String>,
     pub size: u64,
     pub bookmark: Bookmark,
     pub replicas: Vec<Following>,
@@ -85,6 +87,16 @@ pub struct Following {
     pub node: String,
     /// What it last confirmed. `None` while it does not answer.
     pub bookmark: Option<Bookmark>,
+}
+
+/// How a call names a database. js/stores/d1.js makes the same.
+pub fn reference(name: &str, id: Option<&str>) -> String {
+    id.map_or_else(|| name.to_owned(), |id| format!("{name}\0{id}"))
+}
+
+/// A reference's name and id.
+pub(crate) fn split(reference: &str) -> (&str, Option<&str>) {
+    reference.split_once('\0').map_or((reference, None), |(name, id)| (name, Some(id)))
 }
 
 /// The call that runs a batch on the primary.

@@ -37,7 +37,7 @@ function fetcher(target) {
 /**
  * @typedef {{ kind: "service", worker: string, entrypoint: string | null }
  *   | { kind: "kv", namespace: string }
- *   | { kind: "d1", database: string }
+ *   | { kind: "d1", database: string, id?: string }
  *   | { kind: "r2", bucket: string }
  *   | { kind: "hyperdrive", id: string, host: string }
  *   | { kind: "durable-object", worker: string, class: string }} Binding
@@ -51,7 +51,7 @@ export function bindingFor(name, binding) {
   const { kind } = binding;
   if (kind === "service") return fetcher({ service: { worker: binding.worker, entrypoint: binding.entrypoint } });
   if (kind === "kv") return kv().kvNamespace(binding.namespace);
-  if (kind === "d1") return d1().d1Database(binding.database);
+  if (kind === "d1") return d1().d1Database(binding);
   if (kind === "r2") return r2().r2Bucket({ store: { r2: { bucket: binding.bucket } } });
   if (kind === "hyperdrive") return hyperdrive().hyperdrive(binding);
   if (kind === "durable-object") return objects().objectNamespace(binding);

@@ -202,7 +202,7 @@ class D1Database {
   }
 }
 
-/** @param {string} database */
-export function d1Database(database) {
-  return new D1Database(database);
+/** @param {{ database: string, id?: string }} binding */
+export function d1Database({ database, id }) {
+  return new D1Database(id === undefined ? database : `${database}\0${id}`);
 }
