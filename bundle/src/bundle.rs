@@ -160,6 +160,9 @@ pub enum Binding {
     },
     D1 {
         database: String,
+        /// The config's `database_id`, which tells apart databases of one name.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        id: Option<String>,
     },
     R2 {
         bucket: String,

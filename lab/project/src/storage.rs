@@ -28,9 +28,14 @@ pub struct Storage {
 pub struct Store {
     pub binding: String,
     pub id: Option<String>,
-    pub bind: fn(String) -> Binding,
-    /// A database's.
-    pub migrations: Option<Migrations>,
+    pub kind: Kind,
+}
+
+#[derive(Debug)]
+pub enum Kind {
+    Kv,
+    D1 { database_id: Option<String>, migrations: Migrations },
+    R2,
 }
 
 /// Where a D1 database's migrations are, and where it notes those that it has had.
@@ -84,7 +89,13 @@ impl Storage {
         let stores = self.stores.iter().map(|store| {
             // The name under which wrangler would create it.
             let unstated = || format!("{worker}-{}", store.binding.to_lowercase().replace('_', "-"));
-            (store.binding.clone(), (store.bind)(store.id.clone().unwrap_or_else(unstated)))
+            let name = store.id.clone().unwrap_or_else(unstated);
+            let binding = match &store.kind {
+                Kind::Kv => Binding::Kv { namespace: name },
+                Kind::D1 { database_id, .. } => Binding::D1 { database: name, id: database_id.clone() },
+                Kind::R2 => Binding::R2 { bucket: name },
+            };
+            (store.binding.clone(), binding)
         });
         let objects = self.objects.iter().map(|objects| {
             let (worker, class) = (objects.worker.as_ref().unwrap_or(worker).clone(), objects.class.clone());
@@ -122,8 +133,8 @@ impl Bound {
     pub(crate) fn of(project: &Project, file: String) -> Self {
         let storage = &project.config.storage;
         let migrations = storage.stores.iter().filter_map(|store| {
-            let stated = store.migrations.clone()?;
-            Some((store.binding.clone(), Migrations { folder: project.root.join(&stated.folder), ..stated }))
+            let Kind::D1 { migrations: stated, .. } = &store.kind else { return None };
+            Some((store.binding.clone(), Migrations { folder: project.root.join(&stated.folder), ..stated.clone() }))
         });
         Self { file, bindings: storage.bindings(&project.name), migrations: migrations.collect() }
     }

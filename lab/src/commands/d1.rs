@@ -1,5 +1,6 @@
 //! `edgelab d1`: list the databases, run SQL on one, and migrate it.
 
+mod database;
 mod migrations;
 mod script;
 
@@ -7,13 +8,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use edge_d1::wire::{self, Cell, Listed, Outcome};
+use edge_d1::wire::{Cell, Listed, Outcome};
 use edge_sql::Value;
 use serde_json::json;
 
+use self::database::Database;
 use self::script::Script;
 use super::deploy::size;
-use super::stores::{self, Kind};
+use super::stores;
 use crate::context::{Context, table, wide_table};
 
 #[derive(clap::Args)]
@@ -30,7 +32,7 @@ enum Action {
     List,
     /// Run SQL on a database's primary, as one transaction
     Execute {
-        /// Its name, or its binding in the project
+        /// Its binding in the project, its name or its id
         database: String,
         #[command(flatten)]
         source: Source,
@@ -61,8 +63,7 @@ pub async fn run(Args { action, stores }: Args, context: &mut Context) -> Result
 }
 
 async fn list(stores: &stores::Args, context: &mut Context) -> Result<()> {
-    let stores = stores.open(context).await?;
-    let databases: Vec<Listed> = edge_calls::read_json(stores.ask(wire::list()).await?.into_body()).await?;
+    let databases = database::list(&stores.open(context).await?).await?;
     context.print(&databases, || {
         if databases.is_empty() {
             return "No database has been written to.".into();
@@ -74,9 +75,10 @@ async fn list(stores: &stores::Args, context: &mut Context) -> Result<()> {
             if !behind.is_empty() {
                 replicas += &format!(" (not {})", behind.join(", "));
             }
-            [printable(&database.name), size(database.size as usize), database.bookmark.to_string(), replicas]
+            let id = printable(database.id.as_deref().unwrap_or("-"));
+            [printable(&database.name), id, size(database.size as usize), database.bookmark.to_string(), replicas]
         };
-        table(["DATABASE", "SIZE", "BOOKMARK", "REPLICAS UP TO DATE"], databases.iter().map(cells))
+        table(["DATABASE", "ID", "SIZE", "BOOKMARK", "REPLICAS UP TO DATE"], databases.iter().map(cells))
     })
 }
 
@@ -85,8 +87,9 @@ async fn execute(stores: &stores::Args, database: &str, source: Source, context:
         Some(path) => Script::read(&path)?,
         None => Script::parse("--command", &source.command.unwrap_or_default()),
     };
-    let database = stores.id(Kind::D1, database)?;
-    let outcomes = script.run(&stores.open(context).await?, &database).await?;
+    let (database, stores) = (Database::find(stores, database)?, stores.open(context).await?);
+    let outcomes = script.run(&stores, &database.reference(&stores).await?).await?;
+    drop(stores);
     // The form of `wrangler d1 execute --json`.
     let result = |outcome: &Outcome| {
         let record =

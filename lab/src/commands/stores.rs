@@ -12,7 +12,7 @@ use edgelab_backends::Owner;
 use edgelab_bundle::Binding;
 use edgelab_control::data::SOCKET;
 use edgelab_control::socket::connect_to;
-use edgelab_project::{Bound, Migrations, Options};
+use edgelab_project::{Bound, Options};
 use edgelab_topology::plan::Role;
 use http::{Request, Response, StatusCode};
 use http_body_util::BodyExt;
@@ -71,15 +71,7 @@ impl Args {
         }
     }
 
-    /// Those of the database that is named by its binding or its id. With no project, wrangler's defaults.
-    pub fn migrations(&self, name: &str) -> Result<Migrations> {
-        let Some(mut project) = self.project()? else { return Ok(Migrations::default()) };
-        let by_id = project.bindings.iter().find(|(_, binding)| store_of(binding) == Some((Kind::D1, name)));
-        let found = project.migrations.remove(name).or_else(|| project.migrations.remove(by_id?.0));
-        found.ok_or_else(|| bad_input(format!("{} has no database `{name}` among its `d1_databases`", project.file)))
-    }
-
-    fn project(&self) -> Result<Option<Bound>> {
+    pub fn project(&self) -> Result<Option<Bound>> {
         let options = Options { env: self.env.clone(), ..Options::default() };
         let path = self.config.as_deref().unwrap_or(Path::new("."));
         match edgelab_project::stores(path, &options) {
@@ -102,7 +94,7 @@ impl Args {
 fn store_of(binding: &Binding) -> Option<(Kind, &str)> {
     match binding {
         Binding::Kv { namespace } => Some((Kind::Kv, namespace)),
-        Binding::D1 { database } => Some((Kind::D1, database)),
+        Binding::D1 { database, .. } => Some((Kind::D1, database)),
         Binding::R2 { bucket } => Some((Kind::R2, bucket)),
         _ => None,
     }

@@ -4,17 +4,15 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use edgelab_bundle::Binding;
-
 use super::bindings::claim;
 use super::reader::Reader;
 use super::tree::Node;
-use crate::storage::{Migrations, Store};
+use crate::storage::{Kind, Migrations, Store};
 
 pub fn kv_namespaces(reader: &mut Reader, node: &Node) {
     for item in reader.list(node) {
         let [_, id, ..] = reader.fields(item, ["binding", "id", "preview_id", "remote"]);
-        add(reader, item, id, |namespace| Binding::Kv { namespace }, None);
+        add(reader, item, id, Kind::Kv);
     }
 }
 
@@ -27,7 +25,11 @@ pub fn d1_databases(reader: &mut Reader, node: &Node) {
     for item in reader.list(node) {
         let [name, id, folder, pattern, table, ..] = reader.fields(item, KEYS);
         let migrations = migrations(reader, folder, pattern, table);
-        add(reader, item, name.or(id), |database| Binding::D1 { database }, Some(migrations));
+        // Templates leave the id empty until the database has been created.
+        let id = id.filter(|id| id.to_json() != "");
+        let database_id = id.and_then(|id| reader.name(id)).map(str::to_owned);
+        let name = name.or(id.filter(|_| database_id.is_some()));
+        add(reader, item, name, Kind::D1 { database_id, migrations });
     }
 }
 
@@ -42,17 +44,11 @@ pub fn r2_buckets(reader: &mut Reader, node: &Node) {
         if let Some(local_dev) = local_dev.filter(|node| !node.is_empty()) {
             reader.warn(local_dev, "is ignored: a bucket has no S3 endpoint");
         }
-        add(reader, item, name, |bucket| Binding::R2 { bucket }, None);
+        add(reader, item, name, Kind::R2);
     }
 }
 
-fn add(
-    reader: &mut Reader,
-    item: &Node,
-    id: Option<&Node>,
-    bind: fn(String) -> Binding,
-    migrations: Option<Migrations>,
-) {
+fn add(reader: &mut Reader, item: &Node, id: Option<&Node>, kind: Kind) {
     if let Some(remote) = item.get("remote").filter(|remote| reader.flag(remote) == Some(true)) {
         reader.warn(remote, "is ignored: edgelab reaches no store at Cloudflare");
     }
@@ -62,7 +58,7 @@ fn add(
     let id = id.and_then(|id| reader.name(id)).map(str::to_owned);
     if let Some(binding) = reader.required(item, "binding").and_then(|node| reader.name(node)) {
         claim(reader, item, binding);
-        reader.config.storage.stores.push(Store { binding: binding.to_owned(), id, bind, migrations });
+        reader.config.storage.stores.push(Store { binding: binding.to_owned(), id, kind });
     }
 }
 

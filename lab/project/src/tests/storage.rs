@@ -32,8 +32,8 @@ fn a_store_is_named_by_its_id_or_else_after_its_binding() {
     let expected = [
         ("A", Binding::Kv { namespace: "../é".into() }),
         ("MY_KV", Binding::Kv { namespace: "app-my-kv".into() }),
-        ("B", Binding::D1 { database: "shop".into() }),
-        ("C", Binding::D1 { database: "2".into() }),
+        ("B", Binding::D1 { database: "shop".into(), id: Some("1".into()) }),
+        ("C", Binding::D1 { database: "2".into(), id: Some("2".into()) }),
         ("D", Binding::R2 { bucket: "photos".into() }),
         ("E", Binding::DurableObject { worker: "chat".parse().unwrap(), class: "Room".into() }),
     ];
@@ -46,11 +46,11 @@ fn a_store_is_named_by_its_id_or_else_after_its_binding() {
 
 #[test]
 fn commands_find_the_migrations_of_a_project_that_does_not_build() {
-    let config = r"d1_databases = [{ binding = 'A' },
+    let config = r"d1_databases = [{ binding = 'A', database_id = '' },
         { binding = 'B', migrations_dir = '.\db', migrations_pattern = 'db/*/up.sql', migrations_table = 'done' }]";
     let folder = Folder::with(&[("wrangler.toml", config), ("src/notes.md", "")]);
     let bound = crate::stores(&folder.path("src"), &Options::default()).unwrap().unwrap();
-    assert_eq!(bound.bindings["A"], Binding::D1 { database: "shop-a".into() });
+    assert_eq!(bound.bindings["A"], Binding::D1 { database: "shop-a".into(), id: None });
     assert_eq!(bound.migrations["A"], Migrations { folder: folder.path("migrations"), ..Migrations::default() });
     let stated = Migrations { folder: folder.path("db"), pattern: "*/up.sql".into(), table: "done".into() };
     assert_eq!(bound.migrations["B"], stated);

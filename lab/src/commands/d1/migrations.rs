@@ -9,21 +9,22 @@ use edge_sql::Value;
 use edgelab_project::Migrations;
 use serde::Serialize;
 
+use super::database::Database;
 use super::script::Script;
 use super::{counted, printable, text};
-use crate::commands::stores::{self, Kind, Stores};
+use crate::commands::stores::{self, Stores};
 use crate::context::{Context, bad_input, table};
 
 #[derive(clap::Subcommand)]
 pub enum Action {
     /// Show which migrations a database has had
     List {
-        /// Its name, or its binding in the project
+        /// Its binding in the project, its name or its id
         database: String,
     },
     /// Apply those that it has not had, in order, each as one transaction
     Apply {
-        /// Its name, or its binding in the project
+        /// Its binding in the project, its name or its id
         database: String,
     },
 }
@@ -37,9 +38,11 @@ struct Row {
 
 pub async fn run(args: &stores::Args, action: Action, context: &mut Context) -> Result<()> {
     let (Action::List { database } | Action::Apply { database }) = &action;
-    let (migrations, database) = (args.migrations(database)?, args.id(Kind::D1, database)?);
+    let database = Database::find(args, database)?;
+    let migrations = database.migrations.clone().map_err(bad_input)?;
     let names = files(&migrations)?;
     let stores = args.open(context).await?;
+    let database = database.reference(&stores).await?;
     let mut applied = applied(&stores, &database, &migrations.table).await?;
     let rows: Vec<Row> = names.into_iter().map(|name| Row { applied_at: applied.remove(&name), name }).collect();
     if let Action::List { .. } = action {
