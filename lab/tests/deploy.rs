@@ -89,7 +89,7 @@ fn secrets_are_set_on_purpose_and_outlive_deployments(lab: &Sandbox) {
     for (args, value) in [(&["TOKEN"][..], "\n"), (&["TOKEN", "hush-typed"], "x"), (&["TOKEN=hush-typed"], "x")] {
         assert_eq!(put(lab, &[args, &["--name", "shop"]].concat(), value).status.code(), Some(2), "{args:?}");
     }
-    assert!(lab.fails(2, &["secret", "delete", "TOKN", "--name", "shop"]).contains("did you mean `TOKEN`"));
+    assert!(lab.fails(2, &["secret", "delete", "TOKN", "--name", "shop"]).contains("has no secret `TOKN`"));
     assert!(lab.fails(2, &["secret", "list"]).contains("--name"));
 }
 

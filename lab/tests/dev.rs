@@ -268,3 +268,22 @@ fn tail_hears_every_server_through_restarts() {
     text.says("is down");
     assert!(text.process.wait().unwrap().success());
 }
+
+#[test]
+fn a_client_cannot_speak_for_the_edge_and_a_loop_still_ends() {
+    let sandbox = Sandbox::without_root();
+    let script = "export default { fetch({ url, headers }) {
+        const { pathname, searchParams } = new URL(url);
+        if (pathname === '/loop') return fetch(`http://${searchParams.get('at')}/loop?${searchParams}`);
+        return Response.json(Object.fromEntries(headers));
+    } };";
+    sandbox.write("echo.js", script);
+    let (_dev, address) = Running::dev(&sandbox, &["echo.js"]);
+    let claims = "X-Forwarded-Proto: https\r\nCF-Worker: forged\r\nCF-IPCountry: forged\r\nCDN-Loop: edgelab; loops=16";
+    let mut stream = TcpStream::connect(&address).unwrap();
+    write!(stream, "GET / HTTP/1.0\r\nHost: any.test\r\n{claims}\r\n\r\n").unwrap();
+    let response = std::io::read_to_string(stream).unwrap();
+    assert!(response.contains(r#""x-forwarded-proto":"http""#), "{response}");
+    assert!(!response.contains("forged") && !response.contains("cdn-loop"), "{response}");
+    assert_eq!(get(&address, &format!("/loop?at={address}")), "error code: 1019\n");
+}

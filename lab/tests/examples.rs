@@ -98,6 +98,38 @@ fn an_experiment_deploys_for_each_trial_and_repeats_from_its_folder() {
     assert!(drawn("first").contains("x-saw: me PUT =1") && drawn("first") == drawn("again"));
 }
 
+const WITH_SECRETS: &str = "version: 1
+topology: tiny
+settings: { pops: { lhr: { servers: 1, transit: [atlantic] } } }
+tolerance: { p99: 10s, max: 10s }
+duration: 200ms
+trials: 2
+probes: { from: paris, protocol: h1, every: 1s, timeout: 10s, url: 'https://vault.edge.test/', labels: x-length }
+variants:
+  given: { workers: { path: vault.js, secrets_file: keys } }
+  none: { workers: vault.js }
+expect:
+  - { variant: given, label_at_end: { x-length: 9 } }
+  - { variant: none, label_at_end: { x-length: 0 } }
+";
+
+#[test]
+fn an_experiments_secrets_stay_in_their_variant_and_out_of_its_folder() {
+    let sandbox = Sandbox::new();
+    let script =
+        "export default { fetch: (_, { KEY = '' }) => new Response('', { headers: { 'x-length': KEY.length } }) };";
+    sandbox.write("vault.js", script);
+    sandbox.write("keys", "KEY=hush-hush");
+    sandbox.write(".dev.vars", "KEY=hush-for-dev");
+    sandbox.write("own.yaml", WITH_SECRETS);
+    assert!(!sandbox.ok(&["run", "own.yaml", "--out", "out"]).contains("hush"));
+    let files = glob::glob(&format!("{}/out/**/*", sandbox.path().display())).unwrap().flatten();
+    let kept: Vec<u8> = files.filter(|path| path.is_file()).flat_map(|path| fs::read(path).unwrap()).collect();
+    let kept = String::from_utf8_lossy(&kept);
+    assert!(kept.contains("x-length") && !kept.contains("hush"));
+    assert!(sandbox.fails(2, &["run", "out", "--out", "again"]).contains("the secrets of `vault` (KEY)"));
+}
+
 #[test]
 fn a_worker_that_is_missing_or_does_not_start_is_bad_input() {
     let sandbox = Sandbox::without_root();

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use edge_deployments::client;
-use edgelab_bundle::{Bundle, Version};
+use edgelab_bundle::{Binding, Bundle, Version};
 use edgelab_control::message::WireRequest;
 use edgelab_control::{Lab, Timestamp, checks};
 use edgelab_probe::{Probe, Series, catchment, millis};
@@ -114,16 +114,20 @@ impl<'a, S: AsyncFn() -> Result<()>> Runner<'a, S> {
         Ok(checks::await_all_up(self.lab).await?)
     }
 
-    /// Undoes what `last` deployed, but for the Workers that `next` is about to replace.
+    /// Undoes what `last` deployed, but for the Workers that `next` is about to replace. Secrets would outlive that.
     async fn remove_workers(&self, last: &Variant, next: &Variant) -> Result<()> {
-        let names = BTreeSet::from_iter(last.bundles().map(|bundle| &bundle.name));
-        for name in names.into_iter().filter(|&name| next.workers.iter().all(|bundle| bundle.name != *name)) {
-            let outcome = if &**name == "hello" {
-                client::rollback(self.lab, name.clone(), Some(FIRST_HELLO)).await
-            } else {
-                client::delete(self.lab, name.clone()).await
-            };
-            outcome.with_context(|| format!("cannot remove `{name}` between trials"))?;
+        let is_secret = |binding: &Binding| matches!(binding, Binding::Secret { .. });
+        for name in BTreeSet::from_iter(last.bundles().map(|bundle| &bundle.name)) {
+            let had_secrets =
+                last.bundles().any(|bundle| bundle.name == *name && bundle.bindings.values().any(is_secret));
+            let (stays_gone, is_hello) = (next.workers.iter().all(|bundle| bundle.name != *name), &**name == "hello");
+            let failed = || format!("cannot remove `{name}` between trials");
+            if had_secrets || (stays_gone && !is_hello) {
+                client::delete(self.lab, name.clone()).await.with_context(failed)?;
+            }
+            if stays_gone && is_hello {
+                client::rollback(self.lab, name.clone(), Some(FIRST_HELLO)).await.with_context(failed)?;
+            }
         }
         Ok(())
     }

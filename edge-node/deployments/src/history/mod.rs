@@ -314,7 +314,7 @@ impl History {
             names.insert(name);
         } else if !names.remove(name) {
             self.versions(worker)?;
-            return Err(format!("`{worker}` has no secret {}{}", quote(name), did_you_mean(name, names)));
+            return Err(format!("`{worker}` has no secret {}: see `edgelab secret list`", quote(name)));
         }
         Ok(names.into_iter().map(str::to_owned).collect())
     }

@@ -181,7 +181,7 @@ fn secrets_outlive_deployments_and_rollbacks_but_not_their_worker() {
         assert_eq!(history.secret_names(&shop), names);
     }
     assert_eq!(history.versions(&shop).unwrap(), [3, 5, 7, 8, 9].map(Version));
-    assert_eq!(apply(history, secret("shop", "A", None)).unwrap_err(), "`shop` has no secret `A`");
+    assert!(apply(history, secret("shop", "A", None)).unwrap_err().starts_with("`shop` has no secret `A`"));
     apply(history, canary("shop", "lhr", &[])).unwrap();
     assert!(apply(history, secret("shop", "A", Some("1"))).unwrap_err().contains("has a canary at lhr"));
 }
