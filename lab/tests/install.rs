@@ -69,7 +69,7 @@ fn the_tarball_runs_a_lab_and_an_experiment_by_itself() {
         ("cities.txt", "MIT"),
         ("libraries.txt", "Node.js is licensed"),
         ("libraries.txt", "GCC RUNTIME LIBRARY EXCEPTION"),
-        ("npm.txt", "\nunenv "),
+        ("npm.txt", "\npostgres "),
         ("crates.txt", "\nquinn "),
         ("crates.txt", "\naya-ebpf "),
     ] {

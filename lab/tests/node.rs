@@ -1,9 +1,13 @@
 //! Sockets, Node's modules and the database drivers that need both, in a real lab. The Worker is `apps/node`.
+//! `node-audit` holds the modules to a real Node's answers.
 
 mod harness;
 
-use harness::{Sandbox, eventually};
-use serde_json::{Value, json};
+use std::process::Command;
+
+use harness::served::{Place, differences, in_repository};
+use harness::{Sandbox, eventually, succeeded};
+use serde_json::{Map, Value, json};
 
 const APP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/apps/node");
 
@@ -11,6 +15,24 @@ fn check(lab: &Sandbox, name: &str) -> Value {
     let url = format!("http://node.edge.test/{name}");
     serde_json::from_str(&lab.ok(&["exec", "london", "--", "curl", "-sS", "--fail-with-body", "-m", "30", &url]))
         .unwrap()
+}
+
+#[test]
+fn every_export_of_nodes_answers_as_in_node_or_throws() {
+    let audit = in_repository("lab/tests/node-audit");
+    let node = Command::new("node").arg(audit.join("node.js")).output().expect("this test needs node: run `make test`");
+    let modules: Map<String, Value> = serde_json::from_str(&succeeded(node)).unwrap();
+    assert!(modules.len() > 50, "{:?}", modules.keys().collect::<Vec<_>>());
+
+    let sandbox = Sandbox::without_root();
+    let worker = Place::Dev.serve(&sandbox, &audit);
+    let mut wrong = Vec::new();
+    for (name, expected) in &modules {
+        let exports: Vec<_> = expected["exports"].as_object().unwrap().keys().map(String::as_str).collect();
+        let answer = worker.curl(&format!("http://audit.test/{name}?exports={}", exports.join(",")), &[]);
+        differences(name, &answer.json(), expected, &mut wrong);
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
 #[test]

@@ -10,11 +10,8 @@ use edge_workers_api::modules::{self, throw};
 use edgelab_bundle::{Bundle, ModuleKind};
 
 /// Modules of the runtime's, by the name that a Worker knows.
-const BUILT_IN: [(&str, &str); 3] = [
-    ("cloudflare:sockets", "ext:io/cloudflare_sockets.js"),
-    ("cloudflare:workers", "ext:io/cloudflare_workers.js"),
-    ("edgelab:hashes", "ext:web/crypto/hashes.js"),
-];
+const BUILT_IN: [(&str, &str); 2] =
+    [("cloudflare:sockets", "ext:io/cloudflare_sockets.js"), ("cloudflare:workers", "ext:io/cloudflare_workers.js")];
 
 /// It lives in a slot of the isolate.
 struct Imports {

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant, SystemTime};
 
 use deno_core::v8::{self, Local, PinScope};
-use edge_workers_api::turn::Turns;
+use edge_workers_api::turn::{self, Turns};
 use edge_workers_api::{ExchangeId, modules, uncaught};
 use edgelab_bundle::feed::Refusal;
 use edgelab_bundle::tail::What;
@@ -180,17 +180,19 @@ impl Instance {
             if errors.is_empty() || account.is_stopping() {
                 break;
             }
-            for (error, promise) in errors {
+            for uncaught::Error { thrown, promise, context } in errors {
+                scope.set_continuation_preserved_embedder_data(Local::new(scope, context));
                 v8::tc_scope!(let scope, scope);
                 let undefined = v8::undefined(scope).into();
                 let promise = promise.map_or(undefined, |promise| Local::new(scope, promise).into());
-                let arguments = [Local::new(scope, error), promise];
+                let arguments = [Local::new(scope, thrown), promise];
                 Local::new(scope, &self.isolate.functions.uncaught).call(scope, undefined, &arguments);
                 if account.is_stopping() {
                     break;
                 }
             }
         }
+        turn::unmark(scope);
         account.judge(scope);
     }
 }

@@ -10,6 +10,12 @@ import { report } from "ext:web/console.js";
 export const env = {};
 
 /**
+ * Those of them that are variables or secrets, for `process.env`.
+ * @type {[name: string, value: unknown][]}
+ */
+export const variables = [];
+
+/**
  * @param {number} request
  * @param {unknown} promise
  */

@@ -3,7 +3,7 @@
 import { core } from "ext:core/mod.js";
 import { op_fail, op_respond } from "ext:core/ops";
 import { report } from "ext:web/console.js";
-import { env, ExecutionContext, passesThrough } from "ext:workers/context.js";
+import { env, ExecutionContext, passesThrough, variables } from "ext:workers/context.js";
 import { listeners, listenersIfUsed } from "ext:workers/globals.js";
 import { toRust } from "ext:workers/outgoing.js";
 import { incomingRequest } from "ext:workers/request.js";
@@ -36,6 +36,7 @@ export function provide(json, asGlobals) {
   for (const [name, binding] of Object.entries(JSON.parse(json))) {
     const isPlain = binding.kind === "var" || binding.kind === "secret";
     const value = isPlain ? binding.value : bindings().bindingFor(name, binding);
+    if (isPlain) variables.push([name, value]);
     const property = { value, writable: true, enumerable: true, configurable: true };
     Object.defineProperty(env, name, property);
     if (asGlobals) Object.defineProperty(globalThis, name, property);

@@ -40,6 +40,10 @@ declare module "ext:core/mod.js" {
     isProxy(value: unknown): boolean;
     isRegExp(value: unknown): boolean;
     isSet(value: unknown): boolean;
+    getPromiseDetails(promise: Promise<unknown>): [state: number, result: unknown];
+    getProxyDetails(value: unknown): [target: object, handler: object] | null;
+    getAsyncContext(): number | undefined | [mark: number | undefined, stores: unknown];
+    setAsyncContext(context: unknown): void;
     createLazyLoader(specifier: string): () => unknown;
     registerErrorBuilder(name: string, build: (message: string) => Error): void;
     setReportExceptionCallback(report: (error: unknown) => void): void;

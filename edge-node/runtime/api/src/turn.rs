@@ -9,7 +9,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use deno_core::error::to_v8_error;
-use deno_core::{OpState, ToV8, v8};
+use deno_core::{OpState, ToV8, op2, v8};
 use deno_error::JsErrorBox;
 use edgelab_bundle::{Bundle, Version, tail};
 use futures::future::LocalBoxFuture;
@@ -151,15 +151,39 @@ impl Turns {
     }
 }
 
-/// Marks the code that runs from here on as a request's. V8 carries the mark across each `await`.
+/// Marks the code that runs from here on as a request's, with no stores of `AsyncLocalStorage`.
+///
+/// V8 carries the mark across each `await`. Where there are stores, it carries the pair of the mark and the
+/// stores instead: see js/web/async_context.js.
 pub fn mark(scope: &mut v8::PinScope, ExchangeId(id): ExchangeId) {
     scope.set_continuation_preserved_embedder_data(v8::Integer::new_from_unsigned(scope, id).into());
 }
 
 /// Marks it as that of one section of an object's code, whose number goes above the id's 32 bits.
+/// It keeps its stores.
 pub(crate) fn mark_section(scope: &mut v8::PinScope, ExchangeId(id): ExchangeId, section: u32) {
     let mark = (u64::from(section) << 32 | u64::from(id)) as f64;
-    scope.set_continuation_preserved_embedder_data(v8::Number::new(scope, mark).into());
+    let mark = v8::Number::new(scope, mark).into();
+    let context = match mark_and_stores(scope) {
+        (_, Some(stores)) => v8::Array::new_with_elements(scope, &[mark, stores]).into(),
+        (_, None) => mark,
+    };
+    scope.set_continuation_preserved_embedder_data(context);
+}
+
+/// Leaves neither mark nor stores for the next turn, even if this one was stopped halfway.
+pub fn unmark(scope: &mut v8::PinScope) {
+    scope.set_continuation_preserved_embedder_data(v8::undefined(scope).into());
+}
+
+type MaybeValue<'s> = Option<v8::Local<'s, v8::Value>>;
+
+fn mark_and_stores<'s>(scope: &v8::PinScope<'s, '_>) -> (MaybeValue<'s>, MaybeValue<'s>) {
+    let context = scope.get_continuation_preserved_embedder_data();
+    match context.try_cast::<v8::Array>() {
+        Ok(pair) => (pair.get_index(scope, 0), pair.get_index(scope, 1)),
+        Err(_) => (Some(context), None),
+    }
 }
 
 #[allow(unsafe_code)]
@@ -167,7 +191,7 @@ fn marked(state: &OpState) -> Option<(ExchangeId, u32)> {
     // SAFETY: this is called only during a turn, when the state's own isolate is alive and entered.
     let mut isolate = unsafe { v8::Isolate::from_raw_isolate_ptr(*state.borrow::<v8::UnsafeRawIsolatePtr>()) };
     v8::scope_with_context!(scope, &mut isolate, &state.borrow::<Turns>().context);
-    let mark = scope.get_continuation_preserved_embedder_data().try_cast::<v8::Number>().ok()?.value() as u64;
+    let mark = mark_and_stores(scope).0?.try_cast::<v8::Number>().ok()?.value() as u64;
     Some((ExchangeId(mark as u32), (mark >> 32) as u32))
 }
 
@@ -196,6 +220,11 @@ pub(crate) fn current_id(state: &OpState) -> Result<ExchangeId, JsErrorBox> {
         return Ok(turn);
     }
     Ok(marked(state).map(|(id, _)| id).filter(|id| turns.exchanges.contains_key(id)).unwrap_or(turn))
+}
+
+#[op2(fast)]
+pub(crate) fn op_current_request(state: &mut OpState) -> u32 {
+    current_id(state).map_or(0, |ExchangeId(id)| id)
 }
 
 /// The current request. There is none in global scope.

@@ -11,8 +11,13 @@ const MOST: usize = 100;
 /// The longest message, in bytes.
 const LONGEST: usize = 256 << 10;
 
-/// An error, and the promise that it rejected, if any.
-pub type Error = (v8::Global<v8::Value>, Option<v8::Global<v8::Promise>>);
+pub struct Error {
+    pub thrown: v8::Global<v8::Value>,
+    /// The one that it rejected, if any.
+    pub promise: Option<v8::Global<v8::Promise>>,
+    /// The mark and the stores of the code that threw it: see [`crate::turn::mark`].
+    pub context: v8::Global<v8::Value>,
+}
 
 /// This turn's errors. It lives in a slot of the isolate.
 #[derive(Default)]
@@ -30,7 +35,11 @@ pub fn take(isolate: &mut v8::Isolate) -> Vec<Error> {
 }
 
 fn add(scope: &mut v8::PinScope, error: v8::Local<v8::Value>, promise: Option<v8::Local<v8::Promise>>) {
-    let error = (v8::Global::new(scope, error), promise.map(|promise| v8::Global::new(scope, promise)));
+    let error = Error {
+        thrown: v8::Global::new(scope, error),
+        promise: promise.map(|promise| v8::Global::new(scope, promise)),
+        context: v8::Global::new(scope, scope.get_continuation_preserved_embedder_data()),
+    };
     if let Some(Uncaught(errors)) = scope.get_slot_mut().filter(|errors: &&mut Uncaught| errors.0.len() < MOST) {
         errors.push(error);
     }
@@ -45,7 +54,7 @@ extern "C" fn on_rejection(message: v8::PromiseRejectMessage) {
         (v8::PromiseRejectEvent::PromiseRejectWithNoHandler, Some(reason)) => add(scope, reason, Some(promise)),
         (v8::PromiseRejectEvent::PromiseHandlerAddedAfterReject, _) => {
             if let Some(Uncaught(errors)) = scope.get_slot_mut() {
-                errors.retain(|(_, rejected)| rejected.as_ref().is_none_or(|rejected| *rejected != promise));
+                errors.retain(|error| error.promise.as_ref().is_none_or(|rejected| *rejected != promise));
             }
         }
         _ => {}

@@ -84,8 +84,7 @@ impl Esbuild {
         let mut service = Service::start(&program).map_err(|cause| self.failed(cause))?;
         let syntax = self.syntax(&mut service, project)?;
         let file = format!("{}.bundle.js", project.name);
-        let node = config.compatibility.has("nodejs_compat").then_some(&self.node);
-        node.map(NodeModules::sources).transpose().map_err(Error::Failed)?;
+        let node = node::Linker::new(&self.node, &config.compatibility).map_err(Error::Failed)?;
         let mut plugin = Plugin::new(project, syntax, node);
         let built = self.link(&mut service, project, flags(project, syntax, dev, &file), &mut plugin);
         watched.merge(plugin.files);
@@ -104,7 +103,7 @@ impl Esbuild {
         })
     }
 
-    /// Which of Node's globals a script needs shows only once it is linked, so then it is linked again with them.
+    /// Which of Node's globals a script needs shows only once it is linked, so then it is linked again, with Node.
     fn link(
         &self,
         service: &mut Service,
@@ -113,10 +112,7 @@ impl Esbuild {
         plugin: &mut Plugin,
     ) -> Result<Value, Error> {
         let built = self.build(service, project, flags.clone(), Some(plugin))?;
-        if project.config.compatibility.has("nodejs_compat") {
-            plugin.globals = node::globals_in(output(&built, ".js"));
-        }
-        if plugin.globals.is_empty() {
+        if !plugin.node.as_mut().is_some_and(|node| node.prepare(output(&built, ".js"))) {
             return Ok(built);
         }
         flags.push(format!("--inject:{}", node::GLOBALS_MODULE));

@@ -7,14 +7,14 @@ use std::path::Path;
 use edgelab_bundle::{Bundle, Module, ModuleKind, Syntax};
 use serde_json::{Value, json};
 
-use super::node::{self, NodeModules};
+use super::node;
 use super::text;
 use crate::locate::Project;
 use crate::rules::Rules;
 use crate::{Watched, files};
 
 /// The runtime's own modules.
-const BUILT_IN: [&str; 3] = ["cloudflare:sockets", "cloudflare:workers", "edgelab:hashes"];
+const BUILT_IN: [&str; 2] = ["cloudflare:sockets", "cloudflare:workers"];
 /// Marks the import of a [`Module`], which is left for the runtime.
 const MODULE_SCHEME: &str = "edgelab-module:";
 
@@ -22,10 +22,7 @@ pub struct Plugin<'a> {
     project: &'a Project,
     syntax: Syntax,
     rules: Rules,
-    /// With `nodejs_compat`.
-    node: Option<&'a NodeModules>,
-    /// Those of Node's that the script gets.
-    pub globals: Vec<&'static str>,
+    pub node: Option<node::Linker<'a>>,
     pub modules: BTreeMap<String, Module>,
     pub files: Watched,
     /// Where a missing import might appear.
@@ -33,14 +30,13 @@ pub struct Plugin<'a> {
 }
 
 impl<'a> Plugin<'a> {
-    pub fn new(project: &'a Project, syntax: Syntax, node: Option<&'a NodeModules>) -> Self {
+    pub fn new(project: &'a Project, syntax: Syntax, node: Option<node::Linker<'a>>) -> Self {
         let rules = Rules::new(&project.config.bundling.rules);
         Self {
             project,
             syntax,
             rules,
             node,
-            globals: Vec::new(),
             modules: BTreeMap::new(),
             files: Watched::default(),
             folders: Watched::default(),
@@ -57,17 +53,9 @@ impl<'a> Plugin<'a> {
     pub fn answer(&mut self, request: &Value) -> Value {
         let path = text(&request["path"]);
         let answer = match text(&request["command"]) {
-            // A service worker can import nothing of the runtime's, and its variables are globals.
-            "on-resolve"
-                if self.syntax == Syntax::ServiceWorker
-                    && request["importer"] == "process"
-                    && path == "cloudflare:workers" =>
-            {
-                Ok(json!({ "path": "edgelab/no-env", "namespace": node::NAMESPACE }))
-            }
             "on-resolve" => self.resolve(path, text(&request["kind"]), Path::new(text(&request["resolveDir"]))),
-            "on-load" => match self.node.filter(|_| request["namespace"] == node::NAMESPACE) {
-                Some(node) => node.load(path, &self.globals),
+            "on-load" => match self.node.as_ref().filter(|_| request["namespace"] == node::NAMESPACE) {
+                Some(node) => Ok(node.load(path)),
                 None => self.load(Path::new(path)),
             },
             _ => Ok(json!({ "errors": [], "warnings": [] })),
@@ -83,12 +71,12 @@ impl<'a> Plugin<'a> {
             return Ok(json!({ "path": format!("./{name}"), "external": true }));
         }
         let has_alias = self.project.config.bundling.alias.contains_key(import);
-        if let Some(node) = self.node.filter(|_| !has_alias)
+        if let Some(node) = self.node.as_mut().filter(|_| !has_alias)
             && let Some(found) = node.resolve(import, kind)?
         {
             return Ok(found);
         }
-        if (import.starts_with("cloudflare:") || BUILT_IN.contains(&import)) && !has_alias {
+        if import.starts_with("cloudflare:") && !has_alias {
             // A library may try one with `import()`, and do without it.
             let is_static = kind == "import-statement";
             return match self.syntax {

@@ -24,6 +24,24 @@ fn a_worker_carries_only_what_it_names() {
 }
 
 #[test]
+fn only_a_worker_that_names_get_builtin_module_carries_every_module() {
+    let reading = |what| script(FLAG, &format!("import process from 'node:process'; export default process.{what};"));
+    assert!(reading("env").len() < 20_000);
+    assert_has(&reading("getBuiltinModule"), "node:zlib");
+}
+
+#[test]
+fn nodejs_als_gives_async_hooks_and_nothing_else() {
+    let folder = Folder::configured("compatibility_flags = ['nodejs_als']");
+    folder.write("index.js", "export * from 'node:async_hooks'; export default typeof Buffer;");
+    let source = folder.built().bundle.script.source;
+    assert_has(&source, "AsyncLocalStorage");
+    assert!(!source.contains("globalThis.Buffer"));
+    folder.write("index.js", "import 'node:path'; export default {};");
+    assert_has(&folder.refused(), "Node's modules need \"nodejs_compat\"");
+}
+
+#[test]
 fn an_alias_comes_before_nodes_module() {
     let settings = format!("{FLAG}\nalias = {{ fs = './own.js' }}");
     assert_has(&script(&settings, "export { default } from 'fs';"), "a stand-in");

@@ -12,6 +12,7 @@ import {
 import { URL } from "ext:deno_web/00_url.js";
 import { DOMException } from "ext:deno_web/01_dom_exception.js";
 import { fetchFrom } from "ext:io/fetch.js";
+import { withoutStores } from "ext:web/async_context.js";
 import { bytesOf, isBytes } from "ext:web/bytes.js";
 import { CloseEvent, defineEventHandler, ErrorEvent, Event, EventTarget, MessageEvent } from "ext:web/events.js";
 import { isInstance, lazily, loaded } from "ext:workers/lazy.js";
@@ -99,7 +100,12 @@ export class WebSocket extends EventTarget {
     this.#url = url.href;
     this.#state = CONNECTING;
     this.#accepted = true;
-    this.#connect(url.href.replace("ws", "http"), [protocols].flat().join(", ")).catch((error) => this.#fail(error));
+    this.#start(() => this.#connect(url.href.replace("ws", "http"), [protocols].flat().join(", ")));
+  }
+
+  /** @param {() => Promise<void>} listen */
+  #start(listen) {
+    withoutStores(() => listen().catch((error) => this.#fail(error)));
   }
 
   /**
@@ -127,7 +133,7 @@ export class WebSocket extends EventTarget {
     if (this.#accepted) return;
     if (!this.#channel) throw new TypeError("Can't accept() WebSocket that was already used in a response.");
     this.#accepted = true;
-    this.#listen(Boolean(options?.allowHalfOpen)).catch((error) => this.#fail(error));
+    this.#start(() => this.#listen(Boolean(options?.allowHalfOpen)));
   }
 
   /** @param {boolean} allowHalfOpen */

@@ -3,6 +3,7 @@
 import { DOMException } from "ext:deno_web/01_dom_exception.js";
 import { saveGlobalThisReference } from "ext:deno_web/02_event.js";
 import { AbortController, AbortSignal } from "ext:deno_web/03_abort_signal.js";
+import { withoutStores } from "ext:web/async_context.js";
 import { report } from "ext:web/console.js";
 import { setTimeout } from "ext:web/timers.js";
 import { loaded } from "ext:workers/lazy.js";
@@ -23,9 +24,7 @@ saveGlobalThisReference({
 
 AbortSignal.timeout = (delay) => {
   const controller = new AbortController();
-  setTimeout(
-    () => controller.abort(new DOMException("The operation was aborted due to timeout", "TimeoutError")),
-    delay,
-  );
+  const abort = () => controller.abort(new DOMException("The operation was aborted due to timeout", "TimeoutError"));
+  withoutStores(() => setTimeout(abort, delay));
   return controller.signal;
 };

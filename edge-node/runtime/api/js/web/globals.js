@@ -8,7 +8,7 @@ import { console, report, showAs } from "ext:web/console.js";
 import { clearTimeout, scheduler, setInterval, setTimeout } from "ext:web/timers.js";
 import { Body } from "ext:workers/body.js";
 import { Headers } from "ext:workers/headers.js";
-import { define, defineLazily } from "ext:workers/lazy.js";
+import { define, defineLazily, lazily } from "ext:workers/lazy.js";
 import { Request } from "ext:workers/request.js";
 import { Response } from "ext:workers/response.js";
 
@@ -80,6 +80,9 @@ defineLazily("ext:web/streams.js", [
   "WritableStreamDefaultController",
   "WritableStreamDefaultWriter",
 ]);
+
+// Node's modules find the runtime here, since a service worker cannot import.
+Object.defineProperty(globalThis, Symbol.for("edgelab.node"), { get: lazily("ext:web/node.js") });
 
 showAs(Headers, (headers) => Object.fromEntries(headers));
 showAs(Request, ({ method, url, headers, bodyUsed }) => ({ method, url, headers, bodyUsed }));

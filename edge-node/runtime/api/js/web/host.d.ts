@@ -6,6 +6,11 @@ declare module "ext:core/ops" {
   export function op_timer_start(id: number, delay: number): Promise<void>;
   export function op_timer_end(id: number): boolean;
   export function op_frozen_now(): number;
+  export function op_current_request(): number;
+
+  export function op_get_constructor_name(value: object): string;
+  export function op_get_non_index_property_names(value: object, filter: number): PropertyKey[];
+  export function op_preview_entries(iterator: object, tellsIfPairs: boolean): unknown[];
 
   export function op_codec_open(format: string, undo: boolean, first: Bytes): number;
   export function op_codec_feed(id: number, bytes: Bytes): void;

@@ -4,6 +4,8 @@ mod codec;
 mod crypto;
 mod timers;
 
+use crate::turn;
+
 /// The part of deno_web that nearly every Worker uses. The others import the console.
 pub const DENO_WEB_IN_SNAPSHOT: [&str; 4] =
     ["00_url.js", "01_console.js", "01_dom_exception.js", "08_text_encoding.js"];
@@ -34,10 +36,12 @@ deno_core::extension!(
         timers::op_frozen_now,
         timers::op_timer_end,
         timers::op_timer_start,
+        turn::op_current_request,
     ],
     esm = [dir "js/web", "bytes.js", "console.js", "globals.js", "source.js", "timers.js"],
     lazy_loaded_esm = [
         dir "js/web",
+        "async_context.js",
         "blob.js",
         "clone.js",
         "codec.js",
@@ -45,7 +49,6 @@ deno_core::extension!(
         "crypto/crypto.js",
         "crypto/curves.js",
         "crypto/digest_stream.js",
-        "crypto/hashes.js",
         "crypto/key.js",
         "crypto/rsa.js",
         "crypto/secret.js",
@@ -55,6 +58,7 @@ deno_core::extension!(
         "form_encoding.js",
         "identity_stream.js",
         "message_channel.js",
+        "node.js",
         "performance.js",
         "streams.js",
     ],

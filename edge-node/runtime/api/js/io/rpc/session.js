@@ -11,6 +11,7 @@ import { core } from "ext:core/mod.js";
 import { op_channel_drop, op_channel_receive, op_channel_send } from "ext:core/ops";
 import { counted } from "ext:io/rpc/stub.js";
 import { pack, unpack } from "ext:io/rpc/values.js";
+import { withoutStores } from "ext:web/async_context.js";
 
 /** @import { Capability } from "ext:io/rpc/stub.js" */
 
@@ -65,7 +66,7 @@ export class Session {
     while (!this.#ended) {
       const bytes = await this.#link.receive();
       if (!(bytes instanceof Uint8Array)) return Array.isArray(bytes) ? bytes[1] : undefined;
-      this.hear(bytes);
+      withoutStores(() => this.hear(bytes));
     }
     return undefined;
   }

@@ -1,0 +1,3 @@
+// The global console's methods, without its class.
+
+export default { ...console };

@@ -1,0 +1,3 @@
+// A Worker has no files.
+
+export default { existsSync: () => false };

@@ -1,0 +1,3 @@
+// A Worker has no terminal.
+
+export default { isatty: () => false };
