@@ -26,7 +26,8 @@ topology:
       binds: ["tiny.state:/lab"]
       # NET_ADMIN sets addresses and routes. SYS_ADMIN mounts, enters a caller's mounts for `edgelab exec`,
       # and loads XDP. The wire and the clients, which keep time, add SYS_NICE for real-time priority.
-      cap-add: [NET_ADMIN, SYS_ADMIN]
+      # BIRD asks to keep NET_BROADCAST when it gives up root.
+      cap-add: [NET_ADMIN, NET_BROADCAST, SYS_ADMIN]
       # Docker's AppArmor profile forbids every mount, whatever the capabilities.
       security-opts: ["apparmor=unconfined"]
 

@@ -1,12 +1,13 @@
 //! The faults that a lab has been given, in order, whoever gave them.
 
+use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
 
 use edgelab_topology::fault::Fault;
 use serde::{Deserialize, Serialize};
 
-use crate::{Lab, StateDir, Timestamp, failed_to};
+use crate::{Lab, StateDir, Timestamp};
 
 pub const VERSION: u32 = 1;
 
@@ -28,8 +29,7 @@ pub fn path(state: &StateDir) -> PathBuf {
 pub(crate) fn record(lab: &Lab, at: Timestamp, fault: &Fault) {
     let (path, entry) = (path(&lab.state), Entry { version: VERSION, at, words: fault.describe(&lab.plan) });
     let line = serde_json::to_string(&entry).expect("an entry is plain data") + "\n";
-    let file = lab.state.append_to(&path);
-    if let Err(error) = file.and_then(|mut file| file.write_all(line.as_bytes()).map_err(failed_to("write", path))) {
+    if let Err(error) = File::options().append(true).open(path).and_then(|mut file| file.write_all(line.as_bytes())) {
         eprintln!("a dashboard will not show `{}`: {error}", entry.words);
     }
 }

@@ -14,6 +14,8 @@ pub mod fault;
 pub mod filter;
 pub mod journal;
 pub mod lab;
+pub mod lock;
+pub mod log;
 pub mod message;
 pub mod peer;
 pub mod postgres;
@@ -21,6 +23,7 @@ pub mod restart;
 pub mod socket;
 pub mod state;
 pub mod steering;
+pub mod users;
 
 pub use clock::Timestamp;
 pub use lab::Lab;

@@ -65,11 +65,12 @@ where
 pub fn listen(state: &StateDir, node: &str, socket: &str) -> Result<UnixListener> {
     let path = state.node(node).join(socket);
     let listener = listen_at(&path)?;
-    state.hand_over(&path)?;
+    state.give_to_owner(&path)?;
     Ok(listener)
 }
 
-pub(crate) fn listen_at(path: &Path) -> Result<UnixListener> {
+/// Listens on a socket, however long its path is.
+pub fn listen_at(path: &Path) -> Result<UnixListener> {
     fs::remove_file(path).ok();
     ShortPath::to(path).and_then(|short| UnixListener::bind(&short.path)).map_err(failed_to("listen on", path))
 }

@@ -2,11 +2,15 @@
 //!
 //! ```text
 //! plan.json                    the Plan
+//! owner                        the id of the user whose lab it is
+//! alive.lock                   held by the process that keeps the lab
+//! faults.jsonl                 the faults that it has been given
 //! ca.pem  tls.pem  tls.key     the lab's CA, and the certificate that servers and origins present
 //! etc/                         files that cover the system's inside a node, so that names resolve in the lab
 //! services/                    the files of the user's own services, before their placeholders are filled
 //! data/                        what the stores keep; after `up`, a link to a folder on a disk
 //! nodes/NAME/*.sock            a control socket for each process, and BIRD's own
+//! nodes/NAME/alive.lock        held by the node's init
 //! nodes/NAME/log               what the node's processes print
 //! nodes/NAME/events.jsonl      what they did, and when
 //! nodes/NAME/bird.conf
@@ -19,12 +23,13 @@
 //! nodes/NAME/deployments.log   on all of those but a database: its copy of the log of deployments
 //! ```
 //!
-//! The folder's owner owns the lab, and nobody else but root can enter it.
+//! The folder that `up` makes is root's, so root can trust every path in it. The lab's owner may read it and call
+//! its sockets, and nobody else can enter it. A folder that `render` wrote belongs to whoever wrote it.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::{MetadataExt, lchown};
+use std::fs::{self, File, Permissions};
+use std::io::Write;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown, lchown};
 use std::path::{Path, PathBuf};
 
 use edgelab_topology::Plan;
@@ -33,6 +38,11 @@ use crate::data::DataDir;
 use crate::{Error, Result, failed_to};
 
 const SERVICE_FILES: &str = "services";
+const OWNER: &str = "owner";
+const ALIVE: &str = "alive.lock";
+/// The group's bits stand for the lab's owner, whom the folder's access list names.
+const PRIVATE: u32 = 0o640;
+const PUBLIC: u32 = 0o644;
 
 /// The paths inside one lab's state folder.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,6 +59,14 @@ impl StateDir {
 
     pub fn plan_file(&self) -> PathBuf {
         self.0.join("plan.json")
+    }
+
+    pub fn lab_lock(&self) -> PathBuf {
+        self.0.join(ALIVE)
+    }
+
+    pub fn node_lock(&self, node: &str) -> PathBuf {
+        self.node(node).join(ALIVE)
     }
 
     pub fn ca_certificate(&self) -> PathBuf {
@@ -127,48 +145,68 @@ impl StateDir {
         }
         for (name, contents) in files {
             let path = root.join(name);
-            let folder = path.parent().unwrap_or(&root);
-            fs::create_dir_all(folder).map_err(failed_to("make", folder))?;
-            fs::write(&path, contents).map_err(failed_to("write", &path))?;
-            path.ancestors().take_while(|made| made.starts_with(&root)).try_for_each(|made| self.hand_over(made))?;
+            self.make_folder(path.parent().unwrap_or(&root))?;
+            self.write(&path, contents)?;
         }
         Ok(())
     }
 
-    /// The last `lines` lines of a log. Empty if there is no such log.
-    pub fn tail(log: &Path, lines: usize) -> String {
-        let mut bytes = Vec::new();
-        if let Ok(mut file) = File::open(log) {
-            // Fails on a shorter file, which is then read from its start.
-            file.seek(SeekFrom::End(-16_384)).ok();
-            file.read_to_end(&mut bytes).ok();
-        }
-        let text = String::from_utf8_lossy(&bytes);
-        let all: Vec<&str> = text.lines().collect();
-        all[all.len().saturating_sub(lines)..].join("\n")
+    /// The user whose lab it is.
+    pub fn owner(&self) -> Result<u32> {
+        let named = fs::read_to_string(self.0.join(OWNER)).ok().and_then(|text| text.parse().ok());
+        named.map_or_else(|| Ok(self.folder_owner()?.0), Ok)
     }
 
-    /// Gives a file that root made in the folder to the lab's owner.
-    pub fn hand_over(&self, path: &Path) -> Result<()> {
-        let folder = fs::metadata(&self.0).map_err(failed_to("find", &self.0))?;
-        lchown(path, Some(folder.uid()), Some(folder.gid())).map_err(failed_to("change the owner of", path))
+    pub fn set_owner(&self, uid: u32) -> Result<()> {
+        self.write(&self.0.join(OWNER), uid.to_string())
     }
 
-    /// Writes a file of the lab's owner. A reader sees all of it or none.
+    fn folder_owner(&self) -> Result<(u32, u32)> {
+        fs::metadata(&self.0).map(|folder| (folder.uid(), folder.gid())).map_err(failed_to("find", &self.0))
+    }
+
+    /// Lets the lab's owner call a socket, or write a file that root takes no orders from.
+    pub fn give_to_owner(&self, path: &Path) -> Result<()> {
+        lchown(path, Some(self.owner()?), None).map_err(failed_to("change the owner of", path))
+    }
+
+    /// Makes a folder and its missing parents.
+    pub fn make_folder(&self, path: &Path) -> Result<()> {
+        let missing: Vec<&Path> = path.ancestors().take_while(|folder| !folder.exists() && *folder != self.0).collect();
+        let (uid, gid) = self.folder_owner()?;
+        fs::create_dir_all(path)
+            .and_then(|()| missing.into_iter().try_for_each(|folder| lchown(folder, Some(uid), Some(gid))))
+            .map_err(failed_to("make", path))
+    }
+
+    /// Writes a file for root and the lab's owner to read. A reader sees all of it or none.
     pub fn write(&self, path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
-        let draft = path.with_added_extension("part");
-        // Made anew, so that root does not write through a link that the folder's owner has left there.
-        fs::remove_file(&draft).ok();
-        let written = File::create_new(&draft).and_then(|mut file| file.write_all(contents.as_ref()));
-        written.map_err(failed_to("write", &draft))?;
-        self.hand_over(&draft)?;
-        fs::rename(&draft, path).map_err(failed_to("write", path))
+        self.write_with(PRIVATE, path, contents.as_ref())
     }
 
-    /// Opens a file of the lab's owner that several processes can add lines to.
+    /// The same, for a file that a process of another user reads, such as a router's config.
+    pub fn write_public(&self, path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+        self.write_with(PUBLIC, path, contents.as_ref())
+    }
+
+    fn write_with(&self, mode: u32, path: &Path, contents: &[u8]) -> Result<()> {
+        let (draft, (uid, gid)) = (path.with_added_extension("part"), self.folder_owner()?);
+        // Made anew, so that nothing is written through a link.
+        fs::remove_file(&draft).ok();
+        let write = || {
+            let mut file = File::options().write(true).create_new(true).mode(mode).open(&draft)?;
+            file.write_all(contents)?;
+            file.set_permissions(Permissions::from_mode(mode))?;
+            fchown(&file, Some(uid), Some(gid))?;
+            fs::rename(&draft, path)
+        };
+        write().map_err(failed_to("write", path))
+    }
+
+    /// Opens a file that several processes can add lines to.
     pub fn append_to(&self, path: &Path) -> Result<File> {
-        let file = File::options().create(true).append(true).open(path).map_err(failed_to("open", path))?;
-        self.hand_over(path)?;
-        Ok(file)
+        let (uid, gid) = self.folder_owner()?;
+        let file = File::options().create(true).append(true).mode(PRIVATE).open(path);
+        file.and_then(|file| fchown(&file, Some(uid), Some(gid)).map(|()| file)).map_err(failed_to("open", path))
     }
 }

@@ -1,33 +1,20 @@
-//! The core: the primary of the log of deployments, and the stores.
+//! The core: the primary of the log of deployments, and the process of the stores.
 
-use std::sync::Arc;
-
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use edgelab_control::{Lab, StateDir};
-use edgelab_topology::plan::Role;
-use tokio::sync::oneshot;
-
-use crate::serve::{descriptors, on_one_thread};
-
-/// R2 keeps a file open for each object that is being read or written.
-const OPEN_FILES: usize = 16_384;
+use tokio::process::Command;
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn run(state: StateDir, name: &str) -> Result<()> {
-    let lab = Arc::new(Lab::open(state)?);
-    let id = lab.plan.find_node(name).filter(|&id| lab.plan[id].role == Role::Core);
-    let id = id.with_context(|| format!("`{name}` is not the core"))?;
+    let lab = Lab::open(state)?;
     if !lab.plan.has_workers() {
         return std::future::pending().await;
     }
-    descriptors::make_room(OPEN_FILES)?;
-    // On a thread of their own, so that a large deployment delays no lease.
-    let ((ended, stores), theirs) = (oneshot::channel(), lab.clone());
-    std::thread::Builder::new().name("stores".into()).spawn(move || {
-        ended.send(on_one_thread(async { edge_storage::in_lab::core(&theirs, id).await.map(drop) })).ok();
-    })?;
+    // It stays in this process's group, so what crashes or freezes the core does the same to it.
+    let mut stores = Command::new(std::env::current_exe()?);
+    stores.arg("core-stores").arg("--state").arg(lab.state.path()).args(["--node", name]);
     tokio::select! {
         end = edge_deployments::primary::run(&lab) => Ok(end?),
-        end = stores => end.context("the stores' thread failed")?,
+        exit = stores.kill_on_drop(true).status() => bail!("the stores ended: {}", exit.context("cannot start the stores")?),
     }
 }

@@ -20,6 +20,9 @@ enum Role {
     Server(InNode),
     /// The core: the primary of the log of deployments, and the stores
     Core(InNode),
+    /// The stores of the core, which starts them
+    #[command(hide = true)]
+    CoreStores(InNode),
     /// The serving process of a server, which its agent starts
     #[command(hide = true)]
     Serve(InNode),
@@ -55,6 +58,7 @@ fn main() -> ExitCode {
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
     let outcome = match role {
         Role::Core(args) => core::run(StateDir::new(args.state), &args.node),
+        Role::CoreStores(args) => stores::core(StateDir::new(args.state), &args.node),
         Role::Server(args) => agent::run(StateDir::new(args.state), &args.node),
         Role::Serve(args) | Role::Origin(args) => serve::run(&StateDir::new(args.state), &args.node),
         Role::Database(args) => database::run(StateDir::new(args.state), &args.node),

@@ -4,10 +4,28 @@ use std::os::fd::AsFd;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use edgelab_control::StateDir;
 use edgelab_control::data::DataDir;
+use edgelab_control::{Lab, StateDir, users};
 
-use crate::serve::{on_one_thread, privileges, seccomp};
+use crate::serve::{descriptors, on_one_thread, privileges, seccomp};
+
+/// R2 keeps a file open for each object that is being read or written.
+const OPEN_FILES: usize = 16_384;
+
+/// The core's stores. They run Workers' SQL, so they have a user of their own, and see no file but their data.
+pub fn core(state: StateDir, node: &str) -> Result<()> {
+    let lab = Lab::open(state)?;
+    let id = lab.plan.find_node(node).with_context(|| format!("the lab has no node named {node}"))?;
+    descriptors::make_room(OPEN_FILES)?;
+    let confine = || {
+        let data = lab.state.data().lend().context("cannot give the stores their folder")?;
+        std::env::set_current_dir(data.path())?;
+        std::os::unix::fs::chroot(".").context("cannot confine the stores to their folder")?;
+        privileges::become_user(users::STORES)?;
+        Ok(DataDir::new("/"))
+    };
+    on_one_thread(async { edge_storage::in_lab::core(&lab, id, confine).await.map(drop) })
+}
 
 /// A PoP's replica of D1. It runs Workers' SQL, so it is as confined as they are.
 pub fn replica(state: &StateDir, node: &str) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::io::{self, Write};
 
-use anyhow::{Result, bail};
+use anyhow::{Context as _, Result, bail};
 use comfy_table::{Table, presets};
 use edgelab_backends::registry::{Entry, Phase, Registry};
 use edgelab_control::Lab;
@@ -53,18 +53,26 @@ impl Context {
 
     /// The lab that is named, or else the only one that is up.
     pub fn lab(&self) -> Result<Lab> {
-        let registry = Registry::system();
-        let mut labs = registry.list()?;
-        labs.retain(|lab| lab.phase() != Phase::Stale);
-        let entry = match self.named_lab()? {
-            None => only(labs)?,
-            Some(name) => match registry.find(&name)? {
-                Some(lab) if lab.phase() != Phase::Stale => Some(lab),
-                _ => bail!("lab `{name}` is not up{}", did_you_mean(&name, labs.iter().map(|lab| &*lab.name))),
-            },
-        };
-        let Some(entry) = entry else { bail!("no lab is up; `sudo edgelab up` starts one") };
+        let entry = self.entry()?;
+        if entry.phase() == Phase::Stale {
+            let (name, cause) = (&entry.name, entry.failure().unwrap_or_default());
+            let lack =
+                if self.named_lab()?.is_some() { format!("lab `{name}` is not up") } else { "no lab is up".into() };
+            bail!("{lack}: `{name}` stopped, since {cause}; `sudo edgelab up` starts a new one");
+        }
         Ok(Lab::open(entry.state)?)
+    }
+
+    /// The same, or else a lab that has stopped.
+    pub fn entry(&self) -> Result<Entry> {
+        let registry = Registry::system();
+        let (mut stale, live): (Vec<_>, Vec<_>) = registry.list()?.into_iter().partition(|l| l.phase() == Phase::Stale);
+        match self.named_lab()? {
+            None => only(live)?.or(stale.pop()).context("no lab is up; `sudo edgelab up` starts one"),
+            Some(name) => registry.find(&name)?.with_context(|| {
+                format!("lab `{name}` is not up{}", did_you_mean(&name, live.iter().map(|lab| &*lab.name)))
+            }),
+        }
     }
 }
 

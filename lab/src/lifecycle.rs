@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use edgelab_backends::containerlab::{self, Docker};
-use edgelab_backends::{Backend, BadDatabase, Blueprint, Owner, registry};
+use edgelab_backends::data::BadData;
+use edgelab_backends::registry::{Registry, Turn};
+use edgelab_backends::{Backend, Blueprint, Owner, registry};
 use edgelab_control::Lab;
 use edgelab_topology::Plan;
 use tokio::signal::unix::{SignalKind, signal};
@@ -58,6 +60,12 @@ pub fn require_root(command: &str) -> Result<()> {
 /// Returns once every client has had a real answer. A lab that fails or is interrupted on the way is removed.
 pub async fn bring_up(blueprint: &Blueprint, choice: BackendChoice, progress: &Progress) -> Result<Lab> {
     edgelab_backends::capacity::check(&blueprint.plan)?;
+    let turn = Registry::system().turn(&blueprint.plan.name).await?;
+    bring_up_in(turn, blueprint, choice, progress).await
+}
+
+/// The same, for a caller that has the turn already, and has checked that the lab fits this machine.
+pub async fn bring_up_in(turn: Turn, blueprint: &Blueprint, choice: BackendChoice, progress: &Progress) -> Result<Lab> {
     let backend = choice.decide(&blueprint.plan, progress)?;
     if backend == Backend::Containerlab {
         containerlab::ensure_image(&Docker::from_env(), blueprint, || progress.step("Building the nodes' image"))?;
@@ -66,7 +74,7 @@ pub async fn bring_up(blueprint: &Blueprint, choice: BackendChoice, progress: &P
     let interruption = interrupted()?;
     progress.step(format!("Starting the {nodes} nodes of `{name}` on {backend}"));
     let had_data = edgelab_backends::data::of(name).is_used();
-    let lab = edgelab_backends::create(blueprint, backend, Owner::of_this_process()).await?;
+    let lab = edgelab_backends::create(blueprint, backend, Owner::of_this_process(), turn).await.map_err(blame_data)?;
     let outcome = tokio::select! {
         outcome = finish_starting(&lab, progress) => outcome,
         outcome = interruption => outcome,
@@ -85,11 +93,15 @@ pub async fn finish_starting(lab: &Lab, progress: &Progress) -> Result<()> {
     progress.step("Waiting for BGP, BFD and the servers");
     edgelab_backends::start(lab, |ready| progress.detail(format!("{ready}/{} nodes", lab.plan.nodes.len())))
         .await
-        .map_err(|error| if error.is::<BadDatabase>() { bad_input(error) } else { error })?;
+        .map_err(blame_data)?;
     progress.step("Asking from every client");
     edgelab_probe::await_answers(lab, ANSWER_DEADLINE).await?;
     edgelab_control::checks::await_all_up(lab).await?;
     registry::mark_running(&lab.state)
+}
+
+fn blame_data(error: anyhow::Error) -> anyhow::Error {
+    if error.is::<BadData>() { bad_input(error) } else { error }
 }
 
 /// Catches SIGINT, SIGTERM and SIGHUP from now on. The future fails when one comes.

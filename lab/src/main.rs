@@ -6,6 +6,7 @@ mod inputs;
 mod installation;
 mod lifecycle;
 mod progress;
+mod rights;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;

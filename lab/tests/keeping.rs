@@ -5,6 +5,7 @@ mod harness;
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Child, Stdio};
@@ -45,8 +46,11 @@ struct Dev(Child, String);
 
 impl Dev {
     fn start(sandbox: &Sandbox, more: &[&str]) -> Self {
-        let mut command = sandbox.command(&[&["--json", "dev", PROJECT, "--listen", "127.0.0.1:0"], more].concat());
-        let mut process = command.env("TMPDIR", sandbox.path()).stdout(Stdio::piped()).spawn().unwrap();
+        for file in ["index.js", "wrangler.toml"] {
+            sandbox.write(file, fs::read(Path::new(PROJECT).join(file)).unwrap());
+        }
+        let mut command = sandbox.command(&[&["--json", "dev", ".", "--listen", "127.0.0.1:0"], more].concat());
+        let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
         let ready: Value = serde_json::from_str(&lines.next().unwrap().unwrap()).unwrap();
         std::thread::spawn(move || lines.count());
@@ -74,12 +78,12 @@ impl Drop for Dev {
 }
 
 #[test]
-fn dev_keeps_data_only_in_a_folder_that_it_is_given() {
+fn dev_keeps_data_in_the_project_or_in_a_folder_that_it_is_given() {
     let sandbox = Sandbox::without_root();
     let dev = Dev::start(&sandbox, &[]);
     assert_eq!(dev.ask_all("put/a"), ["ok"; 4]);
     dev.stop();
-    assert_eq!(fs::read_dir(sandbox.path()).unwrap().count(), 0);
+    assert_eq!(Dev::start(&sandbox, &[]).ask_all("get/a"), ["ok"; 4]);
 
     let again = ["dev", PROJECT, "--listen", "127.0.0.1:0", "--state", "data"];
     let dev = Dev::start(&sandbox, &["--state", "data"]);
@@ -88,6 +92,9 @@ fn dev_keeps_data_only_in_a_folder_that_it_is_given() {
     assert!(sandbox.fails(2, &again).contains("is in use"));
     drop(dev);
     assert_eq!(Dev::start(&sandbox, &["--state", "data"]).ask_all("get/a"), ["ok"; 4]);
+    for folder in [".edgelab/state", "data", "data/kv"] {
+        assert_eq!(sandbox.path().join(folder).metadata().unwrap().mode() & 0o777, 0o700, "{folder}");
+    }
 
     sandbox.write("data/format.json", r#"{ "version": 99 }"#);
     assert!(sandbox.fails(2, &again).contains("format.json says that the data is in format 99"));
@@ -146,7 +153,7 @@ fn all_come_to_say(lab: &Sandbox, client: &str, what: &str, expected: &str) {
 }
 
 #[test]
-fn a_labs_data_outlives_every_node_and_the_lab_if_it_is_asked_to() {
+fn a_labs_data_outlives_every_node_and_the_lab_until_it_is_deleted() {
     let lab = Sandbox::new();
     lab.write("keep.yaml", LAB);
     let up = || {
@@ -172,7 +179,7 @@ fn a_labs_data_outlives_every_node_and_the_lab_if_it_is_asked_to() {
     all_come_to_say(&lab, "mainz", "get/a", "ok");
     all_come_to_say(&lab, "mainz", "put/b", "ok");
 
-    let said = lab.ok(&["down", "--keep-data"]);
+    let said = lab.ok(&["down"]);
     assert!(said.contains(&format!("kept in {}", data.display())), "{said}");
     assert!(lab.ok(&["down", "keep"]).contains("kept in"), "a `down` that finds no lab discards nothing");
     assert!(up().contains("the data that was kept"));
@@ -182,6 +189,8 @@ fn a_labs_data_outlives_every_node_and_the_lab_if_it_is_asked_to() {
     let socket = UnixStream::connect(lab.run_dir().join("keep/nodes/core/stores.sock")).unwrap();
     assert!(exchange(socket, "POST /reset").contains("200 OK"));
     all_come_to_say(&lab, "london", "get/a", "missing");
-    assert!(lab.ok(&["down"]).contains("Durable Objects is discarded"));
+    assert!(lab.ok(&["down", "--keep-data"]).contains("kept in"));
+    assert!(lab.fails(2, &["down", "--delete-data"]).contains("name the lab"));
+    assert!(lab.ok(&["down", "keep", "--delete-data"]).contains("is deleted"));
     assert!(!data.exists());
 }

@@ -110,6 +110,24 @@ fn stale_state_is_named_replaced_and_removed() {
 }
 
 #[test]
+fn three_ups_make_one_lab_which_says_why_when_it_stops() {
+    let sandbox = Sandbox::new();
+    let up = |_| sandbox.command(&["up", "tiny", "--backend", "netns"]).stdout(Stdio::piped()).spawn().unwrap();
+    let said = [1, 2, 3].map(up).map(|up| succeeded(up.wait_with_output().unwrap()));
+    assert_eq!(said.iter().filter(|said| said.contains("is already up")).count(), 2, "{said:?}");
+
+    let (init, _) =
+        sandbox.processes().into_iter().find(|(_, line)| line.contains(" init ") && line.contains("lhr-2")).unwrap();
+    kill(Pid::from_raw(init), Signal::SIGKILL).unwrap();
+    eventually("the lab has stopped", || sandbox.json(&["status"])[0]["state"] == "stale");
+    let cause = "the init of lhr-2 was ended by SIGKILL";
+    assert!(sandbox.ok(&["status"]).contains(cause));
+    assert!(sandbox.ok(&["logs", "lhr-2"]).contains(cause));
+    assert!(String::from_utf8_lossy(&sandbox.run(&["logs", "lhr"]).stderr).contains(cause));
+    assert!(sandbox.fails(1, &["catchment"]).contains(cause));
+}
+
+#[test]
 fn two_labs_run_side_by_side() {
     let sandbox = Sandbox::with_lab("tiny");
     sandbox.ok(&["up", "tiny", "--lab", "twin", "--backend", "netns"]);

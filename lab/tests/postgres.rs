@@ -98,12 +98,15 @@ fn a_database_is_seeded_takes_faults_and_is_kept() {
     sandbox.ok(&["fault", "restore", "virginia"]);
     assert_eq!(query(&sandbox, "INSERT INTO towns VALUES ('Chur'); SELECT count(*) FROM towns"), "3");
 
-    sandbox.ok(&["down", "--keep-data"]);
+    sandbox.ok(&["down"]);
+    sandbox.write("seed.sql", format!("{SEED}\nSELECT 1;"));
+    assert!(sandbox.fails(2, &["up", "lab.yaml"]).contains("made from another seed"));
+    sandbox.ok(&["down", LAB, "--keep-data"]);
     sandbox.write("other.yaml", TOPOLOGY.replace("My-shop", "other"));
     assert!(sandbox.fails(2, &["up", "other.yaml"]).contains(r#"made with the `database` "My-shop""#));
     assert!(sandbox.ok(&["up", "lab.yaml"]).contains("the data that was kept"));
     assert_eq!(query(&sandbox, "SELECT count(*) FROM towns"), "3");
-    assert!(sandbox.ok(&["down"]).contains("PostgreSQL"));
+    assert!(sandbox.ok(&["down", "--delete-data"]).contains("is deleted"));
     assert!(!sandbox.path().join("run.data").join(LAB).exists());
 }
 

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use edgelab_control::users;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 
@@ -35,10 +36,13 @@ impl Bird {
         Self { folder: folder.into() }
     }
 
-    /// The command that runs BIRD in the foreground.
+    /// The command that runs BIRD in the foreground. It opens its socket as root, and then reads its config as a user
+    /// of its own, which keeps only the rights to its node's network.
     pub fn daemon(&self) -> Command {
         let mut command = Command::new("bird");
-        // Relative paths, since a socket's path stops at 108 bytes.
+        let user = users::BIRD.to_string();
+        command.args(["-u", &user, "-g", &user]);
+        // Relative paths, since a socket's path stops at 108 bytes, and its user cannot enter the lab's folder.
         command.args(["-f", "-c", "bird.conf", "-s", SOCKET]).current_dir(&self.folder).stdin(Stdio::null());
         command
     }

@@ -3,19 +3,23 @@
 //! ```text
 //! postgres/ORIGIN/data/        PostgreSQL's own
 //! postgres/ORIGIN/made.json    whom it was made for. Written last: a cluster without it is made again
+//! postgres/ORIGIN/seed.sql     what filled it
 //! ```
+//!
+//! The lab's owner can leave links in these folders, so they are used only with the rights of PostgreSQL's user.
 
 use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::lchown;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Context, Result, bail, ensure};
 use edgelab_control::StateDir;
-use edgelab_control::data::POSTGRES;
+use edgelab_control::data::{DataDir, POSTGRES, SEED};
 use edgelab_control::postgres::{self, HOME};
+use edgelab_control::users::{NOBODY, Pinned, STORES, with_file_rights};
 use edgelab_topology::plan::Postgres;
 use nix::mount::{MsFlags, mount};
 use nix::sched::{CloneFlags, unshare};
@@ -24,7 +28,6 @@ use serde_json::{Value, json};
 use tokio::process::Command;
 
 use super::server::{self, Server};
-use crate::serve::privileges::NOBODY;
 
 const MADE: &str = "made.json";
 const VERSION: u32 = 1;
@@ -52,12 +55,18 @@ pub struct Cluster<'a> {
     installation: PathBuf,
     /// As the rest of the lab knows it. PostgreSQL sees it at [`HOME`].
     folder: PathBuf,
+    /// The user whose data it is.
+    owner: u32,
     _lock: File,
 }
 
 /// The data directory, as PostgreSQL sees it.
 pub fn data() -> PathBuf {
     Path::new(HOME).join("data")
+}
+
+pub fn as_postgres<T>(work: impl FnOnce() -> T) -> T {
+    with_file_rights(NOBODY, NOBODY, work)
 }
 
 impl<'a> Cluster<'a> {
@@ -69,20 +78,19 @@ impl<'a> Cluster<'a> {
         ensure!(nix::unistd::getppid().as_raw() == 1, "only a node's init starts a database; use `edgelab up`");
         ensure!(nix::unistd::gethostname()? == origin, "this is not the node `{origin}`; use `edgelab up`");
         let installation = postgres::installation().context("PostgreSQL is not installed")?;
-        // After `down`, a rendered lab's link to its data can lead nowhere.
-        fs::create_dir_all(state.data().path()).context("cannot make the data folder")?;
-        let folder = state.data().path().join(POSTGRES).join(origin);
-        fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
-        let folder = fs::canonicalize(folder)?;
-        let lock = File::open(&folder)?;
-        lock.try_lock().with_context(|| format!("{} is in use by another lab", folder.display()))?;
-
         unshare(CloneFlags::CLONE_NEWNS).context("cannot make a mount namespace")?;
         mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_SLAVE, NONE)
             .context("cannot keep mounts from the node")?;
-        mount(Some(&folder), HOME, NONE, MsFlags::MS_BIND, NONE).with_context(|| format!("cannot cover {HOME}"))?;
+        let data = state.data().lend().context("cannot use the data folder")?;
+        let folder = state.data().path().canonicalize()?.join(POSTGRES).join(origin);
+        let pinned = data.folder(POSTGRES).and_then(|all| all.folder(origin));
+        let pinned = pinned.with_context(|| format!("cannot make {}", folder.display()))?;
+        let lock = File::open(pinned.path())?;
+        lock.try_lock().with_context(|| format!("{} is in use by another lab", folder.display()))?;
+        mount(Some(&pinned.path()), HOME, NONE, MsFlags::MS_BIND, NONE)
+            .with_context(|| format!("cannot cover {HOME}"))?;
         prctl::set_no_new_privs().context("cannot renounce new privileges")?;
-        Ok(Self { settings, state, origin, installation, folder, _lock: lock })
+        Ok(Self { settings, state, origin, installation, folder, owner: data.metadata()?.uid(), _lock: lock })
     }
 
     /// One of PostgreSQL's programs, as its user.
@@ -97,9 +105,12 @@ impl<'a> Cluster<'a> {
     /// Starts the cluster that was kept, or else makes one and seeds it. The error may be a [`Refusal`].
     pub async fn first_start(&self, on_seeding: impl FnOnce()) -> Result<Server> {
         server::end_all().await?;
-        // `down --keep-data` gives it all to the lab's owner.
-        take_over(&self.folder).context("cannot give PostgreSQL its files")?;
-        if self.is_kept()? {
+        // `down` gives it all to the lab's owner.
+        let home = Pinned::open(Path::new(HOME));
+        home.and_then(|home| home.give(self.owner, (NOBODY, NOBODY))).context("cannot give PostgreSQL its files")?;
+        let seed = self.settings.seed.as_ref().map(|_| fs::read(self.state.origin_seed(self.origin))).transpose()?;
+        let seed = seed.unwrap_or_default();
+        if as_postgres(|| self.is_kept(&seed))? {
             return Server::start(self).await;
         }
         self.make().await?;
@@ -109,8 +120,13 @@ impl<'a> Cluster<'a> {
             server.kill().await?;
             return Err(error);
         }
-        self.state.data().store(POSTGRES)?;
-        self.state.write(&self.folder.join(MADE), self.description().to_string())?;
+        let data = self.state.data().lend()?;
+        with_file_rights(STORES, STORES, || DataDir::new(data.path()).mark_used())?;
+        as_postgres(|| {
+            let (made, draft) = (Path::new(HOME).join(MADE), Path::new(HOME).join("made.part"));
+            fs::write(Path::new(HOME).join(SEED), seed)?;
+            fs::write(&draft, self.description().to_string()).and_then(|()| fs::rename(draft, made))
+        })?;
         Ok(server)
     }
 
@@ -120,8 +136,8 @@ impl<'a> Cluster<'a> {
         json!({ "version": VERSION, "postgresql": postgresql, "database": database, "user": user, "password": password })
     }
 
-    fn is_kept(&self) -> Result<bool> {
-        let made: Value = match fs::read(self.folder.join(MADE)) {
+    fn is_kept(&self, seed: &[u8]) -> Result<bool> {
+        let made: Value = match fs::read(Path::new(HOME).join(MADE)) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
             json => serde_json::from_slice(&json?).unwrap_or_default(),
         };
@@ -129,6 +145,9 @@ impl<'a> Cluster<'a> {
         let differing =
             ["version", "postgresql", "database", "user", "password"].into_iter().find(|key| made[key] != wanted[key]);
         let how = match differing {
+            None if fs::read(Path::new(HOME).join(SEED)).is_ok_and(|old| old != seed) => {
+                "from another seed; `sudo edgelab down NAME --keep-data` accepts it as it is".to_owned()
+            }
             None => return Ok(true),
             Some("version") => "in a format that this edgelab does not read".to_owned(),
             Some("postgresql") => format!("by PostgreSQL {}, and this is {}", made["postgresql"], wanted["postgresql"]),
@@ -139,15 +158,15 @@ impl<'a> Cluster<'a> {
     }
 
     async fn make(&self) -> Result<()> {
-        if data().exists() {
-            fs::remove_dir_all(data()).context("cannot delete a cluster that was left half made")?;
+        if as_postgres(|| data().exists()) {
+            as_postgres(|| fs::remove_dir_all(data())).context("cannot delete a cluster that was left half made")?;
         }
         let mut initdb = self.command("initdb");
         initdb.args(["--username", SUPERUSER, "--auth=reject", "--encoding=UTF8", "--locale=C"]);
         // Otherwise `upper` and `ILIKE` know only ASCII.
         initdb.args(Path::new(postgres::LOCALE).exists().then_some("--lc-ctype=C.UTF-8"));
         complete(initdb.args(["--no-sync", "--wal-segsize=1"]), "initdb").await?;
-        fs::write(data().join("pg_hba.conf"), ACCESS)?;
+        as_postgres(|| fs::write(data().join("pg_hba.conf"), ACCESS))?;
 
         // The topology allows no quote in a name, and no new line in a password.
         let Postgres { database, user, password, .. } = self.settings;
@@ -186,11 +205,4 @@ async fn complete(command: &mut Command, what: &str) -> Result<()> {
     let output = command.output().await.with_context(|| format!("{what} did not start"))?;
     ensure!(output.status.success(), "{what} failed: {}", String::from_utf8_lossy(&output.stderr).trim_end());
     Ok(())
-}
-
-fn take_over(path: &Path) -> io::Result<()> {
-    if fs::symlink_metadata(path)?.is_dir() {
-        fs::read_dir(path)?.try_for_each(|entry| take_over(&entry?.path()))?;
-    }
-    lchown(path, Some(NOBODY), Some(NOBODY))
 }

@@ -5,13 +5,13 @@ use std::time::Duration;
 use std::{fs, io};
 
 use anyhow::{Context, Result, bail};
+use edgelab_control::users::NOBODY;
 use edgelab_topology::plan::Postgres;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tokio::process::Child;
 
-use super::cluster::{self, Cluster};
-use crate::serve::privileges::NOBODY;
+use super::cluster::{self, Cluster, as_postgres};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
@@ -42,7 +42,7 @@ impl Server {
         end_all().await?;
         // The last server's file names a process id that another process may have by now.
         let pid_file = cluster::data().join("postmaster.pid");
-        fs::remove_file(&pid_file).ok();
+        as_postgres(|| fs::remove_file(&pid_file)).ok();
 
         let limit = format!("max_connections={}", cluster.settings.max_connections);
         let mut command = cluster.command("postgres");
@@ -50,7 +50,8 @@ impl Server {
         command.args(SETTINGS.into_iter().chain([limit.as_str()]).flat_map(|setting| ["-c", setting]));
         let mut child = command.spawn().context("cannot start PostgreSQL")?;
         // This is how `pg_ctl` tells.
-        while !fs::read_to_string(&pid_file).unwrap_or_default().lines().any(|line| line.trim_end() == "ready") {
+        let state = || as_postgres(|| fs::read_to_string(&pid_file)).unwrap_or_default();
+        while !state().lines().any(|line| line.trim_end() == "ready") {
             if let Some(exit) = child.try_wait()? {
                 bail!("PostgreSQL ended as it started ({exit})");
             }

@@ -9,6 +9,7 @@ use edge_backplane::Identity;
 use edge_calls::{Backplane, Peers, Place};
 use edge_d1::{REPLICA_PREFIX, Replica, Site};
 use edge_objects::Atlas;
+use edgelab_control::data::DataDir;
 use edgelab_control::event::EventLog;
 use edgelab_control::{Lab, StateDir, data, socket};
 use edgelab_topology::plan::{Node, NodeId, Plan, Role};
@@ -17,19 +18,23 @@ use crate::Edges;
 use crate::centrals::Centrals;
 use crate::layout::{Layout, Servers};
 
-/// Keeps the data, and answers nodes and commands.
-pub async fn core(Lab { state, plan }: &Lab, id: NodeId) -> Result<Infallible> {
+/// Keeps the data, and answers nodes and commands. Once its sockets are open, `confine` gives it the one folder that
+/// it needs from then on.
+pub async fn core(
+    Lab { state, plan }: &Lab,
+    id: NodeId,
+    confine: impl FnOnce() -> Result<DataDir>,
+) -> Result<Infallible> {
     let peers = peers(state, plan, id, bind(&plan[id])?)?;
-    // A lab that was rendered can be deployed again after `down` has discarded its folder.
-    std::fs::create_dir_all(state.data().path()).context("cannot make the data folder")?;
     let layout = Layout {
         limits: plan.storage.limits,
         site: Site::of(Some(plan), peers.own()),
         routers: plan.pops.iter().map(|pop| plan[pop.router].name.clone()).collect(),
         servers: Servers::InLab(Atlas::of(plan), EventLog::open(state, peers.own())?.into()),
     };
-    let centrals = Centrals::start(peers, state.data(), layout).await?;
-    Ok(crate::socket::serve(socket::listen(state, &plan[id].name, data::SOCKET)?, centrals).await)
+    let commands = socket::listen(state, &plan[id].name, data::SOCKET)?;
+    let centrals = Centrals::start(peers, confine()?, layout).await?;
+    Ok(crate::socket::serve(commands, centrals).await)
 }
 
 /// Starts a PoP's replica of D1, which opens no file after this.

@@ -1,16 +1,27 @@
 //! Where a lab's stores keep their data. It is on a disk, since /run is memory and a reboot empties it.
 
+use std::fmt;
 use std::fs::{self, DirBuilder};
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use edgelab_control::StateDir;
-use edgelab_control::data::DataDir;
+use edgelab_control::data::{DataDir, LESSON, POSTGRES, SEED};
+use edgelab_control::{StateDir, users};
 use edgelab_topology::plan::Name;
 
 use crate::Owner;
+
+/// Why the user's kept data, or their seed, gives no store or no database.
+#[derive(Debug)]
+pub struct BadData(pub(crate) String);
+
+impl fmt::Display for BadData {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
 
 /// Where a lab of this name finds its data when it comes up.
 pub fn of(lab: &Name) -> DataDir {
@@ -21,49 +32,57 @@ pub fn of(lab: &Name) -> DataDir {
     DataDir::new(all.join(&**lab))
 }
 
+/// Fails unless `owner` has no kept data under this name, or a new lab can have it.
+pub async fn check(lab: &Name, owner: Owner) -> Result<()> {
+    let data = of(lab);
+    if data.is_used() {
+        let path = data.path();
+        let is_theirs = fs::metadata(path)?.uid() == owner.uid;
+        ensure!(is_theirs, "{} holds another user's data; `--lab NAME` picks another", path.display());
+        let bad = |error| anyhow::Error::msg(BadData(format!("{:#}", anyhow::Error::from(error))));
+        data.check().map_err(bad)?;
+        data.lock().await.map_err(bad)?;
+    }
+    Ok(())
+}
+
 /// Gives a new lab its folder, with whatever an earlier one of its name has left there.
 pub(crate) fn attach(lab: &Name, state: &StateDir, owner: Owner) -> Result<()> {
     let data = of(lab);
     let path = data.path();
-    if let Ok(kept) = fs::metadata(path)
-        && data.is_used()
-    {
-        ensure!(kept.uid() == owner.uid, "{} holds another user's data; `--lab NAME` picks another", path.display());
-    }
     let make = || {
         DirBuilder::new().recursive(true).mode(0o755).create(path.parent().unwrap_or(path))?;
         DirBuilder::new().recursive(true).mode(0o700).create(path)?;
         owner.adopt(path)?;
+        fs::remove_file(path.join(LESSON)).ok();
         symlink(path, state.data().path())
     };
     make().with_context(|| format!("cannot make {}; EDGELAB_DATA_DIR picks another place", path.display()))
 }
 
-pub(crate) fn discard(data: &DataDir) -> Result<()> {
+/// Deletes data that no lab has.
+pub fn delete(data: &DataDir) -> Result<()> {
     match fs::remove_dir_all(data.path()) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         outcome => outcome.with_context(|| format!("cannot delete {}", data.path().display())),
     }
 }
 
-/// Gives what the core wrote to the lab's owner, who can then use it with `--state`.
-pub(crate) fn keep(data: &DataDir) -> Result<()> {
+/// Gives what the core wrote to the lab's owner.
+pub fn keep(data: &DataDir) -> Result<()> {
     data.remove_if_unused();
     if !data.is_used() {
         return Ok(());
     }
-    let folder = fs::metadata(data.path())?;
-    hand_over(data.path(), Owner { uid: folder.uid(), gid: folder.gid() })
-        .with_context(|| format!("cannot change the owner of what is in {}", data.path().display()))
+    data.give_back().with_context(|| format!("cannot change the owner of what is in {}", data.path().display()))
 }
 
-fn hand_over(folder: &Path, owner: Owner) -> io::Result<()> {
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        if entry.file_type()?.is_dir() {
-            hand_over(&entry.path(), owner)?;
-        }
-        owner.adopt(&entry.path())?;
-    }
+/// Lets the next lab start the kept databases, whatever its seeds are.
+pub fn forget_seeds(data: &DataDir) -> Result<()> {
+    let folder = fs::metadata(data.path())?;
+    users::with_file_rights(folder.uid(), folder.gid(), || {
+        let origins = fs::read_dir(data.path().join(POSTGRES)).into_iter().flatten().flatten();
+        origins.for_each(|origin| _ = fs::remove_file(origin.path().join(SEED)));
+    });
     Ok(())
 }

@@ -15,7 +15,7 @@ mod state;
 
 use std::fmt;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use edgelab_control::data::DataDir;
 use edgelab_control::{Lab, Timestamp};
 use edgelab_topology::plan::Name;
@@ -23,8 +23,8 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::certificates::server_key_hash;
 pub use crate::owner::Owner;
-use crate::registry::{Phase, Registry};
-pub use crate::settle::{BadDatabase, settle};
+use crate::registry::{Phase, Registry, Turn};
+pub use crate::settle::settle;
 pub use crate::state::Blueprint;
 
 /// What makes a lab's namespaces and veths.
@@ -47,26 +47,29 @@ impl fmt::Display for Backend {
 /// Starts the nodes of a lab. They then converge by themselves: see [`start`]. Needs root.
 ///
 /// If this is killed, [`down`] removes whatever it made.
-pub async fn create(blueprint: &Blueprint, backend: Backend, owner: Owner) -> Result<Lab> {
+pub async fn create(blueprint: &Blueprint, backend: Backend, owner: Owner, turn: Turn) -> Result<Lab> {
     needs::check(blueprint)?;
-    let (registry, name) = (Registry::system(), &blueprint.plan.name);
-    if registry.find(name)?.is_some_and(|old| old.phase() == Phase::Stale) {
-        down_keeping_data(name).await?;
+    let (registry, name) = (Registry::system(), &turn.name);
+    if let Some(old) = registry.find(name)? {
+        ensure!(old.phase() == Phase::Stale, "lab `{name}` is already up; `sudo edgelab down {name}` removes it");
+        remove(&turn, data::keep).await?;
     }
-    let (entry, claim) = registry.claim(name, backend, owner)?;
+    data::check(name, owner).await?;
     let start = async {
+        let (entry, claim) = registry.claim(&turn, backend, owner)?;
         data::attach(name, &entry.state, owner)?;
         blueprint.write(&entry.state)?;
         match &entry.deployment {
-            None => netns::start_keeper(&entry.state, claim),
-            Some(deployment) => containerlab::deploy(blueprint, &entry.state, deployment, claim).await,
+            None => netns::start_keeper(&entry.state, claim)?,
+            Some(deployment) => containerlab::deploy(blueprint, &entry.state, deployment, claim).await?,
         }
+        Ok(Lab { state: entry.state, plan: blueprint.plan.clone() })
     };
-    if let Err(error) = start.await {
-        down_keeping_data(name).await?;
-        return Err(error);
+    let outcome = start.await;
+    if outcome.is_err() {
+        remove(&turn, data::keep).await?;
     }
-    Ok(Lab { state: entry.state, plan: blueprint.plan.clone() })
+    outcome
 }
 
 /// Waits for a new lab to converge. `progress` is told how many nodes are ready.
@@ -81,24 +84,23 @@ pub async fn start(lab: &Lab, progress: impl Fn(usize)) -> Result<()> {
 
 /// Removes a lab, in whatever state it is, and its data. Returns whether there was one. Needs root.
 pub async fn down(name: &Name) -> Result<bool> {
-    remove(name, data::discard).await
+    remove(&Registry::system().turn(name).await?, data::delete).await
 }
 
 /// The same, but the next lab of its name has its data.
 pub async fn down_keeping_data(name: &Name) -> Result<bool> {
-    remove(name, data::keep).await
+    remove(&Registry::system().turn(name).await?, data::keep).await
 }
 
-async fn remove(name: &Name, deal_with_data: fn(&DataDir) -> Result<()>) -> Result<bool> {
-    let registry = Registry::system();
-    let Some(entry) = registry.find(name)? else { return Ok(false) };
+async fn remove(turn: &Turn, deal_with_data: fn(&DataDir) -> Result<()>) -> Result<bool> {
+    let name = &turn.name;
+    let Some(entry) = Registry::system().find(name)? else { return Ok(false) };
     match &entry.deployment {
         None => netns::stop_keeper(&entry).await?,
         Some(deployment) => containerlab::destroy(name, &entry.state, deployment).await?,
     }
-    if let Some(data) = entry.data() {
-        deal_with_data(&data)?;
-    }
-    registry.remove(&entry)?;
+    let data = entry.data();
+    entry.delete(turn)?;
+    data.iter().try_for_each(deal_with_data)?;
     Ok(true)
 }

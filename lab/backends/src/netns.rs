@@ -5,14 +5,13 @@
 //! when the keeper dies the kernel itself removes every process, namespace, veth and pinned object.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::{FromRawFd, OwnedFd};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use edgelab_control::{Lab, StateDir};
-use nix::fcntl::{FcntlArg, fcntl};
+use edgelab_control::{Lab, StateDir, lock, log};
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use rtnetlink::packet_route::link::{InfoData, InfoVeth};
@@ -52,7 +51,7 @@ pub async fn keep(lab: Lab) -> Result<()> {
     ensure!(std::process::id() == 1, "the keeper runs only as the first process of a lab; use `edgelab up`");
     nix::unistd::setsid().context("cannot leave the caller's terminal")?;
     let lock = lab.state.append_to(&lab.state.path().join(KEEPER_LOCK))?;
-    fcntl(&lock, FcntlArg::F_SETLK(&whole_file())).context("cannot lock the keeper's file")?;
+    lock::hold_by_id(&lock).context("cannot lock the keeper's file")?;
     let mut terminate = signal(SignalKind::terminate())?;
     let mut node_ended = signal(SignalKind::child())?;
 
@@ -70,12 +69,17 @@ pub async fn keep(lab: Lab) -> Result<()> {
             _ = terminate.recv() => return Ok(()),
             _ = node_ended.recv() => {}
         }
-        if let Ok(WaitStatus::Exited(pid, _) | WaitStatus::Signaled(pid, ..)) =
-            waitpid(None, Some(WaitPidFlag::WNOHANG))
-            && let Some(index) = pids.iter().position(|&p| p == pid.as_raw() as u32)
-        {
+        let (pid, how) = match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
+            Ok(WaitStatus::Exited(pid, status)) => (pid, format!("exited with status {status}")),
+            Ok(WaitStatus::Signaled(pid, signal, _)) => (pid, format!("was ended by {signal}")),
+            _ => continue,
+        };
+        if let Some(index) = pids.iter().position(|&p| p == pid.as_raw() as u32) {
             let name = &lab.plan.nodes[index].name;
-            bail!("the init of {name} ended, and its links with it\n{}", StateDir::tail(&lab.state.log(name), 10));
+            let (cause, path) = (format!("the init of {name} {how}, and its links went with it"), lab.state.log(name));
+            let last_words = log::tail(&path, 10);
+            writeln!(lab.state.append_to(&path)?, "{cause}").ok();
+            bail!("{cause}\n{last_words}");
         }
     }
 }
@@ -111,32 +115,24 @@ fn spawn_in_new(namespaces: CloneFlags, mut command: Command) -> io::Result<Chil
 /// Returns once every process of the lab is gone.
 pub(crate) async fn stop_keeper(lab: &Entry) -> Result<()> {
     let stop = async {
-        while lab.is_alive() {
+        loop {
             match find_keeper(&lab.state)? {
                 Some(keeper) => kill_and_wait(keeper).await?,
-                // `up` is still preparing the folder, or the keeper has only just started.
-                None => tokio::time::sleep(Duration::from_millis(10)).await,
+                // The keeper has only just started.
+                None if lab.is_alive() => tokio::time::sleep(Duration::from_millis(10)).await,
+                None => return io::Result::Ok(()),
             }
         }
-        io::Result::Ok(())
     };
     let stopped = tokio::time::timeout(STOP_TIMEOUT, stop).await.unwrap_or_else(|elapsed| Err(elapsed.into()));
     stopped.with_context(|| format!("cannot stop lab `{}`", lab.name))
-}
-
-fn whole_file() -> libc::flock {
-    libc::flock { l_type: libc::F_WRLCK as _, l_whence: libc::SEEK_SET as _, l_start: 0, l_len: 0, l_pid: 0 }
 }
 
 /// A handle on the keeper. Unlike its id, a handle cannot come to mean another process.
 #[allow(unsafe_code)]
 fn find_keeper(state: &StateDir) -> io::Result<Option<OwnedFd>> {
     let Ok(file) = File::open(state.path().join(KEEPER_LOCK)) else { return Ok(None) };
-    let holder = || {
-        let mut lock = whole_file();
-        fcntl(&file, FcntlArg::F_GETLK(&mut lock))?;
-        io::Result::Ok((lock.l_type != libc::F_UNLCK as libc::c_short && lock.l_pid > 0).then_some(lock.l_pid))
-    };
+    let holder = || lock::holder(&file);
     let Some(pid) = holder()? else { return Ok(None) };
     // SAFETY: the call takes plain numbers. A descriptor that it returns is new, so nothing else owns it.
     let handle = unsafe {

@@ -2,27 +2,29 @@
 //! Docker's labels show.
 //!
 //! A lab is alive while one of its processes holds a lock in its folder. Process ids are never
-//! stored, so state from before a crash or a reboot cannot name a stranger's process.
+//! stored, so state from before a crash or a reboot cannot name a stranger's process. Only root can take any lock here.
 
 use std::fmt;
-use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::ErrorKind;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use edgelab_control::StateDir;
+use anyhow::{Context, Result, bail};
 use edgelab_control::data::DataDir;
+use edgelab_control::{StateDir, lock, log};
 use edgelab_topology::plan::Name;
 use serde::{Deserialize, Serialize};
 
 use crate::containerlab::{self, Deployment, Docker};
-use crate::{Backend, Owner};
+use crate::{Backend, Owner, netns};
 
 const RECORD: &str = "lab.json";
 const RECORD_VERSION: u32 = 1;
 /// A file that appears once the lab has answered every client.
 const READY: &str = "ready";
+const TURN_PAUSE: Duration = Duration::from_millis(10);
 
 pub struct Registry {
     folder: PathBuf,
@@ -58,6 +60,19 @@ pub enum Phase {
 /// The lock that keeps a lab alive. Children that inherit the file hold it too.
 pub struct Claim(pub File);
 
+/// The sole right to make or remove the lab of one name. So a new lab is never taken for stale, nor seen half made.
+pub struct Turn {
+    pub name: Name,
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        fs::remove_file(&self.path).ok();
+    }
+}
+
 impl Registry {
     pub fn system() -> Self {
         Self { folder: std::env::var_os("EDGELAB_RUN_DIR").map_or_else(|| "/run/edgelab".into(), PathBuf::from) }
@@ -92,48 +107,43 @@ impl Registry {
         Entry { name: name.clone(), state, deployment: record.and_then(|r: Record| r.deployment), by_hand: false }
     }
 
-    /// Makes an empty folder for a new lab, in place of a stale one.
-    pub(crate) fn claim(&self, name: &Name, backend: Backend, owner: Owner) -> Result<(Entry, Claim)> {
+    /// Waits until no other command makes or removes this lab. Needs root.
+    pub async fn turn(&self, name: &Name) -> Result<Turn> {
         if !self.folder.exists() {
             fs::create_dir_all(&self.folder)
                 .and_then(|()| fs::set_permissions(&self.folder, Permissions::from_mode(0o755)))
                 .with_context(|| format!("cannot make {}", self.folder.display()))?;
         }
-        let _alone = self.lock()?;
-        if let Some(old) = self.find(name)? {
-            if old.is_alive() {
-                bail!("lab `{name}` is already up; `sudo edgelab down {name}` removes it");
+        let path = self.folder.join(format!(".{name}.lock"));
+        loop {
+            let file = File::options().create(true).append(true).mode(0o600).open(&path);
+            let file = file.with_context(|| format!("cannot make {}", path.display()))?;
+            // The last holder deletes it.
+            if file.try_lock().is_ok() && file.metadata()?.nlink() > 0 {
+                return Ok(Turn { name: name.clone(), path, _lock: file });
             }
-            old.delete()?;
+            tokio::time::sleep(TURN_PAUSE).await;
         }
+    }
+
+    /// Makes an empty folder for a new lab.
+    pub(crate) fn claim(&self, Turn { name, .. }: &Turn, backend: Backend, owner: Owner) -> Result<(Entry, Claim)> {
         let state = self.entry(name).state;
-        let make = || {
-            DirBuilder::new().mode(0o700).create(state.path())?;
-            owner.adopt(state.path())?;
-            let folder = File::open(state.path())?;
-            folder.lock().map(|()| Claim(folder))
-        };
-        let claim = make().with_context(|| format!("cannot make {}", state.path().display()))?;
+        let shown = state.path().display();
+        DirBuilder::new().mode(0o700).create(state.path()).with_context(|| format!("cannot make {shown}"))?;
+        if owner.uid != 0 {
+            owner.admit_to(state.path()).with_context(|| {
+                format!("cannot give {shown} an access list; EDGELAB_RUN_DIR picks a file system that has them")
+            })?;
+        }
+        let claim = Claim(state.append_to(&state.lab_lock())?);
+        lock::hold(&claim.0).with_context(|| format!("cannot lock {shown}"))?;
+        state.set_owner(owner.uid)?;
         let file = containerlab::file_in(&state.path().canonicalize()?, name);
         let deployment = (backend == Backend::Containerlab).then(|| Deployment { docker: Docker::from_env(), file });
         let record = Record { version: RECORD_VERSION, deployment };
         state.write(&state.path().join(RECORD), serde_json::to_vec(&record)?)?;
         Ok((self.entry(name), claim))
-    }
-
-    /// Deletes the folder of a lab that has been stopped, unless a new lab has taken its name.
-    pub(crate) fn remove(&self, entry: &Entry) -> Result<()> {
-        if entry.by_hand {
-            return Ok(());
-        }
-        let _alone = self.lock()?;
-        if entry.is_alive() { Ok(()) } else { entry.delete() }
-    }
-
-    /// Held while a lab's folder is made or deleted, so that a new one is never taken for stale.
-    fn lock(&self) -> Result<File> {
-        let folder = File::open(&self.folder).and_then(|folder| folder.lock().map(|()| folder));
-        folder.with_context(|| format!("cannot lock {}", self.folder.display()))
     }
 }
 
@@ -151,17 +161,37 @@ impl Entry {
         }
     }
 
+    /// Why the lab has stopped, or which of its nodes have.
+    pub fn failure(&self) -> Option<String> {
+        match self.phase() {
+            Phase::Starting => None,
+            Phase::Stale => {
+                let said = log::read(&self.state.path().join(netns::KEEPER_LOG)).unwrap_or_default();
+                let cause = said.lines().find_map(|line| line.strip_prefix("error: "));
+                Some(cause.unwrap_or("its processes were killed, or the machine has restarted").to_owned())
+            }
+            // Containers end one by one.
+            Phase::Running => {
+                let has_ended = |lock: &Path| lock.exists() && !lock::is_held(lock);
+                let plan = self.state.read_plan().ok()?;
+                let names = plan.nodes.iter().map(|node| &*node.name);
+                let ended: Vec<&str> = names.filter(|name| has_ended(&self.state.node_lock(name))).collect();
+                (!ended.is_empty())
+                    .then(|| format!("the init of {} has ended, and its links with it", ended.join(", ")))
+            }
+        }
+    }
+
     pub fn backend(&self) -> Backend {
         if self.deployment.is_some() { Backend::Containerlab } else { Backend::Netns }
     }
 
-    /// Where its data is. The state folder is the user's, so a link there is believed only as far as
-    /// it leads to a folder of the lab's name, and of the same owner.
+    /// Where its data is. The owner of a rendered lab could point its link anywhere, so that one is not followed.
     pub fn data(&self) -> Option<DataDir> {
-        let path = self.state.data().path().canonicalize().ok()?;
-        let owner = |path: &Path| fs::metadata(path).map(|folder| folder.uid()).ok();
-        let is_its_own = (self.by_hand || path.ends_with(&*self.name)) && owner(&path) == owner(self.state.path());
-        is_its_own.then(|| DataDir::new(path))
+        let link = self.state.data();
+        let path = if self.by_hand { link.path().to_owned() } else { fs::read_link(link.path()).ok()? };
+        let is_its_own = self.by_hand || path.ends_with(&*self.name);
+        (is_its_own && path.symlink_metadata().ok()?.is_dir()).then(|| DataDir::new(path))
     }
 
     fn is_foreign(&self) -> bool {
@@ -172,8 +202,11 @@ impl Entry {
         is_alive(&self.state)
     }
 
-    fn delete(&self) -> Result<()> {
-        ensure!(!self.by_hand, "containerlab still has the containers of lab `{}`", self.name);
+    /// Deletes the folder of a lab that has been stopped.
+    pub(crate) fn delete(&self, _: &Turn) -> Result<()> {
+        if self.by_hand {
+            return Ok(());
+        }
         match fs::remove_dir_all(self.state.path()) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
             result => result.with_context(|| format!("cannot delete {}", self.state.path().display())),
@@ -191,16 +224,12 @@ pub(crate) fn is_alive(state: &StateDir) -> bool {
 }
 
 pub(crate) fn is_claimed(state: &StateDir) -> bool {
-    is_locked(state.path())
+    lock::is_held(&state.lab_lock())
 }
 
-/// Each node's init locks the node's folder, and no lab lives without its wire.
+/// Each node's init holds the node's lock, and no lab lives without its wire.
 pub(crate) fn has_wire(state: &StateDir) -> bool {
-    is_locked(&state.node("wire"))
-}
-
-fn is_locked(folder: &Path) -> bool {
-    File::open(folder).is_ok_and(|folder| matches!(folder.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    lock::is_held(&state.node_lock("wire"))
 }
 
 impl fmt::Display for Phase {

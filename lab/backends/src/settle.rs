@@ -1,16 +1,16 @@
 //! Waiting for a lab to converge. It asks the lab and not the model, so the two can check each other.
 
-use std::fmt;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use edge_deployments::client;
 use edgelab_control::message::{AgentRequest, ConductorRequest, InitRequest, WireRequest};
 use edgelab_control::postgres::{DatabaseRequest, DatabaseStatus};
-use edgelab_control::{Lab, StateDir};
+use edgelab_control::{Lab, log};
 use edgelab_topology::plan::{Daemon, NodeId, Role, Segment};
 use futures::{StreamExt, stream};
 
+use crate::data::BadData;
 use crate::{netns, registry};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -27,22 +27,12 @@ const FRR_HESITATION: Duration = Duration::from_millis(200);
 const LOG_LINES: usize = 15;
 const SEED: &str = "its seed to be run";
 
-/// Why the user's seed or kept data gives no database.
-#[derive(Debug)]
-pub struct BadDatabase(String);
-
-impl fmt::Display for BadDatabase {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
 enum Standing {
     /// With its count of route changes.
     Ready(u64),
     Waiting(String),
     Failed(String),
-    Refused(BadDatabase),
+    Refused(BadData),
 }
 
 /// Waits for a new lab to converge. A process that ends on the way is an error.
@@ -69,7 +59,7 @@ async fn converge(lab: &Lab, starting: bool, progress: impl Fn(usize)) -> Result
     let (mut fewest_waiting, mut last_advance) = (usize::MAX, Instant::now());
     loop {
         if !registry::is_alive(&lab.state) {
-            let log = StateDir::tail(&lab.state.path().join(netns::KEEPER_LOG), LOG_LINES);
+            let log = log::tail(&lab.state.path().join(netns::KEEPER_LOG), LOG_LINES);
             bail!("lab `{}` stopped\n{log}", lab.plan.name);
         }
         let asked_at = Instant::now();
@@ -165,7 +155,7 @@ async fn standing(lab: &Lab, id: NodeId, starting: bool) -> Standing {
         Role::Origin { postgres: Some(_), .. } => match lab.call(id, DatabaseRequest::Status).await {
             Ok(DatabaseStatus::Ready) => None,
             Ok(DatabaseStatus::Seeding) => Some(SEED),
-            Ok(DatabaseStatus::Refused(why)) => return Standing::Refused(BadDatabase(why)),
+            Ok(DatabaseStatus::Refused(why)) => return Standing::Refused(BadData(why)),
             Ok(DatabaseStatus::Starting | DatabaseStatus::Halted(_)) | Err(_) => Some("PostgreSQL"),
         },
         _ => None,
@@ -181,5 +171,5 @@ fn describe(lab: &Lab, waiting: &[(NodeId, String)]) -> String {
 
 fn log_of(lab: &Lab, id: NodeId) -> String {
     let name = &lab.plan[id].name;
-    format!("\nThe end of the log of {name}:\n{}", StateDir::tail(&lab.state.log(name), LOG_LINES))
+    format!("\nThe end of the log of {name}:\n{}", log::tail(&lab.state.log(name), LOG_LINES))
 }

@@ -1,11 +1,12 @@
 //! Filling a lab's state folder with all that its nodes read.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use edgelab_control::StateDir;
+use edgelab_control::{StateDir, journal};
 use edgelab_topology::plan::{Daemon, Name};
 use edgelab_topology::{Plan, bird};
 
@@ -50,26 +51,27 @@ impl Blueprint {
     }
 
     pub(crate) fn write(&self, state: &StateDir) -> Result<()> {
-        let make_folder = |path: &Path| -> Result<()> {
-            fs::create_dir_all(path).with_context(|| format!("cannot make {}", path.display()))?;
-            Ok(state.hand_over(path)?)
-        };
-        make_folder(state.data().path())?;
-        make_folder(&state.etc())?;
+        state.make_folder(state.data().path())?;
+        state.make_folder(&state.etc())?;
         for (name, contents) in edgelab_init::ETC_FILES {
-            state.write(&state.etc().join(name), contents)?;
+            state.write_public(&state.etc().join(name), contents)?;
         }
-        make_folder(&state.node(""))?;
+        // The owner's own commands add to it.
+        state.write(&journal::path(state), "")?;
+        state.give_to_owner(&journal::path(state))?;
         for (id, node) in self.plan.each_node() {
-            make_folder(&state.node(&node.name))?;
+            let folder = state.node(&node.name);
+            state.make_folder(&folder)?;
+            // BIRD starts in it, and reads its config as a user of its own.
+            fs::set_permissions(&folder, Permissions::from_mode(0o751))
+                .with_context(|| format!("cannot let BIRD into {}", folder.display()))?;
             let speaks = self.plan.sessions_of(id).next().is_some() && !self.plan.is_guest(id);
             if speaks && self.plan.daemon(id) == Daemon::Bird {
-                state.write(&state.bird_config(&node.name), bird::config(&self.plan, id))?;
+                state.write_public(&state.bird_config(&node.name), bird::config(&self.plan, id))?;
             }
         }
-        for (path, text) in self.bird_files(state).chain(self.seeds(state)) {
-            state.write(&path, text)?;
-        }
+        self.bird_files(state).try_for_each(|(path, text)| state.write_public(&path, text))?;
+        self.seeds(state).try_for_each(|(path, text)| state.write(&path, text))?;
         for (origin, script) in &self.origin_workers {
             state.write(&state.origin_worker(origin), script)?;
         }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use edgelab_control::event::{Event, Follower};
+use edgelab_control::event::Event;
+use edgelab_control::log::Follower;
 use edgelab_control::message::InitRequest;
 use edgelab_control::{Lab, Timestamp, journal, socket};
 use edgelab_probe::{Probe, Reuse, Series, Target};

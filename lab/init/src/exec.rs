@@ -1,4 +1,7 @@
 //! Running a caller's command in this node: the node's network, with the caller's user and files.
+//!
+//! The caller may have arranged its mounts in any way. So no path is followed there with more than its own rights, and
+//! no program there is setuid: the init has renounced new privileges for all that it starts.
 
 use std::ffi::{CString, OsStr};
 use std::io;
@@ -10,11 +13,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use edgelab_control::exec::{self, Command, Handles};
-use edgelab_control::{StateDir, socket};
+use edgelab_control::{StateDir, socket, users};
+use nix::errno::Errno;
 use nix::sched::{CloneFlags, setns, unshare};
 use nix::sys::signal::{Signal, killpg};
 use nix::sys::stat::{Mode, umask};
-use nix::unistd::{Gid, Uid, chdir, setgid, setgroups, setsid, setuid};
+use nix::unistd::{Gid, Uid, chdir, setgid, setsid, setuid};
 use tokio::io::AsyncReadExt;
 use tokio::net::{UnixListener, UnixStream};
 
@@ -27,7 +31,7 @@ const CA_VARIABLES: [&str; 4] = ["SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA
 struct Caller {
     uid: Uid,
     gid: Gid,
-    groups: Vec<Gid>,
+    groups: Vec<libc::gid_t>,
 }
 
 pub async fn serve(listener: UnixListener, init: Arc<Init>) -> Result<()> {
@@ -76,7 +80,8 @@ fn enter_and_spawn(command: Command, handles: Handles, caller: Caller) -> io::Re
         unshare(CloneFlags::CLONE_FS)?;
         setns(&handles.mount_namespace, CloneFlags::CLONE_NEWNS).context("cannot reach the caller's files")?;
         unshare(CloneFlags::CLONE_NEWNS).context("cannot copy the caller's mounts")?;
-        mounts::prepare_command(&state)
+        caller.join_groups()?;
+        users::with_file_rights(caller.uid.into(), caller.gid.into(), || mounts::prepare_command(&state))
     };
     enter().map_err(|error| io::Error::other(format!("{error:#}")))?;
     umask(Mode::from_bits_truncate(command.umask));
@@ -103,7 +108,7 @@ impl Caller {
         let mut groups = vec![0 as libc::gid_t; 4096];
         let mut bytes = size_of_val(&groups[..]) as libc::socklen_t;
         // SAFETY: the kernel writes at most `bytes` bytes to `groups`, and sets `bytes` to how many.
-        nix::errno::Errno::result(unsafe {
+        Errno::result(unsafe {
             libc::getsockopt(
                 stream.as_raw_fd(),
                 libc::SOL_SOCKET,
@@ -112,15 +117,20 @@ impl Caller {
                 &mut bytes,
             )
         })?;
-        let groups = groups[..bytes as usize / size_of::<libc::gid_t>()].iter().map(|&gid| gid.into()).collect();
+        groups.truncate(bytes as usize / size_of::<libc::gid_t>());
         Ok(Self { uid: peer.uid().into(), gid: peer.gid().into(), groups })
+    }
+
+    /// Changes this thread alone, and what it starts. The C library's call would change every thread.
+    fn join_groups(&self) -> nix::Result<()> {
+        // SAFETY: the one pointer is to as many group ids as are stated, and the kernel only reads them.
+        Errno::result(unsafe { libc::syscall(libc::SYS_setgroups, self.groups.len(), self.groups.as_ptr()) }).map(drop)
     }
 
     /// Makes the command the caller's, in a session of its own.
     fn take_over(self, command: &mut process::Command, cwd: CString) {
         let become_caller = move || {
             setsid()?;
-            setgroups(&self.groups)?;
             setgid(self.gid)?;
             setuid(self.uid)?;
             // A folder that the caller cannot enter leaves the command in `/`.

@@ -20,6 +20,7 @@ mod exec;
 mod filter;
 mod frr;
 mod interfaces;
+mod logs;
 mod mounts;
 mod offload;
 mod policy;
@@ -36,7 +37,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use anyhow::{Context, Result, ensure};
 use edgelab_control::event::EventLog;
 use edgelab_control::message::{InitRequest, InitStatus};
-use edgelab_control::{Lab, socket};
+use edgelab_control::{Lab, lock, socket};
 use edgelab_topology::plan::NodeId;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -65,9 +66,12 @@ pub async fn run(lab: Lab, node: NodeId) -> Result<()> {
     // By hand, outside a node, this would rewrite the host's network.
     ensure!(std::process::id() == 1, "the init runs only as the first process of a node; use `edgelab up`");
     nix::sys::stat::umask(nix::sys::stat::Mode::from_bits_truncate(0o077));
+    // Nothing in a node gains rights from a setuid program, and no command inherits root's groups.
+    nix::sys::prctl::set_no_new_privs().context("cannot renounce new privileges")?;
+    nix::unistd::setgroups(&[]).context("cannot leave root's groups")?;
     // Held for life: it is how others know that the node is there.
-    let folder = std::fs::File::open(lab.state.node(&lab.plan[node].name))?;
-    folder.lock().context("cannot lock the node's folder")?;
+    let alive = lab.state.append_to(&lab.state.node_lock(&lab.plan[node].name))?;
+    lock::hold(&alive).context("cannot take the node's lock")?;
     let log = lab.state.append_to(&lab.state.log(&lab.plan[node].name))?;
     nix::unistd::dup2_stdout(&log)?;
     nix::unistd::dup2_stderr(&log)?;
@@ -98,6 +102,7 @@ pub async fn run(lab: Lab, node: NodeId) -> Result<()> {
         result = control => Ok(result?),
         result = init.reaper.run() => result,
         never = work => never,
+        never = logs::keep_short(&init.lab.state, init.name()) => match never {},
         _ = terminate.recv() => Ok(()),
     }
 }

@@ -52,6 +52,8 @@ pub struct Options {
 #[derive(Debug)]
 pub struct Built {
     pub bundle: Bundle,
+    /// The project's folder.
+    pub root: PathBuf,
     /// Each names its file and line.
     pub warnings: Vec<String>,
     pub source_map: SourceMap,
@@ -138,5 +140,12 @@ fn assemble(path: &Path, options: &Options, esbuild: &Esbuild, watched: &mut Wat
         )));
     }
     let warnings = [config.warnings, code.warnings].concat();
-    Ok(Built { bundle, warnings, source_map: code.source_map, dev_port: config.dev_port, dev_secrets })
+    Ok(Built {
+        bundle,
+        root: project.root,
+        warnings,
+        source_map: code.source_map,
+        dev_port: config.dev_port,
+        dev_secrets,
+    })
 }

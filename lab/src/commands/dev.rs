@@ -7,16 +7,15 @@
 
 mod process;
 mod server;
+pub mod state;
 mod watch;
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context as _, Result, anyhow};
-use edgelab_backends::Owner;
+use anyhow::{Context as _, Result};
 use edgelab_bundle::tail::Event;
-use edgelab_control::data::DataDir;
 use edgelab_project::{Built, Error, Options};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
@@ -38,7 +37,7 @@ pub struct Args {
     /// An address and port, or a port of 127.0.0.1. Port 0 is any free one [default: 127.0.0.1:8787]
     #[arg(long, value_name = "ADDR", value_parser = address)]
     listen: Option<SocketAddr>,
-    /// A folder in which to keep what the Workers store. Without one, it is discarded at the end
+    /// A folder in which to keep what the Workers store [default: .edgelab/state in the first project]
     #[arg(long, value_name = "DIR")]
     state: Option<PathBuf>,
     #[command(flatten)]
@@ -56,17 +55,11 @@ fn loopback(port: u16) -> SocketAddr {
 
 pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    // This process owns it, so that the data outlives a serving process that crashes.
-    let temporary;
-    let state = match &args.state {
-        Some(state) => prepare(state).await.map(|()| state.clone())?,
-        None => {
-            temporary = tempfile::Builder::new().prefix("edgelab-dev-").tempdir();
-            temporary.as_ref().map_err(|cause| anyhow!("cannot make a temporary folder: {cause}"))?.path().into()
-        }
-    };
+    if let Some(state) = &args.state {
+        state::prepare(state).await?;
+    }
     let (sender, events) = mpsc::unbounded_channel();
-    let mut server = Server::new(loopback(DEFAULT_PORT), state, sender);
+    let mut server = Server::new(loopback(DEFAULT_PORT), args.state.clone(), sender);
     let outcome = tokio::select! {
         outcome = serve(&args, &mut server, events, context.json) => outcome,
         _ = interrupt.recv() => Ok(()),
@@ -74,14 +67,6 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     };
     server.stop().await;
     outcome.map(|()| ExitCode::SUCCESS)
-}
-
-async fn prepare(state: &Path) -> Result<()> {
-    let made = Owner::of_this_process().create_dir_all(state);
-    made.map_err(|cause| bad_input(format!("cannot make the folder {}: {cause}", state.display())))?;
-    let data = DataDir::new(state);
-    data.check().map_err(bad_input)?;
-    data.lock().await.map(drop).map_err(bad_input)
 }
 
 async fn serve(args: &Args, server: &mut Server, mut events: mpsc::UnboundedReceiver<Event>, json: bool) -> Result<()> {
@@ -131,7 +116,7 @@ async fn start(
     }
     let address = args.listen.unwrap_or(loopback(first_builds[0].dev_port.unwrap_or(DEFAULT_PORT)));
     TcpListener::bind(address).with_context(|| format!("cannot listen on {address} (--listen picks another)"))?;
-    server.address = address;
+    (server.address, server.project) = (address, first_builds[0].root.clone());
     // The last to be loaded takes the requests.
     for (index, built) in first_builds.into_iter().enumerate().rev() {
         server.load(index, built).await?;

@@ -3,27 +3,33 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use edgelab_backends::data;
 use edgelab_backends::registry::{Phase, Registry};
-use edgelab_control::data::{DataDir, POSTGRES};
+use edgelab_control::data::DataDir;
 use edgelab_topology::plan::Name;
 use serde_json::json;
 
-use crate::context::{Context, only};
+use super::run::is_of_a_run;
+use crate::context::{Context, bad_input, only};
 use crate::lifecycle::require_root;
 use crate::progress::Progress;
 
 #[derive(clap::Args)]
+#[command(after_help = "What is in KV, D1, R2, Durable Objects and PostgreSQL is kept for the next lab of this name.")]
 pub struct Args {
     /// The lab, if there are several
     name: Option<Name>,
-    /// Keep what is in KV, D1, R2, Durable Objects and PostgreSQL for the next lab of this name. Otherwise it is discarded
+    /// Delete the lab's data. With NAME, also if the lab is down already
+    #[arg(long, conflicts_with = "keep_data")]
+    delete_data: bool,
+    /// Keep the data, and let the next lab have a PostgreSQL database even if its seed has changed
     #[arg(long)]
     keep_data: bool,
 }
 
 pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     let registry = Registry::system();
-    let named = args.name.map_or_else(|| context.named_lab(), |name| Ok(Some(name)))?;
+    let named = args.name.clone().map_or_else(|| context.named_lab(), |name| Ok(Some(name)))?;
     let labs = match &named {
         Some(name) => Vec::from_iter(registry.find(name)?),
         None => {
@@ -34,44 +40,65 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
             stale
         }
     };
-    let (mut lines, mut data) = (String::new(), Vec::new());
+    if args.delete_data && named.is_none() && labs.len() != 1 {
+        return Err(bad_input("name the lab whose data is to go: `sudo edgelab down NAME --delete-data`"));
+    }
+    let (mut lines, mut outcomes) = (Vec::new(), Vec::new());
+    let mut tell = |name: &Name, start: String, used: Option<DataDir>, kept: bool| {
+        lines.push(match &used {
+            None => start,
+            Some(_) if !kept => format!("{start} Its data is deleted."),
+            Some(used) => format!(
+                "{start} Its data is kept in {} for the next `up`; `sudo edgelab down {name} --delete-data` deletes it.",
+                used.path().display()
+            ),
+        });
+        outcomes.extend(used.map(|used| json!({ "lab": name, "path": used.path(), "kept": kept })));
+    };
     for lab in &labs {
         require_root("down")?;
         let progress = Progress::start();
         progress.step(format!("Removing `{}`", lab.name));
         let used = lab.data().filter(DataDir::is_used);
-        let has_postgres = used.as_ref().is_some_and(|used| used.path().join(POSTGRES).exists());
-        let fate = if args.keep_data {
+        // No later lab has the name of a run's.
+        let kept = args.keep_data || !(args.delete_data || is_of_a_run(&lab.name));
+        if kept {
             edgelab_backends::down_keeping_data(&lab.name).await?;
-            used.as_ref().map_or("It had stored no data.".into(), whereabouts)
+            used.iter().filter(|_| args.keep_data).try_for_each(data::forget_seeds)?;
         } else {
             edgelab_backends::down(&lab.name).await?;
-            let what = match used {
-                None => "Its empty data folder",
-                Some(_) if has_postgres => "Its data in PostgreSQL, KV, D1, R2 and Durable Objects",
-                Some(_) => "Its data in KV, D1, R2 and Durable Objects",
-            };
-            format!("{what} is discarded; `down --keep-data` keeps a lab's data.")
-        };
-        lines += &format!("Lab `{}` is down. {fate}\n", lab.name);
-        data.extend(used.map(|used| json!({ "lab": lab.name, "path": used.path(), "kept": args.keep_data })));
+        }
+        tell(&lab.name, format!("Lab `{}` is down.", lab.name), used, kept);
     }
-    let removed: Vec<&Name> = labs.iter().map(|lab| &lab.name).collect();
-    let mut report = json!({ "removed": removed });
-    if !data.is_empty() {
-        report["data"] = data.into();
+    if let ([], Some(name)) = (&labs[..], &named) {
+        let used = Some(data::of(name)).filter(DataDir::is_used);
+        if let Some(used) = &used {
+            args.settle(name, used).await?;
+        }
+        tell(name, format!("There is no lab `{name}`."), used, !args.delete_data);
     }
-    context.print(&report, || match (&removed[..], named) {
-        ([], Some(name)) => match Some(edgelab_backends::data::of(&name)).filter(DataDir::is_used) {
-            Some(kept) => format!("There is no lab `{name}`. {}", whereabouts(&kept)),
-            None => format!("There is no lab `{name}`."),
-        },
-        ([], None) => "There is no lab.".into(),
-        _ => lines,
-    })?;
+    let mut report = json!({ "removed": labs.iter().map(|lab| &lab.name).collect::<Vec<_>>() });
+    if !outcomes.is_empty() {
+        report["data"] = outcomes.into();
+    }
+    context.print(&report, || if lines.is_empty() { "There is no lab.".into() } else { lines.join("\n") })?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn whereabouts(data: &DataDir) -> String {
-    format!("Its data is kept in {} for the next `up`; delete that folder to discard it.", data.path().display())
+impl Args {
+    /// Deals with data that no lab has: that of one that is down, or that a reboot has ended.
+    async fn settle(&self, name: &Name, used: &DataDir) -> Result<()> {
+        if !self.delete_data && !nix::unistd::geteuid().is_root() {
+            return Ok(());
+        }
+        require_root("down")?;
+        let _turn = Registry::system().turn(name).await?;
+        match used.lock().await {
+            Ok(_alone) if self.delete_data => data::delete(used),
+            Ok(_alone) if self.keep_data => data::keep(used).and_then(|()| data::forget_seeds(used)),
+            Ok(_alone) => data::keep(used),
+            Err(in_use) if self.delete_data => Err(bad_input(in_use)),
+            Err(_) => Ok(()),
+        }
+    }
 }

@@ -9,10 +9,11 @@
 
 pub mod proxy;
 
+use std::fs::Permissions;
 use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -50,15 +51,15 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     let listener = listen(args.listen).await?;
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
 
-    let socket_name = format!("forward-{}.sock", std::process::id());
-    let inner = socket::listen(&lab.state, &args.client, &socket_name)?;
-    let inner_path = tempfile::TempPath::try_from_path(lab.state.node(&args.client).join(socket_name))?;
+    let private = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()?;
+    let inner_path = private.path().join("proxy.sock");
+    let inner = socket::listen_at(&inner_path)?;
     let (argv, errors) = (vec![std::env::current_exe()?.into(), "proxy".into()], io::stderr());
     let mut proxy = lab.spawn(client, argv, [inner.as_fd(), errors.as_fd(), errors.as_fd()]).await?;
     drop(inner);
 
     announce(&lab, &args.client, listener.local_addr()?, context)?;
-    let users = [0, nix::unistd::geteuid().as_raw(), lab.state.path().metadata()?.uid()];
+    let users = [0, nix::unistd::geteuid().as_raw(), lab.state.owner()?];
     tokio::select! {
         _ = admit(listener, users, &inner_path) => Ok(ExitCode::SUCCESS),
         _ = interrupt.recv() => Ok(ExitCode::SUCCESS),

@@ -2,7 +2,6 @@
 
 mod check;
 mod folder;
-mod rights;
 mod scene;
 mod start;
 

@@ -1,11 +1,12 @@
 //! `edgelab logs`
 
-use std::fs::File;
-use std::io::Read;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
+use edgelab_backends::registry::Phase;
+use edgelab_control::Lab;
+use edgelab_control::log::{self, Follower};
 use serde_json::json;
 
 use crate::context::{Context, find_node};
@@ -15,27 +16,32 @@ const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
 #[derive(clap::Args)]
 pub struct Args {
     node: String,
-    /// Go on printing new lines until the lab is removed
+    /// Go on printing new lines until the lab stops
     #[arg(long, short)]
     follow: bool,
 }
 
 pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
-    let lab = context.lab()?;
+    let entry = context.entry()?;
+    let lab = Lab::open(entry.state.clone())?;
     let name = &lab.plan[find_node(&lab, &args.node)?].name;
     let path = lab.state.log(name);
-    let mut log = File::open(&path).with_context(|| format!("cannot open {}", path.display()))?;
-    let mut unread = Vec::new();
+    let (mut text, mut follower) = (log::read_older(&path)?, Follower::from_start(path.clone()));
     loop {
-        log.read_to_end(&mut unread).with_context(|| format!("cannot read {}", path.display()))?;
-        let whole_lines = unread.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
-        let text = String::from_utf8_lossy(unread.drain(..whole_lines).as_slice()).into_owned();
+        let is_last = !args.follow || entry.phase() == Phase::Stale;
+        text += &follower.lines();
         if !text.is_empty() || !args.follow {
             context.print(&json!({ "node": name, "lines": text.lines().collect::<Vec<_>>() }), || text.clone())?;
         }
-        if !args.follow || !path.exists() {
-            return Ok(ExitCode::SUCCESS);
+        if is_last {
+            break;
         }
+        text.clear();
         tokio::time::sleep(FOLLOW_INTERVAL).await;
     }
+    // A lab that was removed has not failed.
+    if let Some(cause) = entry.failure().filter(|_| path.exists()) {
+        eprintln!("Lab `{}` is {}: {cause}.", entry.name, entry.phase());
+    }
+    Ok(ExitCode::SUCCESS)
 }

@@ -20,12 +20,14 @@ pub struct Row {
     backend: Backend,
     state: Phase,
     nodes: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cause: Option<String>,
 }
 
 impl Row {
     pub fn of(entry: &Entry) -> Self {
         let nodes = entry.state.read_plan().map_or(0, |plan| plan.nodes.len());
-        Self { name: entry.name.clone(), backend: entry.backend(), state: entry.phase(), nodes }
+        Self { name: entry.name.clone(), backend: entry.backend(), state: entry.phase(), nodes, cause: entry.failure() }
     }
 }
 
@@ -38,7 +40,8 @@ pub async fn run(_: Args, context: &mut Context) -> Result<ExitCode> {
         }
         let cells =
             |row: &Row| [row.name.to_string(), row.backend.to_string(), row.state.to_string(), row.nodes.to_string()];
-        table(["LAB", "BACKEND", "STATE", "NODES"], rows.iter().map(cells))
+        let causes = rows.iter().filter_map(|row| Some(format!("\n`{}`: {}.", row.name, row.cause.as_ref()?)));
+        table(["LAB", "BACKEND", "STATE", "NODES"], rows.iter().map(cells)) + &causes.collect::<String>()
     })?;
     Ok(ExitCode::SUCCESS)
 }

@@ -10,10 +10,11 @@ use edgelab_control::Lab;
 
 use super::check::describe_guests;
 use super::status::Row;
-use crate::context::{Context, bad_input};
+use crate::context::Context;
 use crate::inputs::{Input, TOPOLOGIES};
 use crate::lifecycle::{self, BackendChoice};
 use crate::progress::Progress;
+use crate::rights;
 
 #[derive(clap::Args)]
 #[command(after_help = "The lab takes the name in its file, or the one that --lab gives.")]
@@ -28,7 +29,7 @@ pub struct Args {
 
 pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     let started = Instant::now();
-    let mut blueprint = Input::find(&args.file, &[&TOPOLOGIES])?.blueprint()?;
+    let mut blueprint = rights::as_author_of(&args.file, || Input::find(&args.file, &[&TOPOLOGIES])?.blueprint())?;
     if let Some(name) = &context.lab_flag {
         blueprint.plan.name = name.clone();
     }
@@ -39,24 +40,29 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     let registry = Registry::system();
     let progress = Progress::start();
     let mut kept = String::new();
-    let outcome = match registry.find(name)?.filter(|entry| entry.phase() != Phase::Stale) {
+    let find = || anyhow::Ok(registry.find(name)?.filter(|entry| entry.phase() != Phase::Stale));
+    if find()?.is_none() {
+        edgelab_backends::capacity::check(&blueprint.plan)?;
+    }
+    // Waiting for the turn leaves nothing to clean up, so a signal may simply end it.
+    let turn = registry.turn(name).await?;
+    let outcome = match find()? {
         None => {
             let data = edgelab_backends::data::of(name);
-            data.check().map_err(bad_input)?;
             if data.is_used() {
-                drop(data.lock().await.map_err(bad_input)?);
                 kept = format!(" It has the data that was kept in {}.", data.path().display());
             }
-            lifecycle::bring_up(&blueprint, args.backend, &progress).await?;
+            lifecycle::bring_up_in(turn, &blueprint, args.backend, &progress).await?;
             format!("came up in {:.1} s", started.elapsed().as_secs_f64())
         }
         Some(entry) => {
+            drop(turn);
             ensure!(
                 blueprint.is_written_in(&entry.state) && args.backend.allows(entry.backend()),
                 "lab `{name}` is already up, from another topology or on another backend; `sudo edgelab down {name}` removes it, \
                  and `--lab NAME` starts a second one"
             );
-            // An `up` that was killed left it to converge by itself.
+            // Another `up` is still waiting for it, or was killed and left it to converge by itself.
             if entry.phase() == Phase::Starting {
                 lifecycle::finish_starting(&Lab::open(entry.state)?, &progress).await?;
             }

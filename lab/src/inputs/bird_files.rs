@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::os::unix::fs::fchown;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 use edgelab_backends::programs;
+use edgelab_control::users;
 use edgelab_topology::Plan;
 use edgelab_topology::bird::{self, user};
 
@@ -69,9 +72,15 @@ fn check(config: &str, router: &str, path: &Path, text: &str) -> Result<()> {
 fn parse(config: &str) -> Result<Option<String>> {
     let program = programs::find("bird").context("checking a `bird:` file needs BIRD: install the package bird2")?;
     let mut command = Command::new(program);
-    command.args(["-p", "-c", STDIN]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
-    let mut parser = command.spawn().context("cannot start BIRD")?;
-    let mut input = parser.stdin.take().context("BIRD has no standard input")?;
+    let (source, mut input) = io::pipe()?;
+    // A config can name files.
+    if nix::unistd::geteuid().is_root() {
+        fchown(&source, Some(users::BIRD), None)?;
+        command.uid(users::BIRD).gid(users::BIRD);
+    }
+    command.args(["-p", "-c", STDIN]).stdin(source).stdout(Stdio::null()).stderr(Stdio::piped());
+    let parser = command.spawn().context("cannot start BIRD")?;
+    drop(command);
     let output = std::thread::scope(|scope| -> io::Result<_> {
         // BIRD stops reading at the first mistake, which its exit status then reports.
         scope.spawn(move || input.write_all(config.as_bytes()).ok());

@@ -12,7 +12,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use edgelab_control::StateDir;
+use edgelab_control::{StateDir, users};
 use edgelab_topology::service::{self, PATH, Placeholders};
 use nix::mount::{MsFlags, mount};
 use nix::sched::{CloneFlags, unshare};
@@ -27,8 +27,6 @@ use tokio::sync::oneshot;
 pub const PARENT: &str = "/run";
 /// On the netns backend every server would otherwise share these, with the host too.
 const SCRATCH: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
-/// Neither Debian nor systemd gives out the numbers from here up to `nobody`.
-const FIRST_USER: u32 = 65520;
 const CLEAR_INTERVAL: Duration = Duration::from_millis(10);
 
 type Order = (Command, oneshot::Sender<io::Result<Child>>);
@@ -49,7 +47,7 @@ impl Quarters {
     ) -> Result<Self> {
         // The setting is the node's own, like its network.
         fs::write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0").context("cannot open the low ports")?;
-        let (user, folder) = (FIRST_USER + index as u32, PathBuf::from(&placeholders.folder));
+        let (user, folder) = (users::FIRST_SERVICE + index as u32, PathBuf::from(&placeholders.folder));
         let files = copies(state, command, &placeholders)?;
         let ((orders, inbox), (ready, is_ready)) = (mpsc::channel::<Order>(), oneshot::channel());
         let runtime = Handle::current();

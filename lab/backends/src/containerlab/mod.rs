@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use edgelab_control::StateDir;
+use edgelab_control::{StateDir, log};
 use edgelab_topology::containerlab::{render, render_with_data};
 use edgelab_topology::plan::Name;
 use serde::{Deserialize, Serialize};
@@ -109,7 +109,7 @@ pub(crate) async fn deploy(
     command.stdin(claim.try_clone()?).stdout(log.try_clone()?).stderr(log);
     let mut child = launch(command)?;
     let status = tokio::task::spawn_blocking(move || child.wait()).await??;
-    ensure!(status.success(), "`containerlab deploy` failed:\n{}", StateDir::tail(&log_path, 15));
+    ensure!(status.success(), "`containerlab deploy` failed:\n{}", log::tail(&log_path, 15));
 
     for _ in 0..REMOVAL_ROUNDS {
         if registry::has_wire(state) {

@@ -39,9 +39,9 @@ impl Settings {
     fn write(&self, lab: &Lab, node: NodeId, config: &str) -> Result<()> {
         let name = &lab.plan[node].name;
         if let Some(edit) = &self.edit {
-            lab.state.write(&lab.state.node(name).join(FILE), user::completed(edit))?;
+            lab.state.write_public(&lab.state.node(name).join(FILE), user::completed(edit))?;
         }
-        Ok(lab.state.write(&lab.state.bird_config(name), config)?)
+        Ok(lab.state.write_public(&lab.state.bird_config(name), config)?)
     }
 
     /// Takes BIRD from these settings to `new`. If it refuses them, it and its files stay as they were.
@@ -88,10 +88,7 @@ pub fn original(lab: &Lab, node: NodeId) -> Result<String> {
     let (plan, name) = (&lab.plan, &lab.plan[node].name);
     if plan[node].bird.is_some() {
         let path = lab.state.node(name).join(user::FILE);
-        // The folder is the user's, and a link in it must not have root read out another file.
-        let mut options = std::fs::File::options();
-        let file = std::os::unix::fs::OpenOptionsExt::custom_flags(options.read(true), libc::O_NOFOLLOW).open(&path);
-        return file.and_then(std::io::read_to_string).with_context(|| format!("cannot read {}", path.display()));
+        return std::fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()));
     }
     let speakers = plan.sessions_of(node).flat_map(|session| &session.speakers);
     let is_server = |other: &NodeId| plan.pop_of(node).is_some_and(|pop| pop.servers.contains(other));

@@ -1,7 +1,7 @@
 //! What an edit may hold.
 //!
-//! BIRD runs as root, and statements such as `log`, `mrtdump` and `protocol` name files. Its filter
-//! language names none. So an edit is cut into its top-level statements, and each must be of that language.
+//! Statements such as `log`, `mrtdump` and `protocol` name files, and change more than a router's policy. BIRD's filter
+//! language does neither. So an edit is cut into its top-level statements, and each must be of that language.
 
 use edgelab_control::filter::{MAX_BYTES, Refusal};
 
@@ -22,7 +22,7 @@ pub fn screen(edit: &str, original: &str) -> Result<(), Refusal> {
     let (edit, original) = (tokens(edit)?, tokens(original).unwrap_or_default());
     // BIRD takes it anywhere, even inside a function.
     if let Some(&(line, _)) = edit.iter().find(|(_, word)| word.eq_ignore_ascii_case("include")) {
-        return refuse(line, "an edit cannot `include` another file, since BIRD would read it as root");
+        return refuse(line, "an edit cannot `include` another file");
     }
     let known = statements(&original);
     let is_known = |new: &[Token]| known.iter().any(|old| old.iter().map(|t| t.1).eq(new.iter().map(|t| t.1)));
@@ -34,8 +34,8 @@ pub fn screen(edit: &str, original: &str) -> Result<(), Refusal> {
             return refuse(
                 line,
                 &format!(
-                    "an edit may hold only `function`, `filter` and `define`, and this starts with `{first}`. BIRD \
-                     runs as root, so other statements belong in the topology's `bird:` file; a rule for routes \
+                    "an edit may hold only `function`, `filter` and `define`, and this starts with `{first}`. Other \
+                     statements belong in the topology's `bird:` file; a rule for routes \
                      belongs inside on_import or on_export"
                 ),
             );

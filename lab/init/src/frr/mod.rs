@@ -140,11 +140,7 @@ impl<'a> Frr<'a> {
     }
 
     fn write(&self, daemon: &str, text: &str) -> Result<()> {
-        let file = self.config(daemon);
-        self.lab.state.write(&file, text)?;
-        // The daemon reads it as the user `frr`.
-        fs::set_permissions(&file, Permissions::from_mode(0o644))
-            .with_context(|| format!("cannot let FRR read {}", file.display()))
+        Ok(self.lab.state.write_public(&self.config(daemon), text)?)
     }
 }
 

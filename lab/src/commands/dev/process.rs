@@ -20,11 +20,12 @@ pub struct Process {
 
 impl Process {
     /// What its Workers do goes to `events`.
-    pub fn start(listen: SocketAddr, state: &Path, events: mpsc::UnboundedSender<Event>) -> Result<Self> {
+    pub fn start(listen: SocketAddr, state: Option<&Path>, events: mpsc::UnboundedSender<Event>) -> Result<Self> {
         let (feed, input) = Feed::new()?;
         let program = edgelab_project::edge_node()?;
         let mut command = Command::new(&program);
-        command.args(["dev", "--listen", &listen.to_string()]).arg("--state").arg(state);
+        command.args(["dev", "--listen", &listen.to_string()]);
+        state.inspect(|state| _ = command.arg("--state").arg(state));
         // In a group of its own it is spared the terminal's Ctrl-C, which would look like a crash.
         command.stdin(input).stdout(Stdio::piped()).process_group(0).kill_on_drop(true);
         let mut child = command.spawn().with_context(|| format!("cannot start {}", program.display()))?;

@@ -14,6 +14,7 @@ use edgelab_topology::plan::Name;
 use tokio::sync::mpsc;
 
 use super::process::Process;
+use super::state;
 use crate::context::bad_input;
 
 /// A replaced version goes on logging until its requests end, so its source map is kept for a while.
@@ -21,7 +22,10 @@ const OLD_MAPS_KEPT: usize = 4;
 
 pub struct Server {
     pub address: SocketAddr,
-    state: PathBuf,
+    /// The folder of the first path's project.
+    pub project: PathBuf,
+    /// Without `--state` there is none until a Worker needs one.
+    state: Option<PathBuf>,
     events: mpsc::UnboundedSender<Event>,
     process: Option<Process>,
     /// By the place of its path on the command line. The first takes the requests.
@@ -31,9 +35,9 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(address: SocketAddr, state: PathBuf, events: mpsc::UnboundedSender<Event>) -> Self {
-        let (workers, source_maps) = Default::default();
-        Self { address, state, events, process: None, workers, source_maps, latest: Version(0) }
+    pub fn new(address: SocketAddr, state: Option<PathBuf>, events: mpsc::UnboundedSender<Event>) -> Self {
+        let (project, workers, source_maps) = Default::default();
+        Self { address, project, state, events, process: None, workers, source_maps, latest: Version(0) }
     }
 
     pub fn names(&self) -> Vec<&Name> {
@@ -61,6 +65,14 @@ impl Server {
         if self.workers.iter().any(|(other, (_, bundle))| *other != index && bundle.name == name) {
             return Err(bad_input(format!("{main}: another of the paths is also named `{name}`")));
         }
+        if self.state.is_none() && state::is_needed_by(&bundle) {
+            self.state = Some(state::of_project(&self.project).await?);
+            self.start_again().await?;
+            // While the first versions load, the first path's is still to come.
+            if self.workers.contains_key(&0) {
+                self.serve().await?;
+            }
+        }
         self.latest.0 += 1;
         let (version, bundle) = (self.latest, Arc::new(bundle));
         match self.process()?.feed.order(&Order::Try { version, bundle: bundle.clone() }).await {
@@ -86,11 +98,16 @@ impl Server {
     }
 
     pub async fn restart(&mut self) -> Result<()> {
+        self.start_again().await?;
+        self.serve().await
+    }
+
+    async fn start_again(&mut self) -> Result<()> {
         self.stop().await;
         for (version, bundle) in self.workers.clone().into_values().rev() {
             self.process()?.feed.order(&Order::Put { version, bundle }).await??;
         }
-        self.serve().await
+        Ok(())
     }
 
     pub async fn stop(&mut self) {
@@ -118,7 +135,7 @@ impl Server {
     fn process(&mut self) -> Result<&mut Process> {
         let process = match self.process.take() {
             Some(process) => process,
-            None => Process::start(self.address, &self.state, self.events.clone())?,
+            None => Process::start(self.address, self.state.as_deref(), self.events.clone())?,
         };
         Ok(self.process.insert(process))
     }

@@ -10,10 +10,10 @@ use edgelab_topology::plan::Name;
 use serde_json::json;
 
 use super::folder::Folder;
-use super::rights;
 use super::scene::Scene;
 use crate::context::{Context, bad_input};
 use crate::lifecycle;
+use crate::rights;
 
 pub async fn run(which: &Path, lab: Name, context: &mut Context) -> Result<ExitCode> {
     rights::set_aside()?.give_up()?;

@@ -55,8 +55,15 @@ impl Scene {
         read().with_context(|| format!("cannot use {}", path.display()))
     }
 
+    /// For root, which lets the student write the record again.
     pub fn record(&self, lab: &StateDir) -> Result<()> {
-        Ok(lab.write(&lab.path().join(RECORD), serde_json::to_vec(self)?)?)
+        lab.write(&lab.path().join(RECORD), serde_json::to_vec(self)?)?;
+        Ok(lab.give_to_owner(&lab.path().join(RECORD))?)
+    }
+
+    pub fn record_as_set(&mut self, lab: &StateDir) -> Result<()> {
+        self.is_set = true;
+        fs::write(lab.path().join(RECORD), serde_json::to_vec(self)?).context("cannot record that the scene is set")
     }
 
     pub fn is_of(&self, folder: &Folder, lesson: &Lesson) -> bool {

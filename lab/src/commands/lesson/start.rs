@@ -9,17 +9,18 @@ use anyhow::{Context as _, Result, ensure};
 use edgelab_backends::registry::{Phase, Registry};
 use edgelab_backends::{Blueprint, Owner};
 use edgelab_control::Lab;
+use edgelab_control::data::LESSON;
 use edgelab_lesson::{Lesson, TEXT, handout};
 use edgelab_topology::plan::Name;
 use serde_json::json;
 
+use super::LAB;
 use super::folder::Folder;
 use super::scene::Scene;
-use super::{LAB, rights};
 use crate::context::{Context, bad_input};
-use crate::installation;
 use crate::lifecycle::{self, BackendChoice};
 use crate::progress::Progress;
+use crate::{installation, rights};
 
 pub async fn run(which: &Path, name: Name, context: &mut Context) -> Result<ExitCode> {
     let root = rights::set_aside()?;
@@ -46,8 +47,10 @@ pub async fn run(which: &Path, name: Name, context: &mut Context) -> Result<Exit
 
     let progress = Progress::start();
     let lab = root.lend(replace_lab(&blueprint, &progress)).await?;
+    root.lend(async { scene.record(&lab.state) }).await?;
     root.give_up()?;
-    scene.record(&lab.state)?;
+    // So that the next lesson knows this data for a lesson's, also after `down` or a reboot.
+    fs::write(lab.state.data().path().join(LESSON), "").context("cannot mark the lab's data as a lesson's")?;
     let shell = scene.shell(&folder, &name)?;
     let set_up = async {
         for command in &lesson.setup {
@@ -62,8 +65,7 @@ pub async fn run(which: &Path, name: Name, context: &mut Context) -> Result<Exit
         outcome = interruption => outcome,
     };
     outcome.with_context(|| format!("lab `{name}` is up, but its scene is not set"))?;
-    scene.is_set = true;
-    scene.record(&lab.state)?;
+    scene.record_as_set(&lab.state)?;
     drop(progress);
 
     let files = (!lesson.files.is_empty()).then_some(&scene.files);
@@ -108,7 +110,7 @@ async fn replace_lab(blueprint: &Blueprint, progress: &Progress) -> Result<Lab> 
     // What is left of a lab under the name that lessons use is a lesson's, though a reboot has taken its record.
     let mut is_ours = &**name == LAB;
     if let Some(old) = Registry::system().find(name)? {
-        let owner = fs::metadata(old.state.path())?.uid();
+        let owner = old.state.owner()?;
         ensure!(
             owner == Owner::of_this_process().uid,
             "lab `{name}` belongs to another user; `--lab NAME` picks another"
@@ -123,11 +125,13 @@ async fn replace_lab(blueprint: &Blueprint, progress: &Progress) -> Result<Lab> 
     let data = edgelab_backends::data::of(name);
     if data.is_used() {
         let path = data.path();
-        if !is_ours || fs::metadata(path)?.uid() != Owner::of_this_process().uid {
+        if !(is_ours || path.join(LESSON).symlink_metadata().is_ok())
+            || fs::metadata(path)?.uid() != Owner::of_this_process().uid
+        {
             return Err(bad_input(format!("{} holds another lab's data; `--lab NAME` picks another", path.display())));
         }
         let _alone = data.lock().await.map_err(bad_input)?;
-        fs::remove_dir_all(path).with_context(|| format!("cannot delete {}", path.display()))?;
+        edgelab_backends::data::delete(&data)?;
     }
     let has_guests = plan.each_node().any(|(id, _)| plan.is_guest(id));
     lifecycle::bring_up(blueprint, if has_guests { BackendChoice::Auto } else { BackendChoice::Netns }, progress).await

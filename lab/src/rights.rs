@@ -1,10 +1,12 @@
-//! Only making the lab needs root. A lesson names files to read and write and commands to run, and sudo is not for those.
+//! Only making the lab needs root. A topology or a lesson names files to read, and sudo is not for those.
 
 use std::ffi::CString;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use edgelab_backends::Owner;
-use nix::unistd::{self, Gid, Uid, User};
+use nix::unistd::{self, AccessFlags, Gid, Uid, User};
 
 /// Root's rights, while the process works with those of the user who called sudo.
 pub struct SetAside {
@@ -22,16 +24,38 @@ pub fn set_aside() -> Result<SetAside> {
     Ok(SetAside { rights })
 }
 
+/// Does `work` as the user who called sudo, if they could have changed `file`, or which file that path leads to.
+/// A lecturer's own file is read as root, for a student who may have no way to it.
+pub fn as_author_of<T>(file: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let paths = [std::path::absolute(file), file.canonicalize()];
+    let root = set_aside()?;
+    let is_theirs = |path: &Path| {
+        // In a sticky folder, such as /tmp, they can replace only their own files.
+        let may_write = |mode| mode & nix::libc::S_ISVTX == 0 && unistd::eaccess(path, AccessFlags::W_OK).is_ok();
+        path.symlink_metadata().is_ok_and(|found| found.uid() == unistd::geteuid().as_raw() || may_write(found.mode()))
+    };
+    if !paths.iter().flatten().flat_map(|path| path.ancestors()).any(is_theirs) {
+        root.take_up()?;
+        return work();
+    }
+    let outcome = work();
+    root.take_up().and(outcome)
+}
+
 impl SetAside {
     /// Takes them up for the length of `work`.
     pub async fn lend<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let Some((user, gid, groups)) = &self.rights else { return work.await };
+        self.take_up()?;
+        let outcome = work.await;
+        self.rights.iter().try_for_each(|(user, ..)| act_as(*user))?;
+        outcome
+    }
+
+    fn take_up(&self) -> Result<()> {
+        let Some((_, gid, groups)) = &self.rights else { return Ok(()) };
         unistd::seteuid(Uid::from_raw(0))?;
         unistd::setegid(*gid)?;
-        unistd::setgroups(groups)?;
-        let outcome = work.await;
-        act_as(*user)?;
-        outcome
+        Ok(unistd::setgroups(groups)?)
     }
 
     /// For good, and for the processes that this one starts.
