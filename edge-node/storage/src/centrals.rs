@@ -31,6 +31,8 @@ impl Centrals {
         data.check()?;
         let lock = data.lock().await?;
         let centrals = Rc::new(Self { peers, data, layout, open: RefCell::default(), _lock: lock });
+        // This closes any that other users could read.
+        STORES.into_iter().filter(|name| centrals.holds(name)).for_each(|name| _ = centrals.data.store(name));
         let served = centrals.clone();
         centrals.peers.serve("/", Rc::new(move |from, request| served.clone().answer(from, request)));
         // Replicas need their copies, and alarms are due, whether or not anybody calls.

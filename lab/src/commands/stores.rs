@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, anyhow, bail};
 use edge_calls::Body;
-use edgelab_backends::Owner;
 use edgelab_bundle::Binding;
 use edgelab_control::data::SOCKET;
 use edgelab_control::socket::connect_to;
@@ -119,7 +118,7 @@ impl Stores {
 
     async fn of_folder(folder: &Path) -> Result<Self> {
         let cannot_use = |cause: io::Error| bad_input(format!("cannot use the folder {}: {cause}", folder.display()));
-        Owner::of_this_process().create_dir_all(folder).map_err(cannot_use)?;
+        super::dev::state::make(folder)?;
         // Commands take turns, since the process that one of them starts ends with it.
         let lock = folder.join(LOCK);
         let turn = File::open(&lock).or_else(|_| File::create(&lock)).map_err(cannot_use)?;
