@@ -88,9 +88,17 @@ const ENDINGS = {
   "internal/util/debuglog": "initializeDebugEnv(process.env.NODE_DEBUG);",
 };
 
+/** Node makes a class for each of its 400 errors as it starts. This keeps those that a packed file names. @param {string} code */
+function withUsedErrors(code) {
+  const definitions = /^E\(\s*'(\w+)'[^]*?\);\n(?=\n*[^\s})])/gm;
+  const packed = Object.keys(natives).filter(isPacked);
+  const used = new Set(packed.flatMap((id) => natives[id].replace(definitions, "").match(/\b[A-Z][A-Z_0-9]+\b/g)));
+  return code.replace(definitions, (definition, name) => (used.has(name) ? definition : ""));
+}
+
 /** Node gives each of its files `primordials`, `process`, `require` and `internalBinding`. @param {string} id */
 function addNodes(id) {
-  const code = natives[id]
+  const code = (id === "internal/errors" ? withUsedErrors(natives[id]) : natives[id])
     .replace(/(defineLazyProperties\(\s*module\.exports,\s*)('[^']+')/g, "$1() => require($2)")
     .replace(/internalBinding\('(\w+)'\)/g, "require('bindings/$1')")
     .replace(/require\('([^']+)'\)/g, (_, other) => required(other, id))
