@@ -21,8 +21,20 @@ export default {
 };"#;
 
 fn get(lab: &Sandbox, url: &str) -> String {
-    let output = lab.run(&["exec", "boston", "--", "curl", "-s", "--max-time", "10", "-w", "%{http_code}", url]);
+    let output = lab.run(&["exec", "boston", "--", "curl", "-s", "--max-time", "30", "-w", "%{http_code}", url]);
     String::from_utf8_lossy(&output.stdout).replace('\n', " ")
+}
+
+/// How often the server that `boston` reaches has been found unhealthy.
+fn falls(lab: &Sandbox) -> usize {
+    let events = std::fs::read_to_string(lab.run_dir().join("tiny/nodes/iad-1/events.jsonl")).unwrap();
+    events.matches(r#""unhealthy""#).count()
+}
+
+/// Together they hold the thread for longer than a process may go without passing a check.
+fn a_queue_of_runaways_is_answered(lab: &Sandbox) {
+    let curl = ["curl", "-sS", "--parallel", "--parallel-immediate", "http://bad.edge.test/loop?[1-6]"];
+    assert_eq!(lab.ok(&[&["exec", "iad-1", "--"], &curl[..]].concat()), "error code: 1102\n".repeat(6));
 }
 
 #[test]
@@ -55,7 +67,18 @@ fn a_bad_worker_harms_only_itself() {
         assert_eq!(get(&lab, &format!("https://bad.edge.test/{path}")), answer, "/{path}");
         assert!(get(&lab, "https://hello.edge.test/").ends_with("200"));
     }
+    a_queue_of_runaways_is_answered(&lab);
     assert_eq!(serving(), before, "no process had to end for those");
+    assert_eq!(falls(&lab), 0, "no server went out of service");
+
+    // Its limit allows more than a server can wait for, so the server withdraws. The Worker has done no wrong.
+    lab.write("wrangler.toml", "name = 'patient'\nmain = 'bad.js'\nlimits.cpu_ms = 7000");
+    lab.ok(&["deploy"]);
+    std::fs::remove_file(lab.path().join("wrangler.toml")).unwrap();
+    let on_iad = |url| lab.ok(&["exec", "iad-1", "--", "curl", "-sS", url]);
+    assert_eq!(on_iad("http://patient.edge.test/loop"), "error code: 1102\n");
+    assert_eq!((on_iad("http://patient.edge.test/"), serving(), falls(&lab)), ("fine".into(), before.clone(), 1));
+    eventually("boston is back at iad", || lab.pop_of("boston").as_deref() == Some("iad"));
 
     eventually("the Worker is in quarantine", || get(&lab, "https://bad.edge.test/stuck") == "error code: 1102 503");
     assert_ne!(serving(), before);
