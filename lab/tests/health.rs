@@ -5,7 +5,9 @@ mod harness;
 use std::collections::BTreeSet;
 use std::process::Stdio;
 
-use edgelab_control::{StateDir, journal};
+use edgelab_control::message::Halt;
+use edgelab_control::postgres::{DatabaseRequest, DatabaseStatus};
+use edgelab_control::{StateDir, journal, socket};
 use harness::{Sandbox, eventually};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -184,7 +186,8 @@ fn restart(lab: &Sandbox, node: &str, words: &str) {
 fn faults_outlive_a_restart_of_the_process_that_holds_them() {
     let lab = Sandbox::new();
     // Without BFD, so that the routes stay while the wire is away.
-    lab.write("lab.yaml", format!("{TINY}bfd: off\n"));
+    let origin = "origins: { db: { at: iad, transit: [atlantic], hosts: [db.test], postgres: {} } }";
+    lab.write("lab.yaml", format!("{TINY}bfd: off\n{origin}\n"));
     lab.ok(&["up", "lab.yaml", "--backend", "netns"]);
     let restart_wire = || {
         restart(&lab, "wire", "edgelab wire ");
@@ -235,10 +238,21 @@ fn faults_outlive_a_restart_of_the_process_that_holds_them() {
     lab.ok(&["fault", "restore", "lhr"]);
     served_by(&lab, &["lhr-1", "lhr-2", "lhr-3"]);
 
+    let state = StateDir::new(lab.run_dir().join("tiny"));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let status = || runtime.block_on(socket::call(&state, "db", &DatabaseRequest::Status)).ok();
+    for (verb, halt) in [("freeze", Halt::Freeze), ("crash", Halt::Crash)] {
+        lab.ok(&["fault", verb, "db"]);
+        restart(&lab, "db", "edge-node database ");
+        eventually("the database is still halted", || status() == Some(DatabaseStatus::Halted(halt)));
+    }
+    lab.ok(&["fault", "restore", "db"]);
+    assert_eq!(status(), Some(DatabaseStatus::Ready));
+
     // The second restore has to wait its turn to start the core, and a crash overtakes it.
     ["crash", "restore", "crash"].iter().for_each(|verb| drop(lab.ok(&["fault", verb, "core"])));
     let mut restore = lab.command(&["fault", "restore", "core"]).stdout(Stdio::null()).spawn().unwrap();
-    let journal = journal::path(&StateDir::new(lab.run_dir().join("tiny")));
+    let journal = journal::path(&state);
     eventually("it has begun", || std::fs::read_to_string(&journal).unwrap().matches("restore core").count() == 2);
     lab.ok(&["fault", "crash", "core"]);
     assert!(restore.wait().unwrap().success());

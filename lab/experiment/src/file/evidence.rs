@@ -6,7 +6,7 @@ use edgelab_probe::{Reuse, Series};
 use edgelab_topology::plan::NodeId;
 use edgelab_topology::yaml::Value;
 
-use crate::{Bounds, Claim, Expectation, ProbeSet, Variant};
+use crate::{Bounds, Claim, Expectation, ProbeSet, Step, Variant};
 
 /// `line` is where the file has `expectation`, and `duration` is a trial's.
 pub(super) fn check(line: Value, expectation: &Expectation, variant: &Variant, duration: Duration) -> Option<()> {
@@ -18,9 +18,7 @@ pub(super) fn check(line: Value, expectation: &Expectation, variant: &Variant, d
     if series.is_empty() {
         return line.reject("no client sends the probe that this line is about");
     }
-    let steps = variant.steps.iter().enumerate().filter(|&(index, _)| expectation.step.is_none_or(|own| own == index));
-    let window = |at| (at, variant.steps.iter().map(|next| next.at).find(|&next| next > at).unwrap_or(duration));
-    let scope = Scope { series, windows: steps.map(|(_, step)| window(step.at)).collect(), duration };
+    let scope = Scope { series, steps: &variant.steps, step: expectation.step, duration };
     for claim in &expectation.claims {
         if let Some(why) = scope.why_untested(claim) {
             line.fault(format_args!("`{claim}` tests nothing: {why}"));
@@ -33,8 +31,9 @@ pub(super) fn check(line: Value, expectation: &Expectation, variant: &Variant, d
 struct Scope<'a> {
     /// One for each client of each probe.
     series: Vec<&'a Series>,
-    /// The start and the end of each step's window.
-    windows: Vec<(Duration, Duration)>,
+    /// All of the variant's, and the one that the line names, if it does.
+    steps: &'a [Step],
+    step: Option<usize>,
     duration: Duration,
 }
 
@@ -60,7 +59,9 @@ impl Scope<'_> {
                 at_most(most, sent().max()?)
             }
             Claim::LabelTotal(_, _, Bounds { low: None | Some(0), high: Some(most) }) => at_most(most, sent().sum()),
-            Claim::LostAtMost(most) => at_most(most, self.most_in_a_window()).map(|why| why + " in the step's window"),
+            Claim::LostAtMost(most) if self.sent_in_windows().all(|sent| sent <= most) => {
+                at_most(most, self.sent_in_windows().max()?).map(|why| why + " in the step's window")
+            }
             Claim::P50Above(Duration::ZERO) => Some("every answer takes some time".into()),
             Claim::P50Below(limit) | Claim::P99Below(limit) if limit > timeout() => {
                 Some(format!("an answer that takes over {:?} times out, and is not counted", timeout()))
@@ -79,14 +80,17 @@ impl Scope<'_> {
         }
     }
 
-    fn most_in_a_window(&self) -> usize {
-        let counts = self.series.iter().flat_map(|series| {
-            let sent_before = move |time: Duration| {
-                let due = (time.as_nanos() * u128::from(series.connections)).div_ceil(series.every.as_nanos());
-                due.min(series.count.into()) as usize
-            };
-            self.windows.iter().map(move |&(start, end)| sent_before(end) - sent_before(start))
-        });
-        counts.max().unwrap_or_default()
+    /// By each client of each probe, in each step's window.
+    fn sent_in_windows(&self) -> impl Iterator<Item = usize> {
+        self.step.map_or(self.steps, |step| &self.steps[step..=step]).iter().flat_map(|step| {
+            let next = self.steps.get(self.steps.partition_point(|other| other.at <= step.at));
+            let end = next.map_or(self.duration, |next| next.at);
+            self.series.iter().map(move |series| sent_before(series, end) - sent_before(series, step.at))
+        })
     }
+}
+
+fn sent_before(series: &Series, time: Duration) -> usize {
+    let due = (time.as_nanos() * u128::from(series.connections)).div_ceil(series.every.as_nanos());
+    due.min(series.count.into()) as usize
 }

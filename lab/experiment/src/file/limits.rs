@@ -69,33 +69,36 @@ pub(super) fn check_expectations(lines: Value, variants: usize) -> Option<()> {
 }
 
 /// Of what the run would send and hold.
-pub(super) fn check_run(file: Map, variants: &[Variant], trials: u32, warm_up: Duration) {
+pub(super) fn check_run<'a>(
+    file: Map,
+    variants: impl Iterator<Item = &'a Variant>,
+    trials: u32,
+    warm_up: Duration,
+) -> Option<()> {
     let limit = |count: u64, most: u64, [before, after]: [&str; 2]| {
         if count > most {
             let culprit = file.get("probes").unwrap_or(file.value());
-            culprit.fault(format_args!("{before} {count} {after}, and the limit is {most}"));
+            return culprit.reject(format_args!("{before} {count} {after}, and the limit is {most}"));
         }
+        Some(())
     };
     let (mut samples, mut rows, mut warm_up_samples) = (0, 0, 0);
     for variant in variants {
         let senders = variant.probes.iter().map(|set| set.clients.len() as u64).sum();
-        limit(senders, MAX_SENDERS, ["a trial would run", "probes, one for each probe and client"]);
-        if senders > MAX_SENDERS {
-            return;
-        }
+        limit(senders, MAX_SENDERS, ["a trial would run", "probes, one for each probe and client"])?;
         let mut connections: HashMap<_, u64> = HashMap::new();
         for (set, client) in variant.senders().filter(|(set, _)| set.series.reuse == Reuse::Kept) {
             *connections.entry(client).or_default() += u64::from(set.series.connections);
         }
-        limit(connections.values().sum(), MAX_CONNECTIONS, ["a trial would keep", "connections"]);
+        limit(connections.values().sum(), MAX_CONNECTIONS, ["a trial would keep", "connections"])?;
         let most = connections.into_values().max().unwrap_or_default();
-        limit(most, MAX_CONNECTIONS_OF_A_CLIENT, ["one client would keep", "connections"]);
+        limit(most, MAX_CONNECTIONS_OF_A_CLIENT, ["one client would keep", "connections"])?;
         samples += variant.samples() * u64::from(trials);
         rows += senders * variant.steps.len().max(1) as u64 * u64::from(trials);
         // Only one trial's are held at a time.
         warm_up_samples =
             warm_up_samples.max(variant.senders().map(|(set, _)| u64::from(set.warm_up(warm_up).1)).sum());
     }
-    limit(samples + warm_up_samples, MAX_SAMPLES, ["the run would take", "samples"]);
-    limit(rows, MAX_ROWS, ["the summary would have", "rows, one for each trial, probe, client and step"]);
+    limit(samples + warm_up_samples, MAX_SAMPLES, ["the run would take", "samples"])?;
+    limit(rows, MAX_ROWS, ["the summary would have", "rows, one for each trial, probe, client and step"])
 }

@@ -134,12 +134,12 @@ fn experiment(file: Map, named: &mut Named, file_name: &str) -> Option<Experimen
     });
 
     let (readers, variants): (Vec<_>, Vec<_>) = variants::read(file, duration, named)?.into_iter().unzip();
+    limits::check_run(file, variants.iter().flatten(), trials.unwrap_or(1), warm_up.flatten().unwrap_or_default())?;
     let expectations = optional(file, "expect", |lines| {
         limits::check_expectations(lines, readers.len())?;
         lines.list_of(|line| expect::line(line, &readers, &variants))
     });
     let variants: Vec<Variant> = variants.into_iter().collect::<Option<_>>()?;
-    limits::check_run(file, &variants, trials?, warm_up?.unwrap_or_default());
     version?;
     Some(Experiment {
         name: name?,

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use edgelab_backends::Blueprint;
 use edgelab_bundle::Bundle;
 use edgelab_experiment::{Experiment, Variant, WorkerSource};
+use edgelab_report::terminal;
 use edgelab_topology::plan::Role;
 use serde::{Deserialize, Serialize};
 
@@ -73,7 +74,9 @@ impl Inputs {
         };
         let inputs = Self::gather(input, topology, worker, |file, variant| file.blueprint_of(variant.plan.clone()))?;
         for (source, built) in all_built {
-            built.warnings.iter().for_each(|warning| eprintln!("warning: {source}: {warning}"));
+            for warning in &built.warnings {
+                eprintln!("{}", terminal::lines(&format!("warning: {source}: {warning}")));
+            }
             built.check().await.map_err(|error| if error.is_bad_input() { bad_input(error) } else { error.into() })?;
         }
         Ok(inputs)
