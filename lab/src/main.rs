@@ -12,6 +12,7 @@ use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::Parser;
+use edgelab_report::terminal;
 use edgelab_topology::Diagnostics;
 use edgelab_topology::plan::Name;
 
@@ -49,14 +50,14 @@ fn main() -> ExitCode {
 
 fn report(error: &anyhow::Error) -> ExitCode {
     if let Some(diagnostics) = error.chain().find_map(|cause| cause.downcast_ref::<Diagnostics>()) {
-        eprintln!("{diagnostics}");
+        eprintln!("{}", terminal::lines(&diagnostics.to_string()));
         return ExitCode::from(2);
     }
     // `edgelab routes lhr | head` is no failure worth a message.
     if error.chain().count() > 1
         || error.downcast_ref::<std::io::Error>().is_none_or(|e| e.kind() != ErrorKind::BrokenPipe)
     {
-        eprintln!("error: {error:#}");
+        eprintln!("error: {}", terminal::lines(&format!("{error:#}")));
     }
     ExitCode::from(if error.is::<BadInput>() { 2 } else { 1 })
 }

@@ -351,6 +351,9 @@ fn bad_input_is_refused_before_anything_is_made() {
         let error = sandbox.fails(2, command);
         assert!(error.contains("bad.yaml:2:") && error.contains("`tiny`") && error.contains("bad.yaml:3:"), "{error}");
     }
+    for command in ["check", "compare", "report"] {
+        assert!(sandbox.fails(2, &[command, "gone\x1b[2J"]).contains(r"gone\u{1b}[2J"), "{command}");
+    }
     assert!(sandbox.fails(2, &["run", "pop-failover", "--out", "."]).contains("--force"));
     assert!(sandbox.fails(2, &["run", "pop-failover", "--out", "bad.yaml"]).contains("bad.yaml"));
     assert_eq!(fs::read_dir(sandbox.path()).unwrap().count(), 1);

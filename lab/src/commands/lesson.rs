@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
+use edgelab_report::terminal;
 use edgelab_topology::plan::Name;
 use serde::Serialize;
 use serde_json::json;
@@ -85,8 +86,8 @@ pub fn vet(path: &Path, context: &mut Context) -> Result<ExitCode> {
     context.print(&report, || {
         format!(
             "The lesson \"{}\" is sound. Its lab has {nodes} nodes. It checks:\n  {}",
-            lesson.title,
-            checks.join("\n  ")
+            terminal::line(&lesson.title),
+            terminal::lines(&checks.join("\n  "))
         )
     })?;
     Ok(ExitCode::SUCCESS)
