@@ -61,6 +61,8 @@ fn fetch_follows_decodes_aborts_and_fails(lab: &Sandbox) {
         "abortedBody": "RangeError: enough",
         "unknown": "Error: Network connection lost: cannot connect to nowhere.test: the lab has no such name",
         "worker": "back https://back.edge.test/by-url",
+        "ownRoute": "\"front\"",
+        "image": "TypeError: fetch() does not support cf.image.",
     });
     assert_eq!(check(lab, "fetch"), expected);
 }

@@ -74,12 +74,12 @@ impl Surroundings {
                     entrypoint,
                 )
             }
-            Target::Network => {
+            Target::Network | Target::Public => {
                 self.signer.sign(request.headers_mut(), format!("{}.{SERVICE_DOMAIN}", from.worker).try_into()?, depth);
                 let is_local = self.routes_are_local && !request.uri().path().starts_with("/cdn-cgi/");
                 let other = if is_local { self.workers.find(&request) } else { None };
                 // A Worker that fetches its own route means the origin behind it.
-                match other.filter(|other| other.name != from.worker) {
+                match other.filter(|other| other.name != from.worker || to == Target::Public) {
                     Some(other) => (other, None),
                     None => {
                         let waiting = self.workers.itineraries.wait(&from, || placement::host_of(request.uri()));

@@ -80,6 +80,8 @@ pub struct Caller {
 pub enum Target {
     /// Wherever its URL leads.
     Network,
+    /// The same, but the caller's own route leads to the caller, and not to the origin behind it.
+    Public,
     Service {
         worker: Name,
         entrypoint: Option<String>,

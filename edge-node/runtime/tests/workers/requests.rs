@@ -118,6 +118,29 @@ fn a_client_that_goes_away_cancels_its_request() {
 }
 
 #[test]
+fn a_requests_signal_aborts_only_if_its_client_goes_early() {
+    run(async |bench| {
+        let mut bundle = handler(
+            "const path = new URL(request.url).pathname;
+             new Request(request).signal.onabort = () => console.log(`aborted ${path}`);
+             if (path === '/waiting') await scheduler.wait(60_000);
+             const { readable, writable } = new FixedLengthStream(1);
+             if (path === '/whole') writable.getWriter().write('a');
+             ctx.waitUntil(scheduler.wait(60_000));
+             return new Response(readable)",
+        );
+        bundle.compatibility.add_flag("enable_request_signal").unwrap();
+        let worker = bench.worker(bundle);
+        assert_eq!(ask(&worker, "/whole").await, "a");
+        drop(get(&worker, "/unread").await);
+        until(|| bench.has_logged("aborted /unread")).await;
+        assert!(get(&worker, "/waiting").now_or_never().is_none());
+        until(|| bench.has_logged("aborted /waiting")).await;
+        assert!(!bench.has_logged("aborted /whole"));
+    });
+}
+
+#[test]
 fn wait_until_outlasts_the_response_and_the_worker_but_not_its_limit() {
     let code = "ctx.waitUntil(request.text().then(console.log)); return new Response('early')";
     run(async |bench| {

@@ -92,6 +92,10 @@ pub fn read(file: &Path, options: &Options) -> Result<Config, Error> {
             settings::apply(&mut reader, node);
         }
     }
+    let date = environment.into_iter().chain([&top]).find_map(|table| table.get("compatibility_date"));
+    if let Some(date) = date {
+        compatibility::check_date(&mut reader, date);
+    }
     reader.finish()
 }
 

@@ -95,8 +95,17 @@ pub fn dev(reader: &mut Reader, node: &Node) {
     for entry in reader.table(node) {
         if entry.key == "port" {
             reader.config.dev_port = reader.number(entry, 0..=u16::MAX.into()).and_then(|port| port.try_into().ok());
-        } else if reader.options.dev {
-            reader.warn(entry, "is ignored: `edgelab dev` serves plain HTTP, on loopback or at --listen");
+        } else if reader.options.dev && changes_serving(entry) {
+            reader.refuse(entry, "is not supported: `edgelab dev` serves plain HTTP, on loopback or at --listen");
         }
+    }
+}
+
+/// The other settings of `dev` are for wrangler's own tools, such as its inspector.
+fn changes_serving(entry: &Node) -> bool {
+    match &*entry.key {
+        "ip" => !["localhost", "127.0.0.1"].iter().any(|loopback| entry.to_json() == *loopback),
+        "local_protocol" | "upstream_protocol" => entry.to_json() != "http",
+        key => key == "host",
     }
 }

@@ -101,10 +101,10 @@ fn a_setting_that_the_worker_can_do_without_is_a_warning() {
     for (setting, warning) in [
         ("account_id = 'abc'", "`account_id` is ignored"),
         ("[observability]\nenabled = true", "`observability` is ignored"),
-        ("triggers.crons = ['* * * * *']", "`triggers` is ignored"),
-        ("compatibility_flags = ['nodejs_als']", "`compatibility_flags` has `nodejs_als`, which is ignored"),
-        ("compatibility_date = 2021-11-01", "`compatibility_date` is ignored"),
-        ("placement.region = 'aws:us-east-1'", "`placement.region` is ignored"),
+        (
+            "compatibility_date = 2024-01-01",
+            "`compatibility_date` is honoured, except that the Worker runs as with `unw",
+        ),
         ("flux_capacitor = 1", "`flux_capacitor` is not a setting that edgelab knows"),
         ("route = '*.example.com/*'", "`route` has the host *.example.com, which does not resolve"),
         ("route = 'a.b.edge.test/*'", "`route` has the host a.b.edge.test, which the lab's certificate"),
@@ -114,6 +114,26 @@ fn a_setting_that_the_worker_can_do_without_is_a_warning() {
         assert_eq!(warnings.len(), 1, "{warnings:?}");
         assert_has(&warnings[0], &format!("wrangler.toml:3: {warning}"));
     }
+}
+
+#[test]
+fn a_setting_is_refused_only_by_the_command_that_it_bears_on() {
+    let under_dev = |setting| Folder::configured(setting).build("", &Options { dev: true, ..Options::default() });
+    for setting in [
+        "triggers.crons = ['* * * * *']",
+        "tail_consumers = [{ service = 'a' }]",
+        "cache.enabled = true",
+        "placement.hint = 'a'",
+    ] {
+        assert_has(&Folder::configured(setting).refused(), "is not supported");
+        assert_has(&under_dev(setting).unwrap().warnings[0], "`deploy` refuses it");
+    }
+    for setting in ["dev.ip = '0.0.0.0'", "dev.local_protocol = 'https'", "dev.host = 'a.test'"] {
+        assert_has(&under_dev(setting).unwrap_err(), "is not supported");
+        assert_eq!(Folder::configured(setting).built().warnings, [""; 0]);
+    }
+    let idle = "triggers.crons = []\ncache.enabled = false\ndev = { ip = 'localhost', inspector_port = 1 }";
+    assert_eq!(under_dev(idle).unwrap().warnings, [""; 0]);
 }
 
 #[test]
@@ -130,6 +150,11 @@ fn a_setting_that_would_break_the_worker_is_refused_with_its_line() {
         ("placement.mode = 'clever'", "3: `placement.mode` must be one of `smart`"),
         ("vars.A = inf", "3: `vars.A` is not a number"),
         ("compatibility_date = '01/02/2026'", "3: `compatibility_date` must be a date"),
+        ("compatibility_flags = ['rpc',\n'no_rpc']", "4: `compatibility_flags` has `no_rpc`, which contradicts `rpc`"),
+        ("compatibility_flags = ['rcp']", "3: `compatibility_flags` has `rcp`, which is not a compatibility flag"),
+        ("compatibility_flags = ['pedantic_wpt']", "3: `compatibility_flags` has `pedantic_wpt`, which is not supp"),
+        ("find_additional_modules = true", "3: `find_additional_modules` is not supported"),
+        ("node_compat = true", "3: `node_compat` is not supported"),
         ("rules = [{ type = 'Txt', globs = ['*.md'] }]", "3: `rules.type` must be"),
         ("tsconfig = 'gone.json'", "3: cannot read gone.json"),
         ("text_blobs.A = 'index.js'", "3: only a service worker"),

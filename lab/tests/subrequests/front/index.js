@@ -49,8 +49,12 @@ const checks = {
       abortedBody,
       unknown: await failure(fetch("https://nowhere.test/")),
       worker: await text(fetch("https://back.edge.test/by-url")),
+      ownRoute: await text(fetch(`${STORE}/own`)),
+      image: await failure(fetch(STORE, { cf: { image: { width: 10 } } })),
     };
   },
+
+  own: async () => "front",
 
   async streams(env) {
     return [

@@ -1,6 +1,7 @@
 // The objects in `env`.
 
 import { fetchFrom } from "ext:io/fetch.js";
+import { fetcher } from "ext:io/fetcher.js";
 import { lazily } from "ext:workers/lazy.js";
 
 /** @type {() => typeof import("ext:io/rpc.js")} */
@@ -16,22 +17,14 @@ const hyperdrive = lazily("ext:stores/hyperdrive.js");
 /** @type {() => typeof import("ext:objects/namespace.js")} */
 const objects = lazily("ext:objects/namespace.js");
 
-/**
- * A service binding. Any property that it lacks is one of the other Worker's.
- * @param {import("ext:core/ops").Target} target
- */
-function fetcher(target) {
+/** @param {import("ext:core/ops").Target} target */
+function service(target) {
   const own = {
     /** @type {(input: unknown, init?: unknown) => unknown} */
     fetch: (input, init) => fetchFrom(target, input, init),
     [Symbol.toStringTag]: "Fetcher",
   };
-  return new Proxy(own, {
-    get(_, name) {
-      const isRemote = typeof name === "string" && name !== "then" && !(name in own);
-      return isRemote ? rpc().remoteProperty(target, name) : Reflect.get(own, name);
-    },
-  });
+  return fetcher(own, (name) => rpc().remoteProperty(target, name));
 }
 
 /**
@@ -49,7 +42,7 @@ function fetcher(target) {
  */
 export function bindingFor(name, binding) {
   const { kind } = binding;
-  if (kind === "service") return fetcher({ service: { worker: binding.worker, entrypoint: binding.entrypoint } });
+  if (kind === "service") return service({ service: { worker: binding.worker, entrypoint: binding.entrypoint } });
   if (kind === "kv") return kv().kvNamespace(binding.namespace);
   if (kind === "d1") return d1().d1Database(binding);
   if (kind === "r2") return r2().r2Bucket({ store: { r2: { bucket: binding.bucket } } });

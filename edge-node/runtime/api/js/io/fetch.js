@@ -24,7 +24,7 @@ const UNSUPPORTED_OPTIONS = ["image", "resolveOverride"];
  * @param {unknown} [init]
  */
 export function fetch(input, init) {
-  return fetchFrom("network", input, init);
+  return fetchFrom(has("global_fetch_strictly_public") ? "public" : "network", input, init);
 }
 
 /**

@@ -5,6 +5,7 @@ import { DurableObject } from "ext:io/cloudflare_workers.js";
 import { refuseHandlers } from "ext:io/rpc.js";
 import { channelLink, Session } from "ext:io/rpc/session.js";
 import { follow } from "ext:io/rpc/stub.js";
+import { encodeThrown } from "ext:io/rpc/thrown.js";
 import { idOf } from "ext:objects/id.js";
 import { outsideSections, reachableFromSections } from "ext:objects/sections.js";
 import { DurableObjectState } from "ext:objects/state.js";
@@ -41,11 +42,15 @@ async function fetch({ instance }, call, method, url, body) {
       return;
     }
     if (typeof instance.fetch !== "function") throw new TypeError("The Durable Object has no fetch() handler.");
-    respond(call, await instance.fetch(request));
+    const response = await instance.fetch(request);
+    // The caller would hand the body to V8's deserialiser, which must never see a stranger's bytes.
+    if (response instanceof Response && response.status === 500 && response.headers.has(THROWN)) {
+      throw new TypeError(`The header ${THROWN} is the runtime's to set.`);
+    }
+    respond(call, response);
   } catch (thrown) {
     report(thrown);
-    const { name, message } = thrown instanceof Error ? thrown : new Error(String(thrown));
-    respond(call, new Response(`${message}`, { status: 500, headers: { [THROWN]: encodeURIComponent(name) } }));
+    respond(call, new Response(encodeThrown(thrown), { status: 500, headers: { [THROWN]: "1" } }));
   }
 }
 

@@ -6,14 +6,14 @@ import { fetchFrom } from "ext:io/fetch.js";
 import { fetcher } from "ext:io/fetcher.js";
 import { channelLink, ENTRYPOINT, Session } from "ext:io/rpc/session.js";
 import { property } from "ext:io/rpc/stub.js";
-import { errorNamed } from "ext:io/rpc/values.js";
+import { decodeThrown } from "ext:io/rpc/thrown.js";
 import { subrequest } from "ext:io/subrequest.js";
 import { headersFromLines } from "ext:workers/headers.js";
 
 /** @import { Target } from "ext:core/ops" */
 /** @import { DurableObjectId } from "ext:objects/id.js" */
 
-/** Marks a response that stands for an exception. It holds the error's name, and the body is its message. */
+/** Marks a response that stands for an exception. The body is the exception, encoded. */
 export const THROWN = "cf-object-threw";
 
 /** Marks one that says why the object gave none. It lists the properties that the error is to have. */
@@ -110,9 +110,8 @@ export function stubFor(target, id) {
     /** @type {(input: unknown, init?: unknown) => Promise<unknown>} */
     async fetch(input, init) {
       const response = await fetchFrom(target, input, init, (...request) => line.send("fetch", ...request));
-      const thrown = response.status === 500 && response.headers.get(THROWN);
-      if (!thrown) return response;
-      throw Object.assign(errorNamed(decodeURIComponent(thrown), await response.text()), { remote: true });
+      if (response.status === 500 && response.headers.has(THROWN)) throw decodeThrown(await response.text());
+      return response;
     },
     [Symbol.toStringTag]: "DurableObject",
   };

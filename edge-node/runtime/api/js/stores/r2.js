@@ -6,6 +6,7 @@ import { attributesOf, checksumOf, conditionOf, rangeOf, ssecKeyOf, writeConditi
 import { isBytes } from "ext:web/bytes.js";
 import { Remote } from "ext:web/source.js";
 import { Content, outgoing } from "ext:workers/body.js";
+import { has } from "ext:workers/compatibility.js";
 import { isInstance, loaded } from "ext:workers/lazy.js";
 
 /** @import { Target } from "ext:core/ops" */
@@ -166,7 +167,7 @@ class R2Bucket {
       if (typeof text !== "string") throw new TypeError(`${name} must be a string.`);
       listing[name] = textOf(text);
     }
-    const include = options?.include ?? [];
+    const include = has("r2_list_honor_include") ? (options?.include ?? []) : ["httpMetadata", "customMetadata"];
     if (!Array.isArray(include)) throw new TypeError("include must be an array.");
     for (const field of include) {
       if (field !== "httpMetadata" && field !== "customMetadata") {

@@ -55,7 +55,7 @@ pub(super) fn send(
     let exchange = turn::current(state)?;
     exchange.count_subrequest()?;
     let (caller, seats) = (exchange.caller(), exchange.own::<Subrequests>().seats.clone());
-    let (host, is_network) = (turn::host(state), matches!(target, Target::Network));
+    let (host, is_network) = (turn::host(state), matches!(target, Target::Network | Target::Public));
     Ok(async move {
         let _seat = if is_network { seats.acquire().await.ok() } else { None };
         host.fetch(caller, target, request).await.map_err(|error| {

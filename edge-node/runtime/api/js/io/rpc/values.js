@@ -143,7 +143,7 @@ export function pack(root, give, movesStubs) {
  * @param {string} name
  * @param {string} message
  */
-export function errorNamed(name, message) {
+function errorNamed(name, message) {
   const error = new (ERRORS.find((type) => type.name === name) ?? Error)(message);
   if (error.name !== name) error.name = name;
   return error;
