@@ -168,7 +168,10 @@ Object.assign(sources, {
   "edgelab/globals/process": setter("process", "process", "default"),
   "edgelab/globals/getBuiltinModule": ['import builtins from "node:edgelab/builtins";', ...loaders].join("\n"),
   "edgelab/lib/names": `module.exports = ${JSON.stringify(names)};`,
-  "edgelab/lib/primordials": `const primordials = exports;\n${natives["internal/per_context/primordials"]}`,
+  // It reads the built-ins from `globalThis`, where an old compatibility date leaves two of them out.
+  "edgelab/lib/primordials": `const primordials = exports;
+    const globalThis = { __proto__: self, ...require("node:edgelab/runtime").weakClasses };
+    ${natives["internal/per_context/primordials"]}`,
 });
 for (const name of Object.keys(require("node:timers")).filter((key) => key !== "promises")) {
   sources[`edgelab/globals/${name}`] = setter(name, "timers");

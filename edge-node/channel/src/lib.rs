@@ -56,6 +56,7 @@ pub struct Full;
 type Queued = (Message, Option<OwnedSemaphorePermit>);
 
 /// What is sent after the receiver has gone is discarded, as on a network.
+#[derive(Clone)]
 pub struct Sender(mpsc::UnboundedSender<Queued>);
 
 impl Sender {

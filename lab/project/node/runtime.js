@@ -3,6 +3,7 @@
 /**
  * @typedef {object} Runtime
  * @property {[name: string, value: unknown][]} variables
+ * @property {Record<string, Function>} weakClasses
  * @property {() => number} currentRequest
  * @property {() => Stores} currentStores
  * @property {(stores: Stores) => void} setStores

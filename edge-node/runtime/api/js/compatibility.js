@@ -8,6 +8,9 @@ let lacking = new Set();
 /** @param {string} flag The one that enables a change. */
 export const has = (flag) => !lacking.has(flag);
 
+/** Node's modules need these at every date. */
+export const weakClasses = { FinalizationRegistry, WeakRef };
+
 /**
  * @param {object} holder
  * @param {string[]} names
@@ -20,7 +23,7 @@ function remove(holder, ...names) {
 const WITHOUT = {
   cache_option_enabled: () => remove(Request.prototype, "cache"),
   enable_navigator_language: () => remove(globalThis.navigator ?? {}, "language", "languages"),
-  enable_weak_ref: () => remove(globalThis, "WeakRef", "FinalizationRegistry"),
+  enable_weak_ref: () => remove(globalThis, ...Object.keys(weakClasses)),
   expose_global_message_channel: () => remove(globalThis, "MessageChannel", "MessagePort"),
   global_navigator: () => remove(globalThis, "navigator"),
   http_headers_getsetcookie: () => remove(Headers.prototype, "getSetCookie"),

@@ -1,18 +1,21 @@
 // What Rust calls: it carries each request to the Worker's handler, and the Response back.
 
 import { core } from "ext:core/mod.js";
-import { op_fail, op_respond } from "ext:core/ops";
+import { op_accepted_encodings, op_fail, op_respond } from "ext:core/ops";
 import { report } from "ext:web/console.js";
+import { has } from "ext:workers/compatibility.js";
 import { env, ExecutionContext, passesThrough, variables } from "ext:workers/context.js";
 import { listeners, listenersIfUsed } from "ext:workers/globals.js";
 import { toRust } from "ext:workers/outgoing.js";
 import { incomingRequest } from "ext:workers/request.js";
-import { headerLinesOf, Response, takeResponseBody } from "ext:workers/response.js";
+import { encodingOf, headerLinesOf, Response, takeResponseBody } from "ext:workers/response.js";
 
 /** @typedef {(request: any, context: ExecutionContext, entrypoint?: string, isRpc?: boolean) => unknown} Handler */
 
 const bindings = /** @type {() => any} */ (core.createLazyLoader("ext:io/bindings.js"));
 const rpc = /** @type {() => any} */ (core.createLazyLoader("ext:io/rpc.js"));
+const exceptions = /** @type {() => any} */ (core.createLazyLoader("ext:io/rpc/thrown.js"));
+const negotiation = /** @type {() => any} */ (core.createLazyLoader("ext:workers/negotiation.js"));
 const webSockets = /** @type {() => any} */ (core.createLazyLoader("ext:io/websocket.js"));
 
 /** What a handler gives to leave the request to the origin. */
@@ -36,7 +39,7 @@ export function provide(json, asGlobals) {
   for (const [name, binding] of Object.entries(JSON.parse(json))) {
     const isPlain = binding.kind === "var" || binding.kind === "secret";
     const value = isPlain ? binding.value : bindings().bindingFor(name, binding);
-    if (isPlain) variables.push([name, value]);
+    if (isPlain && has("nodejs_compat_populate_process_env")) variables.push([name, value]);
     const property = { value, writable: true, enumerable: true, configurable: true };
     Object.defineProperty(env, name, property);
     if (asGlobals) Object.defineProperty(globalThis, name, property);
@@ -93,6 +96,12 @@ export function respond(id, response) {
   }
   const status = response.status;
   if (status === 101) webSockets().handOver(response.webSocket);
+  const encoding = encodingOf(response);
+  const accepted = encoding ? op_accepted_encodings(id) : null;
+  if (accepted !== null) {
+    const [lines, body] = negotiation().negotiate(response, encoding, accepted);
+    return op_respond(id, status, response.statusText, lines, toRust(body));
+  }
   const body = toRust(takeResponseBody(response));
   op_respond(id, status, response.statusText, headerLinesOf(response), body);
 }
@@ -103,7 +112,13 @@ export function respond(id, response) {
  * @param {unknown} error
  */
 function fail(id, context, error) {
-  op_fail(id, passesThrough(context));
+  let thrown = "";
+  try {
+    thrown = exceptions().encodeThrown(error);
+  } catch {
+    // What was thrown cannot even be made into text. The request must fail all the same.
+  }
+  op_fail(id, passesThrough(context), thrown);
   report(error);
 }
 
@@ -133,7 +148,7 @@ export function dispatch(id, url, body, method = "GET", entrypoint, isRpc) {
   try {
     const result = handle(incomingRequest(id, method, url, body), context, entrypoint, isRpc);
     if (result instanceof Response) respond(id, result);
-    else if (result === UNANSWERED) op_fail(id, true);
+    else if (result === UNANSWERED) op_fail(id, true, "");
     else void respondLater(id, context, result);
   } catch (error) {
     fail(id, context, error);

@@ -5,6 +5,8 @@ declare module "ext:core/ops" {
   export function op_report(message: string): void;
   export function op_request_headers(request: number): string;
   export function op_request_cf(request: number): string;
+  export function op_accepted_encodings(request: number): string | null;
+  export function op_on_client_gone(request: number, listener: () => void): boolean;
   export function op_respond(
     request: number,
     status: number,
@@ -12,7 +14,7 @@ declare module "ext:core/ops" {
     headers: string | null,
     body: Uint8Array | string | number | null,
   ): void;
-  export function op_fail(request: number, passThrough: boolean): void;
+  export function op_fail(request: number, passThrough: boolean, thrown: string): void;
   export function op_background_begin(request: number): number;
   export function op_background_end(request: number): void;
   export function op_body_read(body: number): Promise<Uint8Array<ArrayBuffer>>;

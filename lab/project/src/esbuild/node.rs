@@ -80,7 +80,7 @@ impl<'a> Linker<'a> {
         }
         let mut globals = Vec::new();
         if !only_async_hooks {
-            globals.extend(GLOBALS);
+            globals.extend(GLOBALS.iter().filter(|_| compatibility.has("nodejs_compat_v2")));
             globals.extend(TIMERS.iter().filter(|_| compatibility.has("enable_nodejs_global_timers")));
         }
         Ok(Some(Self {

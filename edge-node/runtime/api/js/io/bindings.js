@@ -20,7 +20,7 @@ const objects = lazily("ext:objects/namespace.js");
 /** @param {import("ext:core/ops").Target} target */
 function service(target) {
   const own = {
-    /** @type {(input: unknown, init?: unknown) => unknown} */
+    /** @type {(input: unknown, init?: unknown) => Promise<unknown>} */
     fetch: (input, init) => fetchFrom(target, input, init),
     [Symbol.toStringTag]: "Fetcher",
   };

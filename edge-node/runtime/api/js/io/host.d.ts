@@ -33,8 +33,6 @@ declare module "ext:core/ops" {
     body: Uint8Array | string | number | null,
     abort: number,
   ): Promise<Answer>;
-  export function op_accepted_encodings(request: number): string | null;
-  export function op_on_client_gone(request: number, listener: () => void): boolean;
   export function op_subrequest_abort(abort: number): void;
   export function op_rpc_open(target: Target): [channel: number, outcome: Promise<Answer>];
   export function op_rpc_accept(): number;
@@ -52,6 +50,7 @@ declare module "ext:core/ops" {
     channel: number,
   ): Promise<string | Uint8Array<ArrayBuffer> | [code: number, reason: string] | null>;
   export function op_channel_close(channel: number, code: number, reason: string): void;
+  export function op_channel_unheard(channel: number): Promise<void>;
   export function op_channel_drop(channel: number): void;
   export function op_channel_hand_over(channel: number): void;
 }

@@ -8,13 +8,16 @@ import {
   op_channel_pair,
   op_channel_receive,
   op_channel_send,
+  op_channel_unheard,
 } from "ext:core/ops";
 import { URL } from "ext:deno_web/00_url.js";
 import { DOMException } from "ext:deno_web/01_dom_exception.js";
 import { fetchFrom } from "ext:io/fetch.js";
 import { withoutStores } from "ext:web/async_context.js";
 import { bytesOf, isBytes } from "ext:web/bytes.js";
+import { report } from "ext:web/console.js";
 import { CloseEvent, defineEventHandler, ErrorEvent, Event, EventTarget, MessageEvent } from "ext:web/events.js";
+import { has } from "ext:workers/compatibility.js";
 import { isInstance, lazily, loaded } from "ext:workers/lazy.js";
 
 /** @type {() => typeof import("ext:web/blob.js")} */
@@ -24,6 +27,8 @@ const blob = lazily("ext:web/blob.js");
 const values = lazily("ext:objects/values.js");
 
 const LARGEST_ATTACHMENT = 16 << 10;
+/** What fits in a Close frame. */
+const LONGEST_REASON = 123;
 
 const STATES = { CONNECTING: 0, OPEN: 1, CLOSING: 2, CLOSED: 3 };
 const { CONNECTING, OPEN, CLOSING, CLOSED } = STATES;
@@ -56,14 +61,21 @@ export class WebSocket extends EventTarget {
   #state = OPEN;
   #accepted = false;
   #closeSent = false;
-  #binaryType = "arraybuffer";
+  #binaryType = has("websocket_standard_binary_type") ? "blob" : "arraybuffer";
   #protocol = "";
   /** @type {string | null} */
   #url = null;
   /** @type {Uint8Array | undefined} */
   #attachment;
   /** @type {(event: Event) => void} */
-  #tell = (event) => void this.dispatchEvent(event);
+  #tell = (event) => {
+    try {
+      this.dispatchEvent(event);
+    } catch (error) {
+      // Only without `spec_compliant_dispatch_exceptions`.
+      report(error);
+    }
+  };
 
   static {
     socketOf = (channel) => {
@@ -75,6 +87,7 @@ export class WebSocket extends EventTarget {
       if (socket.#accepted) throw new Error("Cannot call acceptWebSocket() on a WebSocket that is already accepted.");
       socket.accept();
       socket.#tell = hear;
+      socket.#binaryType = "arraybuffer";
     };
     handOver = (socket) => {
       if (!(socket instanceof WebSocket)) throw new TypeError("A response's webSocket must be a WebSocket.");
@@ -123,8 +136,8 @@ export class WebSocket extends EventTarget {
     if (this.#state !== CONNECTING) throw new Error("The WebSocket was closed before it had connected.");
     this.#protocol = response.headers.get("sec-websocket-protocol") ?? "";
     this.#state = OPEN;
-    this.dispatchEvent(new Event("open"));
-    await this.#listen(false);
+    this.#tell(new Event("open"));
+    await this.#listen();
   }
 
   /** @param {{ allowHalfOpen?: boolean }} [options] With `allowHalfOpen`, the Worker itself answers a Close. */
@@ -133,11 +146,10 @@ export class WebSocket extends EventTarget {
     if (this.#accepted) return;
     if (!this.#channel) throw new TypeError("Can't accept() WebSocket that was already used in a response.");
     this.#accepted = true;
-    this.#start(() => this.#listen(Boolean(options?.allowHalfOpen)));
+    this.#start(() => this.#listen(options?.allowHalfOpen));
   }
 
-  /** @param {boolean} allowHalfOpen */
-  async #listen(allowHalfOpen) {
+  async #listen(allowHalfOpen = !has("web_socket_auto_reply_to_close")) {
     for (;;) {
       const message = await op_channel_receive(this.#channel);
       if (message === null) throw new Error("WebSocket disconnected without sending Close frame.");
@@ -154,12 +166,15 @@ export class WebSocket extends EventTarget {
    * @param {string} reason
    * @param {boolean} allowHalfOpen
    */
-  #closedByPeer(code, reason, allowHalfOpen) {
+  async #closedByPeer(code, reason, allowHalfOpen) {
     const staysOpen = allowHalfOpen && !this.#closeSent;
     if (!staysOpen && !this.#closeSent) op_channel_close(this.#channel, code, reason);
     this.#state = staysOpen ? CLOSING : CLOSED;
     this.#tell(new CloseEvent("close", { code, reason, wasClean: true }));
-    if (!staysOpen) op_channel_drop(this.#channel);
+    // The Worker may never answer, and the socket must not outlive its peer.
+    if (this.#state === CLOSING) await op_channel_unheard(this.#channel);
+    this.#state = CLOSED;
+    op_channel_drop(this.#channel);
   }
 
   /** @param {any} error */
@@ -191,10 +206,14 @@ export class WebSocket extends EventTarget {
     if (code === undefined ? reason : !(code >= 1000 && code < 5000) || RESERVED.includes(code)) {
       throw new DOMException(`Invalid WebSocket close code: ${code}.`, "InvalidAccessError");
     }
-    if (core.encode(`${reason ?? ""}`).length > 123) {
+    const bytes = core.encode(`${reason ?? ""}`);
+    if (bytes.length > LONGEST_REASON && has("websocket_close_reason_byte_limit")) {
       throw new DOMException("A WebSocket's close reason must not be longer than 123 bytes.", "SyntaxError");
     }
-    if (this.#channel) op_channel_close(this.#channel, Math.trunc(code ?? NO_STATUS), `${reason ?? ""}`);
+    let end = LONGEST_REASON;
+    // A continuation byte of UTF-8 is no place to cut.
+    while (bytes[end] >> 6 === 0b10) end--;
+    if (this.#channel) op_channel_close(this.#channel, Math.trunc(code ?? NO_STATUS), core.decode(bytes.subarray(0, end)));
     this.#closeSent = true;
     this.#state = this.#state === CLOSING ? CLOSED : CLOSING;
     if (this.#state === CLOSED) op_channel_drop(this.#channel);

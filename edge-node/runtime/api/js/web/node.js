@@ -8,6 +8,7 @@ import { inspectArgs } from "ext:deno_web/01_console.js";
 import { bytesOf } from "ext:web/bytes.js";
 
 export { currentStores, setStores, withStores } from "ext:web/async_context.js";
+export { weakClasses } from "ext:workers/compatibility.js";
 export { variables } from "ext:workers/context.js";
 
 /** A number for the request or the Durable Object whose code is running, or 0 in global scope. */

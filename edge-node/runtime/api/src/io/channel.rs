@@ -171,6 +171,26 @@ pub fn op_channel_receive<'s>(
     })
 }
 
+/// Settles once either end has been dropped, so that nothing more could be heard.
+#[op2]
+pub fn op_channel_unheard<'s>(
+    scope: &mut v8::PinScope<'s, '_>,
+    state: &mut OpState,
+    id: u32,
+) -> Result<v8::Local<'s, v8::Promise>, JsErrorBox> {
+    let Channel { sender, is_open, .. } = channel(state, id)?;
+    let (sender, mut is_open) = (sender.clone(), is_open.subscribe());
+    turn::wait(scope, state, async move {
+        if let Some(sender) = sender {
+            tokio::select! {
+                () = sender.unheard() => {}
+                _ = is_open.changed() => {}
+            }
+        }
+        Ok(turn::Done)
+    })
+}
+
 /// Sets an end aside for [`upgraded`]. If the request has the other, it goes on until that is dropped.
 #[op2(fast)]
 pub fn op_channel_hand_over(state: &mut OpState, id: u32) -> Result<(), JsErrorBox> {

@@ -17,6 +17,7 @@ deno_core::extension!(
         channel::op_channel_pair,
         channel::op_channel_receive,
         channel::op_channel_send,
+        channel::op_channel_unheard,
         socket::op_socket_drop,
         socket::op_socket_finish,
         socket::op_socket_open,

@@ -10,8 +10,10 @@
 import { core } from "ext:core/mod.js";
 import { op_channel_drop, op_channel_receive, op_channel_send } from "ext:core/ops";
 import { counted } from "ext:io/rpc/stub.js";
+import { asError } from "ext:io/rpc/thrown.js";
 import { pack, unpack } from "ext:io/rpc/values.js";
 import { withoutStores } from "ext:web/async_context.js";
+import { has } from "ext:workers/compatibility.js";
 
 /** @import { Capability } from "ext:io/rpc/stub.js" */
 
@@ -119,7 +121,8 @@ export class Session {
     if (this.#ended) return;
     const before = this.#lastId;
     try {
-      const packed = pack(value, (capability) => (this.#given.set(++this.#lastId, capability), this.#lastId));
+      const give = (/** @type {Capability} */ capability) => (this.#given.set(++this.#lastId, capability), this.#lastId);
+      const packed = pack(value, give, head[0] === "call" && !has("rpc_params_dup_stubs"));
       const isAnswer = head[0] === "return" || head[0] === "throw";
       const offersNoMore = this.#given.size === 1 && this.#given.has(ENTRYPOINT) && this.#questions.size === 0;
       this.#link.send(core.serialize([...head, packed]), isAnswer && offersNoMore && this.#obligations === 1);
@@ -161,7 +164,7 @@ export class Session {
     try {
       this.#send(["return", question], await /** @type {Capability} */ (this.#given.get(id)).ask(path, args));
     } catch (thrown) {
-      const error = thrown instanceof Error ? thrown : new Error(String(thrown));
+      const error = asError(thrown);
       try {
         this.#send(["throw", question], error);
       } catch {
