@@ -6,6 +6,7 @@
 //! ```
 
 pub mod alone;
+mod budget;
 pub mod descriptors;
 mod geography;
 mod host;
@@ -41,6 +42,7 @@ use prometheus_client::registry::Registry;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::{LocalSet, spawn_local};
 
+use self::budget::Budget;
 use self::geography::Geography;
 use self::host::Surroundings;
 use self::hyperdrive::Hyperdrive;
@@ -72,10 +74,11 @@ pub fn run(state: &StateDir, node: &str) -> Result<()> {
         let plan = state.read_plan()?;
         let id = plan.find_node(node).with_context(|| format!("the lab has no node named {node}"))?;
         let own_worker = own_worker(state, &plan, id)?;
-        let (sockets, config) = ingress(state, &plan, id)?;
+        let (sockets, mut config) = ingress(state, &plan, id)?;
         let geography = Geography::new(&plan, config.identity.colo());
         let signer = Signer::new(read(state.tls_key())?.as_bytes());
         let workers = start_workers(state, &plan, id, signer.clone())?;
+        config.registry.register_collector(Box::new(Budget(workers.pool.get().context("V8 has not started")?.usage())));
         drop(plan);
         let mut terminate = signal(SignalKind::terminate())?;
         let mut feed = own_worker.is_none().then(Feed::from_standard_input).transpose()?;

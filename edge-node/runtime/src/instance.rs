@@ -1,12 +1,14 @@
 //! A Worker in an isolate, and the taking of one turn.
 
-use std::cell::{Cell, RefMut};
+use std::cell::{Cell, RefCell, RefMut};
+use std::collections::BTreeMap;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant, SystemTime};
 
 use deno_core::v8::{self, Local, PinScope};
+use edge_workers_api::objects::Storage;
 use edge_workers_api::turn::{self, Turns};
 use edge_workers_api::{ExchangeId, modules, uncaught};
 use edgelab_bundle::feed::Refusal;
@@ -14,11 +16,12 @@ use edgelab_bundle::tail::What;
 use edgelab_bundle::{Bundle, Version};
 use tokio::sync::Notify;
 
+use crate::budget::Charge;
 use crate::failure::{Failure, Limit};
 use crate::isolate::Isolate;
 use crate::platform::Tasks;
 use crate::pool::Shared;
-use crate::scheduler::Share;
+use crate::scheduler::{Holds, Share};
 use crate::start;
 
 const START_UP: Duration = Duration::from_secs(1);
@@ -26,6 +29,9 @@ const START_UP: Duration = Duration::from_secs(1);
 /// It lives while its Worker or any of its requests holds it.
 pub struct Instance {
     pub isolate: Isolate,
+    pub charge: Charge,
+    /// The storage of each Durable Object in it.
+    pub objects: RefCell<BTreeMap<ExchangeId, Rc<dyn Storage>>>,
     pub pool: Rc<Shared>,
     pub bundle: Arc<Bundle>,
     version: Version,
@@ -42,7 +48,7 @@ enum Health {
     Sound,
     /// It finishes its requests, and takes no more.
     Retired,
-    /// It passed the memory limit, and takes no more turns.
+    /// It passed the memory limit or gave way to the budget, and takes no more turns.
     Dead,
 }
 
@@ -65,6 +71,8 @@ impl Instance {
         pool.scheduler.charge(share, born.elapsed());
         let instance = Rc::new(Self {
             isolate,
+            charge: pool.budget.new_charge(),
+            objects: RefCell::default(),
             pool: pool.clone(),
             bundle: bundle.clone(),
             version,
@@ -74,6 +82,7 @@ impl Instance {
             last_used: Cell::new(born),
             health: Cell::new(Health::Sound),
         });
+        pool.budget.add(&instance);
         match instance.turn(None, START_UP, |scope| start::run(scope, &instance.isolate.functions, bundle)) {
             Ok((started, _)) => started.map_err(|refusal| (Failure::Exception, refusal))?,
             Err(Limit::Cpu) => Err(refusal(Failure::Limit, "Script startup exceeded CPU time limit (1 s).".into()))?,
@@ -97,6 +106,27 @@ impl Instance {
 
     pub fn is_dead(&self) -> bool {
         self.health.get() == Health::Dead
+    }
+
+    /// Its requests fail as soon as they notice, and the last to go frees the memory.
+    pub fn end(&self) {
+        self.health.set(Health::Dead);
+        self.charge.set(0);
+        self.share.release(self.address());
+        self.turns().requests().for_each(|(_, progress)| progress.changed.notify_one());
+    }
+
+    /// Runs a job that takes a turn in this isolate, when its Worker's time comes.
+    pub async fn schedule<R: 'static>(&self, job: impl FnOnce() -> R + 'static) -> R {
+        if self.is_dead() { job() } else { self.pool.scheduler.run(&self.share, self.address(), job).await }
+    }
+
+    fn address(&self) -> Holds {
+        Some(std::ptr::from_ref(self).addr())
+    }
+
+    pub fn last_used(&self) -> Instant {
+        self.last_used.get()
     }
 
     pub fn age(&self) -> Duration {
@@ -146,9 +176,10 @@ impl Instance {
             self.last_used.set(started.at);
         }
 
-        let limit = if account.is_exceeded() {
-            self.health.set(Health::Dead);
-            self.turns().requests().for_each(|(_, progress)| progress.changed.notify_one());
+        if pool.budget.settle(self) {
+            pool.evict_the_dead();
+        }
+        let limit = if self.is_dead() {
             Some(Limit::Memory)
         } else {
             if broken {
@@ -208,7 +239,7 @@ async fn run_tasks(instance: Weak<Instance>, mut tasks: Tasks) {
             let Some(instance) = instance.upgrade() else { return };
             let taker = instance.clone();
             let turn = move || taker.turn(None, taker.bundle.limits.cpu, |_| task.run());
-            _ = instance.pool.scheduler.run(&instance.share, turn).await;
+            _ = instance.schedule(turn).await;
         });
     }
 }

@@ -10,8 +10,10 @@
 //!  object ───────── its turns ──┤                         │
 //!  instance ─────── V8's tasks ─┘                         └─ memory: heap, buffers, Wasm
 //!  pool: makes spares, evicts the idle
+//!  budget: the memory of all isolates together
 //! ```
 
+mod budget;
 mod client;
 mod failure;
 mod imports;
@@ -28,6 +30,7 @@ mod stopwatch;
 mod watchdog;
 mod worker;
 
+pub use budget::Usage;
 pub use edge_workers_api::objects::{Interrupt, KeyRange, Rows, SqlValue, Storage};
 pub use edge_workers_api::{
     Body, BoxError, Cached, Caller, Cf, Connecting, Connection, Host, RpcCall, Store, Target, full,

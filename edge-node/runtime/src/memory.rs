@@ -30,6 +30,10 @@ pub struct Account {
     buffers: AtomicUsize,
     /// As of the last collection: the heap, and the buffers and strings that Rust made.
     rest: AtomicUsize,
+    /// The most that the heap's pages have taken since [`Self::collect`]. V8 keeps those that other collections empty.
+    pages: AtomicUsize,
+    /// As of the last weighing: the buffers and strings that Rust made.
+    foreign: AtomicUsize,
     suspect: AtomicBool,
     refused: AtomicBool,
     exceeded: AtomicBool,
@@ -101,10 +105,30 @@ impl Account {
         self.buffers.load(Relaxed) + self.rest.load(Relaxed) > self.limit
     }
 
-    fn measure(&self, isolate: &mut v8::Isolate) {
+    /// The bytes that it takes from the machine.
+    pub fn footprint(&self) -> usize {
+        self.buffers.load(Relaxed) + self.pages.load(Relaxed) + self.foreign.load(Relaxed)
+    }
+
+    /// Brings [`Self::footprint`] up to date. Returns the bytes in use, apart from the allocator's buffers.
+    pub fn weigh(&self, isolate: &mut v8::Isolate) -> usize {
         let heap = isolate.get_heap_statistics();
         let foreign = heap.external_memory().saturating_sub(self.buffers.load(Relaxed));
-        self.rest.store(heap.used_heap_size() + foreign, Relaxed);
+        self.pages.fetch_max(heap.total_physical_size(), Relaxed);
+        self.foreign.store(foreign, Relaxed);
+        heap.used_heap_size() + foreign
+    }
+
+    fn measure(&self, isolate: &mut v8::Isolate) {
+        self.rest.store(self.weigh(isolate), Relaxed);
+    }
+
+    /// A full collection, which also shrinks the heap.
+    pub fn collect(&self, isolate: &mut v8::Isolate) {
+        isolate.memory_pressure_notification(v8::MemoryPressureLevel::Critical);
+        isolate.memory_pressure_notification(v8::MemoryPressureLevel::None);
+        self.pages.store(0, Relaxed);
+        self.measure(isolate);
     }
 
     fn suspect_if_over(&self) {
@@ -116,9 +140,7 @@ impl Account {
     /// Settles any suspicion. It must be called where V8 may collect.
     pub fn judge(&self, isolate: &mut v8::Isolate) {
         if self.suspect.load(Relaxed) && !self.is_exceeded() {
-            isolate.memory_pressure_notification(v8::MemoryPressureLevel::Critical);
-            isolate.memory_pressure_notification(v8::MemoryPressureLevel::None);
-            self.measure(isolate);
+            self.collect(isolate);
             if self.is_over() {
                 self.exceed();
             }
@@ -162,13 +184,15 @@ unsafe extern "C" fn heap_is_full(data: *mut c_void, limit: usize, first_limit: 
 }
 
 unsafe extern "C" fn before_collection(
-    _: v8::UnsafeRawIsolatePtr,
+    isolate: v8::UnsafeRawIsolatePtr,
     _: v8::GCType,
     _: v8::GCCallbackFlags,
     data: *mut c_void,
 ) {
-    // SAFETY: `attach` registered this with the account.
-    unsafe { account(data) }.collecting.store(true, Relaxed);
+    // SAFETY: `attach` registered this with the account, and V8 calls it on the isolate's thread.
+    let (account, mut isolate) = unsafe { (account(data), v8::Isolate::from_raw_isolate_ptr(isolate)) };
+    account.weigh(&mut isolate);
+    account.collecting.store(true, Relaxed);
 }
 
 unsafe extern "C" fn after_collection(

@@ -58,6 +58,7 @@ impl Object {
         let account = instance.isolate.account.clone();
         storage.set_interrupt(Arc::new(move || account.is_stopping()));
         let object = objects::Object::open(&mut instance.turns(), storage);
+        instance.objects.borrow_mut().insert(object.id, object.storage.clone());
         let life = Rc::new(Life {
             cpu_left: Cell::new(instance.bundle.limits.cpu),
             instance,
@@ -202,6 +203,7 @@ impl Life {
                 object.abort(limit.of_object());
             }
         }
+        instance.objects.borrow_mut().remove(&object.id);
         let _owned = instance.turns().close(object.id);
         instance.settled_down.notify_waiters();
     }
@@ -229,7 +231,7 @@ impl Life {
                 },
             };
             let life = self.clone();
-            if let Err(limit) = instance.pool.scheduler.run(&instance.share, move || life.turn(event)).await {
+            if let Err(limit) = instance.schedule(move || life.turn(event)).await {
                 return limit;
             }
         }

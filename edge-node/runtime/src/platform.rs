@@ -8,7 +8,7 @@ use std::time::Duration;
 use deno_core::{JsRuntime, v8};
 use tokio::sync::mpsc;
 
-const FLAGS: [&str; 5] = [
+const FLAGS: [&str; 6] = [
     // It would map a copy of the built-ins for each isolate.
     "--no-short-builtin-calls",
     // Or every new isolate would wake, seconds later, to collect next to nothing.
@@ -20,6 +20,8 @@ const FLAGS: [&str; 5] = [
     "--no-concurrent-osr",
     // The count of buffers must be right as soon as a collection ends.
     "--no-concurrent-array-buffer-sweeping",
+    // Or the heap of an evicted isolate would stay in the process, outside the budget.
+    "--no-memory-pool-share-memory-on-teardown",
 ];
 
 /// For V8's compilers and collectors. A lab has hundreds of these processes.

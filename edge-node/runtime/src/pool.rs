@@ -13,6 +13,7 @@ use edgelab_bundle::{Bundle, Version};
 use tokio::task::spawn_local;
 use tokio::time::sleep;
 
+use crate::budget::{Budget, Usage};
 use crate::isolate::Isolate;
 use crate::platform::{self, Tasks};
 use crate::scheduler::Scheduler;
@@ -30,6 +31,8 @@ pub struct Settings {
     pub running: &'static AtomicU64,
     /// The bytes that an isolate may use.
     pub memory: usize,
+    /// The bytes that all of them may take together.
+    pub budget: usize,
     /// Isolates that are made before any Worker needs them.
     pub spares: usize,
     /// Beyond this, a cold start evicts the isolate that has been idle longest.
@@ -47,6 +50,7 @@ impl Settings {
         Self {
             running,
             memory: 128 << 20,
+            budget: 1 << 30,
             spares: 1,
             most_isolates: 2048,
             idle: Duration::from_secs(5 * 60),
@@ -75,6 +79,7 @@ pub(crate) struct Shared {
     pub scheduler: Rc<Scheduler>,
     pub stopwatch: Stopwatch,
     pub watchdog: Watchdog,
+    pub budget: Budget,
     spares: RefCell<Vec<(Isolate, Tasks)>>,
     /// The Workers that may have an isolate, by address.
     tenants: RefCell<HashMap<*const Tenant, Weak<Tenant>>>,
@@ -92,6 +97,7 @@ impl Pool {
         let mut spares = isolates.collect::<Result<Vec<_>, _>>()?;
         spares.truncate(settings.spares);
         Ok(Self(Rc::new(Shared {
+            budget: Budget::new(settings.budget),
             settings,
             host,
             scheduler: Rc::default(),
@@ -112,6 +118,10 @@ impl Pool {
     /// The Workers that have an isolate.
     pub fn warm_workers(&self) -> usize {
         self.0.warm_tenants().len()
+    }
+
+    pub fn usage(&self) -> Arc<Usage> {
+        self.0.budget.usage.clone()
     }
 
     pub fn spares(&self) -> usize {
@@ -140,19 +150,29 @@ impl Shared {
         self.refilling.set(false);
     }
 
-    /// Makes room for a Worker that is about to start. An isolate with requests is never evicted for it.
+    /// Makes room for a Worker that has just started. An isolate with requests is never evicted for it.
     pub fn admit(self: &Rc<Self>, tenant: &Rc<Tenant>) {
-        if self.tenants.borrow().len() >= self.settings.most_isolates {
+        self.tenants.borrow_mut().insert(Rc::as_ptr(tenant), Rc::downgrade(tenant));
+        if self.tenants.borrow().len() > self.settings.most_isolates {
             let warm = self.warm_tenants();
-            let excess = (warm.len() + 1).saturating_sub(self.settings.most_isolates);
-            let idle = warm.into_iter().filter_map(|tenant| Some((tenant.warm_instance()?.idle_since()?, tenant)));
+            let excess = warm.len().saturating_sub(self.settings.most_isolates);
+            let others = warm.into_iter().filter(|other| !Rc::ptr_eq(other, tenant));
+            let idle = others.filter_map(|tenant| Some((tenant.warm_instance()?.idle_since()?, tenant)));
             let mut idle: Vec<_> = idle.collect();
             idle.sort_unstable_by_key(|&(since, _)| since);
             idle.iter().take(excess).for_each(|(_, tenant)| tenant.evict());
         }
-        self.tenants.borrow_mut().insert(Rc::as_ptr(tenant), Rc::downgrade(tenant));
         if !self.sweeping.replace(true) {
             spawn_local(self.clone().sweep());
+        }
+    }
+
+    /// An isolate that has ended should give its memory back now.
+    pub fn evict_the_dead(&self) {
+        for tenant in self.warm_tenants() {
+            if tenant.warm_instance().is_some_and(|instance| instance.is_dead()) {
+                tenant.evict();
+            }
         }
     }
 

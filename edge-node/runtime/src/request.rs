@@ -101,7 +101,7 @@ impl Open {
 
     async fn later_turn(self: &Rc<Self>, work: Settle) -> Result<(), Failure> {
         let (open, instance) = (self.clone(), &self.instance);
-        instance.pool.scheduler.run(&instance.share, move || open.turn(work)).await.map_err(|_| Failure::Limit)
+        instance.schedule(move || open.turn(work)).await.map_err(|_| Failure::Limit)
     }
 
     fn is_unfinished(&self) -> bool {

@@ -18,13 +18,28 @@ const SLICE: Duration = Duration::from_millis(2);
 /// leave: to accept, to read, and to pass between a connection's tasks.
 const POLLS_AROUND_LONG_TURN: usize = 6;
 
+type Job = Box<dyn FnOnce()>;
+
+/// The address of the isolate that a job holds on to, if it holds one.
+pub type Holds = Option<usize>;
+
 /// A Worker's claim on the thread.
 #[derive(Default)]
 pub struct Share {
     /// The CPU time that it has had, raised while it is away so that it cannot save up.
     used: Cell<Duration>,
     last_turn: Cell<Duration>,
-    waiting: RefCell<VecDeque<Box<dyn FnOnce()>>>,
+    waiting: RefCell<VecDeque<(Holds, Job)>>,
+}
+
+impl Share {
+    /// Lets the jobs of an isolate that has ended skip the queue. They take no time, but until then they keep its memory.
+    pub fn release(&self, isolate: Holds) {
+        for (_, job) in self.waiting.borrow_mut().iter_mut().filter(|(holds, _)| *holds == isolate) {
+            let job = std::mem::replace(job, Box::new(|| {}));
+            tokio::task::spawn_local(async move { job() });
+        }
+    }
 }
 
 #[derive(Default)]
@@ -41,18 +56,26 @@ pub struct Scheduler {
 
 impl Scheduler {
     /// Runs `job` when its turn comes, unless the future has been dropped by then.
-    pub async fn run<R: 'static>(self: &Rc<Self>, share: &Rc<Share>, job: impl FnOnce() -> R + 'static) -> R {
+    pub async fn run<R: 'static>(
+        self: &Rc<Self>,
+        share: &Rc<Share>,
+        holds: Holds,
+        job: impl FnOnce() -> R + 'static,
+    ) -> R {
         if !self.draining.get() && !self.must_poll_before(share) {
             self.level.set(self.raise(share));
             return job();
         }
         let (done, result) = oneshot::channel();
         let is_first = share.waiting.borrow().is_empty();
-        share.waiting.borrow_mut().push_back(Box::new(move || {
-            if !done.is_closed() {
-                _ = done.send(job());
-            }
-        }));
+        share.waiting.borrow_mut().push_back((
+            holds,
+            Box::new(move || {
+                if !done.is_closed() {
+                    _ = done.send(job());
+                }
+            }),
+        ));
         if is_first {
             self.enqueue(share.clone());
         }
@@ -106,7 +129,7 @@ impl Scheduler {
             self.queue.borrow_mut().pop_first();
             self.level.set(self.raise(&share));
             let job = share.waiting.borrow_mut().pop_front();
-            if let Some(job) = job {
+            if let Some((_, job)) = job {
                 job();
             }
             if !share.waiting.borrow().is_empty() {

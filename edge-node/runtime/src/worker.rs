@@ -82,7 +82,7 @@ impl Worker {
                 Begun::Ended(Err(failure))
             }
         };
-        let outcome = match pool.scheduler.run(&self.0.share, first_turn).await {
+        let outcome = match pool.scheduler.run(&self.0.share, None, first_turn).await {
             Begun::Ended(outcome) => outcome,
             Begun::Waiting(outcome) => outcome.await.unwrap_or(Err(Failure::Exception)),
         };
@@ -96,13 +96,7 @@ impl Worker {
                 })
             }
             Ok(Answer::Exception) => Failure::Exception.response(),
-            Err(failure) => {
-                // An isolate that ran out of memory should give it back now.
-                if self.0.warm_instance().is_some_and(|instance| !instance.takes_requests()) {
-                    self.0.evict();
-                }
-                failure.response()
-            }
+            Err(failure) => failure.response(),
         }
     }
 }
@@ -115,12 +109,12 @@ impl Tenant {
             _ => {}
         }
         self.evict();
-        self.pool.admit(self);
         let started = Instance::start(&self.pool, &self.bundle, self.version, &self.share);
         self.state.replace(match &started {
             Ok(instance) => State::Warm(instance.clone()),
             Err(why) => State::Refused { why: why.clone(), at: Instant::now() },
         });
+        self.pool.admit(self);
         started
     }
 

@@ -39,6 +39,9 @@ pub struct Dev {
     /// How many isolates to keep ready
     #[arg(long)]
     spares: Option<usize>,
+    /// How many MiB all isolates may take together
+    #[arg(long)]
+    budget: Option<u16>,
     /// Print no events
     #[arg(long)]
     quiet: bool,
@@ -77,6 +80,7 @@ pub fn dev(args: Dev) -> Result<()> {
     on_one_thread(async {
         let mut settings = Settings::new(&RUNNING);
         settings.spares = args.spares.unwrap_or(settings.spares);
+        settings.budget = args.budget.map_or(settings.budget, |mib| usize::from(mib) << 20);
         let stores = match args.state {
             Some(folder) => Some(edge_storage::alone::dev(DataDir::new(folder)).await?),
             None => None,

@@ -64,7 +64,7 @@ pub fn first_requests(bench: &Bench) {
 }
 
 pub fn idle_memory(bench: &Bench) {
-    let mut pair = Pair::new(bench, "counter.js", &[]);
+    let mut pair = Pair::new(bench, "counter.js", &["--budget", "8192"]);
     pair.time("main", "1", PAUSE);
     let before = pair.resident();
     let start = |number| {

@@ -32,6 +32,10 @@ impl Quota {
         }
     }
 
+    pub fn left(&self) -> usize {
+        self.0.load(Relaxed)
+    }
+
     pub fn empty(&self) -> Charged {
         Charged { bytes: Vec::new(), quota: self.clone() }
     }

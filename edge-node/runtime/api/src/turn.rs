@@ -139,6 +139,11 @@ impl Turns {
         self.exchanges.iter().map(|(&id, exchange)| (id, &*exchange.progress))
     }
 
+    /// How many more bytes of bodies may wait outside the isolate.
+    pub fn quota_left(&self) -> usize {
+        self.quota.left()
+    }
+
     pub fn tail(&self, what: tail::What) {
         self.host.tail(&self.bundle.name, self.version, what);
     }

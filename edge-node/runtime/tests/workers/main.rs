@@ -1,6 +1,7 @@
 //! Workers in real isolates.
 
 mod bench;
+mod budget;
 mod limits;
 mod pool;
 mod requests;
