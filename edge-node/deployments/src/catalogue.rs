@@ -25,8 +25,9 @@ impl Catalogue {
     pub(crate) async fn brought_up_to(&self, store: &Store, pop: &Name) -> io::Result<Self> {
         let history = store.history();
         let (mut workers, mut positions) = (BTreeMap::new(), BTreeMap::new());
-        for (name, version) in history.served().filter(|&(name, version)| history.served_at(pop, name) == Some(version))
-        {
+        // A compacted log that was torn can lack a version's code until it has caught up.
+        let whole = history.served().filter(|&(_, version)| history.outline(version).is_some());
+        for (name, version) in whole.filter(|&(name, version)| history.served_at(pop, name) == Some(version)) {
             let position = store.position(version);
             let bundle = match self.workers.get(name) {
                 Some((known, bundle)) if self.positions[known] == position => bundle.clone(),

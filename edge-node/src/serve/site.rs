@@ -9,7 +9,7 @@ use std::rc::Rc;
 use edge_ingress::{Body, Handler, Peer, text};
 use edge_outbound::websocket;
 use edge_runtime::Call;
-use edgelab_topology::plan::{Name, SERVICE_DOMAIN};
+use edgelab_topology::plan::Name;
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode};
 
 use super::geography::Geography;
@@ -91,7 +91,7 @@ impl Handler for Site {
             }
             None => {
                 let (host, path) = (request.uri().host().unwrap_or_default(), request.uri().path());
-                let advice = format!("`edgelab workers` lists them; each is at NAME.{SERVICE_DOMAIN}");
+                let advice = "`edgelab workers` says where each is served";
                 text(StatusCode::NOT_FOUND, format!("No Worker serves {host}{path}. {advice}.\n"))
             }
         };
