@@ -55,6 +55,13 @@ fn a_worker_moves_to_its_origin_and_back() {
     for line in ["from lhr to waw: a request should spend", "from waw to lhr: the PoP does not answer"] {
         assert!(log.contains(line), "{log}");
     }
+    an_exception_reaches_a_binding_and_no_client(&lab);
+}
+
+fn an_exception_reaches_a_binding_and_no_client(lab: &Sandbox) {
+    assert_eq!(curl(lab, &[&format!("{SHOP}/catch")]), "RangeError: out of stock");
+    let answer = lab.ok(&["exec", "london", "--", "curl", "-sS", "-i", "-m", "30", &format!("{SHOP}/throw")]);
+    assert!(answer.contains("error code: 1101") && !answer.contains("thrown"), "{answer}");
 }
 
 /// Neither has a trip, and two such requests are too few to move the Worker.

@@ -95,7 +95,11 @@ impl Worker {
                     Failure::Exception.response()
                 })
             }
-            Ok(Answer::Exception) => Failure::Exception.response(),
+            Ok(Answer::Exception(thrown)) => {
+                let mut response = Failure::Exception.response();
+                response.extensions_mut().insert(thrown);
+                response
+            }
             Err(failure) => failure.response(),
         }
     }

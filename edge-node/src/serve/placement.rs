@@ -9,7 +9,7 @@ use edge_calls::{Peers, refuse};
 use edge_ingress::Body;
 use edge_outbound::Table;
 use edge_placement::{Destination, Itinerary, Job, Move, Placement, Pop, Runner, Watched, World};
-use edge_runtime::{Call, Caller, Cf, Connection, RpcCall};
+use edge_runtime::{Call, Caller, Cf, Connection, RpcCall, Thrown};
 use edgelab_bundle::Version;
 use edgelab_bundle::tail::What;
 use edgelab_topology::plan::{Name, NodeId, Plan};
@@ -40,10 +40,28 @@ pub async fn fetch(workers: &Workers, deployed: &Deployed, request: Request<Body
             let job =
                 Job { worker: deployed.name.clone(), version: deployed.version, cf: (call.cf)(), depth: call.depth };
             // Boxed, so that the future of every other request stays small.
-            Box::pin(placement.fetch(job, request)).await
+            thrown_from_header(Box::pin(placement.fetch(job, request)).await)
         }
         None => workers.fetch(deployed, request, call).await,
     }
+}
+
+/// An extension does not cross to another server, so a placed Worker's exception goes as this header.
+const THROWN: &str = "edgelab-thrown";
+
+fn thrown_to_header(mut response: Response<Body>) -> Response<Body> {
+    match response.extensions_mut().remove().and_then(|Thrown(thrown)| thrown.try_into().ok()) {
+        Some(thrown) => response.headers_mut().insert(THROWN, thrown),
+        None => response.headers_mut().remove(THROWN),
+    };
+    response
+}
+
+fn thrown_from_header(mut response: Response<Body>) -> Response<Body> {
+    if let Some(thrown) = response.headers_mut().remove(THROWN) {
+        response.extensions_mut().insert(Thrown(String::from_utf8_lossy(thrown.as_bytes()).into()));
+    }
+    response
 }
 
 /// Where a `fetch` goes.
@@ -118,7 +136,7 @@ impl Runner for Here {
             };
             let cf: Cf = Rc::new(move || cf.clone());
             let _entry = workers.itineraries.open(&cf, itinerary);
-            workers.fetch(&deployed, request, Call { cf, depth, entrypoint: None }).await
+            thrown_to_header(workers.fetch(&deployed, request, Call { cf, depth, entrypoint: None }).await)
         })
     }
 

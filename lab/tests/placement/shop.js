@@ -16,7 +16,7 @@ async function converse() {
 }
 
 export default {
-  async fetch(request) {
+  async fetch(request, env) {
     switch (new URL(request.url).pathname) {
       case "/dependent":
         for (let trip = 0; trip < TRIPS; trip++) await ask();
@@ -27,6 +27,10 @@ export default {
       case "/connect":
         await converse();
         break;
+      case "/throw":
+        throw new RangeError("out of stock");
+      case "/catch":
+        return env.SELF.fetch("https://shop.edge.test/throw").catch((error) => new Response(`${error}`));
       case "/mirror":
         return new Response(request.body);
       case "/socket": {

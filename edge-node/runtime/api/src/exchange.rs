@@ -100,7 +100,7 @@ pub enum Answer {
     Streamed(Response<Body>),
     /// The origin is to answer.
     PassThrough(Caller, Box<Request<Body>>),
-    Exception,
+    Exception(Thrown),
 }
 
 /// The extension of a response that stands for a Worker's failure. It holds the exception, if there was one, as

@@ -6,7 +6,7 @@ use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, TRANSFER_ENCOD
 use http::{HeaderValue, Method, Response, StatusCode};
 use hyper::ext::ReasonPhrase;
 
-use crate::exchange::{Answer, Exchange, ExchangeId};
+use crate::exchange::{Answer, Exchange, ExchangeId, Thrown};
 use crate::turn::{self, Turns};
 use crate::{body, headers, io};
 
@@ -105,12 +105,12 @@ pub fn op_respond<'s>(
 /// Says that the handler has no response. The origin answers in its place if `pass_through` is set,
 /// and the request can still be sent.
 #[op2(fast)]
-pub fn op_fail(state: &mut OpState, id: u32, pass_through: bool) {
+pub fn op_fail(state: &mut OpState, id: u32, pass_through: bool, #[string] thrown: String) {
     let Ok(exchange) = exchange(state, id) else { return };
     let request = if pass_through { exchange.untouched_request() } else { None };
     exchange.progress.answer(match request {
         Some(request) => Answer::PassThrough(exchange.caller(), Box::new(request)),
-        None => Answer::Exception,
+        None => Answer::Exception(Thrown(thrown)),
     });
 }
 

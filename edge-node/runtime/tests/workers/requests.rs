@@ -123,9 +123,10 @@ fn a_requests_signal_aborts_only_if_its_client_goes_early() {
         let mut bundle = handler(
             "const path = new URL(request.url).pathname;
              new Request(request).signal.onabort = () => console.log(`aborted ${path}`);
+             console.log(`began ${path}`);
              if (path === '/waiting') await scheduler.wait(60_000);
              const { readable, writable } = new FixedLengthStream(1);
-             if (path === '/whole') writable.getWriter().write('a');
+             if (path === '/whole') new Response('a').body.pipeTo(writable);
              ctx.waitUntil(scheduler.wait(60_000));
              return new Response(readable)",
         );
@@ -134,7 +135,10 @@ fn a_requests_signal_aborts_only_if_its_client_goes_early() {
         assert_eq!(ask(&worker, "/whole").await, "a");
         drop(get(&worker, "/unread").await);
         until(|| bench.has_logged("aborted /unread")).await;
-        assert!(get(&worker, "/waiting").now_or_never().is_none());
+        tokio::select! {
+            _ = get(&worker, "/waiting") => panic!("it answered"),
+            () = until(|| bench.has_logged("began /waiting")) => {}
+        }
         until(|| bench.has_logged("aborted /waiting")).await;
         assert!(!bench.has_logged("aborted /whole"));
     });

@@ -117,7 +117,7 @@ impl Object {
         let mut response = match answer {
             Answer::Whole(response) => response,
             Answer::Streamed(response) => response.map(|body| gate.body(body)),
-            Answer::PassThrough(..) | Answer::Exception => return Err("The Durable Object gave no answer.".into()),
+            Answer::PassThrough(..) | Answer::Exception(_) => return Err("The Durable Object gave no answer.".into()),
         };
         if let Some(parcel) = response.extensions().get().and_then(|parcel| gate.given(parcel)) {
             response.extensions_mut().insert(parcel);
