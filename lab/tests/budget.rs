@@ -25,13 +25,15 @@ export class Counter {
     if (request.url.endsWith('/busy')) setInterval(() => {}, 1000);
     const count = (await this.storage.get('count') ?? 0) + 1;
     await this.storage.put('count', count);
-    return new Response(`${count} `);
+    return new Response(`${count}\\n`);
   }
 }
 export default {
-  fetch: (request, env) => env.COUNTER.get(env.COUNTER.idFromName('only')).fetch(request).catch(() => new Response('reset ')),
+  fetch: (request, env) => env.COUNTER.get(env.COUNTER.idFromName('only')).fetch(request),
 };
 ";
+/// The answer when the isolate that passes the budget is itself the largest. Its write is then undone.
+const ENDED: &str = "error code: 1102";
 /// Eight of them fit.
 const WORKERS: usize = 9;
 
@@ -55,7 +57,7 @@ fn objects_give_way_to_the_budget_and_keep_what_they_stored() {
     let evictions = |state| metric(&format!("edge_isolate_evictions_total{{state=\"{state}\"}}"));
     assert_eq!(metric("edge_isolate_memory_budget_bytes"), 1 << 30);
 
-    assert_eq!([ask_each(""), ask_each("")], ["1 ".repeat(WORKERS), "2 ".repeat(WORKERS)]);
+    assert_eq!([ask_each(""), ask_each("")], ["1\n".repeat(WORKERS), "2\n".repeat(WORKERS)]);
     assert!(evictions("idle") > 0 && evictions("busy") == 0);
 
     let busy = ask_each("busy");
@@ -63,10 +65,10 @@ fn objects_give_way_to_the_budget_and_keep_what_they_stored() {
     assert!((800 << 20..=1 << 30).contains(&metric("edge_isolate_memory_bytes")));
 
     // Once the timers are gone, each object goes on from the last count that it gave.
-    for (n, told) in (1..).zip(busy.split_whitespace()) {
+    for (n, told) in (1..).zip(busy.lines()) {
         lab.write("wrangler.toml", format!("name = 'w{n}'\nvars.AGAIN = 1{CONFIG}"));
         lab.ok(&["deploy", "."]);
-        assert!(["3", "reset"].contains(&told), "{busy}");
+        assert!(["3", ENDED].contains(&told), "{busy}");
     }
-    assert_eq!(ask_each(""), busy.replace('3', "4").replace("reset", "3"));
+    assert_eq!(ask_each(""), busy.replace('3', "4").replace(ENDED, "3"));
 }
