@@ -27,7 +27,7 @@ pub async fn records(store: &Store, mut change: Change) -> Result<Vec<Record>> {
             let entry = history.admit_secrets(&worker, secrets.keys().cloned().collect(), time);
             let record = Record::new(head, entry, &to_json(&secrets));
             head = record.position();
-            history.to_mut().push(head.version, record.entry.clone());
+            history.to_mut().push(head.version, Entry::clone(&record.entry));
             records.push(record);
         }
     }

@@ -33,7 +33,7 @@ pub struct Header {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
     bytes: Vec<u8>,
-    pub entry: Entry,
+    pub entry: Box<Entry>,
 }
 
 impl Record {
@@ -48,7 +48,7 @@ impl Record {
         bytes.extend_from_slice(body);
         let checksum = checksum(&bytes);
         bytes[CHECKSUM_AT..HEADER].copy_from_slice(&checksum.to_le_bytes());
-        Self { bytes, entry }
+        Self { bytes, entry: entry.into() }
     }
 
     /// `None` unless `bytes` are exactly one sound record.

@@ -20,7 +20,7 @@ pub fn convert(old: &mut impl Read, new: &mut impl Write) -> io::Result<u64> {
     while let Some(record) = Record::read(old, old_head)? {
         (old_head, time) = (record.position(), record.entry.time);
         sound += record.bytes().len() as u64;
-        let (Entry { worker, mut action, canary, .. }, mut body) = (record.entry.clone(), Vec::new());
+        let (Entry { worker, mut action, canary, .. }, mut body) = (Entry::clone(&record.entry), Vec::new());
         if let Action::Deploy(outline) = &mut action {
             let mut bundle: Bundle = serde_json::from_slice(record.body())?;
             found.insert(old_head.version, secrets::take(&mut bundle));
@@ -54,7 +54,7 @@ impl<W: Write> Converted<W> {
         let record = Record::new(self.head, entry, body);
         self.new.write_all(record.bytes())?;
         self.head = record.position();
-        self.history.push(self.head.version, record.entry);
+        self.history.push(self.head.version, *record.entry);
         Ok(())
     }
 }

@@ -215,7 +215,7 @@ impl Store {
         let version = header.position.version;
         header.drops.iter().for_each(|dropped| _ = self.places.remove(dropped));
         self.places.insert(version, Place { header, record: start..end, body_size: record.body().len() as u64 });
-        self.history.push(version, record.entry);
+        self.history.push(version, *record.entry);
     }
 }
 
