@@ -72,7 +72,7 @@ async fn a_log_torn_or_damaged_at_any_byte_keeps_the_records_before_it() {
     let (mut store, _) = Store::open(&path).unwrap();
     let (first, mut ends) = (hello(), Vec::new());
     for body in ["one", "", "three"] {
-        store.append(Record::new(store.head(), Entry::clone(&first.entry), body.as_bytes()), Flush::Now).await.unwrap();
+        store.append(Record::new(store.head(), *first.entry.clone(), body.as_bytes()), Flush::Now).await.unwrap();
         ends.push(store.end() as usize);
     }
     let whole = fs::read(&path).unwrap();
