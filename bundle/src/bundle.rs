@@ -5,7 +5,7 @@ use std::fmt;
 use std::time::Duration;
 
 use bytes::Bytes;
-use edgelab_topology::plan::Name;
+use edgelab_base::Name;
 use serde::{Deserialize, Serialize};
 
 use crate::{Compatibility, Route};

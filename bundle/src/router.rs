@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use edgelab_topology::plan::{Name, SERVICE_DOMAIN};
+use edgelab_base::{Name, SERVICE_DOMAIN};
 
 use crate::{Bundle, Route};
 

@@ -6,6 +6,7 @@
 use std::io;
 use std::time::Duration;
 
+use edgelab_base::lines;
 use edgelab_topology::plan::NodeId;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::net::UnixStream;
@@ -74,7 +75,7 @@ impl Lab {
         let node = self.plan[node].name.to_string();
         let mut stream = socket::connect(&self.state, &node, SOCKET).await?;
         let ask = async {
-            socket::send(&mut stream, &interface).await?;
+            lines::send(&mut stream, &interface).await?;
             let (records, open) = stream.into_split();
             let (mut records, mut line) = (BufReader::new(records), String::new());
             records.read_line(&mut line).await?;

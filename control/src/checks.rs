@@ -8,10 +8,11 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use edgelab_base::{Name, Timestamp};
 use edgelab_topology::dns;
-use edgelab_topology::plan::{Name, NodeId};
+use edgelab_topology::plan::NodeId;
 
-use crate::{Error, Lab, Result, Timestamp};
+use crate::{Error, Lab, Result};
 
 /// Whether each PoP that one checker checks is up.
 pub type Opinions = BTreeMap<Name, bool>;
@@ -23,7 +24,7 @@ fn file(lab: &Lab, checker: NodeId) -> PathBuf {
 }
 
 pub fn publish(lab: &Lab, checker: NodeId, opinions: &Opinions) -> Result<()> {
-    lab.state.write(&file(lab, checker), serde_json::to_vec(opinions).expect("opinions are plain data"))
+    Ok(lab.state.write(&file(lab, checker), serde_json::to_vec(opinions).expect("opinions are plain data"))?)
 }
 
 /// `None` until the checker has started.

@@ -3,9 +3,11 @@
 use std::fs::File;
 use std::io::Write;
 
+use edgelab_base::Timestamp;
+use edgelab_state::{StateDir, log};
 use serde::{Deserialize, Serialize};
 
-use crate::{Result, StateDir, Timestamp, log};
+use crate::Result;
 
 /// One line of a node's `events.jsonl`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

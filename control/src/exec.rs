@@ -9,6 +9,7 @@ use std::io::{self, IoSlice, IoSliceMut};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::path::PathBuf;
 
+use edgelab_base::lines;
 use edgelab_topology::plan::NodeId;
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
 use serde::{Deserialize, Serialize};
@@ -64,8 +65,8 @@ impl Lab {
             let send =
                 || Ok(sendmsg::<()>(stream.as_raw_fd(), &[IoSlice::new(&[0])], &rights, MsgFlags::empty(), None)?);
             stream.async_io(Interest::WRITABLE, send).await?;
-            socket::send(&mut stream, &command).await?;
-            socket::receive::<std::result::Result<(), String>>(&mut stream).await
+            lines::send(&mut stream, &command).await?;
+            lines::receive::<std::result::Result<(), String>>(&mut stream).await
         };
         match hand_over.await.map_err(failed_to("start a command in", &node))? {
             Ok(()) => {
@@ -87,7 +88,7 @@ impl Child {
 
     /// The exit status, as a shell gives it: 128 plus the signal's number if one ended the command.
     pub async fn wait(&mut self) -> Result<u8> {
-        socket::receive(&mut self.stream).await.map_err(failed_to("wait for the command in", &self.node))
+        lines::receive(&mut self.stream).await.map_err(failed_to("wait for the command in", &self.node))
     }
 }
 
@@ -102,7 +103,7 @@ fn current_umask() -> u32 {
 pub async fn receive(stream: &mut UnixStream) -> io::Result<(Command, Handles)> {
     let fds = stream.async_io(Interest::READABLE, || receive_fds(stream.as_raw_fd())).await?;
     let [input, output, error, mount_namespace] = fds.try_into().map_err(|_| io::ErrorKind::InvalidData)?;
-    Ok((socket::receive(stream).await?, Handles { stdio: [input, output, error], mount_namespace }))
+    Ok((lines::receive(stream).await?, Handles { stdio: [input, output, error], mount_namespace }))
 }
 
 #[allow(unsafe_code)]

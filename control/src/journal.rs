@@ -1,13 +1,15 @@
 //! The faults that a lab has been given, in order, whoever gave them.
 
-use std::fs::File;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::PathBuf;
 
+use edgelab_base::Timestamp;
+use edgelab_state::{StateDir, log};
 use edgelab_topology::fault::Fault;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{Lab, StateDir, Timestamp};
+use crate::Lab;
 
 pub const VERSION: u32 = 1;
 
@@ -29,7 +31,8 @@ pub fn path(state: &StateDir) -> PathBuf {
 pub(crate) fn record(lab: &Lab, at: Timestamp, fault: &Fault) {
     let (path, entry) = (path(&lab.state), Entry { version: VERSION, at, words: fault.describe(&lab.plan) });
     let line = serde_json::to_string(&entry).expect("an entry is plain data") + "\n";
-    if let Err(error) = File::options().append(true).open(path).and_then(|mut file| file.write_all(line.as_bytes())) {
+    let file = log::rotate(&lab.state, &path).and_then(|_| lab.state.append_to(&path));
+    if let Err(error) = file.map_err(io::Error::other).and_then(|mut file| file.write_all(line.as_bytes())) {
         eprintln!("a dashboard will not show `{}`: {error}", entry.words);
     }
 }

@@ -1,12 +1,14 @@
 //! A handle on a running lab.
 
+use edgelab_base::Timestamp;
+use edgelab_state::StateDir;
 use edgelab_topology::Plan;
 use edgelab_topology::plan::{NodeId, Role};
 
+use crate::Result;
 use crate::event::{self, Event};
 use crate::message::{InitRequest, WireRequest, WireStatus};
 use crate::socket::{self, Request};
-use crate::{Result, StateDir, Timestamp};
 
 /// A lab's state folder, and the Plan that it holds.
 #[derive(Clone, Debug)]
@@ -17,7 +19,7 @@ pub struct Lab {
 
 impl Lab {
     pub fn open(state: StateDir) -> Result<Self> {
-        Ok(Self { plan: state.read_plan()?, state })
+        Ok(Self { plan: state.read(&state.plan_file())?, state })
     }
 
     /// Sends `request` to the process in `node` that takes its kind.

@@ -3,8 +3,9 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use edgelab_topology::fault::Fault;
-use edgelab_topology::plan::{NodeId, SegmentId, Subnets};
+use edgelab_base::Timestamp;
+use edgelab_topology::fault::{Fault, Halt};
+use edgelab_topology::plan::NodeId;
 use serde::{Deserialize, Serialize};
 
 use crate::choice::Choice;
@@ -29,32 +30,17 @@ pub enum InitRequest {
     },
     /// On a router that runs BIRD. Also fills [`InitStatus::filter`].
     Filter(Edit),
-    /// On a PoP router: turns the bridge port of one server on or off.
-    SetPort {
-        server: NodeId,
-        up: bool,
+    /// On the wire's node: puts a fault in force in the whole lab. `at` is when it was asked for.
+    Inject {
+        fault: Fault,
+        at: Timestamp,
     },
-    /// On a router: changes its policy as the fault says, and returns once its daemon has the new config.
-    Reroute(Fault),
-    /// Drops what the node would send to these nets, or stops doing so.
-    Block {
-        nets: Subnets,
-        on: bool,
-    },
+    /// Carries out the node's part of the faults in force, and is answered once that is done.
+    ReadFaults,
     /// Also fills [`InitStatus::next_hop`].
     NextHop(IpAddr),
     /// Records `route` events from now on.
     RecordRoutes,
-    /// On a server: stops its processes until `Resume`.
-    Halt(Halt),
-    Resume,
-}
-
-/// How a server's processes are stopped.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Halt {
-    Crash,
-    Freeze,
 }
 
 /// A node as its init sees it.
@@ -96,12 +82,8 @@ impl Request for InitRequest {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum AgentRequest {
     Status,
-    /// Takes the server's routes away and leaves its service running.
-    Withdraw,
-    /// Gives its buckets away, and keeps its connections and its forwarding.
-    Drain,
-    /// Lets it announce again once it is healthy.
-    Restore,
+    /// Takes up the duty that the faults in force give it.
+    ReadFaults,
 }
 
 /// A server as its agent sees it.
@@ -152,37 +134,12 @@ impl Request for ConductorRequest {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum WireRequest {
     Status,
-    /// Changes all of these links at one instant.
-    Change {
-        links: Vec<SegmentId>,
-        /// Ports on exchanges, each as its segment and its member.
-        #[serde(default)]
-        members: Vec<(SegmentId, NodeId)>,
-        change: LinkChange,
-    },
-    /// Cuts these links and mends them in turn, each for `time`, until they are restored.
-    Flap {
-        links: Vec<SegmentId>,
-        #[serde(default)]
-        members: Vec<(SegmentId, NodeId)>,
-        time: Duration,
-    },
+    /// Brings every link in line with the faults in force, at one instant.
+    ReadFaults,
     /// Starts the wire's random numbers again from `seed`, and its measure of lateness from nothing.
     Reset {
         seed: u64,
     },
-}
-
-/// A fault on a long-haul link.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum LinkChange {
-    Cut,
-    Blackhole,
-    /// This much more round trip than the Plan gives.
-    Delay(Duration),
-    /// This share is lost each way, on top of what the Plan gives.
-    Loss(f64),
-    Restore,
 }
 
 /// How well the wire has kept time since its last reset.

@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use edgelab_topology::fault::Halt;
 use serde::{Deserialize, Serialize};
 
-use crate::message::Halt;
 use crate::socket::Request;
 
 /// Debian gives each major version a folder here, and keeps the server off the PATH.
@@ -26,9 +26,8 @@ pub fn installation() -> Option<PathBuf> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DatabaseRequest {
     Status,
-    Halt(Halt),
-    /// Is answered once the database takes connections.
-    Resume,
+    /// Is answered once the database is halted, or takes connections, as the faults in force say.
+    ReadFaults,
 }
 
 /// A database as its supervisor sees it.

@@ -1,17 +1,14 @@
 //! Control sockets. A connection carries one line of JSON each way: a request, then its reply.
 
-use std::fs::{self, File};
-use std::io;
-use std::os::fd::AsRawFd;
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use edgelab_base::lines::{receive, send};
+use edgelab_state::{StateDir, unix};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 
-use crate::{Error, Result, StateDir, failed_to};
+use crate::{Error, Result, failed_to};
 
 /// How long a process may take to reply before it counts as stuck.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(20);
@@ -64,59 +61,13 @@ where
 /// Listens on a socket of the lab's owner, in place of any that a dead process left.
 pub fn listen(state: &StateDir, node: &str, socket: &str) -> Result<UnixListener> {
     let path = state.node(node).join(socket);
-    let listener = listen_at(&path)?;
+    let listener = unix::listen(&path)?;
     state.give_to_owner(&path)?;
     Ok(listener)
-}
-
-/// Listens on a socket, however long its path is.
-pub fn listen_at(path: &Path) -> Result<UnixListener> {
-    fs::remove_file(path).ok();
-    ShortPath::to(path).and_then(|short| UnixListener::bind(&short.path)).map_err(failed_to("listen on", path))
 }
 
 /// Connects to one of a node's sockets, for an exchange that is more than a request and its reply.
 pub async fn connect(state: &StateDir, node: &str, socket: &str) -> Result<UnixStream> {
     let path = state.node(node).join(socket);
-    connect_to(&path).await.map_err(failed_to("connect to", &path))
-}
-
-/// Connects to a socket, however long its path is.
-pub async fn connect_to(path: &Path) -> io::Result<UnixStream> {
-    UnixStream::connect(&ShortPath::to(path)?.path).await
-}
-
-/// Writes one line of JSON.
-pub async fn send(stream: &mut UnixStream, message: &impl Serialize) -> io::Result<()> {
-    stream.write_all(&line(message)?).await
-}
-
-/// A message as it is sent.
-pub fn line(message: &impl Serialize) -> io::Result<Vec<u8>> {
-    let mut line = serde_json::to_vec(message)?;
-    line.push(b'\n');
-    Ok(line)
-}
-
-/// Reads one line of JSON. The peer must send nothing more until it has an answer.
-pub async fn receive<T: DeserializeOwned>(stream: &mut UnixStream) -> io::Result<T> {
-    let mut line = String::new();
-    if BufReader::new(stream).read_line(&mut line).await? == 0 {
-        return Err(io::ErrorKind::UnexpectedEof.into());
-    }
-    Ok(serde_json::from_str(&line)?)
-}
-
-/// A socket's path stops at 108 bytes, so it is reached through an open handle on its folder.
-struct ShortPath {
-    path: PathBuf,
-    _folder: File,
-}
-
-impl ShortPath {
-    fn to(path: &Path) -> io::Result<Self> {
-        let (folder, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
-        let folder = File::open(folder)?;
-        Ok(Self { path: Path::new("/proc/self/fd").join(folder.as_raw_fd().to_string()).join(name), _folder: folder })
-    }
+    unix::connect(&path).await.map_err(failed_to("connect to", &path))
 }

@@ -7,8 +7,9 @@ use std::io;
 use std::marker::PhantomData;
 use std::net::SocketAddr;
 
+use edgelab_base::Name;
 use edgelab_topology::Plan;
-use edgelab_topology::plan::{Name, Pop};
+use edgelab_topology::plan::Pop;
 use nix::sys::socket::{setsockopt, sockopt};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

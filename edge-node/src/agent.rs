@@ -32,13 +32,15 @@ use edge_bird::Bird;
 use edge_steering::Steering;
 use edgelab_control::event::EventLog;
 use edgelab_control::message::{AgentRequest, AgentStatus};
-use edgelab_control::restart::{self, SavedFaults};
-use edgelab_control::{Lab, StateDir, socket};
+use edgelab_control::restart;
+use edgelab_control::{Lab, socket};
+use edgelab_state::StateDir;
+use edgelab_topology::fault::Duty;
 use edgelab_topology::plan;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot, watch};
 
-use self::routes::{Announcer, Duty, LINGER, Routes};
+use self::routes::{Announcer, LINGER, Routes};
 
 const BIRD_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
@@ -100,7 +102,7 @@ pub async fn run(state: StateDir, name: &str) -> Result<()> {
         error = steering.follow(serving_receiver, table_sender) => Err(error.into()),
         Err(error) = edge_ingress::echo_alone(name), if !lab.plan.has_workers() => Err(error.into()),
         result = services.supervise(drained, &fresh_sender) => result,
-        result = route(&bird, announcer, channels, &events, SavedFaults::of(&lab.state, name)) => result,
+        result = route(&bird, announcer, channels, &events, || Ok(edgelab_control::fault::in_force(&lab.state)?.duty(server))) => result,
         result = control => Ok(result?),
     }
 }
@@ -111,13 +113,13 @@ async fn route(
     mut announcer: Announcer,
     mut channels: Channels,
     events: &EventLog,
-    saved: SavedFaults,
+    read_duty: impl Fn() -> Result<Duty>,
 ) -> Result<()> {
     while bird.show("status").await.is_err() {
         tokio::time::sleep(BIRD_POLL_INTERVAL).await;
     }
     let mut announced = Routes::None;
-    let mut ordered = saved.load()?.map_or(Duty::Serve, |order| Duty::Serve.after(&order));
+    let mut ordered = read_duty()?;
     let mut waiting: Option<oneshot::Sender<AgentStatus>> = None;
     loop {
         let (healthy, table) = (*channels.healthy.borrow_and_update(), *channels.table.borrow_and_update());
@@ -145,9 +147,8 @@ async fn route(
             changed = channels.table.changed() => changed?,
             () = tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now).into()), if deadline.is_some() => {}
             Some((request, done)) = channels.orders.recv() => {
-                if ordered.after(&request) != ordered {
-                    saved.save(&request)?;
-                    ordered = ordered.after(&request);
+                if request == AgentRequest::ReadFaults {
+                    ordered = read_duty()?;
                 }
                 waiting = Some(done);
             }

@@ -12,7 +12,8 @@ use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use edgelab_bundle::Version;
-use edgelab_control::StateDir;
+use edgelab_state::StateDir;
+
 use memmap2::MmapRaw;
 
 /// The unit of times in /proc.

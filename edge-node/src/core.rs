@@ -1,7 +1,8 @@
 //! The core: the primary of the log of deployments, and the process of the stores.
 
 use anyhow::{Context, Result, bail};
-use edgelab_control::{Lab, StateDir};
+use edgelab_control::Lab;
+use edgelab_state::StateDir;
 use tokio::process::Command;
 
 #[tokio::main(flavor = "current_thread")]

@@ -16,10 +16,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use edgelab_control::event::EventLog;
-use edgelab_control::message::Halt;
 use edgelab_control::postgres::{DatabaseRequest, DatabaseStatus};
-use edgelab_control::restart::{self, SavedFaults};
-use edgelab_control::{Lab, StateDir, socket};
+use edgelab_control::{Lab, socket};
+use edgelab_control::{fault, restart};
+use edgelab_state::StateDir;
+use edgelab_topology::fault::Halt;
+use edgelab_topology::plan::NodeId;
 use nix::sys::signal::Signal;
 use tokio::sync::watch;
 
@@ -34,7 +36,8 @@ const RESTART_PAUSE: Duration = Duration::from_millis(250);
 #[derive(Clone)]
 struct Board {
     wanted: watch::Sender<Option<Halt>>,
-    saved: SavedFaults,
+    state: StateDir,
+    origin: NodeId,
     status: watch::Sender<DatabaseStatus>,
 }
 
@@ -43,9 +46,10 @@ pub fn run(state: StateDir, name: &str) -> Result<()> {
     let found = lab.plan.find_node(name).and_then(|id| Some((id, lab.plan.postgres(id)?)));
     let (id, settings) = found.with_context(|| format!("`{name}` is not a PostgreSQL origin"))?;
     let cluster = Cluster::open(&lab.state, name, settings)?;
-    let (saved, events) = (SavedFaults::of(&lab.state, name), EventLog::open(&lab.state, name)?);
-    let wanted = watch::Sender::new(saved.load()?.flatten());
-    let board = Board { wanted, saved, status: watch::Sender::new(DatabaseStatus::Starting) };
+    let events = EventLog::open(&lab.state, name)?;
+    let wanted = watch::Sender::new(fault::in_force(&lab.state)?.halt(id));
+    let board =
+        Board { wanted, state: lab.state.clone(), origin: id, status: watch::Sender::new(DatabaseStatus::Starting) };
     let control = socket::serve(&lab.state, name, {
         let board = board.clone();
         move |request| board.clone().answer(request)
@@ -67,14 +71,10 @@ pub fn run(state: StateDir, name: &str) -> Result<()> {
 impl Board {
     /// Returns once it is so.
     async fn answer(self, request: DatabaseRequest) -> Result<DatabaseStatus, String> {
-        match request {
-            DatabaseRequest::Status => return Ok(self.status.borrow().clone()),
-            // What has crashed cannot freeze.
-            DatabaseRequest::Halt(_) if *self.wanted.borrow() == Some(Halt::Crash) => {}
-            DatabaseRequest::Halt(halt) => self.wanted.send_modify(|wanted| *wanted = Some(halt)),
-            DatabaseRequest::Resume => self.wanted.send_modify(|wanted| *wanted = None),
+        if request == DatabaseRequest::Status {
+            return Ok(self.status.borrow().clone());
         }
-        self.saved.save(&*self.wanted.borrow()).map_err(|error| error.to_string())?;
+        self.wanted.send_replace(fault::in_force(&self.state).map_err(|error| error.to_string())?.halt(self.origin));
         let is_settled = |status: &DatabaseStatus| {
             matches!(status, DatabaseStatus::Refused(_)) || *status == status_under(*self.wanted.borrow())
         };
@@ -118,7 +118,7 @@ async fn supervise(cluster: &Cluster<'_>, board: &Board, events: &EventLog) -> R
         }
         tell(status_under(halt));
         if halt == Some(Halt::Crash) {
-            wanted.wait_for(Option::is_none).await?;
+            wanted.wait_for(|halt| *halt != Some(Halt::Crash)).await?;
         } else {
             tokio::select! {
                 changed = wanted.changed() => { changed?; continue }

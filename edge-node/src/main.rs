@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use edgelab_control::{Error, StateDir};
+use edgelab_state::{Error, StateDir};
 
 #[derive(Parser)]
 #[command(version)]

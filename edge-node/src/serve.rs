@@ -36,7 +36,8 @@ use edge_runtime::Settings;
 use edge_steering::Counters;
 use edgelab_bundle::feed::{Feed, Order};
 use edgelab_bundle::{Bundle, Version};
-use edgelab_control::{StateDir, capture, socket};
+use edgelab_control::{capture, socket};
+use edgelab_state::StateDir;
 use edgelab_topology::plan::{NodeId, Plan, Role, Tls};
 use prometheus_client::registry::Registry;
 use tokio::signal::unix::{SignalKind, signal};
@@ -71,7 +72,7 @@ pub fn on_one_thread(work: impl Future<Output = Result<()>>) -> Result<()> {
 /// Serves as `node` until SIGTERM, or until something fails.
 pub fn run(state: &StateDir, node: &str) -> Result<()> {
     on_one_thread(async {
-        let plan = state.read_plan()?;
+        let plan = state.read::<Plan>(&state.plan_file())?;
         let id = plan.find_node(node).with_context(|| format!("the lab has no node named {node}"))?;
         let own_worker = own_worker(state, &plan, id)?;
         let (sockets, mut config) = ingress(state, &plan, id)?;

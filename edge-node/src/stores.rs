@@ -4,8 +4,10 @@ use std::os::fd::AsFd;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use edgelab_control::data::DataDir;
-use edgelab_control::{Lab, StateDir, users};
+use edgelab_control::Lab;
+use edgelab_state::data::DataDir;
+use edgelab_state::{StateDir, users};
+use edgelab_topology::Plan;
 
 use crate::serve::{descriptors, on_one_thread, privileges, seccomp};
 
@@ -30,7 +32,7 @@ pub fn core(state: StateDir, node: &str) -> Result<()> {
 /// A PoP's replica of D1. It runs Workers' SQL, so it is as confined as they are.
 pub fn replica(state: &StateDir, node: &str) -> Result<()> {
     on_one_thread(async {
-        let plan = state.read_plan()?;
+        let plan = state.read::<Plan>(&state.plan_file())?;
         let id = plan.find_node(node).with_context(|| format!("the lab has no node named {node}"))?;
         edge_storage::in_lab::router(state, &plan, id, std::io::stdin().as_fd().try_clone_to_owned()?.into())?;
         drop(plan);

@@ -6,9 +6,10 @@ use std::io::{self, Write};
 use anyhow::{Context as _, Result, bail};
 use comfy_table::{Table, presets};
 use edgelab_backends::registry::{Entry, Phase, Registry};
+use edgelab_base::Name;
+use edgelab_base::suggest::did_you_mean;
 use edgelab_control::Lab;
-use edgelab_topology::plan::{Name, NodeId};
-use edgelab_topology::suggest::did_you_mean;
+use edgelab_topology::plan::NodeId;
 use serde::Serialize;
 
 use crate::commands::run::is_of_a_run;

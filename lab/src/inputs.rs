@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use edgelab_backends::Blueprint;
+use edgelab_base::suggest::did_you_mean;
 use edgelab_topology::plan::Role;
-use edgelab_topology::suggest::did_you_mean;
 use edgelab_topology::{Plan, Source};
 use include_dir::{Dir, include_dir};
 
@@ -58,7 +58,7 @@ impl Input {
 
     /// Takes this file as a topology, and reads the files that it names.
     pub fn blueprint(&self) -> Result<Blueprint> {
-        self.blueprint_of(edgelab_topology::load(&self.source())?)
+        self.blueprint_of(edgelab_model::load(&self.source())?)
     }
 
     /// Reads the files that `plan`, which was loaded from this file, names.

@@ -12,9 +12,9 @@ use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::Parser;
+use edgelab_base::Name;
 use edgelab_report::terminal;
 use edgelab_topology::Diagnostics;
-use edgelab_topology::plan::Name;
 
 use crate::commands::Command;
 use crate::context::{BadInput, Context};

@@ -19,7 +19,7 @@ fn every_shipped_file_is_sound_by_its_bare_name() {
 }
 
 #[test]
-fn a_wrong_file_gets_all_its_faults_and_creates_nothing() {
+fn a_wrong_file_gets_all_its_errors_and_creates_nothing() {
     let sandbox = Sandbox::without_root();
     sandbox.write(
         "bad.yaml",

@@ -6,7 +6,10 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
-use edgelab_control::{StateDir, Timestamp, event};
+use edgelab_base::Timestamp;
+use edgelab_control::event;
+use edgelab_state::StateDir;
+
 use harness::{Sandbox, eventually, succeeded};
 
 const NETWORK: &str = r#"

@@ -5,9 +5,10 @@ mod harness;
 use std::collections::BTreeSet;
 use std::process::Stdio;
 
-use edgelab_control::message::Halt;
 use edgelab_control::postgres::{DatabaseRequest, DatabaseStatus};
-use edgelab_control::{StateDir, journal, socket};
+use edgelab_control::{journal, socket};
+use edgelab_state::StateDir;
+use edgelab_topology::fault::Halt;
 use harness::{Sandbox, eventually};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;

@@ -4,8 +4,8 @@ mod harness;
 
 use harness::{Sandbox, eventually};
 
-const TOPOLOGY: &str = include_str!("../../topology/tests/policy.yaml");
-const OWN_CONFIG: &str = include_str!("../../topology/tests/policy.conf");
+const TOPOLOGY: &str = include_str!("../../render/tests/policy.yaml");
+const OWN_CONFIG: &str = include_str!("../../render/tests/policy.conf");
 const ROUTERS: [&str; 8] = ["atlantic-lhr", "atlantic-iad", "baltic-fra", "rogue-ams", "lhr", "iad", "fra", "linx"];
 
 const DNS: &str = "192.0.2.0/24";

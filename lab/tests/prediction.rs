@@ -5,7 +5,7 @@ mod agreement;
 #[path = "prediction/capture.rs"]
 mod capture;
 mod harness;
-#[path = "../../topology/src/predict/tests/worlds.rs"]
+#[path = "../../model/src/tests/worlds.rs"]
 mod worlds;
 
 use harness::{Sandbox, eventually};

@@ -7,14 +7,14 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
-use edgelab_control::Timestamp;
+use edgelab_base::Timestamp;
 use edgelab_control::event::Event;
 use edgelab_experiment::folder::{self, Manifest};
 use edgelab_experiment::{Key, Summary, Track, Trial, Variant};
+use edgelab_model::{Scenario, catchment};
 use edgelab_probe::{Answer, Failure, FailureKind, Protocol, Sample};
 use edgelab_topology::Source;
 use edgelab_topology::generate::{Size, generate};
-use edgelab_topology::predict::{Scenario, catchment};
 use harness::Sandbox;
 use serde_json::{Value, json};
 
@@ -40,7 +40,7 @@ const SMALL: MadeUp = MadeUp { topology: TINY, variants: 1, trials: 8, lost: 10,
 impl MadeUp<'_> {
     fn write(&self, folder: &Path) {
         let topology = || Source::new("topology", self.topology.into());
-        let plan = edgelab_topology::load(&topology()).unwrap();
+        let plan = edgelab_model::load(&topology()).unwrap();
         let pops = |without: &[String]| {
             let rows = catchment(&plan, &Scenario { without: without.to_vec(), ..Scenario::default() }).unwrap();
             Vec::from_iter(rows.into_iter().map(|row| (row.pop.unwrap().to_string(), row.rtt_ms.unwrap())))

@@ -8,7 +8,8 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
-use edgelab_control::users;
+use edgelab_state::users;
+
 use harness::{EDGELAB, Sandbox, eventually, succeeded};
 
 const STUDENT: u32 = 61_001;
@@ -94,7 +95,7 @@ fn a_student_uses_the_lab_and_gains_nothing_by_it() {
     room.student("edgelab kv put notes a b");
     assert_eq!(room.student("wc -l <run/class/faults.jsonl"), "2\n");
     let theirs = room.student("find run/class ! -type s ! -type l '(' -writable -o -user $(id -u) ')'");
-    assert_eq!(theirs, "run/class/faults.jsonl\n");
+    assert_eq!(theirs, "");
     assert!(refusal(room.shell(STRANGER, "cat run/class/plan.json")).contains("Permission denied"));
 
     fs::copy("/usr/bin/id", room.path("home/id")).unwrap();
@@ -185,7 +186,7 @@ fn a_flood_of_lines_does_not_fill_the_run_folder() {
     sandbox.ok(&["up", "class.yaml", "--backend", "netns"]);
     eventually("all is printed", || sandbox.ok(&["logs", "lhr-1"]).contains("line 100000\n"));
     let log = sandbox.run_dir().join("class/nodes/lhr-1/log");
-    let is_short = |file: &Path| file.metadata().is_ok_and(|file| file.len() <= edgelab_control::log::MAX_BYTES);
+    let is_short = |file: &Path| file.metadata().is_ok_and(|file| file.len() <= edgelab_state::log::MAX_BYTES);
     eventually("the log is cut", || is_short(&log) && is_short(&log.with_extension("old")));
     let lines = sandbox.ok(&["logs", "lhr-1"]);
     assert!(lines.contains("line 100000\n") && !lines.contains("line 1\n"));

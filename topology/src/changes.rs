@@ -3,13 +3,12 @@
 
 use std::collections::BTreeMap;
 
+use edgelab_base::Name;
 use ipnet::IpNet;
+use serde::{Deserialize, Serialize};
 
-use crate::fault::{Fault, Party, Route, Target, Verb};
-use crate::plan::{BACKBONE_SERVICE_LOCAL_PREF, Community, Name, NodeId, Plan, Role};
-
-/// A session, as the router that acts and its neighbour.
-type Side = (NodeId, NodeId);
+use crate::fault::{Effect, FaultState, Party, Side};
+use crate::plan::{BACKBONE_SERVICE_LOCAL_PREF, Community, NodeId, Plan, Role};
 
 /// The faults in force that change what routers say and prefer.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -33,7 +32,7 @@ pub struct SessionChange {
 }
 
 /// What a router has been told to say of one net to one neighbour, whatever its policy is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Offer {
     /// Nothing.
     Withheld,
@@ -53,82 +52,23 @@ pub struct Announced {
 }
 
 impl Changes {
-    /// Takes in a fault. One that leaves routers' configs alone, such as a cut, changes nothing.
-    pub fn apply(&mut self, plan: &Plan, fault: &Fault) {
-        let target = &fault.target;
-        let mut on_sessions = |change: &dyn Fn(&mut SessionChange)| {
-            target.sessions(plan).into_iter().for_each(|side| change(self.sessions.entry(side).or_default()));
-        };
-        match (fault.verb, target) {
-            (Verb::Shutdown, _) => on_sessions(&|session| session.shut = true),
-            (Verb::GracefulShutdown, _) => on_sessions(&|session| session.graceful = true),
-            (Verb::LocalPref(value), Target::Pop(_)) => {
-                self.backbone_local_prefs.extend(target.router(plan).map(|router| (router, value)));
-            }
-            (Verb::LocalPref(value), _) => on_sessions(&|session| session.local_pref = Some(value)),
-            (Verb::Prepend(times), _) => self.prepends.extend(target.router(plan).map(|router| (router, times))),
-            (Verb::Restore, _) => self.restore(plan, target),
-            (verb, Target::Route(route)) => self.offer(plan, verb, route, &target.sessions(plan)),
-            _ => {}
-        }
-    }
-
-    /// The routers whose configs a fault may change. Each of them needs only the faults that name it here.
-    pub fn concerned(plan: &Plan, fault: &Fault) -> Vec<NodeId> {
-        let target = &fault.target;
-        let mut routers: Vec<NodeId> = match (fault.verb, target) {
-            (Verb::Prepend(_), _) => target.router(plan).into_iter().collect(),
-            (_, Target::Route(_)) => target.sessions(plan).iter().flat_map(|side| whole_as(plan, side.0)).collect(),
-            (Verb::Shutdown | Verb::GracefulShutdown | Verb::LocalPref(_), _) => {
-                target.sessions(plan).iter().map(|side| side.0).collect()
-            }
-            (Verb::Restore, _) => {
-                let both = target.sessions(plan).into_iter().flat_map(|(router, neighbour)| [router, neighbour]);
-                both.chain(target.routers(plan).into_iter().flat_map(|router| whole_as(plan, router))).collect()
-            }
-            _ => Vec::new(),
-        };
-        routers.sort_unstable();
-        routers.dedup();
-        routers.retain(|&router| !plan.is_guest(router));
-        routers
-    }
-
-    fn offer(&mut self, plan: &Plan, verb: Verb, route: &Route, sides: &[Side]) {
-        for net in route.nets(plan) {
-            for &side @ (router, neighbour) in sides {
-                let is_pop = plan.pop_of(router).is_some();
-                let serves = route.announcements(router, plan).next().is_some();
-                let is_listed = plan.is_guest(neighbour)
-                    || route.announcements(router, plan).any(|stated| stated.to.contains(&neighbour));
-                let offer = match (verb, self.offers.get(&(side, net)).map(|(_, offer)| offer)) {
-                    (Verb::Announce(_), _) if is_pop && !serves => continue,
-                    (Verb::Announce(_), _) if is_pop && route.to.is_none() && !is_listed => None,
-                    (Verb::Announce(prepend), _) => Some(Offer::Announced(prepend)),
-                    (Verb::Leak, _) => Some(Offer::Leaked),
-                    // The end of a hijack or a leak lets the true route through again.
-                    (_, Some(Offer::Announced(_) | Offer::Leaked)) if !serves => None,
-                    _ => Some(Offer::Withheld),
-                };
-                match offer {
-                    Some(offer) => self.offers.insert((side, net), (route.prefix.clone(), offer)),
-                    None => self.offers.remove(&(side, net)),
-                };
+    /// Effects that leave routers' configs alone, such as a cut, are left out.
+    pub fn of(faults: &FaultState) -> Self {
+        let mut changes = Self::default();
+        for effect in faults.effects() {
+            match effect.clone() {
+                Effect::Prepend(router, times) => _ = changes.prepends.insert(router, times),
+                Effect::BackboneLocalPref(router, value) => _ = changes.backbone_local_prefs.insert(router, value),
+                Effect::Shut(side) => changes.sessions.entry(side).or_default().shut = true,
+                Effect::Graceful(side) => changes.sessions.entry(side).or_default().graceful = true,
+                Effect::LocalPref(side, value) => changes.sessions.entry(side).or_default().local_pref = Some(value),
+                Effect::Offer { side, net, prefix, offer } => {
+                    changes.offers.extend(offer.map(|it| ((side, net), (prefix, it))))
+                }
+                _ => {}
             }
         }
-    }
-
-    fn restore(&mut self, plan: &Plan, target: &Target) {
-        let sides = target.sessions(plan);
-        if let Target::Route(route) = target {
-            let is_meant = |net: &IpNet, prefix: &Name| route.net.map_or(*prefix == route.prefix, |own| own == *net);
-            return self.offers.retain(|(side, net), (prefix, _)| !(sides.contains(side) && is_meant(net, prefix)));
-        }
-        self.sessions.retain(|&(one, other), _| !sides.contains(&(one, other)) && !sides.contains(&(other, one)));
-        let routers = target.routers(plan);
-        self.prepends.retain(|router, _| !routers.contains(router));
-        self.backbone_local_prefs.retain(|router, _| !routers.contains(router));
-        self.offers.retain(|((router, _), _), _| !routers.contains(router));
+        changes
     }
 
     /// The same, with a PoP putting still more copies of its ASN on all of its prefixes.
@@ -166,7 +106,7 @@ impl Changes {
     }
 
     /// The nets that these routers have been told to announce to anybody.
-    pub(crate) fn announced_by(&self, routers: &[NodeId]) -> Vec<IpNet> {
+    pub fn announced_by(&self, routers: &[NodeId]) -> Vec<IpNet> {
         let own = self.offers.iter().filter(|(((router, _), _), _)| routers.contains(router));
         let mut nets: Vec<IpNet> =
             own.filter(|(_, (_, offer))| matches!(offer, Offer::Announced(_))).map(|(&(_, net), _)| net).collect();
@@ -200,7 +140,7 @@ impl Changes {
 }
 
 /// All the routers of a transit's router's AS. Any other router stands alone.
-fn whole_as(plan: &Plan, router: NodeId) -> Vec<NodeId> {
+pub fn whole_as(plan: &Plan, router: NodeId) -> Vec<NodeId> {
     match &plan[router].role {
         Role::TransitRouter { transit } => Party::Transit(transit.clone()).routers(plan),
         _ => vec![router],

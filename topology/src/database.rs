@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use edgelab_base::Name;
 use serde::{Deserialize, Serialize};
 
-use crate::plan::{Name, NodeId, Plan, Role};
+use crate::plan::{NodeId, Plan, Role};
 
 /// A PostgreSQL server, with one database and the ordinary role that owns it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::plan::{NodeId, Plan, Pop, Prefix};
-use crate::predict::Model;
+use crate::plan::{NodeId, Plan, Prefix};
 
 /// How the lab's resolver chooses a PoP for a client.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,20 +51,6 @@ pub fn is_healthy(votes: impl IntoIterator<Item = bool>) -> bool {
     votes.into_iter().map(|is_up| if is_up { 1 } else { -1 }).sum::<i32>() >= 0
 }
 
-/// The PoPs that `host` has a path to and from, by the model's round trip: the nearest first.
-pub fn by_distance(plan: &Plan, host: NodeId) -> Vec<&Pop> {
-    let model = Model::new(plan);
-    let rtt = |pop: &Pop| Some(model.path(host, pop.router)?.delay + model.path(pop.router, host)?.delay);
-    let mut pops: Vec<_> = plan.pops.iter().filter_map(|pop| Some((rtt(pop)?, pop))).collect();
-    pops.sort_by_key(|&(rtt, _)| rtt);
-    pops.into_iter().map(|(_, pop)| pop).collect()
-}
-
-/// If every PoP seems down, the checks may be what is wrong, and the nearest is a better answer than none.
-pub fn choose<'a>(by_distance: &[&'a Pop], is_healthy: impl Fn(&Pop) -> bool) -> Option<&'a Pop> {
-    by_distance.iter().find(|pop| is_healthy(pop)).or(by_distance.first()).copied()
-}
-
 /// Whether clients are steered when they look up `host`: a name that would otherwise have the anycast address.
 pub fn is_steered(plan: &Plan, host: &str) -> bool {
     let anycast = plan.prefixes.iter().take(1).flat_map(Prefix::addresses);
@@ -75,11 +60,12 @@ pub fn is_steered(plan: &Plan, host: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Source;
+    use crate::{Reachability, Source};
 
     fn tiny(dns: &str) -> Result<Plan, String> {
         let text = format!("{}\ndns: {dns}", include_str!("../examples/tiny.yaml"));
-        crate::load(&Source::new("tiny.yaml", text.into())).map_err(|faults| faults.to_string())
+        let plan = crate::read(&Source::new("tiny.yaml", text.into()), &[], Reachability::ASSUMED);
+        plan.map(Option::unwrap).map_err(|faults| faults.to_string())
     }
 
     #[test]
@@ -95,18 +81,6 @@ mod tests {
     fn it_takes_most_checkers_to_condemn_a_pop() {
         let votes: [&[bool]; 5] = [&[], &[true, false], &[true, false, true], &[false], &[false, true, false]];
         assert_eq!(votes.map(|votes| is_healthy(votes.iter().copied())), [true, true, true, false, false]);
-    }
-
-    #[test]
-    fn a_client_gets_the_nearest_healthy_pop_or_else_the_nearest() {
-        let plan = tiny("{ steering: nearest }").unwrap();
-        let given = |client, down: &[&str]| {
-            let pops = by_distance(&plan, plan.find_node(client).unwrap());
-            &*choose(&pops, |pop| !down.contains(&&*pop.name)).unwrap().name
-        };
-        assert_eq!([given("paris", &[]), given("boston", &[])], ["lhr", "iad"]);
-        assert_eq!([given("paris", &["lhr"]), given("paris", &["lhr", "iad"])], ["iad", "lhr"]);
-        assert!(is_steered(&plan, "A.edge.test.") && !is_steered(&plan, "lhr-1") && !is_steered(&plan, "a.test"));
     }
 
     #[test]

@@ -3,9 +3,10 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
+use edgelab_base::Name;
 use serde::{Deserialize, Serialize};
 
-use crate::plan::{Name, Plan};
+use crate::plan::Plan;
 
 /// How many commands a server can run. Each has a user of its own.
 pub const MAX_COMMANDS: usize = 8;

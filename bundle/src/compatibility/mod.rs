@@ -6,7 +6,8 @@ mod changes;
 #[cfg(test)]
 mod tests;
 
-use edgelab_topology::suggest::did_you_mean;
+use edgelab_base::suggest::did_you_mean;
+
 use serde::{Deserialize, Serialize};
 
 use self::changes::{CHANGES, Change, DEFAULT_DATE, IMPLIED, IRRELEVANT, NEVER, NOT_BY_DEFAULT, Support};

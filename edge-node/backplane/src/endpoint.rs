@@ -5,7 +5,7 @@ use std::net::{SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::time::Duration;
 
-use edgelab_topology::plan::Name;
+use edgelab_base::Name;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use nix::sys::socket::{setsockopt, sockopt};

@@ -5,8 +5,8 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use edgelab_control::StateDir;
-use edgelab_topology::plan::Name;
+use edgelab_base::Name;
+use edgelab_state::StateDir;
 use quinn::Connection;
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,

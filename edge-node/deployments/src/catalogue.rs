@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
+use edgelab_base::Name;
 use edgelab_bundle::{Bundle, Version};
-use edgelab_topology::plan::Name;
 
 use crate::record::Position;
 use crate::secrets;

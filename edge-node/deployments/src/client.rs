@@ -3,10 +3,12 @@
 use std::io;
 use std::time::{Duration, Instant};
 
+use edgelab_base::suggest::did_you_mean;
+use edgelab_base::{Name, Timestamp};
 use edgelab_bundle::{Bundle, Version};
-use edgelab_control::{Lab, Timestamp, socket};
-use edgelab_topology::plan::{Name, Pop};
-use edgelab_topology::suggest::did_you_mean;
+use edgelab_control::{Lab, socket};
+use edgelab_topology::plan::Pop;
+
 use tokio::time::sleep;
 
 use crate::control::{Reply, Request, Status};

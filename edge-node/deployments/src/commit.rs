@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use edgelab_base::Name;
 use edgelab_bundle::Bundle;
-use edgelab_topology::plan::Name;
 
 use crate::history::{Change, Entry};
 use crate::record::{self, Record};

@@ -1,8 +1,9 @@
 //! The core's control socket.
 
+use edgelab_base::{Name, Timestamp};
 use edgelab_bundle::Version;
-use edgelab_control::{Timestamp, socket};
-use edgelab_topology::plan::Name;
+use edgelab_control::socket;
+
 use serde::{Deserialize, Serialize};
 
 use crate::history::{Change, History};

@@ -42,6 +42,8 @@ pub enum Error {
     #[error(transparent)]
     Control(#[from] edgelab_control::Error),
     #[error(transparent)]
+    Folder(#[from] edgelab_state::Error),
+    #[error(transparent)]
     Io(#[from] std::io::Error),
 }
 

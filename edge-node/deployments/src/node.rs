@@ -13,10 +13,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use edge_backplane::{Endpoint, Identity, Protocol};
+use edgelab_base::{Name, Timestamp};
+use edgelab_control::Lab;
 use edgelab_control::event::EventLog;
-use edgelab_control::{Lab, Timestamp};
 use edgelab_topology::Plan;
-use edgelab_topology::plan::{Name, NodeId, Role};
+use edgelab_topology::plan::{NodeId, Role};
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 

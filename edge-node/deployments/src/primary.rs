@@ -3,9 +3,10 @@
 use std::io;
 use std::time::Duration;
 
+use edgelab_base::Timestamp;
 use edgelab_bundle::Version;
+use edgelab_control::Lab;
 use edgelab_control::socket::{self, Outcome};
-use edgelab_control::{Lab, Timestamp};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use edgelab_base::Timestamp;
 use edgelab_bundle::Version;
-use edgelab_control::{Lab, Timestamp};
+use edgelab_control::Lab;
 use edgelab_topology::plan::NodeId;
 use tokio::sync::watch;
 

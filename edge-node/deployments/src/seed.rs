@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use edge_backplane::{Authority, Identity};
 use edgelab_bundle::Bundle;
-use edgelab_control::StateDir;
+use edgelab_state::StateDir;
 use edgelab_topology::Plan;
 use edgelab_topology::plan::Role;
 

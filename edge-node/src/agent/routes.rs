@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use edgelab_control::message::AgentRequest;
+use edgelab_topology::fault::Duty;
 
 /// How long packets can still come after a withdrawal, while it spreads.
 pub const LINGER: Duration = Duration::from_secs(2);
@@ -34,26 +34,6 @@ impl Routes {
             Self::None => "left-ecmp",
             Self::Hosts => "withdrawn",
             Self::All => "announced",
-        }
-    }
-}
-
-/// What the server has been told to do.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Duty {
-    #[default]
-    Serve,
-    Drain,
-    Withdraw,
-}
-
-impl Duty {
-    pub fn after(self, request: &AgentRequest) -> Self {
-        match request {
-            AgentRequest::Status => self,
-            AgentRequest::Drain => self.max(Self::Drain),
-            AgentRequest::Withdraw => Self::Withdraw,
-            AgentRequest::Restore => Self::Serve,
         }
     }
 }

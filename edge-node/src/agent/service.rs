@@ -12,9 +12,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use edgelab_base::Name;
 use edgelab_control::Lab;
 use edgelab_control::event::EventLog;
-use edgelab_topology::plan::{Name, NodeId};
+use edgelab_topology::plan::NodeId;
 use edgelab_topology::service::{Program, Service};
 use futures::future::try_join_all;
 use futures::{FutureExt, TryFutureExt};

@@ -16,10 +16,10 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Context, Result, bail, ensure};
-use edgelab_control::StateDir;
-use edgelab_control::data::{DataDir, POSTGRES, SEED};
 use edgelab_control::postgres::{self, HOME};
-use edgelab_control::users::{NOBODY, Pinned, STORES, with_file_rights};
+use edgelab_state::StateDir;
+use edgelab_state::data::{DataDir, POSTGRES, SEED};
+use edgelab_state::users::{NOBODY, Pinned, STORES, with_file_rights};
 use edgelab_topology::plan::Postgres;
 use nix::mount::{MsFlags, mount};
 use nix::sched::{CloneFlags, unshare};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use std::{fs, io};
 
 use anyhow::{Context, Result, bail};
-use edgelab_control::users::NOBODY;
+use edgelab_state::users::NOBODY;
 use edgelab_topology::plan::Postgres;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;

@@ -13,7 +13,7 @@ use edge_outbound::{Client, Resolver, Roots};
 use edge_runtime::Settings;
 use edge_storage::Edges;
 use edgelab_bundle::feed::Feed;
-use edgelab_control::data::DataDir;
+use edgelab_state::data::DataDir;
 
 use super::geography::Geography;
 use super::host::Surroundings;

@@ -11,9 +11,9 @@ use edge_outbound::Client;
 use edge_placement::Destination;
 use edge_runtime::{Cached, Call, Caller, Connecting, Connection, Host, Pool, Settings, Store, Target};
 use edge_storage::Edges;
+use edgelab_base::{Name, SERVICE_DOMAIN};
 use edgelab_bundle::tail::What;
 use edgelab_bundle::{Bundle, Version};
-use edgelab_topology::plan::{Name, SERVICE_DOMAIN};
 use futures::future::LocalBoxFuture;
 use http::{Request, Response};
 

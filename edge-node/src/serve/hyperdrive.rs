@@ -12,9 +12,10 @@ use edge_hyperdrive::pool::{Database, Pool, Settings};
 use edge_hyperdrive::protocol::PREFIX;
 use edge_hyperdrive::proxy::{Proxy, Route};
 use edge_runtime::Connection;
+use edgelab_base::Name;
+use edgelab_base::suggest::did_you_mean;
 use edgelab_bundle::{Binding, Bundle};
-use edgelab_topology::plan::{self, Name, Plan, Postgres};
-use edgelab_topology::suggest::did_you_mean;
+use edgelab_topology::plan::{self, Plan, Postgres};
 use tokio_postgres::config::{ChannelBinding, Config, Host, SslMode};
 
 pub const DOMAIN: &str = ".hyperdrive.local";

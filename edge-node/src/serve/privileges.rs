@@ -1,7 +1,7 @@
 //! Giving up root, which only the low ports and the lab's key need.
 
 use anyhow::{Context, Result, ensure};
-use edgelab_control::users::NOBODY;
+use edgelab_state::users::NOBODY;
 use nix::sys::prctl;
 use nix::unistd::{Gid, Uid, getppid, setgroups, setresgid, setresuid};
 

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use edge_ingress::{Body, Handler, Peer, text};
 use edge_outbound::websocket;
 use edge_runtime::Call;
-use edgelab_topology::plan::Name;
+use edgelab_base::Name;
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode};
 
 use super::geography::Geography;

@@ -4,10 +4,10 @@ use std::cell::{Cell, RefCell};
 use std::io;
 use std::time::{Duration, Instant};
 
+use edgelab_base::Name;
+use edgelab_base::lines;
 use edgelab_bundle::Version;
 use edgelab_bundle::tail::{Event, What};
-use edgelab_control::socket;
-use edgelab_topology::plan::Name;
 use futures::stream::{FuturesUnordered, StreamExt};
 use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
@@ -128,7 +128,7 @@ impl Tail {
     }
 
     async fn answer(&self, mut stream: UnixStream) -> io::Result<()> {
-        let worker = socket::receive(&mut stream).await?;
+        let worker = lines::receive(&mut stream).await?;
         let (mut input, mut output) = stream.split();
         output.write_all(b"null\n").await?;
         tokio::select! {

@@ -10,10 +10,10 @@ use anyhow::{Context, Result};
 use edge_ingress::{Body, text};
 use edge_placement::Placement;
 use edge_runtime::{Call, Pool, Worker};
+use edgelab_base::Name;
 use edgelab_bundle::feed::{Feed, Order, Receipt};
 use edgelab_bundle::tail::What;
 use edgelab_bundle::{Bundle, Router, Version};
-use edgelab_topology::plan::Name;
 use http::{Request, Response, StatusCode};
 use tokio::sync::Notify;
 

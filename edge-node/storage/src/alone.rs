@@ -6,7 +6,7 @@ use anyhow::Result;
 use edge_calls::{Name, Peers, Switchboard};
 use edge_d1::{REPLICA_PREFIX, Replica, Site};
 use edge_objects::Atlas;
-use edgelab_control::data::DataDir;
+use edgelab_state::data::DataDir;
 use edgelab_topology::plan::Storage;
 use tokio::task::spawn_local;
 

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, anyhow, bail};
 use edge_calls::{Answer, Body, Name, Peers, RESET, empty, refuse};
-use edgelab_control::data::DataDir;
+use edgelab_state::data::DataDir;
 use http::{Request, Response, StatusCode};
 use tokio::task::spawn_local;
 

@@ -9,9 +9,10 @@ use edge_backplane::Identity;
 use edge_calls::{Backplane, Peers, Place};
 use edge_d1::{REPLICA_PREFIX, Replica, Site};
 use edge_objects::Atlas;
-use edgelab_control::data::DataDir;
 use edgelab_control::event::EventLog;
-use edgelab_control::{Lab, StateDir, data, socket};
+use edgelab_control::{Lab, socket};
+use edgelab_state::data::DataDir;
+use edgelab_state::{StateDir, data};
 use edgelab_topology::plan::{Node, NodeId, Plan, Role};
 
 use crate::Edges;

@@ -82,8 +82,9 @@ fn shortfalls(needed: Resources, machine: Resources) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
+    use edgelab_model::load;
+    use edgelab_topology::Source;
     use edgelab_topology::generate::{Size, generate};
-    use edgelab_topology::{Source, load};
 
     use super::*;
 

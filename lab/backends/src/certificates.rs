@@ -2,9 +2,10 @@
 //! the CA trusts the lab's names and nothing else.
 
 use anyhow::{Context, Result};
-use edgelab_control::StateDir;
+use edgelab_base::SERVICE_DOMAIN;
+use edgelab_state::StateDir;
 use edgelab_topology::Plan;
-use edgelab_topology::plan::{Prefix, Role, SERVICE_DOMAIN};
+use edgelab_topology::plan::{Prefix, Role};
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
     KeyUsagePurpose, PKCS_ECDSA_P256_SHA256, PublicKeyData,

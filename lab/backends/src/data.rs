@@ -7,9 +7,9 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use edgelab_control::data::{DataDir, LESSON, POSTGRES, SEED};
-use edgelab_control::{StateDir, users};
-use edgelab_topology::plan::Name;
+use edgelab_base::Name;
+use edgelab_state::data::{DataDir, LESSON, POSTGRES, SEED};
+use edgelab_state::{StateDir, users};
 
 use crate::Owner;
 

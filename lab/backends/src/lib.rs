@@ -16,9 +16,9 @@ mod state;
 use std::fmt;
 
 use anyhow::{Result, anyhow, ensure};
-use edgelab_control::data::DataDir;
-use edgelab_control::{Lab, Timestamp};
-use edgelab_topology::plan::Name;
+use edgelab_base::{Name, Timestamp};
+use edgelab_control::Lab;
+use edgelab_state::data::DataDir;
 use serde::{Deserialize, Serialize};
 
 pub use crate::certificates::server_key_hash;

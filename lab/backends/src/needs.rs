@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use edgelab_control::postgres;
-use edgelab_topology::frr;
+use edgelab_render::frr;
 use edgelab_topology::plan::Daemon;
 use edgelab_topology::service::{Command, HealthCheck, Service};
 

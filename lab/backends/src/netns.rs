@@ -11,7 +11,8 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use edgelab_control::{Lab, StateDir, lock, log};
+use edgelab_control::Lab;
+use edgelab_state::{StateDir, lock, log};
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use rtnetlink::packet_route::link::{InfoData, InfoVeth};

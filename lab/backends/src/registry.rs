@@ -12,9 +12,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use edgelab_control::data::DataDir;
-use edgelab_control::{StateDir, lock, log};
-use edgelab_topology::plan::Name;
+use edgelab_base::Name;
+use edgelab_state::data::DataDir;
+use edgelab_state::{StateDir, lock, log};
 use serde::{Deserialize, Serialize};
 
 use crate::containerlab::{self, Deployment, Docker};
@@ -173,7 +173,7 @@ impl Entry {
             // Containers end one by one.
             Phase::Running => {
                 let has_ended = |lock: &Path| lock.exists() && !lock::is_held(lock);
-                let plan = self.state.read_plan().ok()?;
+                let plan = edgelab_control::Lab::open(self.state.clone()).ok()?.plan;
                 let names = plan.nodes.iter().map(|node| &*node.name);
                 let ended: Vec<&str> = names.filter(|name| has_ended(&self.state.node_lock(name))).collect();
                 (!ended.is_empty())

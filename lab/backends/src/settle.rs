@@ -4,9 +4,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use edge_deployments::client;
+use edgelab_control::Lab;
 use edgelab_control::message::{AgentRequest, ConductorRequest, InitRequest, WireRequest};
 use edgelab_control::postgres::{DatabaseRequest, DatabaseStatus};
-use edgelab_control::{Lab, log};
+use edgelab_state::log;
 use edgelab_topology::plan::{Daemon, NodeId, Role, Segment};
 use futures::{StreamExt, stream};
 

@@ -6,9 +6,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use edgelab_control::{StateDir, journal};
-use edgelab_topology::plan::{Daemon, Name};
-use edgelab_topology::{Plan, bird};
+use edgelab_base::Name;
+use edgelab_render::bird;
+use edgelab_state::StateDir;
+use edgelab_topology::Plan;
+use edgelab_topology::plan::Daemon;
 
 use crate::certificates;
 
@@ -56,9 +58,6 @@ impl Blueprint {
         for (name, contents) in edgelab_init::ETC_FILES {
             state.write_public(&state.etc().join(name), contents)?;
         }
-        // The owner's own commands add to it.
-        state.write(&journal::path(state), "")?;
-        state.give_to_owner(&journal::path(state))?;
         for (id, node) in self.plan.each_node() {
             let folder = state.node(&node.name);
             state.make_folder(&folder)?;

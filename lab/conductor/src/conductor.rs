@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use edgelab_control::Timestamp;
-use edgelab_control::message::ConductorStatus;
+use edgelab_base::{Name, Timestamp};
 use edgelab_control::steering::{BucketIndex, Counters, Report, ServerIndex, ServerState, Snapshot, Table};
-use edgelab_topology::plan::Name;
+
+use edgelab_control::message::ConductorStatus;
 
 use crate::ledger::{Ledger, Needs};
 

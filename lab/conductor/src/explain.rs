@@ -3,9 +3,10 @@
 use std::net::SocketAddr;
 
 use edge_xdp_shared::{bucket_of, quic};
+use edgelab_base::Name;
 use edgelab_control::steering::{Bucket, ServerIndex, Table};
 use edgelab_topology::Plan;
-use edgelab_topology::plan::{Name, Pop, Steering};
+use edgelab_topology::plan::{Pop, Steering};
 use serde::Serialize;
 
 /// What a flow's packets carry.

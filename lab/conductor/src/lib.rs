@@ -23,11 +23,12 @@ mod tests;
 
 use anyhow::{Context, Result};
 use edge_bird::Bird;
+use edgelab_base::Timestamp;
 use edgelab_control::event::EventLog;
 use edgelab_control::message::{ConductorRequest, ConductorStatus};
 use edgelab_control::steering::{Order, Report, ServerIndex, Table, conductor_address};
-use edgelab_control::{Lab, Timestamp, socket};
-use edgelab_topology::bird::protocol_name;
+use edgelab_control::{Lab, socket};
+use edgelab_render::bird::protocol_name;
 use edgelab_topology::plan::{NodeId, Pop};
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::{MissedTickBehavior, interval};

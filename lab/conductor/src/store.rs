@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use edgelab_control::StateDir;
+use edgelab_state::StateDir;
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::Ledger;

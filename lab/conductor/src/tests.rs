@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use edge_xdp_shared::BUCKETS;
-use edgelab_control::Timestamp;
+use edgelab_base::Timestamp;
 use edgelab_control::steering::{Bucket, BucketIndex, Order, Report, ServerIndex, Table};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};

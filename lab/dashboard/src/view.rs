@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use edgelab_control::Timestamp;
+use edgelab_base::Timestamp;
 use futures::Stream;
 use serde::Serialize;
 use tokio::sync::watch;

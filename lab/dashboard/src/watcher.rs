@@ -6,19 +6,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use edgelab_base::Timestamp;
 use edgelab_control::event::Event;
-use edgelab_control::log::Follower;
 use edgelab_control::message::InitRequest;
-use edgelab_control::{Lab, Timestamp, journal, socket};
+use edgelab_control::{Lab, journal, socket};
 use edgelab_probe::{Probe, Reuse, Series, Target};
-use edgelab_topology::fault::Fault;
+use edgelab_state::log::Follower;
 use edgelab_topology::plan::NodeId;
 use futures::future::try_join_all;
 use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
 
 use crate::actions::Actions;
-use crate::faults::InForce;
+use crate::faults::Shown;
 use crate::paths;
 use crate::track::Track;
 use crate::view::{self, View, moment};
@@ -46,7 +46,6 @@ struct Scene {
     start: Timestamp,
     tracks: Vec<Track>,
     paths: Vec<Vec<NodeId>>,
-    faults: InForce,
     actions: Actions,
     journal: Follower,
     logs: Vec<Follower>,
@@ -76,7 +75,6 @@ impl Watcher {
             start,
             tracks,
             paths,
-            faults: InForce::default(),
             actions: Actions::new(start),
             journal: Follower::from_start(journal::path(&lab.state)),
             logs: plan.nodes.iter().map(|node| Follower::from_end(lab.state.events(&node.name))).collect(),
@@ -160,8 +158,8 @@ impl Scene {
         let stirred = moved || faulted || !events.is_empty();
         self.views.send_modify(|view| {
             (view.now_ms, view.clients) = (moment(now, self.start), clients);
-            if faulted {
-                view.faults = Arc::new(self.faults.shown(&lab.plan));
+            if let Some(Ok(faults)) = faulted.then(|| edgelab_control::fault::in_force(&lab.state)) {
+                view.faults = Arc::new(faults.in_force().iter().map(|fault| Shown::of(fault, &lab.plan)).collect());
             }
             if *view.actions != self.actions.latest {
                 view.actions = Arc::new(self.actions.latest.clone());
@@ -180,10 +178,7 @@ impl Scene {
     fn read_journal(&mut self, lab: &Lab) -> bool {
         let entries: Vec<journal::Entry> = self.journal.news();
         for entry in entries.iter().filter(|entry| entry.version == journal::VERSION) {
-            if let Ok(fault) = Fault::parse(&entry.words, &lab.plan) {
-                self.actions.add(&lab.plan.name, entry.at, fault.describe(&lab.plan));
-                self.faults.apply(&lab.plan, fault);
-            }
+            self.actions.add(&lab.plan.name, entry.at, entry.words.clone());
         }
         !entries.is_empty()
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use edgelab_probe::millis;
 use edgelab_topology::Plan;
-use edgelab_topology::fault::{Fault, Target};
+use edgelab_topology::fault::{Fault, Link};
 use edgelab_topology::plan::{Medium, NodeId, Role};
 use serde_json::{Value, json};
 
@@ -50,14 +50,14 @@ pub fn describe(plan: &Plan, address: IpAddr, every: Duration) -> Value {
 }
 
 /// Each long-haul link and each port at an exchange, with its ends and its round trip.
-pub fn links(plan: &Plan) -> impl Iterator<Item = (Target, [NodeId; 2], Duration)> {
+pub fn links(plan: &Plan) -> impl Iterator<Item = (Link, [NodeId; 2], Duration)> {
     plan.each_segment().flat_map(|(id, segment)| {
         let first = segment.ends[0].node;
         segment.ends[1..].iter().filter_map(move |end| {
             let rtt = segment.line_of(end.node)?.rtt;
             Some(match segment.medium {
-                Medium::Exchange(_) => (Target::Port { exchange: id, member: end.node }, [end.node, first], rtt),
-                _ => (Target::Link(id), [first, end.node], rtt),
+                Medium::Exchange(_) => (Link::Port(id, end.node), [end.node, first], rtt),
+                _ => (Link::LongHaul(id), [first, end.node], rtt),
             })
         })
     })

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::time::Duration;
 
+use edgelab_base::Name;
 use edgelab_probe::millis;
-use edgelab_topology::plan::Name;
+
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::Estimate;

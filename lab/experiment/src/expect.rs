@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
+use edgelab_base::Name;
 use edgelab_probe::{FailureKind, Handshake, millis};
-use edgelab_topology::plan::Name;
+
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::MAX_VALUES;

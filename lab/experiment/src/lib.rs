@@ -32,11 +32,12 @@ mod tests;
 use std::sync::Arc;
 use std::time::Duration;
 
+use edgelab_base::Name;
 use edgelab_bundle::Bundle;
 use edgelab_probe::Series;
 use edgelab_topology::Plan;
 use edgelab_topology::fault::Fault;
-use edgelab_topology::plan::{Name, NodeId};
+use edgelab_topology::plan::NodeId;
 
 pub use analysis::{Latency, OutageRow};
 pub use awake::Awake;

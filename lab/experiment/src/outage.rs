@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use edgelab_control::Timestamp;
+use edgelab_base::Timestamp;
 use edgelab_probe::{Sample, millis};
 use serde::{Deserialize, Serialize};
 

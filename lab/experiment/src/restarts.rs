@@ -1,7 +1,8 @@
 //! Processes that started again when the experiment had not asked for it.
 
+use edgelab_base::Timestamp;
 use edgelab_control::event::Event;
-use edgelab_control::{Timestamp, restart};
+use edgelab_control::restart;
 
 /// One end can bring on many, and the first tell the most.
 const MAX_NAMED: usize = 4;

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use edgelab_model::Model;
 use edgelab_probe::millis;
 use edgelab_topology::plan::Role;
-use edgelab_topology::predict::Model;
+
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::Estimate;

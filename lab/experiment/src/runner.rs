@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use edge_deployments::client;
+use edgelab_base::Timestamp;
 use edgelab_bundle::{Binding, Bundle, Version};
 use edgelab_control::message::WireRequest;
-use edgelab_control::{Lab, Timestamp, checks};
+use edgelab_control::{Lab, checks};
 use edgelab_probe::{Probe, Series, catchment, millis};
-use edgelab_topology::fault::{Fault, Verb};
+use edgelab_topology::fault::InForce;
 use edgelab_topology::plan::NodeId;
 use futures::future::try_join_all;
 use rand::{RngCore, SeedableRng};
@@ -17,8 +18,8 @@ use rand_chacha::ChaCha8Rng;
 
 use crate::steps::Taken;
 use crate::{
-    Counters, Experiment, Key, Lateness, ProbeSet, Step, Timing, Track, Trial, Variant, false_alarm, phase, restarts,
-    setup, staleness, steps,
+    Counters, Experiment, Key, Lateness, ProbeSet, Timing, Track, Trial, Variant, false_alarm, phase, restarts, setup,
+    staleness, steps,
 };
 
 /// Time for every probe to hear when the trial starts.
@@ -85,7 +86,7 @@ impl<'a, S: AsyncFn() -> Result<()>> Runner<'a, S> {
 
     async fn prepare_and_attempt(&mut self, variant: &'a Variant, number: u32) -> Result<Trial> {
         if let Some(last) = self.to_undo.replace(variant) {
-            self.restore(&last.steps).await.context("cannot restore the lab between trials")?;
+            self.restore().await.context("cannot restore the lab between trials")?;
             self.remove_workers(last, variant).await?;
             setup::empty_stores(self.lab, last).await?;
         }
@@ -98,12 +99,9 @@ impl<'a, S: AsyncFn() -> Result<()>> Runner<'a, S> {
         self.attempt(variant, number).await
     }
 
-    async fn restore(&self, steps: &[Step]) -> Result<()> {
-        let targets = Vec::from_iter(steps.iter().filter_map(Step::fault).map(|fault| &fault.target));
-        for (index, &target) in targets.iter().enumerate() {
-            if !targets[..index].contains(&target) {
-                self.lab.apply(&Fault { verb: Verb::Restore, target: target.clone() }).await?;
-            }
+    async fn restore(&self) -> Result<()> {
+        for InForce { fault, .. } in edgelab_control::fault::in_force(&self.lab.state)?.in_force() {
+            self.lab.apply(&fault.restore()).await?;
         }
         (self.settle)().await?;
         // Every session can be up while routes are still on their way. Each measurement paces the loop.

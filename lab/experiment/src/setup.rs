@@ -4,9 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use edgelab_base::Timestamp;
 use edgelab_bundle::Binding;
-use edgelab_control::{Lab, Timestamp, data, socket};
+use edgelab_control::{Lab, socket};
 use edgelab_probe::{Response, Target};
+use edgelab_state::data;
 use edgelab_topology::plan::NodeId;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 

@@ -7,7 +7,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use edgelab_control::Timestamp;
+use edgelab_base::Timestamp;
 use edgelab_probe::{Reading, Sample, millis, stamp};
 use serde::{Deserialize, Serialize};
 

@@ -4,10 +4,10 @@ use std::cell::RefCell;
 
 use anyhow::{Context, Result};
 use edge_deployments::client;
+use edgelab_base::{Name, Timestamp};
 use edgelab_bundle::Bundle;
+use edgelab_control::Lab;
 use edgelab_control::event::Event;
-use edgelab_control::{Lab, Timestamp};
-use edgelab_topology::plan::Name;
 use futures::channel::mpsc;
 use futures::{StreamExt, TryStreamExt};
 

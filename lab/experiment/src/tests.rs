@@ -7,11 +7,12 @@ mod workers;
 use std::sync::Arc;
 use std::time::Duration;
 
+use edgelab_base::Timestamp;
 use edgelab_bundle::Bundle;
-use edgelab_control::Timestamp;
-use edgelab_control::event::Event;
 use edgelab_probe::{Answer, Failure, FailureKind, Protocol, Reuse, Sample};
 use edgelab_topology::Source;
+
+use edgelab_control::event::Event;
 use hdrhistogram::serialization::interval_log::{IntervalLogIterator, LogEntry};
 
 use crate::folder::{self, Manifest};
@@ -224,7 +225,9 @@ fn bfd_may_fall_only_after_a_fault_on_its_own_link_or_server() {
     assert!(is_false_alarm("blackhole lhr", "atlantic-lhr", "lhr", 900));
     assert!(is_false_alarm("blackhole lhr", "lhr", "lhr-2", 1100));
     assert!(is_false_alarm("blackhole lhr", "atlantic-iad", "iad", 1100));
-    for harmless in ["prepend lhr 1", "graceful-shutdown lhr", "withdraw anycast from lhr", "shutdown lhr:linx"] {
+    for harmless in
+        ["isolate lhr", "prepend lhr 1", "graceful-shutdown lhr", "withdraw anycast from lhr", "shutdown lhr:linx"]
+    {
         assert!(is_false_alarm(harmless, "atlantic-lhr", "lhr", 1100), "{harmless}");
     }
     for fault in ["shutdown lhr", "shutdown lhr:linx", "blackhole lhr", "blackhole lhr:linx"] {

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use edgelab_control::Timestamp;
-use edgelab_control::event::Event;
+use edgelab_base::Timestamp;
 use edgelab_probe::{Protocol, Sample, millis};
+
+use edgelab_control::event::Event;
 use serde::{Deserialize, Serialize};
 
 use crate::{Counters, Deployed};

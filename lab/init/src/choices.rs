@@ -6,8 +6,8 @@ use std::net::IpAddr;
 use anyhow::Result;
 use edge_bird::Bird;
 use edgelab_control::choice::{Choice, Route};
+use edgelab_render::bird::protocol_name;
 use edgelab_topology::Plan;
-use edgelab_topology::bird::protocol_name;
 use edgelab_topology::plan::{Daemon, NodeId, Role};
 
 /// A route's first line, or a protocol's, and the `KEY: VALUE` lines under it.

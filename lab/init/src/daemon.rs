@@ -7,8 +7,8 @@ use edge_bird::Bird;
 use edgelab_control::Lab;
 use edgelab_control::choice::Choice;
 use edgelab_control::message::Routing;
+use edgelab_render::bird::protocol_name;
 use edgelab_topology::Plan;
-use edgelab_topology::bird::protocol_name;
 use edgelab_topology::plan::{self, NodeId};
 
 use crate::choices;

@@ -12,8 +12,9 @@ use std::process::{self, Child};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use edgelab_base::lines;
 use edgelab_control::exec::{self, Command, Handles};
-use edgelab_control::{StateDir, socket, users};
+use edgelab_state::{StateDir, users};
 use nix::errno::Errno;
 use nix::sched::{CloneFlags, setns, unshare};
 use nix::sys::signal::{Signal, killpg};
@@ -54,14 +55,14 @@ async fn run(mut stream: UnixStream, init: &Init) -> Result<()> {
     let started = init.reaper.watch(|| spawn().unwrap_or_else(|_| Err(io::ErrorKind::Other.into())));
     let (group, mut exit) = match started {
         Ok(started) => started,
-        Err(error) => return Ok(socket::send(&mut stream, &Err::<(), _>(error.to_string())).await?),
+        Err(error) => return Ok(lines::send(&mut stream, &Err::<(), _>(error.to_string())).await?),
     };
 
     // The caller's first byte says that it has read this line, and is ready for the next.
-    if socket::send(&mut stream, &Ok::<_, String>(())).await.is_ok() && stream.read_u8().await.is_ok() {
+    if lines::send(&mut stream, &Ok::<_, String>(())).await.is_ok() && stream.read_u8().await.is_ok() {
         loop {
             tokio::select! {
-                exit = &mut exit => return Ok(socket::send(&mut stream, &exit?.shell_status()).await?),
+                exit = &mut exit => return Ok(lines::send(&mut stream, &exit?.shell_status()).await?),
                 signal = stream.read_u8() => match signal {
                     Ok(number) => killpg(group, Signal::try_from(i32::from(number)).ok()).ok(),
                     Err(_) => break,

@@ -17,6 +17,7 @@
 mod choices;
 mod daemon;
 mod exec;
+mod faults;
 mod filter;
 mod frr;
 mod interfaces;
@@ -37,11 +38,13 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use anyhow::{Context, Result, ensure};
 use edgelab_control::event::EventLog;
 use edgelab_control::message::{InitRequest, InitStatus};
-use edgelab_control::{Lab, lock, socket};
-use edgelab_topology::plan::NodeId;
+use edgelab_control::{Lab, socket};
+use edgelab_state::lock;
+use edgelab_topology::plan::{NodeId, Role};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::daemon::Daemon;
+use crate::faults::Faults;
 use crate::interfaces::Interfaces;
 use crate::policy::Policy;
 use crate::reaper::Reaper;
@@ -55,6 +58,7 @@ struct Init {
     node: NodeId,
     interfaces: Interfaces,
     reaper: Reaper,
+    faults: Faults,
     halts: Halts,
     records_routes: AtomicBool,
     policy: Policy,
@@ -81,6 +85,7 @@ pub async fn run(lab: Lab, node: NodeId) -> Result<()> {
         node,
         interfaces: Interfaces::new()?,
         reaper: Reaper::new(),
+        faults: Faults::default(),
         halts: Halts::new(),
         records_routes: AtomicBool::new(false),
         policy: Policy::default(),
@@ -169,21 +174,16 @@ impl Init {
                 status.choices = daemon.context("it speaks no BGP")?.choices(plan, self.node, to).await?;
             }
             InitRequest::Filter(edit) => status.filter = Some(self.policy.edit(self, edit).await?),
-            InitRequest::Reroute(fault) => self.policy.update(self, Some(&fault)).await?,
-            InitRequest::Halt(halt) => self.halts.set(Some(halt)).await,
-            InitRequest::Block { nets, on } => self.interfaces.block(nets, on).await?,
+            InitRequest::Inject { fault, at } => {
+                ensure!(plan[self.node].role == Role::Wire, "only the wire's init keeps the lab's faults");
+                self.lab.inject(&fault, at).await?;
+            }
+            InitRequest::ReadFaults => self.faults.read(self).await?,
             InitRequest::NextHop(to) => status.next_hop = timeline::next_hop(plan, self.node, to).await?,
             InitRequest::RecordRoutes => {
                 if !self.records_routes.swap(true, Ordering::Relaxed) {
                     timeline::follow_routes(plan, self.node, EventLog::open(&self.lab.state, self.name())?)?;
                 }
-            }
-            InitRequest::Resume => self.halts.set(None).await,
-            InitRequest::SetPort { server, up } => {
-                let lan = plan.pop_of(self.node).map(|pop| &plan[pop.lan]);
-                let port =
-                    lan.and_then(|lan| lan.end(server)?.port.as_ref()).context("it has no port to that server")?;
-                self.interfaces.switch(&port.interface, up).await?;
             }
         }
         Ok(())

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use edgelab_control::{StateDir, log};
+use edgelab_state::{StateDir, log};
 
 const PAUSE_WHEN_QUIET: Duration = Duration::from_millis(500);
 const PAUSE_IN_A_FLOOD: Duration = Duration::from_millis(20);

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use edgelab_control::StateDir;
+use edgelab_state::StateDir;
 use edgelab_topology::plan::{Node, Role};
 use nix::mount::{MsFlags, mount};
 

@@ -6,10 +6,9 @@ use anyhow::{Context, Result, bail};
 use edge_bird::Bird;
 use edgelab_control::event::EventLog;
 use edgelab_control::filter::{Edit, Filter};
+use edgelab_model::WEAK_PREPEND;
 use edgelab_topology::changes::Changes;
-use edgelab_topology::fault::Fault;
 use edgelab_topology::plan::Pop;
-use edgelab_topology::predict::WEAK_PREPEND;
 use tokio::sync::Mutex;
 
 use crate::Init;
@@ -29,12 +28,11 @@ struct State {
 }
 
 impl Policy {
-    /// Brings the daemon's config in line with the servers' health, and with a new fault if there is one.
-    pub async fn update(&self, init: &Init, fault: Option<&Fault>) -> Result<()> {
+    /// Brings the daemon's config in line with the servers' health, and with the faults if they have changed.
+    pub async fn update(&self, init: &Init, by_faults: Option<Changes>) -> Result<()> {
         let (lab, node, mut state) = (&init.lab, init.node, self.0.lock().await);
         let Some(daemon) = Daemon::of(lab, node) else { return Ok(()) };
-        let mut by_faults = state.by_faults.clone();
-        fault.inspect(|fault| by_faults.apply(&lab.plan, fault));
+        let by_faults = by_faults.unwrap_or_else(|| state.by_faults.clone());
         let changes = match pop_routed_by(init) {
             Some(pop) if pop.min_healthy > 1 && healthy_servers(init, pop).await? < pop.min_healthy => {
                 by_faults.clone().prepending(node, WEAK_PREPEND)

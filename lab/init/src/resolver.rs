@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use edgelab_control::event::EventLog;
 use edgelab_control::{Lab, checks};
+use edgelab_model::dns::{by_distance, choose};
 use edgelab_topology::dns;
 use edgelab_topology::plan::{NodeId, Role};
 use hickory_proto::op::{Message, ResponseCode};
@@ -39,12 +40,12 @@ pub async fn serve(socket: UdpSocket, lab: &Lab, node: NodeId) -> Result<()> {
 async fn answer_all(socket: UdpSocket, lab: &Lab, node: NodeId) -> Result<()> {
     let plan = &lab.plan;
     let steering = plan.dns.as_ref().filter(|_| plan[node].role == Role::Client);
-    let pops = steering.map(|_| dns::by_distance(plan, node)).unwrap_or_default();
+    let pops = steering.map(|_| by_distance(plan, node)).unwrap_or_default();
     let events = EventLog::open(&lab.state, &plan[node].name)?;
     let mut last_given = None;
     let mut resolve = |host: &str| {
         let steered = steering.filter(|_| dns::is_steered(plan, host));
-        let choice = steered.and_then(|_| dns::choose(&pops, |pop| checks::is_healthy(lab, &pop.name)));
+        let choice = steered.and_then(|_| choose(&pops, |pop| checks::is_healthy(lab, &pop.name)));
         let Some((steering, pop)) = steered.zip(choice) else { return (plan.resolve(host), TTL) };
         if last_given.replace(pop.router) != Some(pop.router) {
             events.record("dns-answer", &*pop.name);

@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use edge_bird::Bird;
 use edgelab_control::event::EventLog;
-use edgelab_control::message::Halt;
 use edgelab_control::{Lab, restart};
 use edgelab_topology::Plan;
+use edgelab_topology::fault::Halt;
 use edgelab_topology::plan::{Daemon, NodeId, Role};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
@@ -96,8 +96,6 @@ impl Halts {
 
     /// Returns once it is so. Only for a server or the core, which has one process group.
     pub async fn set(&self, halt: Option<Halt>) {
-        // What has crashed cannot freeze.
-        let halt = if self.current() == Some(Halt::Crash) { halt.and(Some(Halt::Crash)) } else { halt };
         self.wanted.send_replace(halt);
         self.done.subscribe().wait_for(|done| *done == self.current()).await.ok();
     }

@@ -10,10 +10,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use edge_bird::Bird;
+use edgelab_base::Name;
 use edgelab_control::event::EventLog;
+use edgelab_render::bird::protocol_name;
 use edgelab_topology::Plan;
-use edgelab_topology::bird::protocol_name;
-use edgelab_topology::plan::{Name, NodeId};
+use edgelab_topology::plan::NodeId;
 use futures::StreamExt;
 use ipnet::IpNet;
 use rtnetlink::packet_core::NetlinkPayload;

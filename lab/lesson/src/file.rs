@@ -34,8 +34,8 @@ pub fn read(source: &Source, around: &Surroundings) -> Result<Lesson> {
         let minutes = file.require("minutes").and_then(|value| value.integer(1..=600));
         let topology = file.require("topology");
         let plan = topology.and_then(|value| {
-            let source = (around.find_topology)(value.text()?).map_err(|error| value.fault(format_args!("{error:#}")));
-            edgelab_topology::load_with(&source.ok()?, file.get("settings").as_slice()).unwrap_or_else(|theirs| {
+            let source = (around.find_topology)(value.text()?).map_err(|error| value.error(format_args!("{error:#}")));
+            edgelab_model::load_with(&source.ok()?, file.get("settings").as_slice()).unwrap_or_else(|theirs| {
                 topology_faults = Some(theirs);
                 value.reject("this topology has faults")
             })
@@ -82,7 +82,7 @@ impl Surroundings<'_> {
         let expect = list(map, "expect", Condition::read);
         let entries = value.entries();
         if let Some((key, _)) = entries.iter().find(|(key, list)| key.is("expect") && list.list().is_empty()) {
-            key.fault("`expect` needs a condition; without the key, only the command's exit status is checked");
+            key.error("`expect` needs a condition; without the key, only the command's exit status is checked");
         }
         let within =
             map.get("within").map_or(Some(Duration::ZERO), |value| value.duration_in(Duration::ZERO..=MAX_WITHIN));
@@ -108,7 +108,7 @@ impl Surroundings<'_> {
                 if first == "edgelab" {
                     words.remove(0);
                 }
-                (self.vet_arguments)(&words).map_err(|error| value.fault(error)).ok()?;
+                (self.vet_arguments)(&words).map_err(|error| value.error(error)).ok()?;
                 Program::Edgelab
             }
         };

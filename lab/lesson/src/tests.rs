@@ -33,11 +33,11 @@ fn shell(folder: &TempDir) -> Shell {
 }
 
 #[test]
-fn every_fault_of_a_file_is_named_with_its_line() {
+fn every_error_of_a_file_is_named_with_its_line() {
     let rest = "files: [../secret, absent]\nsetup: [edgelab catchment, cachment, \"a 'b\"]\nchecks:\n\
                 - { what: W, run: gone.sh, expect: [{ field: pop }, { below: soon }] }";
     let report = lesson(&folder(&[]), rest).err().unwrap().to_string();
-    for fault in [
+    for error in [
         ":5:9: `../secret` is not a path inside",
         ":5:20: cannot find `absent`",
         ":6:28: no such command",
@@ -47,14 +47,14 @@ fn every_fault_of_a_file_is_named_with_its_line() {
         "a condition needs a test",
         "expected a number, not `soon`",
     ] {
-        assert!(report.contains(fault), "{fault}\n{report}");
+        assert!(report.contains(error), "{error}\n{report}");
     }
     assert!(lesson(&folder(&[]), "checks: []").err().unwrap().to_string().contains("at least one check"));
 }
 
 #[test]
 fn a_condition_that_asks_less_than_it_seems_to_is_refused() {
-    for (expect, fault) in [
+    for (expect, error) in [
         ("{ above: 1, below: }", "`below` needs a value"),
         ("{ where: , is: a }", "`where` needs a value"),
         ("{ contains: '' }", "expected some text"),
@@ -63,7 +63,7 @@ fn a_condition_that_asks_less_than_it_seems_to_is_refused() {
     ] {
         let checks = format!("checks: {{ what: W, hint: h, run: catchment, expect: {expect} }}");
         let report = lesson(&folder(&[]), &checks).err().unwrap().to_string();
-        assert!(report.contains(fault), "{fault}\n{report}");
+        assert!(report.contains(error), "{error}\n{report}");
     }
 }
 

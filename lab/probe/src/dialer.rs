@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use bytes::{Buf, Bytes};
-use edgelab_control::Timestamp;
+use edgelab_base::Timestamp;
 use futures::FutureExt;
 use http_body_util::{BodyExt, Full};
 use quinn::crypto::rustls::QuicClientConfig;

@@ -7,8 +7,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use edgelab_control::Timestamp;
-use edgelab_topology::plan::SERVICE_DOMAIN;
+use edgelab_base::{SERVICE_DOMAIN, Timestamp};
 use http::Uri;
 use serde::{Deserialize, Serialize};
 

@@ -8,7 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use edgelab_control::Timestamp;
+use edgelab_base::Timestamp;
 use hickory_proto::rr::RData;
 
 use crate::dns::MAX_REPLY_BYTES;

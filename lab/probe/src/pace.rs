@@ -5,7 +5,8 @@
 use std::time::Duration;
 use std::{io, thread};
 
-use edgelab_control::Timestamp;
+use edgelab_base::Timestamp;
+
 use futures::StreamExt;
 
 use crate::serve::Output;

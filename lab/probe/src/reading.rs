@@ -1,6 +1,7 @@
 //! What a response says of itself: the version that answered, a cache's verdict, the age of its data.
 
-use edgelab_control::Timestamp;
+use edgelab_base::Timestamp;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Response;

@@ -7,9 +7,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use edgelab_base::lines;
+use edgelab_base::{Name, Timestamp};
+use edgelab_control::Lab;
 use edgelab_control::exec::Child;
-use edgelab_control::{Lab, Timestamp, socket};
-use edgelab_topology::plan::{Name, NodeId};
+use edgelab_topology::plan::NodeId;
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::net::UnixStream;
@@ -35,7 +37,7 @@ impl Probe {
     /// Sets the time of the first probe.
     pub async fn start(&mut self, at: Timestamp) -> Result<()> {
         let Process { stream, client, .. } = &mut self.process;
-        socket::send(stream.get_mut(), &at).await.with_context(|| format!("cannot start the probe in {client}"))
+        lines::send(stream.get_mut(), &at).await.with_context(|| format!("cannot start the probe in {client}"))
     }
 
     /// The next sample to be decided. A failure comes a timeout after the probes around it.
@@ -83,7 +85,7 @@ impl Process {
         let mut stream = UnixStream::from_std(ours)?;
         let client = lab.plan[client].name.clone();
         let job = Job { ca_certificate: lab.state.ca_certificate(), task };
-        socket::send(&mut stream, &job).await.with_context(|| format!("the probe in {client} did not take its job"))?;
+        lines::send(&mut stream, &job).await.with_context(|| format!("the probe in {client} did not take its job"))?;
         Ok(Self { client, child, stream: BufReader::new(stream) })
     }
 

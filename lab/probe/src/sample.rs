@@ -6,7 +6,8 @@ use std::net::SocketAddr;
 use std::time::Duration;
 use std::{fmt, io, iter};
 
-use edgelab_control::Timestamp;
+use edgelab_base::Timestamp;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Reading;

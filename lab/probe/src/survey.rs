@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use edgelab_control::{Lab, Timestamp};
+use edgelab_base::Timestamp;
+use edgelab_control::Lab;
 use edgelab_topology::Plan;
 use edgelab_topology::plan::{NodeId, Prefix, Segment};
 use futures::future::try_join_all;

@@ -3,8 +3,9 @@
 use std::net::{IpAddr, SocketAddr};
 
 use anyhow::{Context, Result, bail, ensure};
-use edgelab_topology::plan::{Prefix, Role, SERVICE_DOMAIN};
-use edgelab_topology::suggest::did_you_mean;
+use edgelab_base::SERVICE_DOMAIN;
+use edgelab_base::suggest::did_you_mean;
+use edgelab_topology::plan::{Prefix, Role};
 use edgelab_topology::{Plan, dns};
 use serde::{Deserialize, Serialize};
 

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use edgelab_control::Timestamp;
+use edgelab_base::Timestamp;
 
 use crate::dialer::{Stopwatch, connect_tcp};
 use crate::{Answer, Failure, pace};

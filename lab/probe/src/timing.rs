@@ -1,6 +1,6 @@
 //! Keeping to a schedule more closely than an async runtime's millisecond timers can.
 
-use edgelab_control::Timestamp;
+use edgelab_base::Timestamp;
 use nix::errno::Errno;
 use nix::sys::time::TimeSpec;
 use nix::time::{ClockId, ClockNanosleepFlags, clock_nanosleep};

@@ -7,7 +7,8 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 use std::time::Duration;
 
-use edgelab_control::Timestamp;
+use edgelab_base::Timestamp;
+
 use futures::StreamExt;
 
 use crate::connection::Connection;

@@ -21,8 +21,8 @@ mod watched;
 
 use std::path::{Path, PathBuf};
 
+use edgelab_base::Name;
 use edgelab_bundle::Bundle;
-use edgelab_topology::plan::Name;
 
 pub use crate::check::edge_node;
 use crate::esbuild::Esbuild;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use edgelab_topology::plan::Name;
+use edgelab_base::Name;
 
 use crate::config::{self, Config};
 use crate::files::{cannot_read, shown};

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use edgelab_base::Name;
+use edgelab_base::suggest::did_you_mean;
 use edgelab_bundle::{Binding, Class};
-use edgelab_topology::plan::Name;
-use edgelab_topology::suggest::did_you_mean;
+
 use edgelab_topology::yaml::quote;
 
 use crate::Error;

@@ -20,11 +20,12 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context as _, Result, bail};
+use edgelab_base::units;
 use edgelab_control::Lab;
 use edgelab_control::capture::{Frame, Record, Tap};
-use edgelab_topology::fault::Target;
+use edgelab_topology::Plan;
+use edgelab_topology::fault::{Link, Target};
 use edgelab_topology::plan::{Mac, NodeId, Role};
-use edgelab_topology::{Plan, quantity};
 use futures::future::join_all;
 use serde::Serialize;
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -64,7 +65,7 @@ pub struct Args {
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
-    quantity::duration(text).ok_or("expected a duration with its unit, such as `10s`")
+    units::duration(text).ok_or("expected a duration with its unit, such as `10s`")
 }
 
 /// Where the frames are copied.
@@ -155,7 +156,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
 impl Point {
     fn named(text: &str, plan: &Plan) -> Result<Self> {
         let point = match Target::parse(text, plan).map_err(bad_input)? {
-            Target::Link(link) => {
+            Target::Link(Link::LongHaul(link)) => {
                 let first = text.split(':').next().and_then(|name| plan.find_node(name));
                 // A guest has no init to ask.
                 let ends = plan[link].ends.iter().filter(|end| !plan.is_guest(end.node));
@@ -168,15 +169,16 @@ impl Point {
                 let port = end.port.clone()?;
                 Some(Self { node: port.node, interface: port.interface, server: Some(end.mac) })
             }),
-            Target::Port { exchange, member } => plan[exchange].end(member).map(|end| Self {
+            Target::Link(Link::Port(exchange, member)) => plan[exchange].end(member).map(|end| Self {
                 node: member,
                 interface: end.interface.clone(),
                 server: None,
             }),
             many => {
                 let kind = if many.router(plan).is_some() { "a PoP" } else { "not one link" };
-                let parts = many.parts(plan).into_iter().chain(many.servers(plan).into_iter().map(Target::Server));
-                let names: Vec<String> = parts.map(|part| part.describe(plan)).collect();
+                let parts = many.links(plan).into_iter().map(Target::Link);
+                let servers = many.router(plan).into_iter().flat_map(|_| many.hosts(plan)).map(Target::Server);
+                let names: Vec<String> = parts.chain(servers).map(|part| part.describe(plan)).collect();
                 return Err(bad_input(format!("`{text}` is {kind}; capture one of {}", names.join(", "))));
             }
         };

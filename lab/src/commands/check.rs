@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use edgelab_render::containerlab::guest_sheets;
 use edgelab_report::terminal;
 use edgelab_topology::Plan;
-use edgelab_topology::containerlab::guest_sheets;
 use edgelab_topology::plan::Role;
 use serde_json::json;
 

@@ -6,9 +6,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use edge_deployments::client::{self, Rollout};
 use edge_deployments::history::History;
+use edgelab_base::{Name, SERVICE_DOMAIN};
 use edgelab_bundle::{Binding, Route, Version};
 use edgelab_project::Options;
-use edgelab_topology::plan::{Name, SERVICE_DOMAIN};
 use serde_json::json;
 
 use crate::context::{Context, bad_input, table};

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use edgelab_backends::data;
 use edgelab_backends::registry::{Phase, Registry};
-use edgelab_control::data::DataDir;
-use edgelab_topology::plan::Name;
+use edgelab_base::Name;
+use edgelab_state::data::DataDir;
 use serde_json::json;
 
 use super::run::is_of_a_run;

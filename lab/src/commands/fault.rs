@@ -3,35 +3,35 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use edgelab_topology::fault::Fault;
+use edgelab_topology::fault::{Fault, Kind, VERBS};
 use serde_json::json;
 
 use crate::context::{Context, bad_input};
 
 #[derive(clap::Args)]
-#[command(after_help = "\
-A server (lhr-1) takes withdraw, drain, cut, crash and freeze.
-A link (lhr:atlantic-lhr, in either order) takes cut, blackhole, flap 500ms, delay 40ms and loss 2%.
-A PoP (lhr) takes them all, on every server or uplink, prepend 3, and isolate (from the core).
-The core (core) and a PostgreSQL origin take crash and freeze, and those of a link.
-An exchange (linx) takes those of a link, on every member's port (lhr:linx).
-
-BGP sessions, of a PoP, a transit, an exchange or between two neighbours (lhr:atlantic), take shutdown and
-graceful-shutdown. local-pref atlantic:lhr 80 sets what the first gives to the routes of the second,
-and local-pref lhr 200 what a PoP asks for over the backbone.
-
-A prefix, or a net inside one, takes:
-  announce PREFIX from WHO [to NEIGHBOUR] [prepend N]    from a transit, this is a hijack
-  withdraw PREFIX from WHO [to NEIGHBOUR]
-  leak PREFIX from WHO [to NEIGHBOUR]
-
-restore undoes a target's faults.")]
+#[command(after_help = help())]
 pub struct Args {
     verb: String,
     /// A PoP, a server, the core, a database, a link, a transit, an exchange or a prefix
     target: String,
     /// For the verbs that take one
     value: Vec<String>,
+}
+
+fn help() -> String {
+    let verbs = VERBS.iter().map(|verb| {
+        let value = verb.value.as_ref().map_or(String::new(), |form| match form.keyword {
+            Some(keyword) => format!(" [{keyword} {}]", form.example),
+            None => format!(" {}", form.example),
+        });
+        format!("  {} TARGET{value}\n      {}\n      Takes {}.\n", verb.word, verb.help, Kind::list(verb.targets))
+    });
+    format!(
+        "Verbs:\n{}\nTargets are written as lhr (a PoP: every server or uplink), lhr-1 (a server), lhr:atlantic-lhr (a link), \
+         atlantic (a transit), linx (an exchange), lhr:atlantic (two neighbours, of which the first acts), core, or \
+         PREFIX from WHO [to NEIGHBOUR].",
+        verbs.collect::<String>()
+    )
 }
 
 pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {

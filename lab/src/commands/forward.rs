@@ -20,8 +20,11 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use edgelab_control::{Lab, peer, socket};
-use edgelab_topology::plan::{NodeId, Role, SERVICE_DOMAIN};
+use edgelab_base::SERVICE_DOMAIN;
+use edgelab_control::Lab;
+use edgelab_state::peer;
+use edgelab_state::unix;
+use edgelab_topology::plan::{NodeId, Role};
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream};
@@ -53,7 +56,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
 
     let private = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()?;
     let inner_path = private.path().join("proxy.sock");
-    let inner = socket::listen_at(&inner_path)?;
+    let inner = unix::listen(&inner_path)?;
     let (argv, errors) = (vec![std::env::current_exe()?.into(), "proxy".into()], io::stderr());
     let mut proxy = lab.spawn(client, argv, [inner.as_fd(), errors.as_fd(), errors.as_fd()]).await?;
     drop(inner);
@@ -132,5 +135,5 @@ async fn relay(mut stream: TcpStream, users: [u32; 3], inner: PathBuf) -> io::Re
         return Ok(());
     }
     stream.set_nodelay(true)?;
-    tokio::io::copy_bidirectional(&mut stream, &mut socket::connect_to(&inner).await?).await.map(drop)
+    tokio::io::copy_bidirectional(&mut stream, &mut unix::connect(&inner).await?).await.map(drop)
 }

@@ -37,7 +37,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     };
     let text = generate(size, args.seed);
     // The sizes together can pass a limit that none passes alone.
-    edgelab_topology::load(&Source::new("the generated topology", text.clone().into()))?;
+    edgelab_model::load(&Source::new("the generated topology", text.clone().into()))?;
     context.print(&json!({ "topology": text }), || text.clone())?;
     Ok(ExitCode::SUCCESS)
 }

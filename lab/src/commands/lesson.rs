@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
+use edgelab_base::Name;
 use edgelab_report::terminal;
-use edgelab_topology::plan::Name;
 use serde::Serialize;
 use serde_json::json;
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use edgelab_backends::registry::Phase;
 use edgelab_control::Lab;
-use edgelab_control::log::{self, Follower};
+use edgelab_state::log::{self, Follower};
 use serde_json::json;
 
 use crate::context::{Context, find_node};

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use edgelab_control::{Lab, StateDir};
+use edgelab_control::Lab;
+use edgelab_state::StateDir;
 use edgelab_topology::plan::NodeId;
 
 use crate::context::find_node;

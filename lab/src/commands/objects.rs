@@ -11,7 +11,7 @@ use edge_calls::{collect, empty, read_json};
 use edge_d1::wire::Cell;
 use edge_objects::{LIST, Listing, PAGES};
 use edge_sql::{Access, Database, Delta, Limits};
-use edgelab_topology::suggest::did_you_mean;
+use edgelab_base::suggest::did_you_mean;
 use http::Request;
 use serde_json::{Map, json};
 

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use edgelab_base::Name;
+use edgelab_base::suggest::did_you_mean;
+use edgelab_model::{Move, Play, Row, Scenario, Step, Tie, TieBreak};
 use edgelab_topology::Plan;
 use edgelab_topology::fault::MAX_PREPEND;
-use edgelab_topology::plan::Name;
-use edgelab_topology::predict::{self, Move, Play, Row, Scenario, Step, Tie, TieBreak};
-use edgelab_topology::suggest::did_you_mean;
 
 use crate::context::{Context, bad_input, table};
 use crate::inputs::{Input, TOPOLOGIES};
@@ -49,11 +49,11 @@ fn pop_and_count(text: &str) -> Result<(String, u8), String> {
 
 pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     let input = Input::find(&args.file, &[&TOPOLOGIES])?;
-    let plan = edgelab_topology::load(&input.source())?;
+    let plan = edgelab_model::load(&input.source())?;
     let (faults, bird_files) = (args.faults, input.bird_files(&plan)?);
     let scenario = Scenario { prefix: args.prefix, without: args.without, prepend: args.prepend, faults, bird_files };
     if args.playbook {
-        let mut plays = predict::playbook(&plan, &scenario).map_err(bad_input)?;
+        let mut plays = edgelab_model::playbook(&plan, &scenario).map_err(bad_input)?;
         if let Some(pop) = &args.pop {
             plays.retain(|play| play.pop == pop);
             if plays.is_empty() {
@@ -62,7 +62,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
         }
         context.print(&plays, || playbook(&plays, args.pop.is_some()))?;
     } else {
-        let rows = predict::catchment(&plan, &scenario).map_err(bad_input)?;
+        let rows = edgelab_model::catchment(&plan, &scenario).map_err(bad_input)?;
         context.print(&rows, || catchment(&rows))?;
     }
     Ok(ExitCode::SUCCESS)

@@ -7,7 +7,7 @@ use std::process::{ExitCode, Stdio};
 use anyhow::Result;
 use edgelab_backends::Owner;
 use edgelab_backends::containerlab::{self, Docker, IMAGE, image_of};
-use edgelab_topology::containerlab::{guest_sheets, render};
+use edgelab_render::containerlab::{guest_sheets, render};
 use serde_json::json;
 
 use super::check::describe_guests;

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use edgelab_base::units;
 use edgelab_probe::{Answer, Family, HttpRequest, Protocol, Response, Target, Url, millis};
-use edgelab_topology::quantity;
 use serde_json::json;
 
 use crate::context::{Context, bad_input, find_node};
@@ -54,9 +54,7 @@ fn header(text: &str) -> Result<(String, String), &'static str> {
 
 fn timeout(text: &str) -> Result<Duration, &'static str> {
     let within_reason = |duration: &Duration| !duration.is_zero() && *duration <= Duration::from_secs(3600);
-    quantity::duration(text)
-        .filter(within_reason)
-        .ok_or("expected a duration of up to an hour, such as `500ms` or `5s`")
+    units::duration(text).filter(within_reason).ok_or("expected a duration of up to an hour, such as `500ms` or `5s`")
 }
 
 pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {

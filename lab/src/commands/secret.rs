@@ -6,8 +6,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
 use edge_deployments::{client, secrets};
+use edgelab_base::Name;
 use edgelab_project::Options;
-use edgelab_topology::plan::Name;
 use serde_json::json;
 
 use super::deploy::{Served, log_error, project_error, report};

@@ -5,7 +5,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use edgelab_backends::Backend;
 use edgelab_backends::registry::{Entry, Phase, Registry};
-use edgelab_topology::plan::Name;
+use edgelab_base::Name;
+use edgelab_control::{Lab, fault};
 use serde::Serialize;
 
 use crate::context::{Context, table};
@@ -20,14 +21,30 @@ pub struct Row {
     backend: Backend,
     state: Phase,
     nodes: usize,
+    /// Those in force, the oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    faults: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     cause: Option<String>,
 }
 
 impl Row {
     pub fn of(entry: &Entry) -> Self {
-        let nodes = entry.state.read_plan().map_or(0, |plan| plan.nodes.len());
-        Self { name: entry.name.clone(), backend: entry.backend(), state: entry.phase(), nodes, cause: entry.failure() }
+        let lab = Lab::open(entry.state.clone()).ok();
+        let describe = |Lab { state, plan }: &Lab| {
+            let faults = fault::in_force(state).unwrap_or_default();
+            faults.in_force().iter().map(|it| it.fault.describe(plan)).collect()
+        };
+        let faults = lab.as_ref().filter(|_| entry.phase() != Phase::Stale).map(describe).unwrap_or_default();
+        let nodes = lab.map_or(0, |lab| lab.plan.nodes.len());
+        Self {
+            name: entry.name.clone(),
+            backend: entry.backend(),
+            state: entry.phase(),
+            nodes,
+            faults,
+            cause: entry.failure(),
+        }
     }
 }
 
@@ -41,7 +58,9 @@ pub async fn run(_: Args, context: &mut Context) -> Result<ExitCode> {
         let cells =
             |row: &Row| [row.name.to_string(), row.backend.to_string(), row.state.to_string(), row.nodes.to_string()];
         let causes = rows.iter().filter_map(|row| Some(format!("\n`{}`: {}.", row.name, row.cause.as_ref()?)));
-        table(["LAB", "BACKEND", "STATE", "NODES"], rows.iter().map(cells)) + &causes.collect::<String>()
+        let faulty = rows.iter().filter(|row| !row.faults.is_empty());
+        let faults = faulty.map(|row| format!("\nIn force in `{}`:\n  {}", row.name, row.faults.join("\n  ")));
+        table(["LAB", "BACKEND", "STATE", "NODES"], rows.iter().map(cells)) + &causes.chain(faults).collect::<String>()
     })?;
     Ok(ExitCode::SUCCESS)
 }

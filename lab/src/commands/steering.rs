@@ -6,12 +6,12 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
+use edgelab_base::suggest::did_you_mean;
 use edgelab_conductor::explain::{self, Payload};
 use edgelab_control::Lab;
 use edgelab_control::message::ConductorRequest;
 use edgelab_control::steering::{ServerIndex, ServerState, Snapshot};
 use edgelab_topology::plan::{NodeId, Pop, Prefix, Role};
-use edgelab_topology::suggest::did_you_mean;
 use serde::Serialize;
 use serde_json::json;
 

@@ -8,10 +8,12 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
 use edge_deployments::client;
+use edgelab_base::Name;
+use edgelab_base::lines;
+use edgelab_base::suggest::did_you_mean;
 use edgelab_bundle::tail::{Event, SOCKET};
 use edgelab_control::{Lab, socket};
-use edgelab_topology::plan::{Name, Role};
-use edgelab_topology::suggest::did_you_mean;
+use edgelab_topology::plan::Role;
 use futures::future::{join_all, try_join_all};
 use serde::Serialize;
 use tokio::io::{AsyncBufReadExt, BufReader, Lines};
@@ -78,7 +80,7 @@ impl Tail {
     async fn connect(&self, server: &Name) -> Option<Events> {
         let greet = async {
             let mut stream = socket::connect(&self.lab.state, server, SOCKET).await.ok()?;
-            socket::send(&mut stream, &self.worker).await.ok()?;
+            lines::send(&mut stream, &self.worker).await.ok()?;
             let mut events = BufReader::new(stream).lines();
             events.next_line().await.ok()??;
             Some(events)

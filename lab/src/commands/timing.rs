@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use edgelab_backends::Blueprint;
+use edgelab_base::Timestamp;
+use edgelab_control::Lab;
 use edgelab_control::message::WireRequest;
-use edgelab_control::{Lab, Timestamp};
 use edgelab_probe::millis;
 use edgelab_topology::plan::Bfd;
 use serde::Serialize;

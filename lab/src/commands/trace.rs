@@ -9,11 +9,12 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
+use edgelab_base::suggest::did_you_mean;
+use edgelab_base::{Name, SERVICE_DOMAIN};
 use edgelab_control::Lab;
 use edgelab_probe::{Family, Target};
 use edgelab_topology::Plan;
-use edgelab_topology::plan::{Asn, Name, Node, NodeId, Role, SERVICE_DOMAIN, Segment};
-use edgelab_topology::suggest::did_you_mean;
+use edgelab_topology::plan::{Asn, Node, NodeId, Role, Segment};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use serde::Serialize;
 

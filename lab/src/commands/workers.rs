@@ -7,8 +7,8 @@ use std::time::SystemTime;
 use anyhow::Result;
 use edge_deployments::client;
 use edge_deployments::history::{Action, History};
+use edgelab_base::Name;
 use edgelab_bundle::Version;
-use edgelab_topology::plan::Name;
 use serde::Serialize;
 
 use super::deploy::{log_error, places, size, url};

@@ -9,9 +9,9 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 use edgelab_backends::programs;
-use edgelab_control::users;
+use edgelab_render::bird::{self, user};
+use edgelab_state::users;
 use edgelab_topology::Plan;
-use edgelab_topology::bird::{self, user};
 
 use crate::context::bad_input;
 

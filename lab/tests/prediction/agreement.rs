@@ -6,11 +6,12 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use edgelab_control::Lab;
 use edgelab_control::message::InitRequest;
-use edgelab_control::{Lab, StateDir};
+use edgelab_model::{Row, Scenario, catchment, load, round_trips};
+use edgelab_state::StateDir;
 use edgelab_topology::plan::{Exchange, NodeId};
-use edgelab_topology::predict::{Row, Scenario, catchment, round_trips};
-use edgelab_topology::{Plan, Source, load};
+use edgelab_topology::{Plan, Source};
 use futures::future::join_all;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;

@@ -8,7 +8,7 @@
 //!                                            │
 //!                                     Mutex<Links>
 //!                                            │
-//!                    wire.sock ──► control task ──► rtnetlink (carrier), faults.json
+//!                    wire.sock ──► control task ──► rtnetlink (carrier)
 //! ```
 
 mod faults;
@@ -20,13 +20,12 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use edgelab_control::message::{WireRequest, WireStatus};
-use edgelab_control::restart::SavedFaults;
 use edgelab_control::{Lab, socket};
-use edgelab_topology::plan::{Medium, NodeId, Segment, SegmentId};
+use edgelab_topology::plan::{Medium, Segment};
 use nix::net::if_::if_nametoindex;
 
 use crate::faults::Faults;
-use crate::links::{Link, Links, Member, PortIndex};
+use crate::links::{Links, Member, PortIndex};
 use crate::packet_socket::PacketSocket;
 pub use crate::pump::run_in_real_time;
 
@@ -48,7 +47,7 @@ pub async fn run(lab: Lab) -> Result<()> {
     let (connection, netlink, _) = rtnetlink::new_connection().context("cannot open a netlink socket")?;
     tokio::spawn(connection);
     // Before the first frame, so that none crosses a link that is broken.
-    let faults = Faults::resume(links.clone(), netlink, SavedFaults::of(&lab.state, "wire")).await?;
+    let faults = Faults::start(lab.state.clone(), links.clone(), netlink).await?;
 
     let packets = PacketSocket::open().context("cannot open a packet socket")?;
     let pump = tokio::task::spawn_blocking({
@@ -70,17 +69,11 @@ fn port(segment: &Segment, side: usize) -> Result<PortIndex> {
     Ok(PortIndex(if_nametoindex(name.as_str()).with_context(|| format!("cannot find the interface {name}"))?))
 }
 
-fn both(links: Vec<SegmentId>, members: Vec<(SegmentId, NodeId)>) -> Vec<Link> {
-    let members = members.into_iter().map(|(exchange, node)| Link::Member(exchange, node));
-    links.into_iter().map(Link::LongHaul).chain(members).collect()
-}
-
 async fn answer(request: WireRequest, links: &Mutex<Links>, faults: Arc<Faults>) -> Result<WireStatus> {
     match request {
         WireRequest::Status => {}
         WireRequest::Reset { seed } => pump::lock(links).reset(seed),
-        WireRequest::Change { links, members, change } => faults.change(&both(links, members), change).await?,
-        WireRequest::Flap { links, members, time } => faults.flap(&both(links, members), time).await?,
+        WireRequest::ReadFaults => faults.read().await?,
     }
     Ok(pump::lock(links).status())
 }

@@ -1,17 +1,16 @@
 //! The frames in flight on every link. It has no socket and no clock: it is handed frames and
 //! the time, and polled for the frames that have arrived.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use edgelab_control::Timestamp;
-use edgelab_control::message::{LinkChange, WireStatus};
+use edgelab_base::Timestamp;
+use edgelab_control::message::WireStatus;
+use edgelab_topology::fault::{Break, Link, LinkState};
 use edgelab_topology::plan::{Line, Mac, NodeId, SegmentId};
 use hdrhistogram::Histogram;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use serde::{Deserialize, Serialize};
 
 /// How much traffic waits for a busy link before the newest frame is dropped.
 const BUFFER: Duration = Duration::from_millis(50);
@@ -27,12 +26,12 @@ pub struct Frame {
     pub bytes: Vec<u8>,
 }
 
-/// What a fault can hit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Link {
-    LongHaul(SegmentId),
-    /// From a member of an exchange to the exchange's switch.
-    Member(SegmentId, NodeId),
+/// A link that is now broken in another way than before, or no longer.
+#[derive(Debug, PartialEq, Eq)]
+pub struct BreakChange {
+    pub link: Link,
+    pub broken: Option<Break>,
+    pub ports: Vec<PortIndex>,
 }
 
 /// A member's attachment to an exchange.
@@ -70,6 +69,8 @@ struct Lane {
 
 pub struct Links {
     ends: HashMap<Link, [Terminal; 2]>,
+    /// The links that are not as the Plan has them.
+    faults: BTreeMap<Link, LinkState>,
     /// By where frames enter.
     lanes: HashMap<Terminal, Lane>,
     /// The Plan has every MAC, so a switch has nothing to learn.
@@ -85,6 +86,7 @@ impl Links {
     pub fn new() -> Self {
         Self {
             ends: HashMap::new(),
+            faults: BTreeMap::new(),
             lanes: HashMap::new(),
             switches: HashMap::new(),
             in_flight: BTreeMap::new(),
@@ -102,7 +104,7 @@ impl Links {
         let members = self.switches.entry(exchange).or_default();
         members.push((mac, port));
         let stream = ((members.len() as u64) << 32) + exchange.0 as u64 * 2;
-        self.join(Link::Member(exchange, node), [Terminal::Port(port), Terminal::Switch(exchange, port)], line, stream);
+        self.join(Link::Port(exchange, node), [Terminal::Port(port), Terminal::Switch(exchange, port)], line, stream);
     }
 
     fn join(&mut self, link: Link, ends: [Terminal; 2], line: Line, first_stream: u64) {
@@ -168,37 +170,42 @@ impl Links {
         }
     }
 
-    /// Changes the links, and returns their ports.
-    pub fn change(&mut self, ids: &[Link], change: LinkChange) -> Result<Vec<PortIndex>> {
-        match change {
-            LinkChange::Cut | LinkChange::Blackhole => self.set_broken(ids, true),
-            LinkChange::Delay(rtt) => self.each_lane(ids, |lane| lane.line.rtt = lane.planned.rtt + rtt),
-            LinkChange::Loss(share) => {
-                self.each_lane(ids, |lane| lane.line.loss = 1.0 - (1.0 - lane.planned.loss) * (1.0 - share))
+    /// Makes every link as `wanted` says, or else as the Plan does.
+    pub fn set_faults(&mut self, wanted: &BTreeMap<Link, LinkState>) -> Vec<BreakChange> {
+        let old = std::mem::replace(&mut self.faults, wanted.clone());
+        let mut changes = Vec::new();
+        for &link in BTreeSet::from_iter(old.keys().chain(wanted.keys())) {
+            let Some(&ends) = self.ends.get(&link) else { continue };
+            let LinkState { broken, delay, loss } = wanted.get(&link).copied().unwrap_or_default();
+            for end in ends {
+                self.lanes.entry(end).and_modify(|Lane { planned, line, .. }| {
+                    (line.rtt, line.loss) = (planned.rtt + delay, planned.loss + (1.0 - planned.loss) * loss);
+                });
             }
-            LinkChange::Restore => self.each_lane(ids, |lane| (lane.line, lane.broken) = (lane.planned, false)),
+            if broken != old.get(&link).and_then(|old| old.broken) {
+                self.set_broken(link, broken.is_some());
+                let ports =
+                    ends.into_iter().filter_map(|end| if let Terminal::Port(port) = end { Some(port) } else { None });
+                changes.push(BreakChange { link, broken, ports: ports.collect() });
+            }
         }
+        changes
     }
 
-    pub fn set_broken(&mut self, ids: &[Link], broken: bool) -> Result<Vec<PortIndex>> {
-        let ports = self.each_lane(ids, |lane| lane.broken = broken)?;
+    /// Has the next [`Self::set_faults`] report every link as changed.
+    pub fn forget_faults(&mut self) {
+        // No fault flaps this fast, so each link differs from what is wanted.
+        let unknown = LinkState { broken: Some(Break::Flap(Duration::ZERO)), ..LinkState::default() };
+        self.faults = self.ends.keys().map(|&link| (link, unknown)).collect();
+    }
+
+    pub fn set_broken(&mut self, link: Link, broken: bool) {
+        let ends = self.ends[&link];
+        ends.into_iter().for_each(|end| _ = self.lanes.entry(end).and_modify(|lane| lane.broken = broken));
         if broken {
             // Otherwise the far end would hear a dead link for one more link delay.
-            let ends: Vec<Terminal> = ids.iter().flat_map(|id| self.ends[id]).collect();
             self.in_flight.retain(|_, (exit, _)| !ends.contains(exit));
         }
-        Ok(ports)
-    }
-
-    fn each_lane(&mut self, ids: &[Link], change: impl Fn(&mut Lane)) -> Result<Vec<PortIndex>> {
-        let mut ends = Vec::new();
-        for id in ids {
-            ends.extend(self.ends.get(id).with_context(|| format!("the wire does not carry {id:?}"))?);
-        }
-        for end in &ends {
-            self.lanes.entry(*end).and_modify(&change);
-        }
-        Ok(ends.into_iter().filter_map(|end| if let Terminal::Port(port) = end { Some(port) } else { None }).collect())
     }
 
     /// Counts frames that the kernel dropped because the wire was too slow.

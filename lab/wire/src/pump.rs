@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::{Mutex, MutexGuard};
 
-use edgelab_control::Timestamp;
+use edgelab_base::Timestamp;
 
 use crate::links::Links;
 use crate::packet_socket::PacketSocket;

@@ -1,12 +1,14 @@
 //! Faults on one prefix: `VERB PREFIX from WHO [to NEIGHBOUR] [prepend N]`.
 
+use edgelab_base::Name;
+use edgelab_base::suggest::did_you_mean;
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
 use super::target::node;
-use super::{BadFault, Fault, MAX_PREPEND, Target, Verb, is_backbone};
-use crate::plan::{Announcement, Name, NodeId, Plan, Prefix, Relation, Role};
-use crate::suggest::did_you_mean;
+use super::verbs::RESTORE;
+use super::{BadFault, Kind, Verb, is_backbone};
+use crate::plan::{NodeId, Plan, Prefix, Relation, Role};
 
 /// One or more routers, as a fault names them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -95,41 +97,6 @@ impl Party {
     }
 }
 
-/// Reads the words of a fault for which [`Route::is_meant`].
-pub(super) fn parse(word: &str, prefix: &str, rest: &[&str], plan: &Plan) -> Result<Fault, BadFault> {
-    let (prefix, net) = find_prefix(prefix, plan)?;
-    let usage = || {
-        let prepend = if word == "announce" { " [prepend N]" } else { "" };
-        BadFault(format!("write `{word} PREFIX from WHO [to NEIGHBOUR]{prepend}`"))
-    };
-    let (mut from, mut to, mut prepend) = (None, None, None);
-    for pair in rest.chunks(2) {
-        match *pair {
-            ["from", who] if from.is_none() => from = Some(Party::parse(who, plan)?),
-            ["to", who] if from.is_some() && to.is_none() => to = Some(Party::parse(who, plan)?),
-            ["prepend", count] if word == "announce" && prepend.is_none() => {
-                let times = count.parse().ok().filter(|times| *times <= MAX_PREPEND);
-                let refusal = || BadFault(format!("`prepend` needs a count of up to {MAX_PREPEND}, not `{count}`"));
-                prepend = Some(times.ok_or_else(refusal)?);
-            }
-            _ => return Err(usage()),
-        }
-    }
-    let verb = match word {
-        "announce" => Verb::Announce(prepend),
-        "withdraw" => Verb::Withdraw,
-        "leak" => Verb::Leak,
-        _ => Verb::Restore,
-    };
-    let route = Route { prefix: prefix.name.clone(), net, from, to };
-    match &route.from {
-        Some(from) => route.check(verb, from, plan)?,
-        None if verb == Verb::Restore => {}
-        None => return Err(usage()),
-    }
-    Ok(Fault { verb, target: Target::Route(route) })
-}
-
 /// A prefix by its name, or the smallest that holds a net.
 fn find_prefix<'a>(text: &str, plan: &'a Plan) -> Result<(&'a Prefix, Option<IpNet>), BadFault> {
     if !text.contains('/') {
@@ -154,41 +121,76 @@ fn find_prefix<'a>(text: &str, plan: &'a Plan) -> Result<(&'a Prefix, Option<IpN
 
 impl Route {
     /// Whether a fault's words are about a prefix. `withdraw` and `restore` also take nodes, which come first.
-    pub(super) fn is_meant(word: &str, target: &str, rest: &[&str], plan: &Plan) -> bool {
+    pub(super) fn is_meant(verb: &Verb, target: &str, rest: &[&str], plan: &Plan) -> bool {
         let names_a_prefix = || {
             let is_prefix = target.contains('/') || plan.prefixes.iter().any(|prefix| *prefix.name == *target);
             is_prefix && Party::parse(target, plan).is_err()
         };
-        match word {
-            "announce" | "leak" => true,
-            "withdraw" | "restore" => rest.first() == Some(&"from") || names_a_prefix(),
-            _ => false,
-        }
+        let takes_no_other = verb.targets == [Kind::Prefix];
+        takes_no_other || (verb.targets.contains(&Kind::Prefix) && (rest.first() == Some(&"from") || names_a_prefix()))
     }
 
-    fn check(&self, verb: Verb, from: &Party, plan: &Plan) -> Result<(), BadFault> {
-        from.check_is_ours(plan)?;
-        self.to.iter().try_for_each(|to| from.check_meets(to, plan))?;
-        let (routers, who, prefix) = (from.routers(plan), from.describe(plan), &self.prefix);
-        let serves = self.sessions(plan).iter().any(|&(router, _)| self.announcements(router, plan).next().is_some());
-        let flaw = match (verb, routers.first().map(|&router| &plan[router].role)) {
-            _ if self.to.is_some() && self.sessions(plan).is_empty() => {
-                "no prefix crosses the backbone, only the routes to its service addresses".into()
-            }
-            (Verb::Announce(_), Some(Role::PopRouter { .. })) if !serves => format!(
-                "the servers of `{who}` do not answer on `{prefix}`: list it under the prefix's `announce`, with `standby: true`"
-            ),
-            (Verb::Leak, Some(Role::PopRouter { .. })) if serves => {
-                format!(
-                    "`{who}` has `{prefix}` from its own servers, so it has no learnt route to leak; try `announce`"
-                )
-            }
-            (Verb::Announce(_) | Verb::Leak, Some(Role::RouteServer { .. })) => {
-                format!("`{who}` is a route server, which passes on all of its members' routes and has none of its own")
-            }
-            _ => return Ok(()),
+    /// Reads `PREFIX from WHO [to NEIGHBOUR]`, and gives the words of the verb's value.
+    pub(super) fn parse<'w>(
+        verb: &Verb,
+        prefix: &str,
+        mut rest: &'w [&'w str],
+        plan: &Plan,
+    ) -> Result<(Self, &'w [&'w str]), BadFault> {
+        let (prefix, net) = find_prefix(prefix, plan)?;
+        let keyword = verb.value.as_ref().and_then(|form| form.keyword);
+        let usage = || {
+            let value = keyword.map(|keyword| format!(" [{keyword} N]")).unwrap_or_default();
+            BadFault(format!("write `{} PREFIX from WHO [to NEIGHBOUR]{value}`", verb.word))
         };
-        Err(BadFault(flaw))
+        let (mut from, mut to, mut value) = (None, None, &[][..]);
+        while let Some((pair, later)) = rest.split_at_checked(2) {
+            match *pair {
+                ["from", who] if from.is_none() => from = Some(Party::parse(who, plan)?),
+                ["to", who] if from.is_some() && to.is_none() => to = Some(Party::parse(who, plan)?),
+                [word, _] if Some(word) == keyword && value.is_empty() => value = pair,
+                _ => return Err(usage()),
+            }
+            rest = later;
+        }
+        if !rest.is_empty() || (from.is_none() && verb.word != RESTORE) {
+            return Err(usage());
+        }
+        let route = Self { prefix: prefix.name.clone(), net, from, to };
+        if let Some(from) = &route.from {
+            from.check_is_ours(plan)?;
+            route.to.iter().try_for_each(|to| from.check_meets(to, plan))?;
+        }
+        if route.to.is_some() && route.sessions(plan).is_empty() {
+            return Err(BadFault("no prefix crosses the backbone, only the routes to its service addresses".into()));
+        }
+        Ok((route, value))
+    }
+
+    pub(super) fn cannot_be_announced(&self, plan: &Plan) -> Option<String> {
+        self.refusal(plan, false, |who, prefix| {
+            format!("the servers of `{who}` do not answer on `{prefix}`: list it under the prefix's `announce`, with `standby: true`")
+        })
+    }
+
+    pub(super) fn cannot_be_leaked(&self, plan: &Plan) -> Option<String> {
+        self.refusal(plan, true, |who, prefix| {
+            format!("`{who}` has `{prefix}` from its own servers, so it has no learnt route to leak; try `announce`")
+        })
+    }
+
+    /// Refuses a route server, and a PoP that `serves` the prefix, or that does not.
+    fn refusal(&self, plan: &Plan, serves: bool, of_pop: impl Fn(&str, &str) -> String) -> Option<String> {
+        let from = self.from.as_ref()?;
+        let (who, sides) = (from.describe(plan), self.sessions(plan));
+        let is_served = sides.iter().any(|&(router, _)| plan.announcements(&self.prefix, router).next().is_some());
+        match plan[*from.routers(plan).first()?].role {
+            Role::PopRouter { .. } if is_served == serves => Some(of_pop(&who, &self.prefix)),
+            Role::RouteServer { .. } => Some(format!(
+                "`{who}` is a route server, which passes on all of its members' routes and has none of its own"
+            )),
+            _ => None,
+        }
     }
 
     pub(super) fn describe(&self, plan: &Plan) -> String {
@@ -202,13 +204,6 @@ impl Route {
     pub fn nets(&self, plan: &Plan) -> Vec<IpNet> {
         let whole = || plan.prefixes.iter().filter(|p| p.name == self.prefix).flat_map(|p| p.nets.clone()).collect();
         self.net.map_or_else(whole, |net| vec![net])
-    }
-
-    /// What the file says that `router` does with the prefix. Nothing, unless it is a PoP's that serves it.
-    pub(crate) fn announcements<'a>(&self, router: NodeId, plan: &'a Plan) -> impl Iterator<Item = &'a Announcement> {
-        let prefix = plan.prefixes.iter().find(|prefix| prefix.name == self.prefix);
-        let pop = plan.pop_of(router).map(|pop| &pop.name);
-        prefix.into_iter().flat_map(|prefix| &prefix.announcements).filter(move |stated| Some(&stated.pop) == pop)
     }
 
     pub(super) fn sessions(&self, plan: &Plan) -> Vec<(NodeId, NodeId)> {

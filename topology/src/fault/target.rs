@@ -1,10 +1,13 @@
 //! What a fault hits, and the servers, links and sessions that this stands for.
 
+use edgelab_base::Name;
+use edgelab_base::suggest::did_you_mean;
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use super::{BadFault, Party, Route};
-use crate::plan::{Medium, Name, NodeId, Plan, Role, SegmentId};
-use crate::suggest::did_you_mean;
+use crate::plan::{Medium, NodeId, Plan, Role, SegmentId};
 
 /// What a fault hits.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,12 +18,7 @@ pub enum Target {
     Core(NodeId),
     /// A PostgreSQL origin.
     Database(NodeId),
-    Link(SegmentId),
-    /// A member's port on an exchange.
-    Port {
-        exchange: SegmentId,
-        member: NodeId,
-    },
+    Link(Link),
     /// An exchange, by its route server.
     Exchange(NodeId),
     /// A transit, or one of its routers.
@@ -31,7 +29,92 @@ pub enum Target {
     Route(Route),
 }
 
+/// A line through the wire.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Link {
+    LongHaul(SegmentId),
+    /// From a member of an exchange to the exchange's switch.
+    Port(SegmentId, NodeId),
+}
+
+/// The kinds of [`Target`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Pop,
+    Server,
+    Link,
+    Transit,
+    Exchange,
+    Sessions,
+    Core,
+    Database,
+    Prefix,
+}
+
+impl Kind {
+    pub(super) const ALL: [Self; 9] = {
+        use Kind::*;
+        [Pop, Server, Link, Transit, Exchange, Sessions, Core, Database, Prefix]
+    };
+
+    /// Such as "a PoP, a server or the core".
+    pub fn list(kinds: &[Self]) -> String {
+        let mut names: Vec<String> = kinds.iter().map(Self::to_string).collect();
+        let last = names.pop().unwrap_or_default();
+        if names.is_empty() { last } else { format!("{} or {last}", names.join(", ")) }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Pop => "a PoP",
+            Self::Server => "a server",
+            Self::Link => "a link",
+            Self::Transit => "a transit",
+            Self::Exchange => "an exchange",
+            Self::Sessions => "two neighbours",
+            Self::Core => "the core",
+            Self::Database => "a database",
+            Self::Prefix => "a prefix",
+        })
+    }
+}
+
+impl Link {
+    /// Those that a frame may pass between two nodes of a segment: a long-haul link, or their ports on an exchange.
+    pub fn between(segment: SegmentId, [one, other]: [NodeId; 2]) -> [Self; 3] {
+        [Self::LongHaul(segment), Self::Port(segment, one), Self::Port(segment, other)]
+    }
+
+    /// The two nodes that name it.
+    pub fn ends(self, plan: &Plan) -> [NodeId; 2] {
+        match self {
+            Self::LongHaul(id) => [plan[id].ends[0].node, plan[id].ends[1].node],
+            Self::Port(exchange, member) => [member, plan[exchange].ends[0].node],
+        }
+    }
+
+    pub fn describe(self, plan: &Plan) -> String {
+        self.ends(plan).map(|end| &*plan[end].name).join(":")
+    }
+}
+
 impl Target {
+    pub(super) fn kind(&self) -> Kind {
+        match self {
+            Self::Pop(_) => Kind::Pop,
+            Self::Server(_) => Kind::Server,
+            Self::Core(_) => Kind::Core,
+            Self::Database(_) => Kind::Database,
+            Self::Link(_) => Kind::Link,
+            Self::Exchange(_) => Kind::Exchange,
+            Self::Transit(_) => Kind::Transit,
+            Self::Sessions(..) => Kind::Sessions,
+            Self::Route(_) => Kind::Prefix,
+        }
+    }
+
     /// Reads the name of a PoP, a server, the core, a database, a transit or an exchange, or of a link
     /// as its two nodes.
     pub fn parse(text: &str, plan: &Plan) -> Result<Self, BadFault> {
@@ -41,8 +124,8 @@ impl Target {
                 return Self::parse_sessions(text, plan);
             }
             let (one, other) = (node(a, plan)?, node(b, plan)?);
-            let joins = |link: &Self| link.ends(plan).is_some_and(|ends| ends == [one, other] || ends == [other, one]);
-            let link = links_of(plan, one).find(joins);
+            let joins = |link: &Link| [[one, other], [other, one]].contains(&link.ends(plan));
+            let link = links_of(plan, one).find(joins).map(Self::Link);
             return link.ok_or_else(|| BadFault(format!("no link joins `{a}` and `{b}`{}", list_links(plan, one))));
         }
         if is_transit(text) {
@@ -73,9 +156,7 @@ impl Target {
         match self {
             Self::Pop(name) => name.to_string(),
             Self::Server(id) | Self::Core(id) | Self::Database(id) | Self::Exchange(id) => plan[*id].name.to_string(),
-            Self::Link(_) | Self::Port { .. } => {
-                self.ends(plan).iter().flatten().map(|&end| &*plan[end].name).collect::<Vec<_>>().join(":")
-            }
+            Self::Link(link) => link.describe(plan),
             Self::Transit(party) => party.describe(plan),
             Self::Sessions(one, other) => format!("{}:{}", one.describe(plan), other.describe(plan)),
             Self::Route(route) => route.describe(plan),
@@ -98,31 +179,19 @@ impl Target {
         if let Self::Pop(name) = self { plan.find_node(name) } else { None }
     }
 
-    /// The servers that the target stands for.
-    pub fn servers(&self, plan: &Plan) -> Vec<NodeId> {
+    /// The servers that the target stands for, or the core or the database that it is.
+    pub fn hosts(&self, plan: &Plan) -> Vec<NodeId> {
         match self {
             Self::Pop(name) => plan.pops.iter().filter(|p| p.name == *name).flat_map(|p| p.servers.clone()).collect(),
-            Self::Server(id) => vec![*id],
+            Self::Server(id) | Self::Core(id) | Self::Database(id) => vec![*id],
             _ => Vec::new(),
         }
     }
 
-    /// The long-haul links that the target stands for: for a PoP, its uplinks.
-    pub fn links(&self, plan: &Plan) -> Vec<SegmentId> {
-        let long_haul = |link| if let Self::Link(id) = link { Some(id) } else { None };
-        self.parts(plan).into_iter().filter_map(long_haul).collect()
-    }
-
-    /// The ports on exchanges that the target stands for, each as its segment and its member.
-    pub fn ports(&self, plan: &Plan) -> Vec<(SegmentId, NodeId)> {
-        let port = |link| if let Self::Port { exchange, member } = link { Some((exchange, member)) } else { None };
-        self.parts(plan).into_iter().filter_map(port).collect()
-    }
-
-    /// Its links and its ports, each as a target.
-    pub fn parts(&self, plan: &Plan) -> Vec<Self> {
+    /// The links that the target stands for: for a PoP, its uplinks.
+    pub fn links(&self, plan: &Plan) -> Vec<Link> {
         match self {
-            Self::Link(_) | Self::Port { .. } => vec![self.clone()],
+            Self::Link(link) => vec![*link],
             Self::Server(_) | Self::Route(_) => Vec::new(),
             Self::Core(host) | Self::Database(host) => links_of(plan, *host).collect(),
             Self::Pop(_) | Self::Exchange(_) | Self::Transit(_) => {
@@ -130,7 +199,7 @@ impl Target {
             }
             Self::Sessions(..) => {
                 let between = |(router, neighbour)| {
-                    links_of(plan, router).filter(move |link| link.ends(plan).is_some_and(|e| e.contains(&neighbour)))
+                    links_of(plan, router).filter(move |link| link.ends(plan).contains(&neighbour))
                 };
                 self.sessions(plan).into_iter().flat_map(between).collect()
             }
@@ -138,7 +207,7 @@ impl Target {
     }
 
     /// The routers of a target that is a whole PoP, transit or exchange.
-    pub(crate) fn routers(&self, plan: &Plan) -> Vec<NodeId> {
+    pub fn routers(&self, plan: &Plan) -> Vec<NodeId> {
         match self {
             Self::Exchange(server) => vec![*server],
             Self::Transit(party) => party.routers(plan),
@@ -152,21 +221,11 @@ impl Target {
         match self {
             Self::Sessions(one, other) => one.sessions(Some(other), plan),
             Self::Route(route) => route.sessions(plan),
-            Self::Link(_) | Self::Port { .. } => {
-                let between =
-                    |[one, other]: [NodeId; 2]| Party::Router(one).sessions(Some(&Party::Router(other)), plan);
-                self.ends(plan).map(between).unwrap_or_default()
+            Self::Link(link) => {
+                let [one, other] = link.ends(plan).map(Party::Router);
+                one.sessions(Some(&other), plan)
             }
             _ => self.routers(plan).into_iter().flat_map(|router| Party::Router(router).sessions(None, plan)).collect(),
-        }
-    }
-
-    /// The two nodes that name a link.
-    fn ends(&self, plan: &Plan) -> Option<[NodeId; 2]> {
-        match *self {
-            Self::Link(id) => Some([plan[id].ends[0].node, plan[id].ends[1].node]),
-            Self::Port { exchange, member } => Some([member, plan[exchange].ends[0].node]),
-            _ => None,
         }
     }
 }
@@ -180,14 +239,14 @@ pub(super) fn node(name: &str, plan: &Plan) -> Result<NodeId, BadFault> {
 }
 
 /// The links that bear a node's name. For a route server, they are its members' ports.
-fn links_of(plan: &Plan, node: NodeId) -> impl Iterator<Item = Target> {
+fn links_of(plan: &Plan, node: NodeId) -> impl Iterator<Item = Link> {
     plan.each_segment().filter(move |(_, segment)| segment.end(node).is_some()).flat_map(move |(id, segment)| {
         match segment.medium {
-            Medium::LongHaul(_) => vec![Target::Link(id)],
+            Medium::LongHaul(_) => vec![Link::LongHaul(id)],
             Medium::Exchange(_) => {
                 let members = segment.ends[1..].iter().map(|end| end.node);
                 let own = members.filter(|&member| member == node || segment.ends[0].node == node);
-                own.map(|member| Target::Port { exchange: id, member }).collect()
+                own.map(|member| Link::Port(id, member)).collect()
             }
             Medium::Bridge => Vec::new(),
         }

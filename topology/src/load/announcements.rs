@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 
+use edgelab_base::Name;
+
 use super::paths::Obstacle;
 use super::pops::Pop;
 use super::{communities, routers};
 use crate::fault::MAX_PREPEND;
-use crate::plan::{Announcement, Community, Name, NodeId, Plan, Relation};
+use crate::plan::{Announcement, Community, NodeId, Plan, Relation};
 use crate::yaml::{Map, Value};
 
 const KEYS: &[&str] = &["from", "to", "prepend", "communities", "standby"];
@@ -54,7 +56,7 @@ impl<'p, 'a> Announcer<'p, 'a> {
         let mut lines = HashMap::new();
         let Some(list) = prefix.get("announce") else { return self.entry(index, prefix, &mut lines) };
         for (key, value) in KEYS.iter().filter_map(|key| Some((key, prefix.get(key)?))) {
-            value.fault(format_args!("this prefix has an `announce` list, so `{key}` belongs in the entries of that"));
+            value.error(format_args!("this prefix has an `announce` list, so `{key}` belongs in the entries of that"));
         }
         if list.list().is_empty() {
             return list.reject("this list needs at least one announcement");
@@ -123,7 +125,7 @@ impl<'p, 'a> Announcer<'p, 'a> {
             };
             complete = false;
             if self.sound {
-                value.fault(format_args!("cannot announce to `{name}`: {cause}"));
+                value.error(format_args!("cannot announce to `{name}`: {cause}"));
             }
         }
         for (_, neighbours) in &mut audiences {

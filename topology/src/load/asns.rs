@@ -21,7 +21,7 @@ impl Claims {
         self.claim(value, None)
     }
 
-    /// `owner` is worded for a fault, as in "the transit `atlantic`".
+    /// `owner` is worded for an error, as in "the transit `atlantic`".
     pub fn exclusive(&mut self, value: Value, owner: String) -> Option<Asn> {
         self.claim(value, Some(owner))
     }

@@ -1,7 +1,8 @@
 //! Reading BGP communities.
 
+use edgelab_base::suggest::did_you_mean;
+
 use crate::plan::{Community, Plan};
-use crate::suggest::did_you_mean;
 use crate::yaml::{Value, quote};
 
 pub const MAX_COMMUNITIES: usize = 32;

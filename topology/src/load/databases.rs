@@ -25,7 +25,7 @@ pub fn postgres(origin: Map) -> Option<Postgres> {
         return None;
     }
     if let Some(worker) = origin.get("worker") {
-        worker.fault("an origin runs PostgreSQL or a Worker, not both; give the Worker an origin of its own");
+        worker.error("an origin runs PostgreSQL or a Worker, not both; give the Worker an origin of its own");
     }
     let map = if is_switch { None } else { value.map(&["seed", "max_connections", "database", "user", "password"]) };
     let get = |key| map?.get(key);
@@ -67,7 +67,7 @@ fn password(value: Value) -> Option<String> {
 }
 
 /// Those of the file, then one for each database whose name none of them has taken.
-/// Unless the network is `whole`, an origin that is missing is not a further fault.
+/// Unless the network is `whole`, an origin that is missing is not a further error.
 pub fn hyperdrive(file: Map, plan: &Plan, whole: bool) -> Vec<Hyperdrive> {
     let mut all: Vec<Hyperdrive> = Vec::new();
     let has = |all: &[Hyperdrive], id: &str| all.iter().any(|other| other.id.eq_ignore_ascii_case(id));
@@ -75,7 +75,7 @@ pub fn hyperdrive(file: Map, plan: &Plan, whole: bool) -> Vec<Hyperdrive> {
         let what = format_args!("an id of up to {MAX_ID} letters (a to z), digits, `_` and `-`");
         let Some(id) = key.convert(what, |text| is_word(text, MAX_ID).then_some(text)) else { continue };
         if has(&all, id) {
-            key.fault(format_args!("duplicate id {}; case is ignored", quote(id)));
+            key.error(format_args!("duplicate id {}; case is ignored", quote(id)));
         }
         all.extend(configuration(id, body, plan, whole));
     }
@@ -106,10 +106,10 @@ fn configuration(id: &str, body: Value, plan: &Plan, whole: bool) -> Option<Hype
         }
     })?;
     let usual = Hyperdrive::usual(&plan[node].name, postgres);
-    // Before a fault has been mended, the limit may be a stand-in.
+    // Before an error has been mended, the limit may be a stand-in.
     if let Some((value, _)) = pool.filter(|&(value, pool)| pool > postgres.max_connections && value.file_is_sound()) {
         let (origin, limit) = (&usual.origin, postgres.max_connections);
-        value.fault(format_args!("the pool is larger than the `max_connections` of `{origin}`, which is {limit}"));
+        value.error(format_args!("the pool is larger than the `max_connections` of `{origin}`, which is {limit}"));
     }
     let pool = pool.map_or(usual.pool, |(_, pool)| pool);
     Some(Hyperdrive { id: id.into(), pool, cache: cache.unwrap_or(usual.cache), ..usual })

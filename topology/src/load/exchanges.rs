@@ -1,10 +1,12 @@
 //! The `exchanges` key: where each exchange is, and who has a port there.
 
+use edgelab_base::Name;
+
 use super::network::{Entry, Reader, TransitId, bird_file};
 use super::numbering::MAX_MEMBERS;
 use super::pops::Pop;
 use super::transits::Transit;
-use crate::plan::{Asn, Name, Place};
+use crate::plan::{Asn, Place};
 use crate::yaml::Value;
 
 /// An exchange as the file states it.
@@ -14,7 +16,7 @@ pub struct Exchange {
     pub place: Place,
     pub members: Vec<Member>,
     pub bird: Option<String>,
-    /// False if a fault cost it a member.
+    /// False if an error cost it a member.
     pub whole: bool,
 }
 
@@ -30,7 +32,7 @@ pub fn read(reader: &mut Reader, Entry { key, name, body }: Entry, transits: &[T
     let map = body.map(&["at", "members", "asn", "bird"]);
     reader.claim(name.to_string(), "exchange", key);
     if reader.transits.contains(&name) {
-        key.fault(format_args!("the exchange `{name}` has the same name as a transit"));
+        key.error(format_args!("the exchange `{name}` has the same name as a transit"));
     }
     let place = reader.place(map.and_then(|map| map.require("at")));
     let list = map.and_then(|map| map.require("members"));

@@ -1,12 +1,13 @@
 //! The `guests` key: where the user's own nodes join the lab, and how they route.
 
+use edgelab_base::Name;
 use ipnet::IpNet;
 
 use super::network::{Entry, Reader, TransitId};
 use super::pops::{self, Pop};
 use super::{container, prefixes};
 use crate::guest::Guest;
-use crate::plan::{Asn, Name, Place, Prefix, Relation};
+use crate::plan::{Asn, Place, Prefix, Relation};
 use crate::yaml::{Map, Value};
 
 #[rustfmt::skip]
@@ -54,9 +55,9 @@ pub fn read<'a>(reader: &mut Reader, Entry { key, name, body }: Entry<'a>, pops:
     let bfd = map.get("bfd").filter(|value| value.boolean() == Some(true));
     let asn = map.get("asn").and_then(|value| reader.asns.exclusive(value, format!("the guest `{name}`")));
     if bgp.is_none() {
-        map.get("asn").inspect(|asn| asn.fault("a guest without BGP is inside its router's AS; add `bgp: customer`"));
-        bfd.inspect(|bfd| bfd.fault("BFD watches a BGP session, and this guest has none; add `bgp: customer`"));
-        map.get("bgp").filter(|_| links > 1).inspect(|off| off.fault("a guest with several transits needs BGP"));
+        map.get("asn").inspect(|asn| asn.error("a guest without BGP is inside its router's AS; add `bgp: customer`"));
+        bfd.inspect(|bfd| bfd.error("BFD watches a BGP session, and this guest has none; add `bgp: customer`"));
+        map.get("bgp").filter(|_| links > 1).inspect(|off| off.error("a guest with several transits needs BGP"));
     }
     let interfaces = map.get("interface").and_then(|list| interfaces(list, links)).unwrap_or_default();
     let guest = Guest { container: container::read(map), announces };
@@ -70,7 +71,7 @@ fn attachment(reader: &mut Reader, map: Map, pops: &[Pop]) -> (Place, Attachment
         let transits = map.get("transit").or_else(|| map.value().reject("a guest needs a `transit` or a `pop`"));
         return (place, Attachment::Transits(reader.uplinks(transits)));
     };
-    map.get("transit").inspect(|transit| transit.fault("a guest takes a `transit` or a `pop`, not both"));
+    map.get("transit").inspect(|transit| transit.error("a guest takes a `transit` or a `pop`, not both"));
     let index = reader.needed(pops::find(pop, pops));
     let place = match (map.get("at"), index) {
         (None, Some(index)) => pops[index].place.clone(),
@@ -82,13 +83,13 @@ fn attachment(reader: &mut Reader, map: Map, pops: &[Pop]) -> (Place, Attachment
 fn announced(list: Value<'_>) -> Vec<(IpNet, Value<'_>)> {
     let items = list.list();
     if let Some(extra) = items.get(MAX_ANNOUNCED) {
-        extra.fault(format_args!("a guest announces at most {MAX_ANNOUNCED} nets"));
+        extra.error(format_args!("a guest announces at most {MAX_ANNOUNCED} nets"));
     }
     let mut nets = Vec::new();
     for item in items.into_iter().take(MAX_ANNOUNCED) {
         match prefixes::routable(item) {
             Some(net) if nets.iter().any(|&(other, _)| other == net) => {
-                item.fault(format_args!("`{net}` is listed twice"));
+                item.error(format_args!("`{net}` is listed twice"));
             }
             net => nets.extend(net.map(|net| (net, item))),
         }
@@ -109,7 +110,7 @@ fn interfaces(list: Value, links: usize) -> Option<Vec<String>> {
         taken.push(name.clone());
         Some(name)
     })?;
-    // With no link at all, the fault is elsewhere.
+    // With no link at all, the error is elsewhere.
     if names.len() != links && links > 0 {
         return list.reject(format_args!("name one interface for each of the guest's links: it has {links}"));
     }
@@ -122,7 +123,7 @@ impl Stated<'_> {
         for &(net, value) in &self.announced {
             let overlaps = |prefix: &&Prefix| prefix.nets.iter().any(|&other| prefixes::overlap(net, other));
             if let Some(prefix) = prefixes.iter().find(overlaps) {
-                value.fault(format_args!("`{net}` overlaps the prefix `{}`, which is the PoPs' own", prefix.name));
+                value.error(format_args!("`{net}` overlaps the prefix `{}`, which is the PoPs' own", prefix.name));
             }
         }
     }

@@ -71,10 +71,10 @@ pub fn apply(exceptions: &[Exception], plan: &mut Plan, sound: bool) {
         let between = exception.between;
         match links.get(&[a, b]) {
             Some(&id) => match lines.insert(id, between.position().line) {
-                Some(line) => between.fault(format_args!("this link is already set on line {line}")),
+                Some(line) => between.error(format_args!("this link is already set on line {line}")),
                 None => exception.apply(plan, id, sound),
             },
-            None if sound => between.fault_with(|| no_link(plan, &links, a, b)),
+            None if sound => between.error_with(|| no_link(plan, &links, a, b)),
             None => {}
         }
     }
@@ -97,7 +97,7 @@ impl Exception<'_> {
                 line
             }
             Medium::Exchange(lines) => {
-                self.mtu.inspect(|(_, value)| value.fault("all ports of an exchange have one MTU, which is 1500"));
+                self.mtu.inspect(|(_, value)| value.error("all ports of an exchange have one MTU, which is 1500"));
                 &mut lines[index]
             }
             Medium::Bridge => return,
@@ -108,7 +108,7 @@ impl Exception<'_> {
         if let Some((jitter, value)) = self.jitter {
             line.jitter = jitter;
             if sound && jitter > line.rtt / 2 {
-                value.fault(format_args!("jitter cannot exceed the link's one-way delay, which is {:?}", line.rtt / 2));
+                value.error(format_args!("jitter cannot exceed the link's one-way delay, which is {:?}", line.rtt / 2));
             }
         }
     }

@@ -2,8 +2,8 @@
 //!
 //! [`network`] reads what the user wrote, [`layout`] derives nodes, links and sessions from it, and
 //! [`links`], [`prefixes`] and [`sessions`] add the file's exceptions and policy, whose effect [`paths`]
-//! checks. A faulty value is replaced by a stand-in and the work goes on, so that one run finds the
-//! faults of every stage.
+//! checks. A wrong value is replaced by a stand-in and the work goes on, so that one run finds the
+//! errors of every stage.
 
 mod announcements;
 mod asns;
@@ -35,6 +35,7 @@ use crate::plan::Plan;
 use crate::yaml::{self, Diagnostics, Source, Value};
 use announcements::Announcer;
 use network::Network;
+pub use paths::Reachability;
 use sessions::Tuner;
 
 /// The version of the file format.
@@ -67,18 +68,13 @@ const KEYS: &[&str] = &[
     "hyperdrive",
 ];
 
-/// Checks a topology file, and derives everything that it leaves out.
-pub fn load(source: &Source) -> Result<Plan, Diagnostics> {
-    yaml::read(source, |root| plan(root, &[]))
+/// Checks a topology file, and derives everything that it leaves out. `settings` are maps from another file that replace
+/// top-level keys. An error in one is recorded in that file, and may leave no Plan.
+pub fn read(source: &Source, settings: &[Value], model: Reachability) -> Result<Option<Plan>, Diagnostics> {
+    yaml::read(source, |root| Some(plan(root, settings, model)))
 }
 
-/// Loads a topology with some of its top-level keys replaced by `settings`: maps from another file, of
-/// which the last wins. A fault in a setting is recorded in that file, and may leave no Plan.
-pub fn load_with(source: &Source, settings: &[Value]) -> Result<Option<Plan>, Diagnostics> {
-    yaml::read(source, |root| Some(plan(root, settings)))
-}
-
-fn plan<'a>(root: Value<'a>, settings: &'a [Value<'a>]) -> Option<Plan> {
+fn plan<'a>(root: Value<'a>, settings: &'a [Value<'a>], model: Reachability) -> Option<Plan> {
     let file = root.map(KEYS)?.overridden_by(settings);
     file.version(VERSION);
     let name = file.require("name").and_then(Value::name).or_else(|| "unnamed".parse().ok())?;
@@ -90,7 +86,7 @@ fn plan<'a>(root: Value<'a>, settings: &'a [Value<'a>]) -> Option<Plan> {
     let network = Network::read(file)?;
     let sound = relations::check(&network.transits) && network.whole;
 
-    let mut plan = layout::lay_out(name, &network).map_err(|too_big| root.fault(too_big)).ok()?;
+    let mut plan = layout::lay_out(name, &network).map_err(|too_big| root.error(too_big)).ok()?;
     plan.edge = edge;
     plan.services = services;
     plan.storage = storage;
@@ -108,7 +104,7 @@ fn plan<'a>(root: Value<'a>, settings: &'a [Value<'a>]) -> Option<Plan> {
     plan.prefixes = prefixes;
     network.guests.iter().for_each(|guest| guest.check_clear_of(&plan.prefixes));
     if sound {
-        paths::check(&network, &plan, obstacles);
+        paths::check(&network, &plan, obstacles, model);
     }
     Some(plan)
 }

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use edgelab_base::{Name, SERVICE_DOMAIN};
+
 use super::asns::Claims;
 use super::exchanges::{self, Exchange, Member};
 use super::numbering::{MAX_EXCHANGES, MAX_NODES, MAX_POPS, MAX_TRANSITS};
@@ -9,7 +11,7 @@ use super::places::Places;
 use super::pops::{self, Pop};
 use super::transits::{self, Transit};
 use super::{backbone, databases, guests};
-use crate::plan::{Asn, Name, Place, Role, SERVICE_DOMAIN};
+use crate::plan::{Asn, Place, Role};
 use crate::yaml::{Map, Value, quote};
 
 /// The lab's own nodes, the word for every node, and names that resolvers or containerlab treat specially.
@@ -29,7 +31,7 @@ pub struct Network<'a> {
     pub asns: Claims,
     /// Of the PoPs that the file gives none.
     pub pop_asn: Asn,
-    /// False if a fault cost the network a part. What is then missing from it is not a further fault.
+    /// False if an error cost the network a part. What is then missing from it is not a further error.
     pub whole: bool,
 }
 
@@ -81,7 +83,7 @@ impl<'a> Network<'a> {
         let guests = reader.entries(file, "guests", MAX_GUESTS)?;
         for key in ["transits", "pops"] {
             let section = file.require(key).filter(|section| section.is_map() && section.entries().is_empty());
-            section.inspect(|section| section.fault(format_args!("`{key}` is empty, and a lab needs at least one")));
+            section.inspect(|section| section.error(format_args!("`{key}` is empty, and a lab needs at least one")));
         }
         reader.damaged |= transits.is_empty() || pops.is_empty();
         reader.transits = transits.iter().map(|entry| entry.name.clone()).collect();
@@ -110,7 +112,7 @@ impl<'a> Network<'a> {
 }
 
 impl Reader {
-    /// Passes on a part of the network, noting whether a fault has cost it.
+    /// Passes on a part of the network, noting whether an error has cost it.
     pub fn needed<T>(&mut self, part: Option<T>) -> Option<T> {
         self.damaged |= part.is_none();
         part
@@ -126,10 +128,10 @@ impl Reader {
         for (key, body) in pairs {
             let Some(name) = self.needed(key.name()) else { continue };
             if RESERVED.contains(&&*name) {
-                key.fault(format_args!("the name `{name}` is reserved; choose another"));
+                key.error(format_args!("the name `{name}` is reserved; choose another"));
             }
             match lines.insert(name.clone(), key.position().line) {
-                Some(line) => key.fault(format_args!("duplicate name `{name}`, first on line {line}; case is ignored")),
+                Some(line) => key.error(format_args!("duplicate name `{name}`, first on line {line}; case is ignored")),
                 None => entries.push(Entry { key, name, body }),
             }
         }
@@ -143,7 +145,7 @@ impl Reader {
             return at.reject(format_args!("the {kind}'s name `{text}` is over {} characters long", Name::MAX_LEN));
         };
         if let Some((other, line)) = self.nodes.insert(name.clone(), (kind, at.position().line)) {
-            at.fault(format_args!("the {kind} `{name}` has the same name as the {other} from line {line}"));
+            at.error(format_args!("the {kind} `{name}` has the same name as the {other} from line {line}"));
             self.damaged = true;
         }
         Some(name)
@@ -162,7 +164,7 @@ impl Reader {
     pub fn some<'a>(&mut self, list: Option<Value<'a>>, kind: &str) -> Vec<Value<'a>> {
         let items = list.map(Value::list).unwrap_or_default();
         if items.is_empty() {
-            list.inspect(|list| list.fault(format_args!("this list needs at least one {kind}")));
+            list.inspect(|list| list.error(format_args!("this list needs at least one {kind}")));
             self.damaged = true;
         }
         items
@@ -177,7 +179,7 @@ impl Reader {
             });
             let Some(index) = self.needed(index) else { continue };
             if mentions.iter().any(|(id, _)| id.0 == index) {
-                item.fault(format_args!("`{}` is listed twice", self.transits[index]));
+                item.error(format_args!("`{}` is listed twice", self.transits[index]));
             } else {
                 mentions.push((TransitId(index), item));
             }
@@ -217,7 +219,7 @@ impl Reader {
         let transits = map.and_then(|map| map.get("transit")).map(|list| self.uplinks(Some(list)));
         let transits = transits.or_else(|| Some(model?.transits.clone()));
         if transits.is_none() && !self.damaged {
-            key.fault("no PoP has a transit for the core to share; give it one, as in `core: { transit: NAME }`");
+            key.error("no PoP has a transit for the core to share; give it one, as in `core: { transit: NAME }`");
         }
         Some(Host {
             key,

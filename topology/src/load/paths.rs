@@ -1,14 +1,27 @@
 //! Checking with the model that policy leaves the paths without which a lab cannot come up.
 
 use super::network::Network;
-use crate::plan::{NodeId, Plan, Role};
-use crate::predict::Model;
+use crate::plan::{NodeId, Plan};
 use crate::yaml::Value;
 
 /// Each one that is tried costs a run of the model.
 const MAX_OBSTACLES_TRIED: usize = 64;
 const MAX_NAMED: usize = 8;
 const RULE: &str = "a path goes up through providers, across at most one pair of peers, and down through customers";
+
+/// What the loader asks of the model, which lies above this crate.
+#[derive(Clone, Copy)]
+pub struct Reachability {
+    /// The clients with no path to the first prefix.
+    pub stranded_clients: fn(&Plan) -> Vec<NodeId>,
+    /// Those of these routers that lack a path to or from the core.
+    pub cut_off: fn(&Plan, &[NodeId]) -> Vec<NodeId>,
+}
+
+impl Reachability {
+    /// Takes every path on trust.
+    pub const ASSUMED: Self = Self { stranded_clients: |_| Vec::new(), cut_off: |_, _| Vec::new() };
+}
 
 /// A setting that may keep a route from someone. To learn whether it does, the model runs without it.
 pub struct Obstacle<'a> {
@@ -23,7 +36,8 @@ impl<'a> Obstacle<'a> {
     }
 }
 
-pub fn check<'a>(network: &Network<'a>, plan: &Plan, others: Vec<Obstacle<'a>>) {
+pub fn check<'a>(network: &Network<'a>, plan: &Plan, others: Vec<Obstacle<'a>>, model: Reachability) {
+    let Reachability { stranded_clients, cut_off } = model;
     // Of several settings that each take a path away, the first is blamed, so what drops a route comes first.
     let mut obstacles = Vec::new();
     for (index, transit) in network.transits.iter().enumerate() {
@@ -38,7 +52,7 @@ pub fn check<'a>(network: &Network<'a>, plan: &Plan, others: Vec<Obstacle<'a>>) 
     let unexplained = blame(plan, &obstacles, "client", &format!("no route to `{prefix}`"), stranded_clients);
     for (_, client) in plan.clients().zip(&network.clients).filter(|((id, _), _)| unexplained.contains(id)) {
         let name = &client.name;
-        client.key.fault(format_args!("client `{name}` has no path to a PoP that announces `{prefix}`: {RULE}"));
+        client.key.error(format_args!("client `{name}` has no path to a PoP that announces `{prefix}`: {RULE}"));
     }
 
     // Deployments come from the core. Plain transit is taken on trust, which spares a large lab a run for each PoP.
@@ -48,11 +62,11 @@ pub fn check<'a>(network: &Network<'a>, plan: &Plan, others: Vec<Obstacle<'a>>) 
     let doubted: Vec<NodeId> = doubted.map(|(pop, _)| pop.router).collect();
     let unexplained = blame(plan, &obstacles, "PoP", "no path to and from the core", |plan| cut_off(plan, &doubted));
     for (pop, stated) in pops().filter(|(pop, _)| unexplained.contains(&pop.router)) {
-        stated.key.fault(format_args!("PoP `{}` has no path to and from the core: {RULE}", pop.name));
+        stated.key.error(format_args!("PoP `{}` has no path to and from the core: {RULE}", pop.name));
     }
 }
 
-/// Records a fault at each obstacle without which some of the `victims` would have their path. Returns the others.
+/// Records an error at each obstacle without which some of the `victims` would have their path. Returns the others.
 fn blame(
     plan: &Plan,
     obstacles: &[Obstacle],
@@ -70,7 +84,7 @@ fn blame(
         let still = victims(&lifted);
         let freed: Vec<NodeId> = left.extract_if(.., |victim| !still.contains(victim)).collect();
         if !freed.is_empty() {
-            obstacle.at.fault(format_args!("this {} leaves {} {lack}", obstacle.what, listed(plan, kind, &freed)));
+            obstacle.at.error(format_args!("this {} leaves {} {lack}", obstacle.what, listed(plan, kind, &freed)));
         }
     }
     left
@@ -81,17 +95,4 @@ fn listed(plan: &Plan, kind: &str, nodes: &[NodeId]) -> String {
     let plural = if nodes.len() > 1 { "s" } else { "" };
     let rest = if nodes.len() > MAX_NAMED { format!(" and {} more", nodes.len() - MAX_NAMED) } else { String::new() };
     format!("the {kind}{plural} {}{rest}", names.join(", "))
-}
-
-fn stranded_clients(plan: &Plan) -> Vec<NodeId> {
-    let model = Model::new(plan);
-    let mut routes = model.routes_to_prefix(&plan.prefixes[0], &[]);
-    plan.clients().map(|(id, _)| id).filter(|&client| routes.path_from(client).is_none()).collect()
-}
-
-fn cut_off(plan: &Plan, routers: &[NodeId]) -> Vec<NodeId> {
-    let core = plan.each_node().find(|(_, node)| node.role == Role::Core);
-    let Some((core, _)) = core.filter(|_| !routers.is_empty()) else { return Vec::new() };
-    let model = Model::new(plan);
-    routers.iter().copied().filter(|&pop| model.path(pop, core).and(model.path(core, pop)).is_none()).collect()
 }

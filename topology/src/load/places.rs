@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use edgelab_base::suggest::nearest;
+
 use crate::place;
 use crate::plan::Place;
-use crate::suggest::nearest;
 use crate::yaml::{Value, quote};
 
 /// Remembers the codes that a file uses, since a misspelt code is most likely one of those.
@@ -24,11 +25,11 @@ impl Places {
         Some(Place::at(lat?, lon?))
     }
 
-    /// `advice` goes into the fault if the value is no code.
+    /// `advice` goes into the error if the value is no code.
     pub fn code(&mut self, value: Value, advice: &str) -> Option<Place> {
         let text = value.convert("an IATA code or `{ lat, lon }`", Some)?;
         let Some(place) = Place::from_code(text) else {
-            value.fault_with(|| format!("unknown place {}: {advice}{}", quote(text), self.hint(text)));
+            value.error_with(|| format!("unknown place {}: {advice}{}", quote(text), self.hint(text)));
             return None;
         };
         self.used.insert(place.code.to_ascii_lowercase());

@@ -1,9 +1,11 @@
 //! The `pops` key: each PoP's servers and neighbours.
 
+use edgelab_base::Name;
+
 use super::network::{Entry, Reader, TransitId, bird_file};
 use super::numbering::MAX_SERVERS;
 use crate::fault::MAX_PREPEND;
-use crate::plan::{Asn, Name, Place};
+use crate::plan::{Asn, Place};
 use crate::yaml::{Map, Value};
 
 const KEYS: &[&str] = &["at", "servers", "transit", "peers", "asn", "bird", "prepend", "weights", "min_healthy"];
@@ -58,7 +60,7 @@ fn peers(reader: &mut Reader, list: Value, pop: &Name, providers: &[TransitId]) 
     for (id, mention) in reader.mentions(list.list()) {
         if providers.contains(&id) {
             let transit = &reader.transits[id.0];
-            mention.fault(format_args!("`{pop}` and `{transit}` cannot be peers, since one is the other's customer"));
+            mention.error(format_args!("`{pop}` and `{transit}` cannot be peers, since one is the other's customer"));
         } else {
             peers.push(id);
         }

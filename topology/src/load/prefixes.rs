@@ -2,11 +2,12 @@
 
 use std::net::IpAddr;
 
+use edgelab_base::Name;
 use ipnet::IpNet;
 
 use super::announcements::Announcer;
 use super::numbering::INFRASTRUCTURE;
-use crate::plan::{Authorisation, Name, Prefix};
+use crate::plan::{Authorisation, Prefix};
 use crate::yaml::{Map, Value};
 
 const KEYS: &[&str] = &["net", "address", "roa", "announce", "from", "to", "prepend", "communities", "standby"];
@@ -21,7 +22,7 @@ fn entries(file: Map<'_>) -> Vec<(Value<'_>, Value<'_>)> {
     file.get("prefixes").map(Value::entries).unwrap_or_default()
 }
 
-/// The prefixes' names, which others can refer to even if a prefix has a fault.
+/// The prefixes' names, which others can refer to even if a prefix has an error.
 pub fn names(file: Map) -> Vec<Name> {
     let entries = entries(file);
     let stated = entries.iter().filter_map(|(key, _)| key.name());
@@ -43,7 +44,7 @@ pub fn read<'a>(file: Map<'a>, announcer: &mut Announcer<'_, 'a>) -> Option<Vec<
     let read = |(index, (key, body)): (usize, (Value, Value<'a>))| {
         let name = key.name();
         if let Some(name) = name.as_ref().filter(|&name| names.contains(name)) {
-            key.fault(format_args!("duplicate name `{name}`; case is ignored"));
+            key.error(format_args!("duplicate name `{name}`; case is ignored"));
         }
         names.extend(name.clone());
         let map = body.map(KEYS)?;

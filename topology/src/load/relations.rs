@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::network::TransitId;
 use super::transits::Transit;
 
-/// Whether the relations obey the rules. Records a fault for each that does not.
+/// Whether the relations obey the rules. Records an error for each that does not.
 pub fn check(transits: &[Transit]) -> bool {
     let mut cycles = Cycles { transits, climb: Vec::new(), done: vec![false; transits.len()], found: false };
     (0..transits.len()).for_each(|index| cycles.visit(TransitId(index)));
@@ -20,10 +20,10 @@ fn peers_are_equals(transits: &[Transit]) -> bool {
     for (index, Transit { name, peers, .. }) in transits.iter().enumerate() {
         for &(TransitId(peer), mention) in peers {
             if peer == index {
-                mention.fault(format_args!("`{name}` cannot peer with itself"));
+                mention.error(format_args!("`{name}` cannot peer with itself"));
             } else if buys.contains(&(index, peer)) || buys.contains(&(peer, index)) {
                 let peer = &transits[peer].name;
-                mention.fault(format_args!("`{name}` and `{peer}` cannot be peers, since one is the other's customer"));
+                mention.error(format_args!("`{name}` and `{peer}` cannot be peers, since one is the other's customer"));
             } else {
                 continue;
             }
@@ -53,7 +53,7 @@ impl Cycles<'_, '_> {
                 continue;
             };
             self.found = true;
-            mention.fault_with(|| {
+            mention.error_with(|| {
                 let cycle = self.climb[start..].iter().chain([&provider]);
                 let names: Vec<String> = cycle.map(|id| format!("`{}`", self.transits[id.0].name)).collect();
                 format!("provider cycle: {} buys transit from {}", names[0], names[1..].join(", which buys from "))

@@ -30,12 +30,12 @@ pub fn read(file: Map) -> Vec<Service> {
     let mut ports = Ports::of_a_server(workers);
     let entries = file.get("services").map(Value::entries).unwrap_or_default();
     if let Some((extra, _)) = entries.get(MAX_COMMANDS) {
-        extra.fault(format_args!("a server runs at most {MAX_COMMANDS} services of your own"));
+        extra.error(format_args!("a server runs at most {MAX_COMMANDS} services of your own"));
     }
     for (key, body) in entries.into_iter().take(MAX_COMMANDS) {
         match service(key, body, &mut ports) {
             Some(Service { name, .. }) if services.iter().any(|other| other.name == name) => {
-                key.fault(format_args!("there is already a service `{name}`"));
+                key.error(format_args!("there is already a service `{name}`"));
             }
             service => services.extend(service),
         }
@@ -138,7 +138,7 @@ fn health_check(health: Value, tcp: &[u16], udp: &[u16]) -> Option<HealthCheck> 
         None => own.first().copied().or_else(|| value.reject(format_args!("the service has no `{protocol}` port"))),
     };
     if let ("tcp" | "command", Some(port)) = (kind, map.get("port")) {
-        port.fault("`port` goes with an `http` or a `dns` check");
+        port.error("`port` goes with an `http` or a `dns` check");
     }
     match kind {
         "http" => {

@@ -4,10 +4,12 @@ use std::collections::HashMap;
 use std::mem::{Discriminant, discriminant};
 use std::time::Duration;
 
+use edgelab_base::Name;
+
 use super::paths::Obstacle;
 use super::{communities, routers, timers};
 use crate::fault::MAX_PREPEND;
-use crate::plan::{Bfd, Community, Name, NodeId, Plan, Relation, Session};
+use crate::plan::{Bfd, Community, NodeId, Plan, Relation, Session};
 use crate::yaml::{Map, Value};
 
 const KEYS: &[&str] = &["between", "bfd", "hold_time", "local_pref", "prepend", "communities", "accept"];
@@ -87,7 +89,7 @@ pub struct Tuner<'p, 'a> {
     plan: &'p mut Plan,
     /// The lab's timers, for an entry that turns BFD on and leaves them out.
     usual_bfd: Bfd,
-    /// The names of the file's prefixes, also of those that have a fault.
+    /// The names of the file's prefixes, also of those that have an error.
     prefixes: &'p [Name],
     /// Whether the Plan has every session that the user meant it to have.
     sound: bool,
@@ -122,7 +124,7 @@ impl<'p, 'a> Tuner<'p, 'a> {
             let Some(by_side) = map.get(key) else { continue };
             if !by_side.is_map() {
                 let side = parties.first().map_or("lhr", |party| party.name.split(',').next().unwrap_or_default());
-                by_side.fault(format_args!("say which side this is for, as in `{key}: {{ {side}: {example} }}`"));
+                by_side.error(format_args!("say which side this is for, as in `{key}: {{ {side}: {example} }}`"));
                 continue;
             }
             for (who, value) in by_side.entries() {
@@ -150,7 +152,7 @@ impl<'p, 'a> Tuner<'p, 'a> {
         if sessions.is_empty() && self.sound {
             let first = usize::from(parties[0].routers.is_none());
             let (one, other) = (&parties[first], &parties[1 - first]);
-            value.fault(routers::no_session(plan, &one.name, one.routers.as_deref().unwrap_or_default(), &other.name));
+            value.error(routers::no_session(plan, &one.name, one.routers.as_deref().unwrap_or_default(), &other.name));
         }
         (!sessions.is_empty()).then_some((parties, sessions))
     }
@@ -203,7 +205,7 @@ impl<'p, 'a> Tuner<'p, 'a> {
             reason.is_none()
         });
         if let Some(reason) = misfit.filter(|_| sides.is_empty()) {
-            return value.fault(format_args!("`{key}` cannot be set here: {reason}"));
+            return value.error(format_args!("`{key}` cannot be set here: {reason}"));
         }
         self.set(key, value, setting, &sides);
         let (what, lift): (_, fn(&mut Session, usize)) = match setting {
@@ -223,7 +225,7 @@ impl<'p, 'a> Tuner<'p, 'a> {
             let (first, line) = slot.or_insert_with(|| (setting.clone(), value.position().line));
             if first != setting {
                 let [one, other] = [side, 1 - side].map(|it| &self.plan[self.plan.sessions[session].speakers[it].node]);
-                return value.fault(format_args!(
+                return value.error(format_args!(
                     "line {line} gives the session between `{}` and `{}` another `{key}`",
                     one.name, other.name
                 ));

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use edgelab_base::units;
+
 use crate::plan::{Limits, Storage};
-use crate::quantity;
 use crate::yaml::{Map, Value};
 
 const MAX_KV_CACHE: Duration = Duration::from_secs(60);
@@ -35,5 +36,5 @@ fn limits(value: Value) -> Option<Limits> {
 
 fn limit(value: Value) -> Option<u64> {
     let what = "a size from `64kB`, such as `500MB` or `1GiB`";
-    value.convert(what, |text| quantity::size(text).filter(|&bytes| bytes >= MIN_LIMIT))
+    value.convert(what, |text| units::size(text).filter(|&bytes| bytes >= MIN_LIMIT))
 }

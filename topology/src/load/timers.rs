@@ -99,7 +99,7 @@ pub fn stretch_for_frr(plan: &mut Plan) {
     }
 }
 
-/// FRR takes fewer BFD timers than BIRD does. The fault goes to the `bfd` key that gave them.
+/// FRR takes fewer BFD timers than BIRD does. The error goes to the `bfd` key that gave them.
 pub fn check_for_frr(file: Map, plan: &Plan) -> Option<()> {
     let is_beyond = |bfd: Bfd| bfd.multiplier < 2 || !bfd.interval.subsec_nanos().is_multiple_of(1_000_000);
     let beyond = plan.sessions.iter().filter(|session| session.bfd.is_some_and(is_beyond));

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use edgelab_base::Name;
+
 use super::communities::{self, MAX_COMMUNITIES};
 use super::network::{Entry, Mention, RESERVED, Reader, bird_file};
-use crate::plan::{Asn, Community, CommunityAction, Daemon, Name, Place};
+use crate::plan::{Asn, Community, CommunityAction, Daemon, Place};
 use crate::yaml::{Map, Value};
 
 #[rustfmt::skip]
@@ -61,7 +63,7 @@ fn sites(reader: &mut Reader, transit: &Name, list: Option<Value>) -> Vec<(Name,
         let Some(place) = reader.needed(place) else { continue };
         let router = reader.claim(format!("{transit}-{}", place.code.to_ascii_lowercase()), "transit router", site);
         if let Some(router) = router.as_deref().filter(|router| RESERVED.contains(router)) {
-            site.fault(format_args!("this site's router would have the reserved name `{router}`"));
+            site.error(format_args!("this site's router would have the reserved name `{router}`"));
         }
         sites.extend(router.map(|router| (router, place)));
     }
@@ -75,10 +77,10 @@ fn daemon(map: Map, transit: &Name) -> Option<Daemon> {
     let daemon = map.get("daemon").map_or(Some(Daemon::Bird), chosen)?;
     match (daemon, mrai, map.get("bird")) {
         (Daemon::Bird, Some((_, mrai)), _) => {
-            mrai.fault(format_args!("`{transit}` runs BIRD, which has no MRAI; add `daemon: frr`"));
+            mrai.error(format_args!("`{transit}` runs BIRD, which has no MRAI; add `daemon: frr`"));
         }
         (Daemon::Frr { .. }, _, Some(file)) => {
-            file.fault(format_args!("`{transit}` runs FRR, which cannot read BIRD's configuration"));
+            file.error(format_args!("`{transit}` runs FRR, which cannot read BIRD's configuration"));
         }
         _ => {}
     }
@@ -88,7 +90,7 @@ fn daemon(map: Map, transit: &Name) -> Option<Daemon> {
 fn actions(table: Value) -> Vec<CommunityAction> {
     let entries = table.entries();
     if let Some((extra, _)) = entries.get(MAX_COMMUNITIES) {
-        extra.fault(format_args!("a transit acts on at most {MAX_COMMUNITIES} communities"));
+        extra.error(format_args!("a transit acts on at most {MAX_COMMUNITIES} communities"));
     }
     let mut actions: Vec<CommunityAction> = Vec::new();
     for (key, body) in entries {
@@ -96,9 +98,9 @@ fn actions(table: Value) -> Vec<CommunityAction> {
         let Some(community) = communities::one(key) else { continue };
         if communities::is_well_known(community) {
             let switch = community.to_string().replace('-', "_");
-            key.fault(format_args!("`{community}` has a fixed meaning; `{switch}: false` makes a transit ignore it"));
+            key.error(format_args!("`{community}` has a fixed meaning; `{switch}: false` makes a transit ignore it"));
         } else if actions.iter().any(|action| action.community == community) {
-            key.fault(format_args!("`{community}` is listed twice"));
+            key.error(format_args!("`{community}` is listed twice"));
         } else {
             actions.extend(local_pref.map(|local_pref| CommunityAction { community, local_pref }));
         }

@@ -4,7 +4,6 @@
 //! [`Session`]s over them, named [`Prefix`]es, and [`Service`]s.
 
 mod community;
-mod name;
 mod prefix;
 mod segment;
 mod session;
@@ -13,6 +12,7 @@ mod transit;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::ops::Index;
 
+use edgelab_base::{Name, SERVICE_DOMAIN};
 use ipnet::{Ipv4Net, Ipv6Net};
 use serde::{Deserialize, Serialize};
 
@@ -24,7 +24,6 @@ pub use crate::edge::{Edge, Steering, Tls};
 pub use crate::service::{HealthCheck, Program, Service};
 pub use crate::storage::{Limits, Storage};
 pub use community::{BadCommunity, Community};
-pub use name::{BadName, Name};
 pub use prefix::{Announcement, Authorisation, Prefix, Roa};
 pub use segment::{End, Line, Medium, Port, Segment};
 pub use session::{
@@ -34,9 +33,6 @@ pub use transit::{CommunityAction, Daemon, Transit};
 
 /// The version of the Plan's JSON form.
 pub const VERSION: u32 = 1;
-
-/// Every name under this domain resolves to the service address.
-pub const SERVICE_DOMAIN: &str = "edge.test";
 
 /// A whole lab.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -80,6 +80,13 @@ impl Prefix {
 }
 
 impl Plan {
+    /// What the file says that `router` does with a prefix. Nothing, unless it is a PoP's that serves it.
+    pub fn announcements(&self, prefix: &Name, router: NodeId) -> impl Iterator<Item = &Announcement> + use<'_> {
+        let prefix = self.prefixes.iter().find(|own| own.name == *prefix);
+        let pop = self.pop_of(router).map(|pop| &pop.name);
+        prefix.into_iter().flat_map(|prefix| &prefix.announcements).filter(move |stated| Some(&stated.pop) == pop)
+    }
+
     /// The nets that the file has `pop` announce, also on standby, each once.
     pub fn nets_announced_by(&self, pop: &Pop) -> Vec<IpNet> {
         let announced = |prefix: &&Prefix| prefix.announcements.iter().any(|a| a.pop == pop.name);

@@ -1,13 +1,13 @@
-//! Collecting a file's faults, and the report that the user reads.
+//! Collecting a file's errors, and the report that the user reads.
 
 use std::cell::{Cell, RefCell};
 use std::fmt;
 
 use super::Source;
 
-/// More than this many faults have a common cause, and listing them would hide it.
-const MAX_FAULTS: usize = 100;
-/// How many characters of a source line are shown on each side of a fault.
+/// More than this many errors have a common cause, and listing them would hide it.
+const MAX_ERRORS: usize = 100;
+/// How many characters of a source line are shown on each side of an error.
 const CONTEXT: usize = 100;
 
 /// A place in a file. Lines and columns count from 1, and columns count characters.
@@ -21,14 +21,14 @@ impl Position {
     pub const START: Self = Self { line: 1, column: 1 };
 }
 
-/// One fault in a file.
+/// One error in a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic {
     pub position: Position,
     pub cause: String,
-    /// The source line, or the part of a long one around the fault.
+    /// The source line, or the part of a long one around the error.
     excerpt: String,
-    /// How many characters of the excerpt come before the fault.
+    /// How many characters of the excerpt come before the error.
     indent: usize,
 }
 
@@ -36,7 +36,7 @@ pub struct Diagnostic {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostics {
     pub file: String,
-    pub faults: Vec<Diagnostic>,
+    pub errors: Vec<Diagnostic>,
     /// Whether there were too many to list.
     pub truncated: bool,
 }
@@ -46,11 +46,11 @@ impl std::error::Error for Diagnostics {}
 impl fmt::Display for Diagnostics {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         if self.truncated {
-            write!(f, "{} has more than {MAX_FAULTS} faults; here are some of them\n\n", self.file)?;
-        } else if self.faults.len() > 1 {
-            write!(f, "{} has {} faults\n\n", self.file, self.faults.len())?;
+            write!(f, "{} has more than {MAX_ERRORS} errors; here are some of them\n\n", self.file)?;
+        } else if self.errors.len() > 1 {
+            write!(f, "{} has {} errors\n\n", self.file, self.errors.len())?;
         }
-        for (index, Diagnostic { position, cause, excerpt, indent }) in self.faults.iter().enumerate() {
+        for (index, Diagnostic { position, cause, excerpt, indent }) in self.errors.iter().enumerate() {
             let gap = if index == 0 { "" } else { "\n\n" };
             write!(f, "{gap}{}:{}:{}: {cause}", self.file, position.line, position.column)?;
             if !excerpt.trim().is_empty() {
@@ -77,27 +77,27 @@ fn printable(c: char) -> char {
     }
 }
 
-/// The faults found so far. Every [`Value`](super::Value) of a file shares it.
+/// The errors found so far. Every [`Value`](super::Value) of a file shares it.
 #[derive(Default)]
-pub(super) struct Faults {
+pub(super) struct Errors {
     found: RefCell<Vec<(Position, String)>>,
     truncated: Cell<bool>,
 }
 
-impl Faults {
-    /// `cause` runs only if the fault will be shown, since looking for a likely name is slow.
+impl Errors {
+    /// `cause` runs only if the error will be shown, since looking for a likely name is slow.
     pub fn record(&self, position: Position, cause: impl FnOnce() -> String) {
         if self.truncated.get() {
             return;
         }
-        let fault = (position, cause());
+        let error = (position, cause());
         let mut found = self.found.borrow_mut();
         // An anchored value is read once for each of its aliases.
-        if found.contains(&fault) {
+        if found.contains(&error) {
             return;
         }
-        if found.len() < MAX_FAULTS {
-            found.push(fault);
+        if found.len() < MAX_ERRORS {
+            found.push(error);
         } else {
             self.truncated.set(true);
         }
@@ -122,7 +122,7 @@ impl Faults {
         };
         Diagnostics {
             file: source.name().to_owned(),
-            faults: found.into_iter().map(with_excerpt).collect(),
+            errors: found.into_iter().map(with_excerpt).collect(),
             truncated: self.truncated.get(),
         }
     }

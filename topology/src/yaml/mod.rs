@@ -1,8 +1,8 @@
-//! Reading YAML as people write it, and reporting every fault in it at once.
+//! Reading YAML as people write it, and reporting every error in it at once.
 //!
 //! Scalars stay text until the caller says what they should be, so `no` and `007` are good names.
-//! A helper that meets a fault records it and returns `None`. Read every field before using `?`
-//! on any of them, and one pass finds all the faults.
+//! A helper that meets an error records it and returns `None`. Read every field before using `?`
+//! on any of them, and one pass finds all the errors.
 //!
 //! ```
 //! use edgelab_topology::yaml::{self, Source};
@@ -28,15 +28,15 @@ pub use diagnostics::{Diagnostic, Diagnostics, Position, quote};
 pub use source::Source;
 pub use value::{Map, Value};
 
-use diagnostics::Faults;
+use diagnostics::Errors;
 use tree::Tree;
 
-/// Parses `source` and hands its root to `interpret`. Succeeds only if no fault was recorded.
+/// Parses `source` and hands its root to `interpret`. Succeeds only if no error was recorded.
 pub fn read<T>(source: &Source, interpret: impl FnOnce(Value) -> Option<T>) -> Result<T, Diagnostics> {
-    let faults = Faults::default();
-    let result = Tree::parse(source, &faults).and_then(|tree| interpret(Value::root(&tree, &faults)));
+    let errors = Errors::default();
+    let result = Tree::parse(source, &errors).and_then(|tree| interpret(Value::root(&tree, &errors)));
     match result {
-        Some(value) if faults.is_empty() => Ok(value),
-        _ => Err(faults.into_diagnostics(source)),
+        Some(value) if errors.is_empty() => Ok(value),
+        _ => Err(errors.into_diagnostics(source)),
     }
 }

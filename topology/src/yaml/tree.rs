@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError};
 
-use super::{Faults, Position, Source, quote};
+use super::{Errors, Position, Source, quote};
 
 const MAX_DEPTH: usize = 32;
 /// The most values that a file may hold once its aliases are expanded.
@@ -52,25 +52,25 @@ struct Builder<'a, 'f> {
     anchors: HashMap<usize, Id>,
     weight: usize,
     root: Option<Id>,
-    faults: &'f Faults,
+    errors: &'f Errors,
 }
 
-/// A fault after which nothing more can be read.
+/// An error after which nothing more can be read.
 type Fatal = (Position, String);
 
 impl<'a> Tree<'a> {
-    pub fn parse(source: &'a Source, faults: &Faults) -> Option<Self> {
+    pub fn parse(source: &'a Source, errors: &Errors) -> Option<Self> {
         let builder =
-            Builder { nodes: Vec::new(), open: Vec::new(), anchors: HashMap::new(), weight: 0, root: None, faults };
+            Builder { nodes: Vec::new(), open: Vec::new(), anchors: HashMap::new(), weight: 0, root: None, errors };
         let tree = source.flaw.clone().map_or_else(|| builder.build(source.text()), Err);
-        tree.map_err(|(position, cause)| faults.record(position, || cause)).ok()
+        tree.map_err(|(position, cause)| errors.record(position, || cause)).ok()
     }
 }
 
 impl<'a> Builder<'a, '_> {
     fn build(mut self, text: &'a str) -> Result<Tree<'a>, Fatal> {
         for event in Parser::new_from_str(text) {
-            let (event, span) = event.map_err(|error| syntax_fault(text, &error))?;
+            let (event, span) = event.map_err(|error| syntax_error(text, &error))?;
             let position = position_of(&span.start);
             self.take(event, position).map_err(|cause| (position, cause))?;
         }
@@ -133,7 +133,7 @@ impl<'a> Builder<'a, '_> {
             (None, _) if matches!(node.content, Content::Empty) => {}
             (None, None) => self.root = Some(id),
             (None, Some(_)) => {
-                self.faults.record(node.position, || "a second YAML document starts here; a file holds one".into());
+                self.errors.record(node.position, || "a second YAML document starts here; a file holds one".into());
             }
         }
         Ok(())
@@ -147,11 +147,11 @@ impl<'a> Builder<'a, '_> {
         for &[key, value] in children.as_chunks().0 {
             let position = self.nodes[key].position;
             let Some(text) = self.text(key) else {
-                self.faults.record(position, || "a key must be a word".into());
+                self.errors.record(position, || "a key must be a word".into());
                 continue;
             };
             if let Some(first) = seen.get(text) {
-                self.faults.record(position, || format!("duplicate key {}, first on line {}", quote(text), first.line));
+                self.errors.record(position, || format!("duplicate key {}, first on line {}", quote(text), first.line));
                 continue;
             }
             seen.insert(text, position);
@@ -179,7 +179,7 @@ impl<'a> Builder<'a, '_> {
         for node in maps.iter().map(|&map| &self.nodes[map]) {
             match &node.content {
                 Content::Map(more) => entries.extend(more),
-                _ => self.faults.record(node.position, || "`<<` merges a map, or a list of maps".into()),
+                _ => self.errors.record(node.position, || "`<<` merges a map, or a list of maps".into()),
             }
         }
         entries
@@ -193,7 +193,7 @@ impl<'a> Builder<'a, '_> {
     }
 }
 
-fn syntax_fault(text: &str, error: &ScanError) -> Fatal {
+fn syntax_error(text: &str, error: &ScanError) -> Fatal {
     // Text pasted from a web page often has these, and they look like spaces.
     let pasted = text.lines().position(|line| line.split('#').next().is_some_and(|code| code.contains('\u{a0}')));
     let hint = pasted.map(|index| format!("; line {} has a no-break space: retype it as a plain one", index + 1));

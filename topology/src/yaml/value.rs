@@ -5,17 +5,17 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::time::Duration;
 
+use edgelab_base::suggest::{did_you_mean, nearest};
+use edgelab_base::{Name, units};
+
 use super::tree::{Content, Id, Tree};
-use super::{Faults, Position, quote};
-use crate::plan::Name;
-use crate::quantity;
-use crate::suggest::{did_you_mean, nearest};
+use super::{Errors, Position, quote};
 
 /// A scalar, a list or a map, which knows where in its file it is.
 #[derive(Clone, Copy)]
 pub struct Value<'a> {
     tree: &'a Tree<'a>,
-    faults: &'a Faults,
+    errors: &'a Errors,
     id: Id,
 }
 
@@ -30,8 +30,8 @@ pub struct Map<'a> {
 }
 
 impl<'a> Value<'a> {
-    pub(super) fn root(tree: &'a Tree<'a>, faults: &'a Faults) -> Self {
-        Self { tree, faults, id: tree.root }
+    pub(super) fn root(tree: &'a Tree<'a>, errors: &'a Errors) -> Self {
+        Self { tree, errors, id: tree.root }
     }
 
     fn child(self, id: Id) -> Self {
@@ -46,26 +46,26 @@ impl<'a> Value<'a> {
         self.tree.nodes[self.id].position
     }
 
-    /// Records a fault here.
-    pub fn fault(self, cause: impl Display) {
-        self.fault_with(|| cause.to_string());
+    /// Records an error here.
+    pub fn error(self, cause: impl Display) {
+        self.error_with(|| cause.to_string());
     }
 
-    /// Records a fault whose cause is slow to word. `cause` runs only if the fault will be shown.
-    pub fn fault_with(self, cause: impl FnOnce() -> String) {
-        self.faults.record(self.position(), cause);
+    /// Records an error whose cause is slow to word. `cause` runs only if the error will be shown.
+    pub fn error_with(self, cause: impl FnOnce() -> String) {
+        self.errors.record(self.position(), cause);
     }
 
-    /// Records a fault here, and gives up on the value.
+    /// Records an error here, and gives up on the value.
     pub fn reject<T>(self, cause: impl Display) -> Option<T> {
-        self.fault(cause);
+        self.error(cause);
         None
     }
 
     /// Rejects the value as no known `kind` of thing, naming the likely one, or else a few of them.
     pub fn unknown<'k, T>(self, kind: &str, known: impl IntoIterator<Item = &'k str>) -> Option<T> {
         const MAX_LISTED: usize = 16;
-        self.fault_with(|| {
+        self.error_with(|| {
             let known: Vec<&str> = known.into_iter().collect();
             let mut hint = did_you_mean(self.as_text().unwrap_or_default(), known.iter().copied());
             if hint.is_empty() && (1..=MAX_LISTED).contains(&known.len()) {
@@ -81,9 +81,9 @@ impl<'a> Value<'a> {
         self.reject(format_args!("expected {what}, not {}", self.describe()))
     }
 
-    /// Whether the whole file has been free of faults so far.
+    /// Whether the whole file has been free of errors so far.
     pub fn file_is_sound(self) -> bool {
-        self.faults.is_empty()
+        self.errors.is_empty()
     }
 
     fn describe(self) -> String {
@@ -95,7 +95,7 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// The text exactly as written, if this is a scalar. Records no fault.
+    /// The text exactly as written, if this is a scalar. Records no error.
     pub fn as_text(self) -> Option<&'a str> {
         match self.content() {
             Content::Text(text) => Some(text),
@@ -117,9 +117,9 @@ impl<'a> Value<'a> {
         self.as_text().or_else(|| self.expected("text"))
     }
 
-    /// Any scalar that `T` parses. The parser's error is the fault.
+    /// Any scalar that `T` parses. The parser's error is the error.
     pub fn parse<T: FromStr<Err: Display>>(self) -> Option<T> {
-        self.text()?.trim().parse().map_err(|error| self.fault(error)).ok()
+        self.text()?.trim().parse().map_err(|error| self.error(error)).ok()
     }
 
     /// Any scalar that `convert` takes. If it does not, the value is rejected as not being `what`.
@@ -165,7 +165,7 @@ impl<'a> Value<'a> {
             let (quoted, number) = (self.describe(), self.as_text()?.trim());
             return self.reject(format_args!("the duration {quoted} needs a unit, as in `{number}ms` or `{number}s`"));
         }
-        self.convert("a duration, such as `50ms` or `2s`", quantity::duration)
+        self.convert("a duration, such as `50ms` or `2s`", units::duration)
     }
 
     pub fn duration_in(self, range: RangeInclusive<Duration>) -> Option<Duration> {
@@ -180,12 +180,12 @@ impl<'a> Value<'a> {
 
     /// A percentage such as `2%`, as a share from 0 to 1.
     pub fn percentage(self) -> Option<f64> {
-        self.convert("a percentage from `0%` to `100%`", quantity::percentage)
+        self.convert("a percentage from `0%` to `100%`", units::percentage)
     }
 
     /// A rate such as `100 Mbit/s`, in bits a second.
     pub fn rate(self) -> Option<u64> {
-        self.convert("a rate in bits, such as `100Mbit/s` or `1Gbps`", quantity::rate)
+        self.convert("a rate in bits, such as `100Mbit/s` or `1Gbps`", units::rate)
     }
 
     /// The items of a list. Any other value is a list of one, and an empty value a list of none.
@@ -228,7 +228,7 @@ impl<'a> Value<'a> {
 }
 
 impl<'a> Map<'a> {
-    /// The map itself, to record a fault at.
+    /// The map itself, to record an error at.
     pub fn value(self) -> Value<'a> {
         self.value
     }
@@ -247,7 +247,7 @@ impl<'a> Map<'a> {
         keys.filter(move |key| !key.as_text().is_some_and(known))
     }
 
-    /// The value of `key`, unless it is absent or empty. Records no fault.
+    /// The value of `key`, unless it is absent or empty. Records no error.
     pub fn get(self, key: &str) -> Option<Value<'a>> {
         self.entry(key).map(|(_, value)| value).filter(|value| !matches!(value.content(), Content::Empty))
     }
@@ -261,12 +261,12 @@ impl<'a> Map<'a> {
     /// The value of a key that must be there.
     pub fn require(self, key: &str) -> Option<Value<'a>> {
         let value = self.get(key);
-        // A misspelt key has been reported already, and one slip should make one fault.
+        // A misspelt key has been reported already, and one slip should make one error.
         let misspelt = |text| nearest(text, self.keys.iter().copied()) == Some(key);
         if value.is_none() && !self.unknown_keys().filter_map(Value::as_text).any(misspelt) {
             match self.entry(key) {
-                Some((written, _)) => written.fault(format_args!("`{key}` needs a value")),
-                None => self.value.fault(format_args!("`{key}` is missing")),
+                Some((written, _)) => written.error(format_args!("`{key}` needs a value")),
+                None => self.value.error(format_args!("`{key}` is missing")),
             }
         }
         value

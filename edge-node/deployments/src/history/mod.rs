@@ -8,9 +8,9 @@ mod warnings;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use edgelab_base::Name;
+use edgelab_base::suggest::did_you_mean;
 use edgelab_bundle::{Binding, Bundle, Class, Route, Version};
-use edgelab_topology::plan::Name;
-use edgelab_topology::suggest::did_you_mean;
 use edgelab_topology::yaml::quote;
 use serde::{Deserialize, Serialize};
 

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use edgelab_base::Name;
 use edgelab_bundle::Version;
-use edgelab_topology::plan::Name;
 
 use super::{Action, Entry, History};
 

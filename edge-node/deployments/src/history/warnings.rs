@@ -1,7 +1,7 @@
 //! What a change has done that its user may not have meant.
 
+use edgelab_base::Name;
 use edgelab_bundle::Version;
-use edgelab_topology::plan::Name;
 
 use super::{History, Outline};
 

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use edgelab_base::Name;
 use edgelab_bundle::Version;
-use edgelab_topology::plan::Name;
 
 use super::{Action, Down, Goal, Log};
 use crate::record::Position;

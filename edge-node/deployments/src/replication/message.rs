@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use edgelab_base::{Name, Timestamp};
 use edgelab_bundle::Version;
-use edgelab_control::Timestamp;
-use edgelab_topology::plan::Name;
+
 use serde::{Deserialize, Serialize};
 
 use crate::record::{Header, Position, Record};

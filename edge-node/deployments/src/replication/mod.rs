@@ -15,9 +15,8 @@ mod tests;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use edgelab_base::{Name, Timestamp};
 use edgelab_bundle::Version;
-use edgelab_control::Timestamp;
-use edgelab_topology::plan::Name;
 
 use self::follower::Follower;
 use self::log::Log;

@@ -12,9 +12,9 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use edgelab_base::Name;
 use edgelab_bundle::{Bundle, Version};
-use edgelab_control::StateDir;
-use edgelab_topology::plan::Name;
+use edgelab_state::StateDir;
 use serde::de::DeserializeOwned;
 use tokio::task::spawn_blocking;
 

@@ -4,8 +4,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use edgelab_base::Name;
 use edgelab_bundle::{Bundle, Version, tail};
-use edgelab_topology::plan::Name;
 use futures::future::LocalBoxFuture;
 use http::{Request, Response};
 use serde::Deserialize;

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use edge_runtime::{Body, BoxError, Cached, Call, Caller, Host, Pool, Settings, Target, Worker, full};
+use edgelab_base::Name;
 use edgelab_bundle::tail::What;
 use edgelab_bundle::{Bundle, Version};
-use edgelab_topology::plan::Name;
 use futures::StreamExt;
 use futures::channel::mpsc;
 use futures::future::LocalBoxFuture;

@@ -5,7 +5,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use edgelab_topology::plan::SERVICE_DOMAIN;
+use edgelab_base::SERVICE_DOMAIN;
 use edgelab_topology::service::HealthCheck;
 use hickory_proto::op::{Message, Query, ResponseCode};
 use hickory_proto::rr::{Name, RecordType};

@@ -12,7 +12,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use edgelab_control::{StateDir, users};
+use edgelab_state::{StateDir, users};
 use edgelab_topology::service::{self, PATH, Placeholders};
 use nix::mount::{MsFlags, mount};
 use nix::sched::{CloneFlags, unshare};

@@ -14,7 +14,7 @@ mod peers;
 mod switchboard;
 mod wire;
 
-pub use edgelab_topology::plan::Name;
+pub use edgelab_base::Name;
 pub use futures::future::LocalBoxFuture;
 pub use message::{Body, BoxError, Unread, collect, empty, full, json, read_json, refuse};
 pub use network::Backplane;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use edge_backplane::HEARTBEATS_TO_END;
 use edge_channel::{End, Parcel};
-use edgelab_topology::plan::Name;
+use edgelab_base::Name;
 use http::{Request, Response};
 use quinn::{Connection, RecvStream, SendStream};
 use tokio::task::spawn_local;

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use edge_backplane::{Connection, Endpoint, Identity, Protocol};
-use edgelab_topology::plan::Name;
+use edgelab_base::Name;
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use http::Request;

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use edgelab_topology::plan::Name;
+use edgelab_base::Name;
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use http::{Request, Response, StatusCode};

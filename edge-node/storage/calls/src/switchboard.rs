@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::rc::{Rc, Weak};
 use std::time::Duration;
 
-use edgelab_topology::plan::Name;
+use edgelab_base::Name;
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use http::Request;

@@ -110,7 +110,7 @@ fn address(object: &str, hint: Option<&str>) -> Address {
 
 impl World {
     fn new(idle_after: Duration) -> Self {
-        let plan = edgelab_topology::load(&edgelab_topology::Source::new("objects.yaml", TOPOLOGY.into())).unwrap();
+        let plan = edgelab_model::load(&edgelab_topology::Source::new("objects.yaml", TOPOLOGY.into())).unwrap();
         let (board, folder, rings) = (Switchboard::new(), TempDir::new().unwrap(), Rc::default());
         let (atlas, quarantined) = (Atlas::of(&plan), Rc::default());
         let mut world = Self { board, atlas, folder, core: None, servers: Vec::new(), quarantined, rings };

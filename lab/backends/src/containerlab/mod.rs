@@ -15,9 +15,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use edgelab_control::{StateDir, log};
-use edgelab_topology::containerlab::{render, render_with_data};
-use edgelab_topology::plan::Name;
+use edgelab_base::Name;
+use edgelab_render::containerlab::{render, render_with_data};
+use edgelab_state::{StateDir, log};
 use serde::{Deserialize, Serialize};
 
 pub use self::docker::Docker;

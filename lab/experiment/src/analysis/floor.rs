@@ -5,11 +5,12 @@ use std::fmt;
 use std::net::IpAddr;
 use std::time::Duration;
 
+use edgelab_model::Model;
 use edgelab_probe::millis;
 use edgelab_topology::Plan;
-use edgelab_topology::fault::{Fault, Target, Verb};
+use edgelab_topology::fault::{Break, Effect, Fault, Halt, Link, Part};
 use edgelab_topology::plan::{Daemon, Medium, NodeId, Prefix, SegmentId, Session};
-use edgelab_topology::predict::Model;
+
 use serde::{Deserialize, Serialize};
 
 /// Light in glass: two thirds of its speed in a vacuum.
@@ -104,21 +105,22 @@ impl<'a> Geography<'a> {
         Some((to.name.to_string(), (ms * 1e3).round() / 1e3))
     }
 
-    /// The index of the last hop before the fault, and the node just beyond it.
-    fn witness(&self, way: &[Hop], fault: &Fault) -> Option<(usize, NodeId)> {
-        let hits_links = matches!(fault.verb, Verb::Cut | Verb::Blackhole | Verb::Delay(_) | Verb::Loss(_));
-        if hits_links && !matches!(fault.target, Target::Server(_)) {
-            let is_broken = |ends: &[Hop]| {
-                let ends = [ends[0].0, ends[1].0];
-                self.links.get(&ends.into()).is_some_and(|&(link, _)| {
-                    fault.target.links(self.plan).contains(&link)
-                        || ends.iter().any(|&member| fault.target.ports(self.plan).contains(&(link, member)))
-                })
-            };
-            return way.windows(2).position(is_broken).map(|index| (index, way[index + 1].0));
-        }
-        let server = *fault.target.servers(self.plan).first()?;
-        (self.plan.pop_of(server)?.router == way.last()?.0).then(|| (way.len() - 1, server))
+    /// Where a fault meets a way: the index of the last hop before it, the node just beyond it, and its effects there.
+    fn witness(&self, way: &[Hop], fault: &Fault) -> Option<(usize, NodeId, Vec<Effect>)> {
+        let effects = fault.effects(self.plan);
+        let on = |parts: &[Part]| {
+            let there = Vec::from_iter(effects.iter().filter(|effect| parts.contains(&effect.part())).cloned());
+            (!there.is_empty()).then_some(there)
+        };
+        let on_a_link = way.array_windows().enumerate().find_map(|(index, &[(from, _), (to, _)])| {
+            let &(segment, _) = self.links.get(&(from, to))?;
+            Some((index, to, on(&Link::between(segment, [from, to]).map(Part::Link))?))
+        });
+        on_a_link.or_else(|| {
+            let pop = self.plan.pop_of(way.last()?.0)?;
+            let at = |&server| Some((way.len() - 1, server, on(&[server, pop.router].map(Part::Node))?));
+            pop.servers.iter().find_map(at)
+        })
     }
 
     /// The route server of the exchange that joins two routers, if one does.
@@ -137,23 +139,27 @@ impl<'a> Geography<'a> {
 
     /// `None` if the fault is off the way, is not one that routing notices, or changes only policy.
     pub(super) fn floor(&self, way: &[Hop], fault: &Fault) -> Option<Floor> {
-        let (index, beyond) = self.witness(way, fault).filter(|_| self.is_reckonable(way))?;
+        let (index, beyond, effects) = self.witness(way, fault).filter(|_| self.is_reckonable(way))?;
         let (router, path) = way[index];
-        let is_own_port = || fault.target.ports(self.plan).iter().any(|&(_, member)| member == router);
-        let (signal, timer) = match (fault.verb, &fault.target, self.route_server((router, beyond))) {
+        let route_server = self.route_server((router, beyond));
+        let is_own_port = effects.iter().any(|it| matches!(it.part(), Part::Link(Link::Port(_, own)) if own == router));
+        let noticed = |effect: &Effect| match (effect, route_server) {
             // Members share no carrier, so the route server has to miss the far one, and then say so.
-            (Verb::Blackhole | Verb::Cut, _, Some(server)) if !is_own_port() => {
-                let (signal, timer) = self.silence(server, beyond)?;
-                (signal, timer + self.links[&(server, router)].1)
+            (Effect::Break(_, Break::Cut | Break::Blackhole), Some(server)) if !is_own_port => {
+                self.silence(server, beyond).map(|(signal, timer)| (signal, timer + self.links[&(server, router)].1))
             }
             // A server's port is on a bridge, which keeps its carrier.
-            (Verb::Blackhole | Verb::Freeze, _, server) | (Verb::Cut, Target::Server(_), server) => {
-                self.silence(router, server.unwrap_or(beyond))?
+            (Effect::Break(_, Break::Blackhole) | Effect::Halt(_, Halt::Freeze) | Effect::Unplug(_), _) => {
+                self.silence(router, route_server.unwrap_or(beyond))
             }
-            (Verb::Cut, ..) => (Signal::Carrier, Duration::ZERO),
-            (Verb::Withdraw | Verb::Drain | Verb::Crash | Verb::Prepend(_), ..) => (Signal::Message, Duration::ZERO),
-            _ => return None,
+            (Effect::Break(_, Break::Cut), _) => Some((Signal::Carrier, Duration::ZERO)),
+            (Effect::Halt(_, Halt::Crash) | Effect::Duty(..) | Effect::Prepend(..), _) => {
+                Some((Signal::Message, Duration::ZERO))
+            }
+            _ => None,
         };
+        // A server that is unplugged cannot say that it has crashed, so the slowest signal counts.
+        let (signal, timer) = effects.iter().filter_map(noticed).max_by_key(|&(_, timer)| timer)?;
         let outage_ms = millis(timer.saturating_sub(path));
         Some(Floor { signal, timer_ms: millis(timer), path_ms: millis(path), outage_ms })
     }
@@ -168,13 +174,17 @@ impl<'a> Geography<'a> {
 
     /// The nodes whose news can help a client, each with how long its probes take to get there.
     pub(super) fn helpers(&self, before: &[Hop], after: &[Hop], fault: &Fault) -> HashMap<&'a str, Duration> {
-        let (reachable, ends) = match self.witness(before, fault) {
+        let (reachable, effects) = match self.witness(before, fault) {
             // What the far side of a broken link learns changes nothing for the client.
-            Some((index, _)) => (&before[..=index], Vec::new()),
+            Some((index, ..)) => (&before[..=index], Vec::new()),
             // The fault can still be on the way back.
-            None => (before, fault.target.links(self.plan)),
+            None => (before, fault.effects(self.plan)),
         };
-        let ends = ends.into_iter().flat_map(|link| &self.plan[link].ends).map(|end| (end.node, Duration::ZERO));
+        let ends = effects.iter().flat_map(|effect| match effect.part() {
+            Part::Link(link @ Link::LongHaul(_)) => link.ends(self.plan).to_vec(),
+            _ => Vec::new(),
+        });
+        let ends = ends.map(|node| (node, Duration::ZERO));
         let pairs = after.windows(2).chain(before.windows(2).take(reachable.len()));
         let route_servers = pairs.filter_map(|pair| Some((self.route_server((pair[0].0, pair[1].0))?, pair[0].1)));
         let hops = ends.chain(route_servers).chain(after.iter().chain(reachable).copied());

@@ -12,9 +12,10 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::time::Duration;
 
-use edgelab_control::Timestamp;
-use edgelab_control::event::Event;
+use edgelab_base::Timestamp;
 use edgelab_probe::millis;
+
+use edgelab_control::event::Event;
 use serde::{Deserialize, Serialize};
 
 /// A change is recorded just after it is made, so a probe can profit by it before its stamp.

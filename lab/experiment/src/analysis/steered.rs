@@ -7,9 +7,10 @@
 
 use std::ops::Range;
 
-use edgelab_control::Timestamp;
-use edgelab_control::event::Event;
+use edgelab_base::Timestamp;
 use edgelab_probe::millis;
+
+use edgelab_control::event::Event;
 
 use super::Split;
 

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use edgelab_base::Name;
+use edgelab_model::Model;
 use edgelab_probe::MAX_LABEL_CHARS;
-use edgelab_topology::plan::{Name, NodeId};
-use edgelab_topology::predict::Model;
+use edgelab_topology::plan::NodeId;
+
 use edgelab_topology::yaml::{Map, Value};
 
 use super::probes::header_name;

@@ -21,7 +21,7 @@ pub(super) fn check(line: Value, expectation: &Expectation, variant: &Variant, d
     let scope = Scope { series, steps: &variant.steps, step: expectation.step, duration };
     for claim in &expectation.claims {
         if let Some(why) = scope.why_untested(claim) {
-            line.fault(format_args!("`{claim}` tests nothing: {why}"));
+            line.error(format_args!("`{claim}` tests nothing: {why}"));
         }
     }
     Some(())

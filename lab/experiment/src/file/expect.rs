@@ -1,8 +1,9 @@
 //! The `expect` key.
 
 use edge_xdp_shared::Verdict;
+use edgelab_base::Name;
 use edgelab_probe::Handshake;
-use edgelab_topology::plan::{Name, NodeId, Role};
+use edgelab_topology::plan::{NodeId, Role};
 use edgelab_topology::yaml::Value;
 
 use super::bounds::{figure_max, label_total, label_value};
@@ -53,7 +54,7 @@ const CLAIMS: &[&str] = KEYS.split_at(4).1;
 pub(super) fn line(value: Value, variants: &[Reader], sound: &[Option<Variant>]) -> Option<Vec<Expectation>> {
     let map = filled(value, KEYS)?;
     if CLAIMS.iter().all(|key| map.get(key).is_none()) && value.file_is_sound() {
-        value.fault(format_args!("this line expects nothing; give it one of: {}", CLAIMS.join(", ")));
+        value.error(format_args!("this line expects nothing; give it one of: {}", CLAIMS.join(", ")));
     }
     let named = |name: Value| {
         let found = variants.iter().find(|variant| name.is(&variant.name));

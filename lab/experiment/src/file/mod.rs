@@ -16,10 +16,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use edgelab_base::Name;
 use edgelab_bundle::Bundle;
 use edgelab_probe::Recorded;
 use edgelab_topology::fault::Fault;
-use edgelab_topology::plan::{Name, NodeId};
+use edgelab_topology::plan::NodeId;
 use edgelab_topology::yaml::{self, Map, Value};
 use edgelab_topology::{Diagnostics, Plan, Source};
 
@@ -93,11 +94,11 @@ struct Named<'a> {
 
 impl Named<'_> {
     fn source(&mut self, topology: Value) -> Option<Source> {
-        (self.find_topology)(topology.text()?).map_err(|error| topology.fault(format_args!("{error:#}"))).ok()
+        (self.find_topology)(topology.text()?).map_err(|error| topology.error(format_args!("{error:#}"))).ok()
     }
 
     fn plan(&mut self, topology: Value, settings: &[Value]) -> Option<Plan> {
-        edgelab_topology::load_with(&self.source(topology)?, settings).unwrap_or_else(|theirs| {
+        edgelab_model::load_with(&self.source(topology)?, settings).unwrap_or_else(|theirs| {
             if !self.faults.contains(&theirs) {
                 self.faults.push(theirs);
             }
@@ -197,7 +198,7 @@ impl Reader {
         }
         if !self.bundles.is_empty() && self.plan.as_ref().is_some_and(|plan| !plan.has_workers()) {
             let culprit = parts.workers.filter(|workers| !workers.list().is_empty()).or(parts.steps)?;
-            culprit.fault("this deploys a Worker, but the topology has `workers: false`");
+            culprit.error("this deploys a Worker, but the topology has `workers: false`");
         }
         let setup = parts.setup.map_or(Some(Vec::new()), |value| value.list_of(|request| self.setup_request(request)));
         let probes = parts.probes.and_then(|value| {
@@ -239,7 +240,7 @@ impl Reader {
             None => {
                 let words = map.require("fault")?;
                 let fault = Fault::parse(words.text()?, self.plan.as_ref()?);
-                fault.map_err(|error| words.fault(error)).ok().map(Action::Fault)
+                fault.map_err(|error| words.error(error)).ok().map(Action::Fault)
             }
         };
         Some(Step { at: at?, action: action? })

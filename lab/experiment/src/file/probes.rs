@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use edgelab_base::Name;
 use edgelab_probe::{Download, Protocol, Recorded, Reuse, Series};
-use edgelab_topology::plan::Name;
+
 use edgelab_topology::yaml::{Map, Value};
 
 use super::target::token;
@@ -46,7 +47,7 @@ impl Reader {
         let protocol = map.require("protocol").and_then(|value| value.choice("protocol", &Protocol::WORDS));
         let name = map.get("name").map_or_else(|| protocol?.to_string().parse().ok(), Value::name);
         if let Some(name) = name.as_ref().filter(|_| self.probes.iter().any(|(other, _)| *other == name)) {
-            map.get("name").unwrap_or(value).fault(format_args!("two probes are called `{name}`; give each a `name`"));
+            map.get("name").unwrap_or(value).error(format_args!("two probes are called `{name}`; give each a `name`"));
         }
         let clients = match map.get("from").filter(|from| !from.list().iter().any(|client| client.is("all"))) {
             Some(from) => {
@@ -90,7 +91,7 @@ impl Reader {
         let reuse = reuse(map, protocol, is_datagram);
         let target = self.target(map, protocol);
         if protocol == Some(Protocol::Dns) && timeout? >= every? * u16::MAX.into() {
-            map.get("timeout")?.fault("more queries would wait at once than DNS has ids; shorten this, or send fewer");
+            map.get("timeout")?.error("more queries would wait at once than DNS has ids; shorten this, or send fewer");
         }
 
         let sending = until?.or(self.duration)?.as_nanos() * u128::from(connections?);
@@ -138,7 +139,7 @@ fn reuse(probe: Map, protocol: Option<Protocol>, is_datagram: bool) -> Option<Re
     let asks = ["method", "body"].map(|key| (key, is_own, "h1, h2 or h3, and no `download`"));
     let headers = ["headers", "labels", "figures", "reads"].map(|key| (key, protocol.is_http(), "h1, h2 or h3"));
     for (key, _, need) in needs.into_iter().chain(asks).chain(headers).filter(|&(_, met, _)| !met) {
-        probe.get(key).inspect(|value| value.fault(format_args!("`{key}` needs {need}")));
+        probe.get(key).inspect(|value| value.error(format_args!("`{key}` needs {need}")));
     }
     let keeps = protocol == Protocol::Udp || ["connections", "rebind"].iter().any(|key| probe.get(key).is_some());
     Some(stated.unwrap_or(if keeps { Reuse::Kept } else { Reuse::Fresh }))

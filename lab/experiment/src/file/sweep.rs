@@ -6,9 +6,10 @@
 use std::fmt;
 use std::path::Path;
 
+use edgelab_base::Name;
+use edgelab_base::suggest::did_you_mean;
 use edgelab_topology::Source;
-use edgelab_topology::plan::Name;
-use edgelab_topology::suggest::did_you_mean;
+
 use edgelab_topology::yaml::{self, Value, quote};
 
 pub(super) struct Sweep<'a> {
@@ -57,16 +58,16 @@ impl<'a> Sweep<'a> {
         read: impl FnOnce(Value) -> Option<T>,
     ) -> Option<T> {
         let mut draft = Draft::Map(Vec::from_iter(base.map(|base| (self.top().to_owned(), base.clone()))));
-        draft.set(&self.path, Draft::of(value)).map_err(|why| self.key.fault(why)).ok()?;
+        draft.set(&self.path, Draft::of(value)).map_err(|why| self.key.error(why)).ok()?;
         let source = Source::new("sweep", draft.to_string().into());
-        let faults = match yaml::read(&source, |root| Some(read(root))) {
+        let errors = match yaml::read(&source, |root| Some(read(root))) {
             Ok(outcome) => return outcome,
-            Err(diagnostics) => diagnostics.faults,
+            Err(diagnostics) => diagnostics.errors,
         };
-        for fault in faults {
+        for error in errors {
             let is_in_path =
-                self.path.iter().any(|word| fault.cause.starts_with(&format!("unknown key {}", quote(word))));
-            (if is_in_path { self.key } else { value }).fault(fault.cause);
+                self.path.iter().any(|word| error.cause.starts_with(&format!("unknown key {}", quote(word))));
+            (if is_in_path { self.key } else { value }).error(error.cause);
         }
         None
     }

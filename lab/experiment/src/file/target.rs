@@ -34,7 +34,7 @@ impl Reader {
                 }
             }
         };
-        let mut target = target.map_err(|error| probe.get(key).unwrap_or(probe.value()).fault(error)).ok()?;
+        let mut target = target.map_err(|error| probe.get(key).unwrap_or(probe.value()).error(error)).ok()?;
         let is_plain = target.request.as_ref().is_some_and(|request| !request.url.is_secure());
         if let Some(resumed) = probe.get("connection").filter(|kind| is_plain && kind.is("resumed")) {
             return resumed.reject("only an https connection can be resumed");
@@ -60,7 +60,7 @@ fn aim(target: Target, probe: Map, plan: &Plan, family: Option<Family>) -> Optio
         (None, Some(prefix)) => (prefix, target.on_prefix(plan, prefix.text()?, family)),
         (None, None) => return Some(target.by_name(plan)),
     };
-    aimed.map_err(|error| place.fault(error)).ok()
+    aimed.map_err(|error| place.error(error)).ok()
 }
 
 fn query(probe: Map) -> Option<Query> {

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use edgelab_topology::plan::Name;
+use edgelab_base::Name;
+
 use edgelab_topology::yaml::{self, Map, Value};
 
 use super::sweep::{Draft, Sweep};
@@ -29,7 +30,7 @@ pub(super) fn read(file: Map, duration: Option<Duration>, files: &mut Named) -> 
         let base = parts.swept_key(sweep.top(), files);
         for (name, value) in &sweep.values {
             let name = if &**variant == DEFAULT_VARIANT { name.to_string() } else { format!("{variant}-{name}") };
-            let name: Name = name.parse().map_err(|error| value.fault(error)).ok()?;
+            let name: Name = name.parse().map_err(|error| value.error(error)).ok()?;
             if names.contains(&name) {
                 return value.reject(format_args!("two variants are called `{name}`"));
             } else if names.len() == MAX_VARIANTS {
@@ -118,7 +119,7 @@ fn variant_maps(file: Map<'_>) -> Option<Vec<(Name, Option<Map<'_>>)>> {
     for (key, value) in entries {
         match key.name() {
             Some(name) if variants.iter().any(|(other, _)| *other == name) => {
-                key.fault(format_args!("two variants are called `{name}`"));
+                key.error(format_args!("two variants are called `{name}`"));
             }
             name => variants.push((name?, value.map(VARIANT_KEYS))),
         }

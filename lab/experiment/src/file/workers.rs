@@ -3,11 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
+use edgelab_base::suggest::did_you_mean;
+use edgelab_base::{Name, SERVICE_DOMAIN};
 use edgelab_bundle::{Binding, Bundle, Router};
 use edgelab_probe::Url;
 use edgelab_topology::Plan;
-use edgelab_topology::plan::{Name, SERVICE_DOMAIN};
-use edgelab_topology::suggest::did_you_mean;
+
 use edgelab_topology::yaml::Value;
 
 use super::{Named, optional};
@@ -68,7 +69,7 @@ impl Named<'_> {
             env: env.map(String::from),
             secrets_file: secrets_file.map(String::from),
         };
-        let mut bundle = (self.build_worker)(&source).map_err(|error| path.fault(format_args!("{error:#}"))).ok()?;
+        let mut bundle = (self.build_worker)(&source).map_err(|error| path.error(format_args!("{error:#}"))).ok()?;
         for (name, value) in vars {
             let (name, value) = (name.text()?.to_owned(), value.text()?.into());
             Arc::make_mut(&mut bundle).bindings.insert(name, Binding::Var { value });

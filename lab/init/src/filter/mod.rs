@@ -8,8 +8,8 @@ use anyhow::{Context, Result, bail};
 use edge_bird::Bird;
 use edgelab_control::Lab;
 use edgelab_control::filter::Refusal;
+use edgelab_render::bird::{self, user};
 use edgelab_topology::Plan;
-use edgelab_topology::bird::{self, user};
 use edgelab_topology::changes::Changes;
 use edgelab_topology::plan::NodeId;
 

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use anyhow::Result;
 use edgelab_control::choice::{Choice, Route};
-use edgelab_topology::frr;
+use edgelab_render::frr;
 use serde_json::Value;
 
 use super::{Frr, family};

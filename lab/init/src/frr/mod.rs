@@ -14,8 +14,8 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use edgelab_control::Lab;
 use edgelab_control::message::Routing;
+use edgelab_render::frr;
 use edgelab_topology::changes::Changes;
-use edgelab_topology::frr;
 use edgelab_topology::plan::NodeId;
 use nix::unistd::User;
 

@@ -5,7 +5,7 @@ use std::io::{PipeReader, Write};
 use std::sync::Arc;
 
 use anyhow::Result;
-use edgelab_control::Timestamp;
+use edgelab_base::Timestamp;
 use edgelab_control::event::EventLog;
 use ipnet::IpNet;
 use serde_json::Value;

@@ -6,11 +6,12 @@ use std::time::Duration;
 use std::{io, pin};
 
 use anyhow::Result;
+use edgelab_base::Timestamp;
+use edgelab_control::Lab;
 use edgelab_control::checks::{self, Opinions};
 use edgelab_control::event::EventLog;
-use edgelab_control::{Lab, Timestamp};
 use edgelab_topology::Plan;
-use edgelab_topology::dns::{self, Checks, Opinion};
+use edgelab_topology::dns::{Checks, Opinion};
 use edgelab_topology::plan::{NodeId, Pop};
 use futures::future::try_join_all;
 use futures::{StreamExt, stream};
@@ -34,7 +35,7 @@ struct Checker<'a> {
 pub async fn run(lab: &Lab, node: NodeId) -> Result<()> {
     let checks = lab.plan.dns.as_ref().map(|dns| &dns.checks);
     let Some(checks) = checks.filter(|checks| checks.from.contains(&node)) else { return Ok(()) };
-    let pops = dns::by_distance(&lab.plan, node);
+    let pops = edgelab_model::dns::by_distance(&lab.plan, node);
     let opinions = pops.iter().map(|pop| (pop.name.clone(), false)).collect();
     checks::publish(lab, node, &opinions)?;
     let events = EventLog::open(&lab.state, &lab.plan[node].name)?;

@@ -15,9 +15,10 @@ mod tree;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use edgelab_base::Name;
+use edgelab_base::suggest::did_you_mean;
 use edgelab_bundle::{Binding, Compatibility, Limits, ModuleKind, Placement, Route};
-use edgelab_topology::plan::Name;
-use edgelab_topology::suggest::did_you_mean;
+
 use edgelab_topology::yaml::quote;
 
 use self::reader::Reader;

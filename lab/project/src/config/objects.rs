@@ -5,7 +5,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use edgelab_topology::suggest::did_you_mean;
+use edgelab_base::suggest::did_you_mean;
+
 use edgelab_topology::yaml::quote;
 
 use super::bindings::claim;

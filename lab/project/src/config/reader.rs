@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
+use edgelab_base::suggest::nearest;
 use edgelab_topology::Source;
-use edgelab_topology::suggest::nearest;
 use edgelab_topology::yaml::quote;
 use serde_json::Value as Json;
 

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use edgelab_base::{Name, SERVICE_DOMAIN};
 use edgelab_bundle::Route;
-use edgelab_topology::plan::{Name, SERVICE_DOMAIN};
+
 use edgelab_topology::yaml::quote;
 
 use super::reader::Reader;

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
+use edgelab_base::Name;
 use edgelab_bundle::feed::Order;
 use edgelab_bundle::tail::{Event, What};
 use edgelab_bundle::{Binding, Bundle, Version};
 use edgelab_project::{Built, SourceMap};
-use edgelab_topology::plan::Name;
 use tokio::sync::mpsc;
 
 use super::process::Process;

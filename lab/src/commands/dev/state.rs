@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use edgelab_backends::Owner;
 use edgelab_bundle::{Binding, Bundle};
-use edgelab_control::data::DataDir;
+use edgelab_state::data::DataDir;
 use nix::unistd::{AccessFlags, access};
 
 use crate::context::bad_input;

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use edgelab_backends::registry::{Phase, Registry};
+use edgelab_base::Name;
 use edgelab_lesson::{Lesson, Verdict};
-use edgelab_topology::plan::Name;
 use serde_json::json;
 
 use super::folder::Folder;

@@ -5,9 +5,9 @@ use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use edgelab_control::StateDir;
+use edgelab_base::Name;
 use edgelab_lesson::{Lesson, Shell};
-use edgelab_topology::plan::Name;
+use edgelab_state::StateDir;
 use nix::unistd::{User, geteuid};
 use serde::{Deserialize, Serialize};
 

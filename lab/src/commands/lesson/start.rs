@@ -8,10 +8,10 @@ use std::process::ExitCode;
 use anyhow::{Context as _, Result, ensure};
 use edgelab_backends::registry::{Phase, Registry};
 use edgelab_backends::{Blueprint, Owner};
+use edgelab_base::Name;
 use edgelab_control::Lab;
-use edgelab_control::data::LESSON;
 use edgelab_lesson::{Lesson, TEXT, handout};
-use edgelab_topology::plan::Name;
+use edgelab_state::data::LESSON;
 use serde_json::json;
 
 use super::LAB;

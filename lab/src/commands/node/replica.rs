@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use edgelab_control::event::EventLog;
-use edgelab_control::{Lab, data, restart};
+use edgelab_control::{Lab, restart};
+use edgelab_state::data;
 use edgelab_topology::plan::NodeId;
 use tokio::process::Command;
 

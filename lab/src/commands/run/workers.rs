@@ -6,10 +6,10 @@ use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
 use edgelab_backends::Owner;
+use edgelab_base::suggest::did_you_mean;
 use edgelab_bundle::{Binding, Bundle};
 use edgelab_experiment::WorkerSource;
 use edgelab_project::{Built, Options};
-use edgelab_topology::suggest::did_you_mean;
 use edgelab_topology::yaml::quote;
 use include_dir::{Dir, DirEntry, include_dir};
 use serde::{Deserialize, Serialize};

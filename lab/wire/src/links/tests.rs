@@ -48,9 +48,9 @@ fn a_broken_link_loses_what_is_in_flight_and_spares_the_others() {
     links.add(SegmentId(1), [PortIndex(20), PortIndex(21)], LINE);
     links.enter(A, b"in flight", ms(0));
     links.enter(PortIndex(20), b"elsewhere", ms(0));
-    links.change(&[LINK], LinkChange::Blackhole).unwrap();
+    links.set_faults(&[(LINK, broken(Break::Blackhole))].into());
     links.enter(B, b"during", ms(1));
-    links.change(&[LINK], LinkChange::Restore).unwrap();
+    links.set_faults(&[].into());
     links.enter(B, b"after", ms(2));
     let arrived: Vec<_> = drain(&mut links).into_iter().map(|(_, frame)| frame.bytes).collect();
     assert_eq!(arrived, [b"elsewhere".to_vec(), b"after".to_vec()]);
@@ -59,15 +59,15 @@ fn a_broken_link_loses_what_is_in_flight_and_spares_the_others() {
 #[test]
 fn added_delay_and_loss_last_until_restored() {
     let mut links = link(LINE);
-    let mut send_after = |change, at| {
-        links.change(&[LINK], change).unwrap();
+    let mut send_after = |delay_ms, loss, at| {
+        links.set_faults(&[(LINK, LinkState { broken: None, delay: Duration::from_millis(delay_ms), loss })].into());
         links.enter(A, &[0; 1000], ms(at));
         drain(&mut links).first().map(|(due, _)| *due)
     };
-    assert_eq!(send_after(LinkChange::Delay(Duration::from_millis(40)), 0), Some(ms(31)));
-    assert_eq!(send_after(LinkChange::Delay(Duration::from_millis(10)), 100), Some(ms(116)));
-    assert_eq!(send_after(LinkChange::Loss(1.0), 200), None);
-    assert_eq!(send_after(LinkChange::Restore, 300), Some(ms(311)));
+    assert_eq!(send_after(40, 0.0, 0), Some(ms(31)));
+    assert_eq!(send_after(10, 0.0, 100), Some(ms(116)));
+    assert_eq!(send_after(10, 1.0, 200), None);
+    assert_eq!(send_after(0, 0.0, 300), Some(ms(311)));
 }
 
 #[test]
@@ -112,6 +112,10 @@ proptest! {
 }
 
 /// Members 0, 1 and 2, each one way 10, 20 and 30 ms from the switch.
+fn broken(how: Break) -> LinkState {
+    LinkState { broken: Some(how), ..LinkState::default() }
+}
+
 fn exchange() -> Links {
     let mut links = Links::new();
     for n in 0..3 {
@@ -144,7 +148,8 @@ fn an_exchange_switches_by_mac_and_a_frame_crosses_both_members_lines() {
 fn a_members_failure_takes_no_other_members_carrier() {
     let mut links = exchange();
     links.enter(PortIndex(2), &[0; 1000], ms(0));
-    let without_carrier = links.change(&[Link::Member(SegmentId(0), NodeId(2))], LinkChange::Cut).unwrap();
+    let without_carrier =
+        links.set_faults(&[(Link::Port(SegmentId(0), NodeId(2)), broken(Break::Cut))].into()).remove(0).ports;
     assert_eq!(without_carrier, [PortIndex(2)]);
     links.enter(PortIndex(0), &[0xff; 1000], ms(0));
     assert_eq!(arrivals(&mut links), [(ms(32), 1)]);

@@ -4,6 +4,8 @@ mod peerings;
 
 use std::time::Duration;
 
+use edgelab_base::Name;
+
 use super::asns::Unclaimed;
 use super::guests::{self, Attachment};
 use super::network::{Host, Network, TransitId};
@@ -11,8 +13,8 @@ use super::numbering::{self, MAX_LINKS, MAX_NODES};
 use super::timers::DEFAULT_HOLD_TIME;
 use super::{pops, transits};
 use crate::plan::{
-    self, Addresses, Asn, End, Line, Medium, Name, Node, NodeId, Place, Plan, Pop, Port, Relation, Role, Segment,
-    SegmentId, Session, Speaker, Transit,
+    self, Addresses, Asn, End, Line, Medium, Node, NodeId, Place, Plan, Pop, Port, Relation, Role, Segment, SegmentId,
+    Session, Speaker, Transit,
 };
 
 const LINK_MTU: u32 = 1500;

@@ -2,7 +2,7 @@
 
 use deno_core::{OpState, op2};
 use deno_error::JsErrorBox;
-use edgelab_topology::plan::Name;
+use edgelab_base::Name;
 
 use crate::turn::Turns;
 

@@ -6,8 +6,8 @@
 use std::rc::Rc;
 
 use edge_channel::{Allowance, End, Message, Parcel, Receiver, Sender};
+use edgelab_base::Name;
 use edgelab_bundle::{Version, tail};
-use edgelab_topology::plan::Name;
 use futures::future::LocalBoxFuture;
 use futures::stream::{self, FuturesOrdered};
 use futures::{Stream, StreamExt};

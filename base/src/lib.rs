@@ -1,0 +1,10 @@
+//! Names, units, framing and the clock. Nothing here knows of a lab, so every crate may import it.
+
+mod clock;
+pub mod lines;
+mod name;
+pub mod suggest;
+pub mod units;
+
+pub use clock::Timestamp;
+pub use name::{BadName, Name, SERVICE_DOMAIN};

@@ -1,0 +1,89 @@
+//! For any sequence of faults and restores, the lab's state and the model's follow from the same `FaultState`.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::mem::discriminant;
+
+use edgelab_control::fault::{Process, concerned};
+use edgelab_model::{Scenario, catchment, load};
+use edgelab_topology::changes::Changes;
+use edgelab_topology::fault::{Break, Effect, Fault, FaultState, VERBS};
+use edgelab_topology::plan::Role;
+use edgelab_topology::{Plan, Source};
+use rand::SeedableRng;
+use rand::seq::IndexedRandom;
+use rand_chacha::ChaCha8Rng;
+
+const SEQUENCES: u64 = 60;
+const LENGTH: usize = 10;
+
+/// Every fault that the lab takes, by its verb, so that a new row of the table is tried too.
+fn all_faults(plan: &Plan) -> Vec<Vec<Fault>> {
+    let nodes = plan.nodes.iter().map(|node| node.name.to_string());
+    let names = Vec::from_iter(nodes.chain(plan.transits.iter().map(|transit| transit.name.to_string())));
+    let pairs = names.iter().flat_map(|one| names.iter().map(move |other| format!("{one}:{other}")));
+    let nets = ["anycast", "dns", "192.0.2.0/25"];
+    let routes = nets.iter().flat_map(|net| names.iter().map(move |who| format!("{net} from {who}")));
+    let targets = Vec::from_iter(pairs.chain(routes).chain(names.clone()).chain(nets.map(String::from)));
+    let of_verb = |verb: &edgelab_topology::fault::Verb| {
+        let value = verb.value.as_ref().map(|form| format!("{} {}", form.keyword.unwrap_or_default(), form.example));
+        let parse =
+            |target| Fault::parse(&format!("{} {target} {}", verb.word, value.as_deref().unwrap_or("")), plan).ok();
+        let faults = Vec::from_iter(targets.iter().filter_map(parse));
+        assert!(!faults.is_empty(), "nothing here takes `{}`", verb.word);
+        faults
+    };
+    VERBS.iter().map(of_verb).collect()
+}
+
+/// All that each process makes of the faults.
+fn views(plan: &Plan, faults: &FaultState) -> BTreeMap<Process, String> {
+    let (mut views, changes) =
+        (BTreeMap::from([(Process::Wire, format!("{:?}", faults.links()))]), Changes::of(faults));
+    for (id, node) in plan.each_node() {
+        let pops = plan.pops.iter().filter(|pop| pop.router == id || node.role == Role::Core);
+        let isolated = Vec::from_iter(pops.map(|pop| faults.has(&Effect::Isolate(pop.router))));
+        let servers = plan.pops.iter().filter(|pop| pop.router == id).flat_map(|pop| &pop.servers);
+        let unplugged = Vec::from_iter(servers.map(|&server| faults.has(&Effect::Unplug(server))));
+        let config = plan.sessions_of(id).next().map(|_| edgelab_render::bird::config_with(plan, id, &changes));
+        views.insert(Process::Init(id), format!("{:?}", (faults.halt(id), isolated, unplugged, config)));
+        views.insert(Process::Main(id), format!("{:?}", (faults.halt(id), faults.duty(id))));
+    }
+    views
+}
+
+#[test]
+fn the_lab_and_the_model_follow_from_the_faults_in_force_and_restoring_all_gives_the_start() {
+    let plan = load(&Source::new("policy.yaml", include_str!("../../render/tests/policy.yaml").into())).unwrap();
+    let (by_verb, start) = (all_faults(&plan), views(&plan, &FaultState::default()));
+    let predict = |faults: &[Fault]| {
+        catchment(
+            &plan,
+            &Scenario { faults: faults.iter().map(|it| it.describe(&plan)).collect(), ..Scenario::default() },
+        )
+    };
+    for seed in 0..SEQUENCES {
+        let mut random = ChaCha8Rng::seed_from_u64(seed);
+        let (mut state, mut lab, mut given) = (FaultState::default(), start.clone(), Vec::new());
+        let mut give = |fault: Fault, state: &mut FaultState| {
+            let told = BTreeSet::from_iter(state.apply(&plan, &fault).iter().flat_map(|it| concerned(&plan, it)));
+            let right = views(&plan, state);
+            lab.extend(told.into_iter().map(|process| (process, right[&process].clone())));
+            assert!(lab == right, "seed {seed}: a process was not told of `{}`", fault.describe(&plan));
+            let slots: HashSet<_> = state.effects().map(|effect| (discriminant(effect), effect.part())).collect();
+            assert_eq!(slots.len(), state.effects().count(), "seed {seed}: a replaced effect is still held");
+            given.push(fault);
+            // The model refuses just those states that never settle, whatever came before them.
+            let never_settles =
+                state.links().values().any(|link| link.loss > 0.0 || matches!(link.broken, Some(Break::Flap(_))));
+            assert_eq!(predict(&given).is_err(), never_settles, "seed {seed}");
+            given.clone()
+        };
+        for _ in 0..LENGTH {
+            give(by_verb.choose(&mut random).unwrap().choose(&mut random).unwrap().clone(), &mut state);
+        }
+        let restores = Vec::from_iter(state.in_force().iter().map(|it| it.fault.restore()));
+        let all = restores.into_iter().map(|restore| give(restore, &mut state)).last();
+        assert_eq!(state, FaultState::default(), "seed {seed}");
+        assert!(all.is_none_or(|all| predict(&all) == predict(&[])), "seed {seed}");
+    }
+}

@@ -1,0 +1,55 @@
+//! A node's own part of the faults in force.
+
+use anyhow::{Context, Result};
+use edgelab_control::fault;
+use edgelab_topology::changes::Changes;
+use edgelab_topology::fault::{Effect, FaultState};
+use edgelab_topology::plan::{NodeId, Role, Subnets};
+use tokio::sync::Mutex;
+
+use crate::Init;
+
+/// Those that the node has carried out.
+#[derive(Default)]
+pub struct Faults(Mutex<FaultState>);
+
+impl Faults {
+    pub async fn read(&self, init: &Init) -> Result<()> {
+        let (plan, node, mut old) = (&init.lab.plan, init.node, self.0.lock().await);
+        let new = fault::in_force(&init.lab.state)?;
+        // A database's supervisor halts PostgreSQL alone.
+        if matches!(plan[node].role, Role::Server { .. } | Role::Core) {
+            init.halts.set(new.halt(node)).await;
+        }
+        let switched = |effect| Some(new.has(&effect)).filter(|&is_on| is_on != old.has(&effect));
+        for pop in plan.pops.iter().filter(|pop| pop.router == node || plan[node].role == Role::Core) {
+            if let Some(is_on) = switched(Effect::Isolate(pop.router)) {
+                // Each side drops what it would send to the other, wherever the path between them runs.
+                let other = if pop.router == node { core_nets(init) } else { Some(plan[pop.lan].subnets) };
+                if let Some(nets) = other {
+                    init.interfaces.block(nets, is_on).await?;
+                }
+            }
+            for &server in pop.servers.iter().filter(|_| pop.router == node) {
+                if let Some(is_unplugged) = switched(Effect::Unplug(server)) {
+                    let port = plan[pop.lan].end(server).and_then(|end| end.port.as_ref());
+                    init.interfaces
+                        .switch(&port.context("it has no port to that server")?.interface, !is_unplugged)
+                        .await?;
+                }
+            }
+        }
+        let changes = Changes::of(&new);
+        *old = new;
+        if is_router(init, node) { init.policy.update(init, Some(changes)).await } else { Ok(()) }
+    }
+}
+
+fn is_router(init: &Init, node: NodeId) -> bool {
+    matches!(init.lab.plan[node].role, Role::PopRouter { .. } | Role::TransitRouter { .. } | Role::RouteServer { .. })
+}
+
+fn core_nets(init: &Init) -> Option<Subnets> {
+    let own = init.lab.plan[init.lab.plan.find_node("core")?].addresses?;
+    Some(Subnets { v4: own.v4.into(), v6: own.v6.into() })
+}

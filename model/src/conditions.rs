@@ -1,0 +1,98 @@
+//! The state that faults leave a lab in, as far as it decides where packets go.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use edgelab_topology::changes::Changes;
+use edgelab_topology::fault::{Break, Effect, Fault, FaultState, InForce, Link, LinkState};
+use edgelab_topology::peering::Peering;
+use edgelab_topology::plan::{NodeId, Plan, Pop, SegmentId};
+use ipnet::IpNet;
+
+/// The extra copies of its ASN that a PoP below `min_healthy` announces.
+pub const WEAK_PREPEND: u8 = 3;
+
+/// The faults in force, once every timer has run out.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Conditions {
+    pub changes: Changes,
+    /// Whether `changes` may hold more than PoPs' prepends: on sessions, and on prefixes.
+    pub sessions_changed: bool,
+    pub prefixes_changed: bool,
+    /// The nets that faults have named, some of which are only parts of a prefix.
+    pub named_nets: BTreeSet<IpNet>,
+    /// The nets that each router's `bird:` file names, and so may announce.
+    pub files_nets: BTreeSet<(NodeId, IpNet)>,
+    /// The servers that announce nothing.
+    silent: BTreeSet<NodeId>,
+    /// Those that are not as the Plan has them.
+    links: BTreeMap<Link, LinkState>,
+}
+
+impl Conditions {
+    /// Or the fault under which the lab would never come to rest, and why.
+    pub fn of(faults: &FaultState) -> Result<Self, (&Fault, &'static str)> {
+        let mut conditions = Self { changes: Changes::of(faults), links: faults.links(), ..Self::default() };
+        for InForce { fault, effects } in faults.in_force() {
+            effects.iter().try_for_each(|effect| conditions.note(effect)).map_err(|why| (fault, why))?;
+        }
+        Ok(conditions)
+    }
+
+    fn note(&mut self, effect: &Effect) -> Result<(), &'static str> {
+        match *effect {
+            Effect::Break(_, Break::Flap(_)) => return Err("routes never settle while a link flaps"),
+            Effect::Loss(..) => return Err("on a lossy link, chance decides whether a session stays up"),
+            Effect::Break(..) | Effect::Delay(..) | Effect::Prepend(..) | Effect::Isolate(_) => {}
+            Effect::Unplug(host) | Effect::Halt(host, _) | Effect::Duty(host, _) => _ = self.silent.insert(host),
+            Effect::Shut(_) | Effect::Graceful(_) | Effect::LocalPref(..) | Effect::BackboneLocalPref(..) => {
+                self.sessions_changed = true;
+            }
+            Effect::Offer { net, .. } => {
+                self.prefixes_changed = true;
+                self.named_nets.insert(net);
+            }
+        }
+        Ok(())
+    }
+
+    /// The same, once all of a PoP's servers have withdrawn.
+    pub fn without(mut self, pop: &Pop) -> Self {
+        self.silent.extend(&pop.servers);
+        self
+    }
+
+    /// The same, with a PoP announcing still more copies of its ASN.
+    pub fn prepending(self, pop: &Pop, more: u8) -> Self {
+        Self { changes: self.changes.prepending(pop.router, more), ..self }
+    }
+
+    pub fn links_changed(&self) -> bool {
+        !self.links.is_empty()
+    }
+
+    /// The copies of its ASN that a PoP adds for want of healthy servers. `None` if it has none, and so is silent.
+    pub fn weakness(&self, pop: &Pop) -> Option<u8> {
+        let healthy = pop.servers.iter().filter(|server| !self.silent.contains(server)).count();
+        (healthy > 0).then_some(if healthy < pop.min_healthy { WEAK_PREPEND } else { 0 })
+    }
+
+    pub fn is_up(&self, peering: Peering) -> bool {
+        let ends @ [own, other] = [peering.own.node, peering.other.node];
+        let is_shut = self.changes.session(own, other).shut || self.changes.session(other, own).shut;
+        !is_shut && !self.is_broken(peering.session.segment, ends)
+    }
+
+    pub fn is_broken(&self, segment: SegmentId, ends: [NodeId; 2]) -> bool {
+        self.between(segment, ends).any(|link| link.broken.is_some())
+    }
+
+    /// From one node of a segment to another.
+    pub fn one_way(&self, plan: &Plan, segment: SegmentId, ends @ [from, to]: [NodeId; 2]) -> Duration {
+        (plan[segment].rtt(from, to) + self.between(segment, ends).map(|link| link.delay).sum()) / 2
+    }
+
+    fn between(&self, segment: SegmentId, ends: [NodeId; 2]) -> impl Iterator<Item = &LinkState> {
+        Link::between(segment, ends).into_iter().filter_map(|link| self.links.get(&link))
+    }
+}

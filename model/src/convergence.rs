@@ -1,0 +1,191 @@
+//! BGP for one net, router by router: each chooses among what its neighbours offer, until none changes its mind.
+
+use std::cmp::Reverse;
+use std::collections::VecDeque;
+
+use edgelab_topology::plan::{NodeId, Relation, SegmentId};
+
+use super::model::{TieBreak, nearness};
+use super::policy::{Choice, Net, Policy};
+
+/// What a router does with a packet for the net.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Hop {
+    /// The net's route starts here.
+    Stop,
+    Forward {
+        to: NodeId,
+        over: SegmentId,
+    },
+}
+
+/// The hop of each router that has a route, sorted by router.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Table(Vec<(NodeId, Hop)>);
+
+impl Table {
+    pub fn hop(&self, router: NodeId) -> Option<Hop> {
+        self.0.binary_search_by_key(&router, |&(router, _)| router).ok().map(|index| self.0[index].1)
+    }
+}
+
+/// A route that lost only by a tie-break.
+#[derive(Clone, Copy)]
+pub(super) struct Rival {
+    /// Who chose: the router that forwards, or its route server.
+    pub judge: NodeId,
+    pub next_hop: NodeId,
+    pub lost_by: TieBreak,
+}
+
+/// What a router holds.
+struct Rib<'a> {
+    chosen: Choice<'a>,
+    /// What it tells its transit's other sites.
+    exits: Vec<Choice<'a>>,
+}
+
+impl Rib<'_> {
+    fn says(&self) -> impl Iterator<Item = impl PartialEq> {
+        let all = [&self.chosen].into_iter().chain(&self.exits);
+        all.map(|choice| (&choice.route, choice.next_hop, choice.over.map(|over| over.other.node)))
+    }
+}
+
+/// Every router's routes to one net, and the routers that have news to consider.
+pub(super) struct Convergence<'a, 'c> {
+    policy: Policy<'a, 'c>,
+    /// By node.
+    ribs: Vec<Option<Box<Rib<'a>>>>,
+    waiting: VecDeque<NodeId>,
+    /// By node: whether it is in `waiting`.
+    is_waiting: Vec<bool>,
+    /// Routers that are switched off for now.
+    stopped: Vec<NodeId>,
+}
+
+impl<'a, 'c> Convergence<'a, 'c> {
+    /// A network that has just been switched on.
+    pub fn new(policy: Policy<'a, 'c>) -> Self {
+        let nodes = policy.model.plan.nodes.len();
+        let origins = policy.model.speakers.iter().copied().filter(|&router| policy.originate(router).is_some());
+        let origins: Vec<NodeId> = origins.collect();
+        let (ribs, is_waiting) = ((0..nodes).map(|_| None).collect(), vec![false; nodes]);
+        let mut network = Self { policy, ribs, waiting: VecDeque::new(), is_waiting, stopped: Vec::new() };
+        origins.into_iter().for_each(|router| network.wake(router));
+        network
+    }
+
+    /// Returns whether the network came to rest.
+    pub fn settle(&mut self) -> bool {
+        // Each round of path exploration tries a longer path, and a path has at most two routers of each AS.
+        let plan = self.policy.model.plan;
+        (0..32 + 8 * (plan.transits.len() + plan.exchanges.len())).any(|_| {
+            self.round(|_| {});
+            self.waiting.is_empty()
+        })
+    }
+
+    /// Gives each waiting router a turn, and calls `changed` after each that changes its routes.
+    pub fn round(&mut self, mut changed: impl FnMut(&Self)) {
+        for _ in 0..self.waiting.len() {
+            let Some(router) = self.waiting.pop_front() else { break };
+            self.is_waiting[router.0] = false;
+            let (new, old) = (self.decide(router), &self.ribs[router.0]);
+            if !new.iter().flat_map(|rib| rib.says()).eq(old.iter().flat_map(|rib| rib.says())) {
+                self.ribs[router.0] = new;
+                let model = self.policy.model;
+                model.sessions[router.0].iter().for_each(|peering| self.wake(peering.other.node));
+                changed(self);
+            }
+        }
+    }
+
+    /// Switches some routers off until the rest have done without them, and then on again.
+    pub fn restart(&mut self, routers: &[NodeId]) {
+        self.stopped = routers.to_vec();
+        routers.iter().for_each(|&router| self.wake(router));
+        self.settle();
+        self.stopped.clear();
+        routers.iter().for_each(|&router| self.wake(router));
+    }
+
+    fn wake(&mut self, router: NodeId) {
+        if !std::mem::replace(&mut self.is_waiting[router.0], true) {
+            self.waiting.push_back(router);
+        }
+    }
+
+    fn candidates(&self, router: NodeId) -> Vec<Choice<'a>> {
+        let mut candidates = Vec::from_iter(self.policy.originate(router));
+        for &peering in &self.policy.model.sessions[router.0] {
+            if let Some(rib) = &self.ribs[peering.other.node.0]
+                && self.policy.conditions.is_up(peering)
+            {
+                let is_site = peering.own.neighbour_is == Relation::Internal;
+                let theirs = if is_site { &rib.exits[..] } else { std::slice::from_ref(&rib.chosen) };
+                candidates.extend(theirs.iter().filter_map(|theirs| self.policy.pass(theirs, peering)));
+            }
+        }
+        candidates
+    }
+
+    /// BGP's steps before nearness, lowest first.
+    fn rank(&self, choice: &Choice) -> (bool, Reverse<u32>, u32, bool) {
+        // A PoP's router learns a service address from its servers, so that route has to compete.
+        let is_learnt = choice.over.is_some() || matches!(self.policy.net, Net::Service(_));
+        let is_internal = !choice.over.is_some_and(|over| over.own.neighbour_is.is_external());
+        (is_learnt, Reverse(choice.route.local_pref), choice.route.length, is_internal)
+    }
+
+    fn decide(&self, router: NodeId) -> Option<Box<Rib<'a>>> {
+        if self.stopped.contains(&router) {
+            return None;
+        }
+        let (model, mut candidates) = (self.policy.model, self.candidates(router));
+        let best = candidates.iter().map(|choice| self.rank(choice)).min()?;
+        // No rule parts two equal exits of one other site, so a router keeps the one that it had first.
+        let is_new = |choice: &Choice| self.chosen(router).is_none_or(|old| old.route.source != choice.route.source);
+        let finalists = candidates.iter().filter(|choice| self.rank(choice) == best);
+        let chosen = finalists.min_by_key(|it| (it.over.map(|over| nearness(model.plan, &over)), is_new(it)))?.clone();
+
+        match model.transit_of[router.0].map(|index| model.plan.transits[index].add_paths) {
+            Some(true) => {}
+            Some(false) => candidates = vec![chosen.clone()],
+            None => candidates.clear(),
+        }
+        candidates.retain(|choice| choice.over.is_none_or(|over| over.own.neighbour_is.is_external()));
+        Some(Box::new(Rib { chosen, exits: candidates }))
+    }
+
+    pub fn chosen(&self, router: NodeId) -> Option<&Choice<'a>> {
+        self.ribs[router.0].as_ref().map(|rib| &rib.chosen)
+    }
+
+    pub fn table(&self) -> Table {
+        let hop = |&router: &NodeId| {
+            let Choice { over, next_hop, .. } = self.chosen(router)?;
+            Some((router, over.map_or(Hop::Stop, |over| Hop::Forward { to: *next_hop, over: over.session.segment })))
+        };
+        Table(self.policy.model.speakers.iter().filter_map(hop).collect())
+    }
+
+    /// The routes that `router`, and then its route server, pass over only by a tie-break.
+    pub fn rivals(&self, router: NodeId) -> Vec<Rival> {
+        let plan = self.policy.model.plan;
+        let Some(chosen @ Choice { over: Some(winner), .. }) = self.chosen(router) else { return Vec::new() };
+        let equals = self.candidates(router).into_iter().filter(|choice| self.rank(choice) == self.rank(chosen));
+        let mut losers: Vec<_> = equals.filter_map(|choice| Some((choice.over?, choice.next_hop))).collect();
+        losers.retain(|(over, _)| over.other.node != winner.other.node);
+        losers.sort_by_key(|(over, _)| nearness(plan, over));
+        losers.dedup_by_key(|(over, _)| over.other.node);
+        let rival = |(over, next_hop)| {
+            Some(Rival { judge: router, next_hop, lost_by: TieBreak::between(plan, winner, &over)? })
+        };
+        let mut rivals: Vec<Rival> = losers.into_iter().filter_map(rival).collect();
+        if winner.own.neighbour_is == Relation::RouteServer {
+            rivals.extend(self.rivals(winner.other.node));
+        }
+        rivals
+    }
+}

@@ -1,0 +1,193 @@
+//! A Plan, indexed for finding paths.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use edgelab_base::Name;
+use edgelab_topology::peering::Peering;
+use edgelab_topology::plan::{NodeId, Plan, Pop, Prefix, Relation, Roa, SegmentId};
+use ipnet::IpNet;
+use serde::{Deserialize, Serialize};
+
+use super::conditions::Conditions;
+use super::plain;
+use super::routes::Routes;
+
+/// The nodes that a packet passes, from first to last.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Path {
+    pub nodes: Vec<NodeId>,
+    /// One way.
+    pub delay: Duration,
+}
+
+/// Answers where packets go once BGP has settled.
+pub struct Model<'a> {
+    pub(super) plan: &'a Plan,
+    pub(super) pops: HashMap<&'a Name, &'a Pop>,
+    /// Whether [`plain`] suits the Plan.
+    pub(super) is_plain: bool,
+    /// Whether any session has an `accept`.
+    pub(super) has_prefix_lists: bool,
+    /// The routers with a `bird:` file.
+    pub(super) customised: Vec<NodeId>,
+    /// The nodes that choose routes, sorted.
+    pub(super) speakers: Vec<NodeId>,
+    /// By node: its sessions, but for those between a PoP's router and its servers.
+    pub(super) sessions: Vec<Vec<Peering<'a>>>,
+    /// By node: the index of the transit that it is a router of.
+    pub(super) transit_of: Vec<Option<usize>>,
+    /// By node: the router that does the routing for a server or a single-homed host, and the way to it.
+    pub(super) gateway: Vec<Option<(NodeId, SegmentId)>>,
+    /// By node: the sessions that a PoP's router or a multi-homed host has with providers, nearest first.
+    pub(super) uplinks: Vec<Vec<Peering<'a>>>,
+    /// By node: the sessions that a transit's router has with its other sites, nearest first.
+    pub(super) mesh: Vec<Vec<Peering<'a>>>,
+    /// By transit: the sessions that any of its routers has with providers, and with peers.
+    pub(super) providers: Vec<Vec<Peering<'a>>>,
+    pub(super) peers: Vec<Vec<Peering<'a>>>,
+    roas: OnceCell<Vec<Roa>>,
+    /// By node.
+    cones: Vec<OnceCell<Vec<IpNet>>>,
+}
+
+impl<'a> Model<'a> {
+    pub fn new(plan: &'a Plan) -> Self {
+        let mut model = Self {
+            plan,
+            pops: plan.pops.iter().map(|pop| (&pop.name, pop)).collect(),
+            is_plain: plain::suits_plan(plan),
+            has_prefix_lists: plan.sessions.iter().flat_map(|it| &it.speakers).any(|it| it.accept.is_some()),
+            customised: plan.each_node().filter(|(_, node)| node.bird.is_some()).map(|(id, _)| id).collect(),
+            speakers: Vec::new(),
+            sessions: vec![Vec::new(); plan.nodes.len()],
+            roas: OnceCell::new(),
+            cones: vec![OnceCell::new(); plan.nodes.len()],
+            transit_of: vec![None; plan.nodes.len()],
+            gateway: vec![None; plan.nodes.len()],
+            uplinks: vec![Vec::new(); plan.nodes.len()],
+            mesh: vec![Vec::new(); plan.nodes.len()],
+            providers: vec![Vec::new(); plan.transits.len()],
+            peers: vec![Vec::new(); plan.transits.len()],
+        };
+        for (index, transit) in plan.transits.iter().enumerate() {
+            transit.routers.iter().for_each(|router| model.transit_of[router.0] = Some(index));
+        }
+        for pop in &plan.pops {
+            pop.servers.iter().for_each(|server| model.gateway[server.0] = Some((pop.router, pop.lan)));
+        }
+        for (segment, host, router) in plan.access_links() {
+            model.gateway[host.node.0] = Some((router.node, segment));
+        }
+        let routers = plan.each_node().filter(|(id, node)| node.asn.is_some() && model.gateway[id.0].is_none());
+        model.speakers = routers.map(|(id, _)| id).collect();
+        let mut sessions = vec![Vec::new(); plan.nodes.len()];
+        for session in &plan.sessions {
+            session.speakers.iter().for_each(|speaker| sessions[speaker.node.0].push(session));
+        }
+        for (node, sessions) in sessions.into_iter().enumerate() {
+            Peering::of(NodeId(node), sessions).into_iter().for_each(|peering| model.index(peering));
+        }
+        for peerings in model.mesh.iter_mut().chain(&mut model.uplinks) {
+            peerings.sort_by_key(|peering| nearness(plan, peering));
+        }
+        model
+    }
+
+    fn index(&mut self, peering: Peering<'a>) {
+        let node = peering.own.node;
+        if self.transit_of[node.0].is_some() || peering.own.neighbour_is != Relation::Internal {
+            self.sessions[node.0].push(peering);
+        }
+        match (self.transit_of[node.0], peering.own.neighbour_is) {
+            (None, Relation::Provider) => self.uplinks[node.0].push(peering),
+            (Some(transit), Relation::Provider) => self.providers[transit].push(peering),
+            (Some(transit), Relation::Peer) => self.peers[transit].push(peering),
+            (Some(_), Relation::Internal) => self.mesh[node.0].push(peering),
+            _ => {}
+        }
+    }
+
+    pub(super) fn roas(&self) -> &[Roa] {
+        self.roas.get_or_init(|| self.plan.roas())
+    }
+
+    pub(super) fn cone(&self, node: NodeId) -> &[IpNet] {
+        self.cones[node.0].get_or_init(|| self.plan.cone(node))
+    }
+
+    /// Everyone's routes to a prefix's first address, while the PoPs in `without` have withdrawn.
+    pub fn routes_to_prefix(&self, prefix: &Prefix, without: &[Name]) -> Routes<'_> {
+        self.routes_to_service(first_address(prefix), without)
+    }
+
+    /// The same, for any of the prefixes' service addresses.
+    pub fn routes_to_service(&self, address: IpAddr, without: &[Name]) -> Routes<'_> {
+        let withdrawn = without.iter().filter_map(|name| self.pops.get(name).copied());
+        Routes::to_service(self, &withdrawn.fold(Conditions::default(), Conditions::without), address)
+    }
+
+    /// The path from one node to another's own addresses, if policy allows one.
+    pub fn path(&self, from: NodeId, to: NodeId) -> Option<Path> {
+        let last_hop = self.gateway[to.0];
+        let router = last_hop.map_or(to, |(router, _)| router);
+        if from == to {
+            return Some(Path::starting_at(from));
+        }
+        let mut path = if last_hop.is_some_and(|(_, segment)| self.plan[segment].end(from).is_some()) {
+            Path::starting_at(from)
+        } else {
+            Routes::to_router(self, &Conditions::default(), router).path_from(from)?
+        };
+        if let Some((_, segment)) = last_hop {
+            path.extend(to, self.plan[segment].rtt(path.end(), to) / 2);
+        }
+        Some(path)
+    }
+}
+
+/// The address that a catchment is measured at.
+pub(super) fn first_address(prefix: &Prefix) -> IpAddr {
+    prefix.addresses().next().expect("a prefix has a net")
+}
+
+/// What decides between routes that policy, path length and distance leave equal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TieBreak {
+    /// The order in which the file lists the router's providers.
+    ProviderOrder,
+    RouterId,
+}
+
+impl TieBreak {
+    /// Why the route over `loser` lost, unless it was by distance.
+    pub(super) fn between(plan: &Plan, winner: &Peering, loser: &Peering) -> Option<Self> {
+        let micros = |it: &Peering| (plan[it.session.segment].rtt(it.own.node, it.other.node) / 2).as_micros();
+        let rule = if winner.cost(plan) < loser.cost(plan) { Self::ProviderOrder } else { Self::RouterId };
+        (micros(loser) <= micros(winner)).then_some(rule)
+    }
+}
+
+/// BGP's last two steps, lowest first: the cost, then the neighbour's router id.
+pub(super) fn nearness(plan: &Plan, peering: &Peering) -> impl Ord + use<> {
+    (peering.cost(plan), plan[peering.other.node].addresses.map(|addresses| addresses.v4))
+}
+
+impl Path {
+    /// The last node.
+    pub fn end(&self) -> NodeId {
+        *self.nodes.last().expect("a path starts somewhere")
+    }
+
+    pub(super) fn starting_at(node: NodeId) -> Self {
+        Self { nodes: vec![node], delay: Duration::ZERO }
+    }
+
+    pub(super) fn extend(&mut self, to: NodeId, delay: Duration) {
+        self.delay += delay;
+        self.nodes.push(to);
+    }
+}

@@ -1,0 +1,133 @@
+//! Everyone's routes to one address, by whichever of two methods fits.
+//!
+//! [`Forwarding`] runs BGP under any policy. [`plain`] gives the same answers far faster,
+//! but only where policy is the usual one.
+
+use std::cmp::Reverse;
+use std::net::IpAddr;
+
+use edgelab_topology::plan::{NodeId, Prefix};
+use ipnet::IpNet;
+
+use super::conditions::Conditions;
+use super::convergence::Rival;
+use super::doubt::Doubt;
+use super::forwarding::Forwarding;
+use super::model::{Model, Path};
+use super::plain::{self, Origin};
+use super::policy::Net;
+
+/// How far a packet gets, and what becomes of it there.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Journey {
+    pub path: Path,
+    pub fate: Fate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Fate {
+    Arrives,
+    NoRoute,
+    /// By a router that announces the net, but has nothing that answers on the address.
+    Dropped,
+    Loops,
+}
+
+impl Journey {
+    /// Where the packet arrives, if it does.
+    pub fn end(&self) -> Option<NodeId> {
+        (self.fate == Fate::Arrives).then(|| self.path.end())
+    }
+}
+
+/// That a packet may go another way than the model's.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Uncertainty {
+    pub why: Doubt,
+    /// Whether it may also end elsewhere.
+    pub of_end: bool,
+}
+
+/// Everyone's routes to one address. A path to it ends at a router: a PoP's, or that of the host.
+pub struct Routes<'a>(Method<'a>);
+
+enum Method<'a> {
+    Plain(plain::Routes<'a>),
+    General(Forwarding<'a>),
+}
+
+impl<'a> Routes<'a> {
+    /// To a prefix's service address.
+    pub(super) fn to_service(model: &'a Model<'a>, conditions: &Conditions, address: IpAddr) -> Self {
+        let holds = |prefix: &&Prefix| prefix.nets.iter().any(|net| net.contains(&address));
+        let prefixes: Vec<&Prefix> = model.plan.prefixes.iter().filter(holds).collect();
+        if let [prefix] = prefixes[..]
+            && plain::suits(model, conditions)
+            && plain::suits_prefix(model, conditions, prefix)
+        {
+            return Self(Method::Plain(plain::Routes::new(model, Origin::all_of(model, conditions, prefix))));
+        }
+        let known = prefixes.iter().flat_map(|prefix| &prefix.nets).chain(&conditions.named_nets);
+        let known = known.chain(conditions.files_nets.iter().map(|(_, net)| net));
+        let mut nets: Vec<IpNet> = known.copied().filter(|net| net.contains(&address)).collect();
+        nets.sort_by_key(|net| Reverse(net.prefix_len()));
+        nets.dedup();
+        let nets = [Net::Service(address)].into_iter().chain(nets.into_iter().map(Net::Prefix));
+        Self(Method::General(Forwarding::new(model, conditions, nets)))
+    }
+
+    /// To a router's own addresses, and those of the hosts behind it.
+    pub(super) fn to_router(model: &'a Model<'a>, conditions: &Conditions, router: NodeId) -> Self {
+        Self(if plain::suits(model, conditions) {
+            Method::Plain(plain::Routes::new(model, [Origin { router, to: None, prepend: 0 }]))
+        } else {
+            Method::General(Forwarding::new(model, conditions, [Net::Home(router)]))
+        })
+    }
+
+    /// The path from a node, if its packets arrive. Where the model is in doubt, it is one that they may take.
+    pub fn path_from(&mut self, node: NodeId) -> Option<Path> {
+        Some(self.journey_from(node)).filter(|journey| journey.fate == Fate::Arrives).map(|journey| journey.path)
+    }
+
+    pub(super) fn journey_from(&mut self, node: NodeId) -> Journey {
+        match &mut self.0 {
+            Method::Plain(routes) => match routes.path_from(node) {
+                Some(path) => Journey { path, fate: Fate::Arrives },
+                None => Journey { path: Path::starting_at(node), fate: Fate::NoRoute },
+            },
+            Method::General(forwarding) => forwarding.journey_from(node),
+        }
+    }
+
+    /// Where the packets from each of `nodes` arrive.
+    pub(super) fn ends_from(&mut self, nodes: &[NodeId]) -> Vec<Option<NodeId>> {
+        match &mut self.0 {
+            Method::Plain(routes) => routes.ends_from(nodes),
+            Method::General(forwarding) => nodes.iter().map(|&node| forwarding.journey_from(node).end()).collect(),
+        }
+    }
+
+    pub(super) fn uncertainty_from(&self, node: NodeId) -> Option<Uncertainty> {
+        match &self.0 {
+            Method::Plain(_) => None,
+            Method::General(forwarding) => forwarding.uncertainty_from(node),
+        }
+    }
+
+    /// Those of `nodes`, by index, whose packets may arrive elsewhere than [`Self::ends_from`] says.
+    pub(super) fn unsure_of(&self, nodes: &[NodeId]) -> Vec<usize> {
+        let Method::General(forwarding) = &self.0 else { return Vec::new() };
+        (0..nodes.len())
+            .filter(|&index| forwarding.uncertainty_from(nodes[index]).is_some_and(|it| it.of_end))
+            .collect()
+    }
+
+    /// The routes that `router` passes over only by a tie-break.
+    pub(super) fn rivals(&mut self, router: NodeId) -> Vec<Rival> {
+        match &mut self.0 {
+            Method::Plain(routes) => routes.rivals(router),
+            Method::General(forwarding) => forwarding.rivals(router),
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! What to predict, as the user names it, and the conditions that follow from it.
+
+use std::collections::BTreeMap;
+
+use edgelab_base::Name;
+use edgelab_base::suggest::did_you_mean;
+use edgelab_topology::fault::{Fault, FaultState, MAX_PREPEND};
+use edgelab_topology::plan::{Plan, Prefix};
+use edgelab_topology::yaml::quote;
+use ipnet::IpNet;
+
+use super::conditions::Conditions;
+
+/// What to predict.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Scenario {
+    /// The prefix's name. By default, the Plan's first.
+    pub prefix: Option<String>,
+    /// PoPs whose servers have all withdrawn.
+    pub without: Vec<String>,
+    /// PoPs that announce this many more copies of their ASN than the file says.
+    /// As with the fault, a PoP's last count replaces any before it.
+    pub prepend: Vec<(String, u8)>,
+    /// In the words of `edgelab fault`. They follow the above, in order.
+    pub faults: Vec<String>,
+    /// The text of each `bird:` file, by its path as the topology writes it.
+    pub bird_files: BTreeMap<String, String>,
+}
+
+/// A scenario that the lab cannot be in.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct BadScenario(String);
+
+impl Scenario {
+    /// The prefix that the scenario is about.
+    pub fn prefix<'a>(&self, plan: &'a Plan) -> Result<&'a Prefix, BadScenario> {
+        let name = self.prefix.as_deref().or(plan.prefixes.first().map(|first| &*first.name)).unwrap_or_default();
+        find(plan, "prefix", name, &plan.prefixes, |prefix| &prefix.name)
+    }
+
+    pub(super) fn conditions(&self, plan: &Plan) -> Result<Conditions, BadScenario> {
+        let pop = |name: &str| find(plan, "PoP", name, &plan.pops, |pop| &pop.name);
+        let mut words = Vec::new();
+        for name in &self.without {
+            words.push(format!("withdraw {}", pop(name)?.name));
+        }
+        for (name, times) in &self.prepend {
+            words.push(format!("prepend {} {times}", pop(name)?.name));
+            if *times > MAX_PREPEND {
+                return Err(BadScenario(format!("a PoP prepends up to {MAX_PREPEND} times, not {times}")));
+            }
+        }
+        let refusal = |words: &str, why: &str| BadScenario(format!("cannot predict {}: {why}", quote(words)));
+        let mut faults = FaultState::default();
+        for words in words.iter().chain(&self.faults) {
+            faults.apply(plan, &Fault::parse(words, plan).map_err(|bad| refusal(words, &bad.to_string()))?);
+        }
+        let mut conditions = Conditions::of(&faults).map_err(|(fault, why)| refusal(&fault.describe(plan), why))?;
+        for (router, node) in plan.each_node() {
+            let text = node.bird.as_ref().and_then(|path| self.bird_files.get(path));
+            conditions.files_nets.extend(text.into_iter().flat_map(|text| nets_in(text)).map(|net| (router, net)));
+        }
+        Ok(conditions)
+    }
+}
+
+/// Every net that a BIRD configuration spells out. It has no other way to make a route to one.
+fn nets_in(config: &str) -> Vec<IpNet> {
+    let code: Vec<&str> = config.lines().filter(|line| !line.trim_start().starts_with('#')).collect();
+    let code = code.join(" ").split('/').map(str::trim).collect::<Vec<_>>().join("/");
+    let words = code.split(|letter: char| !letter.is_ascii_hexdigit() && !".:/".contains(letter));
+    words.filter_map(|word| word.parse().ok()).collect()
+}
+
+fn find<'a, T>(
+    plan: &Plan,
+    kind: &str,
+    name: &str,
+    among: &'a [T],
+    name_of: fn(&T) -> &Name,
+) -> Result<&'a T, BadScenario> {
+    among.iter().find(|item| name_of(item).eq_ignore_ascii_case(name)).ok_or_else(|| {
+        let hint = did_you_mean(name, among.iter().map(|item| &**name_of(item)));
+        BadScenario(format!("lab `{}` has no {kind} {}{hint}", plan.name, quote(name)))
+    })
+}

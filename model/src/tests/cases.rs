@@ -1,0 +1,146 @@
+//! Small networks whose catchments can be worked out by hand.
+
+use edgelab_topology::{Plan, Source};
+
+use super::super::{Row, Scenario, catchment, playbook};
+use crate::load;
+
+/// `top` sells to `a` and `b`, which have a PoP and a client each.
+const TREE: &str = "
+transits: { top: { sites: lhr }, a: { sites: lhr, transit: top }, b: { sites: fra, transit: top } }
+pops: { lhr: { transit: a }, fra: { transit: b } }
+clients: { ca: { at: lhr, transit: a }, cb: { at: fra, transit: b } }
+";
+
+fn plan(text: &str) -> Plan {
+    let source = Source::new("lab.yaml", format!("version: 1\nname: t\n{text}").into());
+    load(&source).unwrap_or_else(|faults| panic!("{faults}"))
+}
+
+fn after(faults: &[&str]) -> Scenario {
+    Scenario { faults: faults.iter().map(|&words| words.into()).collect(), ..Scenario::default() }
+}
+
+fn rows(text: &str, faults: &[&str]) -> Vec<Row> {
+    catchment(&plan(text), &after(faults)).unwrap()
+}
+
+fn summary(rows: &[Row]) -> String {
+    let pops = rows.iter().map(|row| row.pop.as_deref().unwrap_or(if row.unknown.is_some() { "?" } else { "-" }));
+    pops.collect::<Vec<_>>().join(" ")
+}
+
+fn pops(text: &str, faults: &[&str]) -> String {
+    summary(&rows(text, faults))
+}
+
+#[test]
+fn a_packet_follows_the_longest_net_afresh_at_each_router() {
+    let text = format!(
+        "{TREE}prefixes:
+  site: {{ net: 192.0.2.0/24, from: lhr, communities: [no-export] }}
+  cover: {{ net: 192.0.2.0/23, from: fra }}"
+    );
+    assert_eq!(pops(&text, &[]), "lhr fra");
+    assert_eq!(pops(&text, &["withdraw lhr"]), "fra fra");
+    assert_eq!(pops(&text.replace(", communities: [no-export]", ""), &[]), "lhr lhr");
+}
+
+#[test]
+fn a_default_route_reaches_what_may_not_be_exported() {
+    let text = "transits: { a: { sites: lhr }, b: { sites: iad, peers: a } }
+pops: { lhr: { transit: a } }\nclients: { c: { at: lhr, transit: [a, b] } }
+prefixes: { local: { net: 192.0.2.0/24, communities: [no-export] } }";
+    assert_eq!(pops(text, &[]), "lhr");
+}
+
+#[test]
+fn a_hijack_draws_those_that_do_not_validate() {
+    let hijack = ["announce 192.0.2.0/25 from b"];
+    assert_eq!(pops(TREE, &hijack), "- -");
+    assert_eq!(rows(TREE, &hijack)[0].lost.as_deref(), Some("its packet is dropped at b-fra"));
+    assert_eq!(pops(&TREE.replace("top: { ", "top: { validate_origins: true, "), &hijack), "lhr -");
+    assert_eq!(pops(TREE, &[hijack[0], "restore anycast"]), "lhr fra");
+}
+
+#[test]
+fn a_leak_beats_a_peer_unless_customers_are_filtered() {
+    let text = "transits: { a: { sites: lhr }, b: { sites: lhr, peers: a }, x: { sites: syd, transit: [a, b] } }
+pops: { lhr: { transit: a } }\nclients: { c: { at: lhr, transit: b } }";
+    let rtt = |text: &str| rows(text, &["leak anycast from x"])[0].rtt_ms.unwrap();
+    assert!(rtt(text) > 300.0, "by way of Sydney");
+    assert!(rtt(&text.replace("peers: a", "peers: a, filter_customers: true")) < 10.0);
+}
+
+#[test]
+fn a_route_server_chooses_for_all_members() {
+    let text = "transits: { top: { sites: lhr }, a: { sites: lhr, transit: top } }
+pops: { x: { at: ams, transit: top }, y: { at: ams, transit: top } }\nclients: { c: { at: lhr, transit: a } }
+exchanges: { ix: { at: lhr, members: [x, y, a] } }";
+    let tie = &rows(text, &[])[0].ties[0];
+    assert_eq!([&*tie.router, &*tie.chosen, &*tie.alternative_pop], ["ix", "x", "y"]);
+    for fault in ["graceful-shutdown x", "shutdown x:ix", "blackhole x:ix", "prepend x 1"] {
+        assert_eq!(pops(text, &[fault]), "y", "{fault}");
+    }
+}
+
+#[test]
+fn one_preference_on_the_backbone_pulls_all_into_one_site_and_two_leave_it_to_chance() {
+    let text = format!("{TREE}backbone: mesh");
+    assert_eq!(pops(&text, &[]), "lhr fra");
+    assert_eq!(pops(&text, &["local-pref fra 200"]), "fra fra");
+    assert_eq!(pops(&text, &["local-pref fra 200", "local-pref lhr 200"]), "? ?");
+}
+
+/// Transits that peer, each with a PoP of its name and a client. `far` has both, and buys from the first.
+fn ring(names: &[&str]) -> String {
+    let (mut transits, mut pops, mut clients) = (String::new(), String::new(), String::new());
+    for (index, name) in names.iter().enumerate() {
+        transits += &format!("{name}: {{ sites: lhr, peers: {:?} }}, ", &names[..index]);
+        pops += &format!("p{name}: {{ at: lhr, transit: {name} }}, ");
+        clients += &format!("c{name}: {{ at: lhr, transit: {name} }}, ");
+    }
+    format!(
+        "transits: {{ {transits}far: {{ sites: syd, transit: a }} }}\npops: {{ {pops}syd: {{ transit: far }} }}
+clients: {{ {clients}cfar: {{ at: syd, transit: far }} }}"
+    )
+}
+
+#[test]
+fn only_those_who_depend_on_an_unstable_policy_are_unknown() {
+    let two = rows(&ring(&["a", "b"]), &["local-pref a:b 400", "local-pref b:a 400"]);
+    assert_eq!(summary(&two), "? ? syd");
+    assert!(two[0].unknown.as_ref().unwrap().contains("several stable states"));
+    assert_eq!(pops(&ring(&["a", "b"]), &["local-pref a:b 400"]), "pb pb syd");
+
+    let three = rows(&ring(&["a", "b", "c"]), &["local-pref a:b 400", "local-pref b:c 400", "local-pref c:a 400"]);
+    assert_eq!(summary(&three), "? ? ? syd");
+    assert!(three[0].unknown.as_ref().unwrap().contains("never settle"));
+}
+
+#[test]
+fn a_users_file_puts_in_doubt_only_what_it_could_change() {
+    let plan = plan(&TREE.replace("lhr: { transit: a }", "lhr: { transit: a, bird: mine.conf }"));
+    let with = |text: &str| Scenario { bird_files: [("mine.conf".into(), text.into())].into(), ..after(&[]) };
+    let rows = catchment(&plan, &with("# 192.0.2.0/25")).unwrap();
+    assert_eq!(summary(&rows), "? fra", "b prefers its customer, whatever lhr says");
+    assert!(rows[0].unknown.as_ref().unwrap().contains("file of lhr") && rows[1].unknown.is_none());
+    let specific = with("protocol static { ipv4; route 192.0.2.0 /25 blackhole; }");
+    assert_eq!(summary(&catchment(&plan, &specific).unwrap()), "? ?");
+
+    let plays = playbook(&plan, &after(&[])).unwrap();
+    assert!(plays.iter().all(|play| play.moves[0].from_unknown.is_some()));
+}
+
+#[test]
+fn faults_on_links_and_servers_count_once_settled() {
+    let text = TREE.replace("lhr: { transit: a }", "lhr: { transit: [a, b], servers: 2, min_healthy: 2 }");
+    assert_eq!(pops(&text, &["cut lhr"]), "fra fra");
+    assert_eq!(pops(&text, &["prepend fra 1"]), "lhr lhr");
+    assert_eq!(pops(&text, &["prepend fra 1", "crash lhr-1"]), "lhr fra");
+    assert_eq!(pops(&text, &["crash lhr-1", "drain lhr-2", "cut cb:b-fra"]), "fra -");
+    let rtt = |faults| rows(&text, faults)[0].rtt_ms.unwrap();
+    assert!((rtt(&["delay lhr 40ms"]) - rtt(&[]) - 40.0).abs() < 0.001);
+    let refusal = catchment(&plan(&text), &after(&["flap lhr 1s"])).unwrap_err();
+    assert!(refusal.to_string().contains("never settle"));
+}

@@ -1,0 +1,80 @@
+//! A client's packet out to a PoP, and the reply back.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use edgelab_topology::plan::NodeId;
+
+use super::conditions::Conditions;
+use super::model::{Model, Path};
+use super::routes::{Fate, Journey, Routes};
+
+/// What the model can say of one client.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Trip {
+    /// The router of the PoP that answers, if one surely does.
+    pub pop: Option<NodeId>,
+    /// Out and back, if both are certain.
+    pub paths: Option<[Path; 2]>,
+    /// Why there is no answer, unless the client simply has no route.
+    pub lost: Option<String>,
+    /// Why the PoP or the paths cannot be told.
+    pub unknown: Option<String>,
+}
+
+impl Trip {
+    pub fn rtt(&self) -> Option<Duration> {
+        self.paths.as_ref().map(|[forward, back]| forward.delay + back.delay)
+    }
+}
+
+/// The routes back to clients, which no change to a prefix alters.
+pub(super) struct WaysBack<'a> {
+    model: &'a Model<'a>,
+    conditions: &'a Conditions,
+    /// By the router that announces a client's address.
+    routes: HashMap<NodeId, Routes<'a>>,
+}
+
+impl<'a> WaysBack<'a> {
+    pub fn new(model: &'a Model<'a>, conditions: &'a Conditions) -> Self {
+        Self { model, conditions, routes: HashMap::new() }
+    }
+
+    /// From `client` by `routes`, and back.
+    pub fn trip(&mut self, routes: &mut Routes, client: NodeId) -> Trip {
+        let Self { model, conditions, .. } = *self;
+        let (forward, outward_doubt) = (routes.journey_from(client), routes.uncertainty_from(client));
+        if let Some(doubt) = outward_doubt.as_ref().filter(|doubt| doubt.of_end) {
+            return Trip { unknown: Some(doubt.why.to_string()), ..Trip::default() };
+        }
+        let Some(pop) = forward.end() else {
+            let lost = (forward.fate != Fate::NoRoute).then(|| format!("its packet {}", self.loss(&forward)));
+            return Trip { lost, ..Trip::default() };
+        };
+
+        let access = model.gateway[client.0];
+        let home = access.map_or(client, |(router, _)| router);
+        let homeward = self.routes.entry(home).or_insert_with(|| Routes::to_router(model, conditions, home));
+        let (mut back, homeward_doubt) = (homeward.journey_from(pop), homeward.uncertainty_from(pop));
+        if back.end().is_none() && homeward_doubt.is_none() {
+            let lost = format!("the reply from {} {}", model.plan[pop].name, self.loss(&back));
+            return Trip { lost: Some(lost), ..Trip::default() };
+        }
+        let unknown = (outward_doubt.map(|doubt| format!("the way out: {}", doubt.why)))
+            .or_else(|| homeward_doubt.map(|doubt| format!("the way back: {}", doubt.why)));
+        if let Some((_, segment)) = access {
+            back.path.extend(client, conditions.one_way(model.plan, segment, [home, client]));
+        }
+        Trip { pop: Some(pop), paths: unknown.is_none().then_some([forward.path, back.path]), lost: None, unknown }
+    }
+
+    fn loss(&self, journey: &Journey) -> String {
+        let what = match journey.fate {
+            Fate::Dropped => "is dropped",
+            Fate::Loops => "loops",
+            Fate::NoRoute | Fate::Arrives => "has no route",
+        };
+        format!("{what} at {}", self.model.plan[journey.path.end()].name)
+    }
+}

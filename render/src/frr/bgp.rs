@@ -1,0 +1,142 @@
+//! bgpd's config: each session's policy, and then the sessions.
+
+use edgelab_topology::peering::Peering;
+use edgelab_topology::plan::{Community, Daemon, End, Relation};
+use ipnet::IpNet;
+
+use super::lists::{FAMILIES, family};
+use super::policy::{self, AT_ANOTHER_SITE, Policy};
+use super::{Config, Router, bfd_profile};
+
+pub(super) fn bgpd(router: &Router, config: &mut Config) {
+    let (plan, asn) = (router.plan, router.transit.asn);
+    config.comment("Logs each change of route, for the lab's timeline. A change of policy takes effect at once.");
+    config.line("debug bgp zebra\nbgp route-map delay-timer 0");
+    config.comment(&format!(
+        "A transit carries only traffic that a customer pays for. So routes from customers, and its own, go
+         to every neighbour, while those from peers and providers go only to customers. The router that
+         learns a customer's route marks it with the community {}, for the transit's other routers.
+         Unasked, FRR keeps a no-export route inside the AS, and gives a graceful-shutdown one preference 0.",
+        Community::customer_mark(asn)
+    ));
+    config.comment(&format!(
+        "Of several routes to one net, BGP takes the one with:
+         1. the highest local preference: a customer's, then a peer's, then a provider's;
+         2. the shortest AS path;
+         3. the lowest metric (MED);
+         4. the lowest router id.
+         Step 3 is the hot potato. With no IGP to tell distances, we set each route's metric to its link's
+         one-way delay in microseconds, plus {AT_ANOTHER_SITE} if its exit is at another site. It never leaves the AS."
+    ));
+    if router.transit.validate_origins {
+        policy::origin_validation(router, config);
+    }
+    let mut sessions = Vec::new();
+    for &peering in &router.peerings {
+        let segment = &plan[peering.session.segment];
+        let (Some(own), Some(other)) = (segment.end(router.node), segment.end(peering.other.node)) else { continue };
+        config.comment(&format!("{}, on {}. {}", plan[other.node].name, own.interface, introduce(router, peering)));
+        sessions.push(Session { peering, own, other, policy: policy::write(router, peering, config) });
+    }
+
+    config.line(format_args!(
+        "
+router bgp {}
+ bgp router-id {}
+ bgp log-neighbor-changes
+ ! Steps 3 and 4. FRR would compare only one AS's metrics, and then keep the route that came first.
+ bgp always-compare-med
+ bgp bestpath compare-routerid
+ ! A `network` is announced whether or not Linux has a route to it.
+ no bgp network import-check
+ ! A session's routes fall with it, and a new session hears ours at once.
+ bgp graceful-restart-disable
+ coalesce-time 0
+ ! FRR 8.4 would take a route that returns for a duplicate, while its withdrawal still waits to be sent.
+ no bgp suppress-duplicates",
+        asn.0, router.addresses.v4
+    ));
+    sessions.iter().for_each(|session| session.timers(router, config));
+    for (ip, name) in FAMILIES.into_iter().zip(["ipv4", "ipv6"]) {
+        config.line(format_args!("\n address-family {name} unicast\n  maximum-paths 1\n  maximum-paths ibgp 1"));
+        sessions.iter().for_each(|session| session.policy(router, config));
+        config.line("  ! This router's address, the default, and the hosts that have no other transit.");
+        let own = router.addresses.both().map(IpNet::from).into_iter().chain(policy::default_routes());
+        let nets = own.chain(router.attached().into_iter().map(|(net, _)| net)).chain(router.hijacked());
+        nets.filter(|&net| family(net) == ip).for_each(|net| config.line(format_args!("  network {net}")));
+        config.line(" exit-address-family");
+    }
+    config.line("exit");
+}
+
+fn introduce(router: &Router, peering: Peering) -> &'static str {
+    match peering.own.neighbour_is {
+        Relation::Internal if router.transit.add_paths => {
+            "Another of our sites. It hears all our exits, so it has a spare when its best goes."
+        }
+        Relation::Internal => {
+            "Another of our sites. It hears only our best exit, and must wait for news when that goes."
+        }
+        Relation::Customer => "A customer.",
+        Relation::Provider => "A provider.",
+        Relation::RouteServer => "An exchange's route server, which we treat as a peer.",
+        _ => "A peer.",
+    }
+}
+
+struct Session<'a> {
+    peering: Peering<'a>,
+    own: &'a End,
+    other: &'a End,
+    policy: Policy,
+}
+
+impl Session<'_> {
+    fn timers(&self, router: &Router, config: &mut Config) {
+        let (plan, session, neighbour) = (router.plan, self.peering.session, self.other.node);
+        let Some(asn) = plan[neighbour].asn else { return };
+        config.line("");
+        let mut set = |why: &str, setting: String| {
+            if !why.is_empty() {
+                config.line(format_args!(" ! {why}"));
+            }
+            config.line(format_args!(" neighbor {} {setting}", self.other.addresses.v4));
+        };
+        set("", format!("remote-as {}", asn.0));
+        set("", format!("description {}", plan[neighbour].name));
+        set("", format!("update-source {}", self.own.addresses.v4));
+        set("Its own routes are not sent back to it.", "solo".into());
+        if self.peering.connects() {
+            // TCP needs time on a long link.
+            let seconds = 1 + (2 * plan[session.segment].rtt(router.node, neighbour)).as_secs();
+            set("FRR's own wait, two minutes, would only hold up the next trial.", format!("timers connect {seconds}"));
+        } else {
+            set("If both sides called, their calls could collide.", "passive".into());
+        }
+        let hold = session.hold_time.as_secs();
+        set("", format!("timers {} {hold}", hold / 3));
+        if let Some(bfd) = session.bfd {
+            set("", format!("bfd profile {}", bfd_profile(bfd)));
+        }
+        if let (Daemon::Frr { mrai }, true) = (router.transit.daemon, self.peering.own.neighbour_is.is_external()) {
+            let why = "The MRAI: after any update, a new route waits this many seconds. Other news waits with it.";
+            set(why, format!("advertisement-interval {}", mrai.as_secs()));
+        }
+        if router.changes.session(router.node, neighbour).shut {
+            set("By a fault.", "shutdown".into());
+        }
+    }
+
+    fn policy(&self, router: &Router, config: &mut Config) {
+        let Policy { filter, import, export } = &self.policy;
+        let mut settings = vec!["activate".into(), "next-hop-self".into(), "soft-reconfiguration inbound".into()];
+        if router.transit.add_paths && self.peering.own.neighbour_is == Relation::Internal {
+            settings.push("addpath-tx-all-paths".into());
+        }
+        settings.extend(filter.iter().map(|list| format!("prefix-list {list} in")));
+        settings.extend([format!("route-map {import} in"), format!("route-map {export} out")]);
+        for setting in settings {
+            config.line(format_args!("  neighbor {} {setting}", self.other.addresses.v4));
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! The configuration of a transit's router that runs FRR, commented so that it can be read as course text.
+//!
+//! No text of the user's reaches a config but [`Name`](edgelab_base::Name)s and parsed numbers.
+
+mod bgp;
+mod difference;
+mod lists;
+mod policy;
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+
+use edgelab_topology::changes::Changes;
+use edgelab_topology::peering::Peering;
+use edgelab_topology::plan::{Addresses, Bfd, NodeId, Plan, Transit};
+use ipnet::IpNet;
+
+pub use difference::commands;
+
+/// Where Debian keeps the daemons.
+pub const PROGRAMS: &str = "/usr/lib/frr";
+pub const DAEMONS: [&str; 4] = ["zebra", "staticd", "bfdd", "bgpd"];
+
+/// Each daemon that a transit's router needs, with its config.
+pub fn configs(plan: &Plan, node: NodeId, changes: &Changes) -> Vec<(&'static str, String)> {
+    let (Some(transit), Some(addresses)) = (plan.transit_of(node), plan[node].addresses) else { return Vec::new() };
+    let router = Router { plan, node, transit, addresses, changes, peerings: Peering::of(node, &plan.sessions) };
+    let has_bfd = router.peerings.iter().any(|peering| peering.session.bfd.is_some());
+    let writers: [fn(&Router, &mut Config); 4] = [zebra, staticd, bfdd, bgp::bgpd];
+    let needed = DAEMONS.into_iter().zip(writers).filter(|&(daemon, _)| has_bfd || daemon != "bfdd");
+    let config = |(daemon, write): (&'static str, fn(&Router, &mut Config))| {
+        let mut config = Config::default();
+        config.line(format_args!(
+            "! FRR's {daemon} on {}, in the lab {}. Written by edgelab.",
+            plan[node].name, plan.name
+        ));
+        write(&router, &mut config);
+        (daemon, config.text)
+    };
+    needed.map(config).collect()
+}
+
+/// The address by which FRR knows each of a router's neighbours, with the session's BFD timers.
+pub fn neighbours(plan: &Plan, node: NodeId) -> Vec<(NodeId, String, Option<Bfd>)> {
+    let describe = |peering: Peering| {
+        let end = plan[peering.session.segment].end(peering.other.node)?;
+        Some((end.node, end.addresses.v4.to_string(), peering.session.bfd))
+    };
+    Peering::of(node, &plan.sessions).into_iter().filter_map(describe).collect()
+}
+
+/// All that a router's configs follow from.
+struct Router<'a> {
+    plan: &'a Plan,
+    node: NodeId,
+    transit: &'a Transit,
+    addresses: Addresses,
+    changes: &'a Changes,
+    peerings: Vec<Peering<'a>>,
+}
+
+impl Router<'_> {
+    /// The nets of the hosts and guests that hang on it with no session, each with its host's addresses.
+    fn attached(&self) -> Vec<(IpNet, Addresses)> {
+        let links = self.plan.access_links().filter(|(_, _, end)| end.node == self.node);
+        links
+            .flat_map(|(_, host, _)| self.plan.nets_of(host.node).into_iter().map(|net| (net, host.addresses)))
+            .collect()
+    }
+
+    fn hijacked(&self) -> Vec<IpNet> {
+        self.changes.hijacked(self.plan, self.node)
+    }
+}
+
+fn zebra(router: &Router, config: &mut Config) {
+    config.comment("zebra puts the other daemons' routes in Linux. Each names its own gateway, as BIRD's do.");
+    config.line("no zebra nexthop kernel enable");
+    config.comment(
+        "The links' addresses are announced nowhere, so this node's own packets, ICMP errors among them,
+         leave from an address that is.",
+    );
+    for (ip, source) in ["ip", "ipv6"].into_iter().zip(router.addresses.both()) {
+        config.line(format_args!("route-map SOURCE-{ip} permit 10\n set src {source}\nexit"));
+        config.line(format_args!("{ip} protocol any route-map SOURCE-{ip}"));
+    }
+}
+
+fn staticd(router: &Router, config: &mut Config) {
+    config.comment("The hosts that have no other transit.");
+    for (net, Addresses { v4, v6 }) in router.attached() {
+        let gateway: &dyn Display = if net.addr().is_ipv4() { &v4 } else { &v6 };
+        config.line(format_args!("{} route {net} {gateway}", lists::family(net)));
+    }
+    for net in router.hijacked() {
+        config.comment("By a fault, we announce this net though it is not ours. Its packets end here.");
+        config.line(format_args!("{} route {net} blackhole", lists::family(net)));
+    }
+}
+
+fn bfdd(router: &Router, config: &mut Config) {
+    config.line("debug bfd peer");
+    config.comment(
+        "BFD sends each neighbour a stream of small packets, and so notices silence long before BGP.
+         bgpd asks for a session with each, by the name of its timers.",
+    );
+    config.line("bfd");
+    for bfd in router.peerings.iter().filter_map(|peering| peering.session.bfd) {
+        let (name, ms) = (bfd_profile(bfd), bfd.interval.as_millis());
+        if config.is_new(&name) {
+            config.line(format_args!(" profile {name}\n  detect-multiplier {}", bfd.multiplier));
+            config.line(format_args!("  transmit-interval {ms}\n  receive-interval {ms}\n exit"));
+        }
+    }
+    config.line("exit");
+}
+
+fn bfd_profile(bfd: Bfd) -> String {
+    format!("{}x{}ms", bfd.multiplier, bfd.interval.as_millis())
+}
+
+/// A config being written. Its indentation is what [`commands`] reads its structure from.
+#[derive(Default)]
+struct Config {
+    text: String,
+    defined: BTreeSet<String>,
+}
+
+impl Config {
+    fn line(&mut self, line: impl Display) {
+        self.text += &format!("{line}\n");
+    }
+
+    /// Starts a paragraph.
+    fn comment(&mut self, comment: &str) {
+        self.line("");
+        comment.lines().for_each(|line| self.line(format_args!("! {}", line.trim_start())));
+    }
+
+    /// Whether `name` has yet to be defined. The caller must then define it.
+    fn is_new(&mut self, name: &str) -> bool {
+        self.defined.insert(name.to_owned())
+    }
+}

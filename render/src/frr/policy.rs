@@ -1,0 +1,160 @@
+//! What a transit's router takes from each neighbour, and what it sends: docs/policy.md as route maps.
+
+use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use edgelab_topology::changes::Offer;
+use edgelab_topology::peering::Peering;
+use edgelab_topology::plan::{Community, Relation};
+use ipnet::{IpNet, Ipv4Net, Ipv6Net};
+
+use super::lists::{Entry, Range, adding};
+use super::{Config, Router};
+
+/// Added to the metric of a route from another of our sites. It is more than any link's delay.
+pub(super) const AT_ANOTHER_SITE: u32 = 1_000_000_000;
+const ORIGIN_VALIDATION: &str = "VALIDATE-ORIGIN";
+
+/// The names under which a session's policy was written.
+pub(super) struct Policy {
+    pub filter: Option<String>,
+    pub import: String,
+    pub export: String,
+}
+
+pub(super) fn default_routes() -> [IpNet; 2] {
+    [Ipv4Net::default().into(), Ipv6Net::default().into()]
+}
+
+pub(super) fn origin_validation(router: &Router, config: &mut Config) {
+    config.comment("Origin validation (RFC 6811). A real router hears the ROAs from a validator; here they are lists.");
+    let (roas, mut entries) = (router.plan.roas(), Vec::new());
+    for asn in BTreeSet::from_iter(roas.iter().map(|roa| roa.asn.0)) {
+        let own = roas.iter().filter(|roa| roa.asn.0 == asn);
+        let ranges = Vec::from_iter(own.map(|roa| Range { permit: true, net: roa.net, up_to: roa.max_length }));
+        let origin = config.path_is(&format!("ORIGIN-{asn}"), &format!("_{asn}$"));
+        let valid = Entry::permit("Valid: a ROA allows this origin and this length.", [origin]);
+        entries.extend(config.for_nets(&format!("ROAS-{asn}"), &ranges, &valid));
+    }
+    let covered = Vec::from_iter(roas.iter().map(|roa| Range::within(roa.net)));
+    entries.extend(config.for_nets("COVERED", &covered, &Entry::deny("Invalid: ROAs cover it, and none allows it.")));
+    entries.push(Entry::permit("Unknown: no ROA covers it.", []));
+    config.route_map(ORIGIN_VALIDATION, &entries);
+}
+
+pub(super) fn write(router: &Router, peering: Peering, config: &mut Config) -> Policy {
+    let (neighbour, changes) = (peering.other.node, router.changes);
+    let name = &router.plan[neighbour].name;
+    let filter = allowed(router, peering).map(|ranges| {
+        let list = format!("ALLOWED-{name}");
+        config.prefix_list(&list, &ranges);
+        list
+    });
+
+    let session = changes.session(router.node, neighbour);
+    let heard = (session.graceful, session.local_pref);
+    let import = versioned(format!("FROM-{name}"), heard);
+    let entries = taking(router, peering, config);
+    config.route_map(&import, &entries);
+
+    let offers = Vec::from_iter(changes.offers(router.node, neighbour).map(|offer| format!("{offer:?}")));
+    let export = versioned(format!("TO-{name}"), (session.graceful, offers, router.hijacked()));
+    let entries = sending(router, peering, config);
+    config.route_map(&export, &entries);
+    Policy { filter, import, export }
+}
+
+/// A route map that is edited in place is half-made for a moment, and could leak. So one that faults have
+/// changed has another name, and the session moves to it in one step.
+fn versioned<T: Hash + Default + PartialEq>(name: String, faults: T) -> String {
+    let mut hasher = DefaultHasher::new();
+    faults.hash(&mut hasher);
+    if faults == T::default() { name } else { format!("{name}-FAULT-{:08x}", hasher.finish() as u32) }
+}
+
+/// The nets that a neighbour may send, if there is a limit.
+fn allowed(router: &Router, peering: Peering) -> Option<Vec<Range>> {
+    let (plan, neighbour) = (router.plan, peering.other.node);
+    let refuse = |net| Range { permit: false, ..Range::within(net) };
+    let own = if plan.is_guest(neighbour) {
+        plan.nets_of(neighbour)
+    } else if router.transit.filter_customers && peering.own.neighbour_is == Relation::Customer {
+        plan.cone(neighbour)
+    } else {
+        peering.own.accept.as_ref()?;
+        let nets = || plan.prefixes.iter().flat_map(|prefix| prefix.nets.iter().copied());
+        let listed = nets().filter(|&net| plan.accepts(peering.own, net)).map(Range::exactly);
+        return Some(listed.chain(nets().map(refuse)).chain(default_routes().map(Range::within)).collect());
+    };
+    let listed = own.into_iter().filter(|&net| plan.accepts(peering.own, net)).map(Range::exactly);
+    Some(listed.chain(default_routes().map(refuse)).collect())
+}
+
+fn taking(router: &Router, peering: Peering, config: &mut Config) -> Vec<Entry> {
+    let (transit, relation) = (router.transit, peering.own.neighbour_is);
+    let session = router.changes.session(router.node, peering.other.node);
+    let mut lines = Vec::new();
+    let local_pref = if session.graceful { Some(0) } else { session.local_pref.or(peering.own.local_pref) };
+    lines.extend(local_pref.map(|value| format!("set local-preference {value}")));
+    let cost = peering.cost(router.plan) + if relation.is_external() { 0 } else { AT_ANOTHER_SITE };
+    lines.extend([format!("set metric {cost}"), "set ipv6 next-hop prefer-global".into()]);
+    if relation == Relation::Customer {
+        lines.extend(adding(&[Community::customer_mark(transit.asn)]));
+    }
+    if relation.is_external() && !transit.ignores.is_empty() {
+        config.community_list("NOT-HONOURED", &transit.ignores);
+        lines.push("set comm-list NOT-HONOURED delete".into());
+    }
+    if relation.is_external() && transit.validate_origins {
+        lines.push(format!("call {ORIGIN_VALIDATION}"));
+    }
+    let why = if session.graceful { "By a fault, any other route is better." } else { "How we rank its routes." };
+    let mut entries = vec![Entry::permit(why, lines)];
+
+    if relation == Relation::Customer && !session.graceful && !transit.communities.is_empty() {
+        for asked in &transit.communities {
+            let carries = config.carries(&format!("ASKS-{}", asked.community), asked.community);
+            let grant = format!("set local-preference {}", asked.local_pref);
+            entries.push(Entry::permit("A customer can ask for another preference.", [carries, grant]));
+        }
+        entries.iter_mut().for_each(|entry| entry.lines.push("on-match next".into()));
+        entries.push(Entry::permit("Whatever it asked, we take the route.", []));
+    }
+    entries
+}
+
+fn sending(router: &Router, peering: Peering, config: &mut Config) -> Vec<Entry> {
+    let (plan, asn, neighbour) = (router.plan, router.transit.asn, peering.other.node);
+    let mut communities = peering.own.communities.clone();
+    communities.extend(router.changes.session(router.node, neighbour).graceful.then_some(Community::GRACEFUL_SHUTDOWN));
+    let send = |why: &str, more: u8| {
+        let times = usize::from(peering.own.prepend) + usize::from(more);
+        let prepend = (times > 0).then(|| format!("set as-path prepend{}", format!(" {}", asn.0).repeat(times)));
+        Entry::permit(why, prepend.into_iter().chain(adding(&communities)))
+    };
+
+    let offers = Vec::from_iter(router.changes.offers(router.node, neighbour));
+    let (hijacked, mut entries) = (router.hijacked(), Vec::new());
+    for net in BTreeSet::from_iter(offers.iter().map(|&(net, _)| net).chain(hijacked.iter().copied())) {
+        let entry = match offers.iter().find(|&&(own, _)| own == net).map(|&(_, offer)| offer) {
+            Some(Offer::Announced(more)) => send("By a fault, we say that this net is ours.", more.unwrap_or(0)),
+            Some(Offer::Leaked) if !hijacked.contains(&net) => send("By a fault, we leak this net.", 0),
+            _ => Entry::deny("By a fault, we say nothing of this net."),
+        };
+        entries.extend(config.for_nets(&format!("ONLY-{net}"), &[Range::exactly(net)], &entry));
+    }
+
+    let relation = peering.own.neighbour_is;
+    if relation != Relation::Customer || plan.transit_of(neighbour).is_some() {
+        let entry = Entry::deny("The default is only for customers that are not transits.");
+        entries.extend(config.for_nets("DEFAULT", &default_routes().map(Range::exactly), &entry));
+    }
+    if matches!(relation, Relation::Customer | Relation::Internal) {
+        entries.push(send("It hears the rest.", 0));
+    } else {
+        let from_customer = config.carries("FROM-CUSTOMER", Community::customer_mark(asn));
+        entries.push(send("Our own routes, whose path is still empty.", 0).when(config.path_is("OWN", "^$")));
+        entries.push(send("Our customers' routes, and no others.", 0).when(from_customer));
+    }
+    entries
+}

@@ -1,0 +1,154 @@
+//! What a fault does to a Plan. The lab, the model and the analysis read these, and never a verb.
+
+use std::mem::{Discriminant, discriminant};
+use std::time::Duration;
+
+use edgelab_base::Name;
+use ipnet::IpNet;
+use serde::{Deserialize, Serialize};
+
+use super::Link;
+use crate::changes::Offer;
+use crate::plan::{BACKBONE_SERVICE_LOCAL_PREF, NodeId, Plan, Session};
+
+/// A BGP session, as the router that acts and its neighbour.
+pub type Side = (NodeId, NodeId);
+
+/// One change to one part of a lab.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Effect {
+    Break(Link, Break),
+    /// This much more round trip than the Plan gives.
+    Delay(Link, Duration),
+    /// This share of frames is lost each way, on top of what the Plan gives.
+    Loss(Link, f64),
+    /// A server's port on its PoP's bridge is off.
+    Unplug(NodeId),
+    /// The processes of a server, the core or a database are stopped.
+    Halt(NodeId, Halt),
+    /// A server is taken out of service, and goes on running.
+    Duty(NodeId, Duty),
+    /// No packet passes between this router's PoP and the core.
+    Isolate(NodeId),
+    /// A PoP's router announces this many more copies of its ASN.
+    Prepend(NodeId, u8),
+    /// A PoP's router sends its service addresses over the backbone with this local preference.
+    BackboneLocalPref(NodeId, u32),
+    /// The router keeps the session closed.
+    Shut(Side),
+    /// The routes on the session are the last resort in both directions, as in RFC 8326.
+    Graceful(Side),
+    /// The router gives this local preference to what it hears.
+    LocalPref(Side, u32),
+    /// What the router says of a net of a prefix. `None` is what its policy says.
+    Offer {
+        side: Side,
+        net: IpNet,
+        prefix: Name,
+        offer: Option<Offer>,
+    },
+}
+
+/// How a link passes nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Break {
+    /// Carrier loss, which both ends notice at once.
+    Cut,
+    /// Frames vanish, and nobody is told.
+    Blackhole,
+    /// The carrier goes off and on, each for this long.
+    Flap(Duration),
+}
+
+/// How processes are stopped, the weaker first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Halt {
+    /// SIGSTOP.
+    Freeze,
+    /// SIGKILL.
+    Crash,
+}
+
+/// What a server has been told to do, the weakest first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Duty {
+    #[default]
+    Serve,
+    /// It takes no new flows, and keeps its connections and its forwarding.
+    Drain,
+    /// Its routes go.
+    Withdraw,
+}
+
+/// The part of a lab that an effect changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Part {
+    Link(Link),
+    Node(NodeId),
+    Session(Side),
+    Offer(Side, IpNet),
+}
+
+/// Two effects with the same slot cannot both hold.
+pub(super) type Slot = (Discriminant<Effect>, Part);
+
+impl Effect {
+    pub fn part(&self) -> Part {
+        match *self {
+            Self::Break(link, _) | Self::Delay(link, _) | Self::Loss(link, _) => Part::Link(link),
+            Self::Unplug(node) | Self::Halt(node, _) | Self::Duty(node, _) => Part::Node(node),
+            Self::Isolate(router) | Self::Prepend(router, _) | Self::BackboneLocalPref(router, _) => Part::Node(router),
+            Self::Shut(side) | Self::Graceful(side) | Self::LocalPref(side, _) => Part::Session(side),
+            Self::Offer { side, net, .. } => Part::Offer(side, net),
+        }
+    }
+
+    pub(super) fn slot(&self) -> Slot {
+        (discriminant(self), self.part())
+    }
+
+    /// Whether it leaves its part as the Plan has it, as `prepend lhr 0` does.
+    pub(super) fn is_as_planned(&self) -> bool {
+        match *self {
+            Self::Delay(_, rtt) => rtt.is_zero(),
+            Self::Loss(_, share) => share == 0.0,
+            Self::Prepend(_, times) => times == 0,
+            Self::BackboneLocalPref(_, preference) => preference == BACKBONE_SERVICE_LOCAL_PREF,
+            Self::Offer { offer, .. } => offer.is_none(),
+            _ => false,
+        }
+    }
+
+    /// Whether it cannot take the place of `older`, which has its slot: what has crashed cannot freeze, and what has
+    /// withdrawn has nothing to drain.
+    pub(super) fn yields_to(&self, older: &Self) -> bool {
+        match (self, older) {
+            (Self::Halt(_, new), Self::Halt(_, old)) => new < old,
+            (Self::Duty(_, new), Self::Duty(_, old)) => new < old,
+            _ => false,
+        }
+    }
+
+    /// Whether it only ends `older`, which has its slot: withdrawing a hijack or a leak lets the true route through again.
+    pub(super) fn cancels(&self, older: &Self, plan: &Plan) -> bool {
+        match (self, older) {
+            (Self::Offer { side, prefix, offer: Some(Offer::Withheld), .. }, Self::Offer { offer: Some(old), .. }) => {
+                *old != Offer::Withheld && plan.announcements(prefix, side.0).next().is_none()
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether it can end a session, or the BFD beside it.
+    pub fn can_end(&self, session: &Session) -> bool {
+        let ends = session.speakers.each_ref().map(|speaker| speaker.node);
+        match self {
+            Self::Break(link, _) | Self::Delay(link, _) | Self::Loss(link, _) => {
+                Link::between(session.segment, ends).contains(link)
+            }
+            Self::Unplug(node) | Self::Halt(node, _) => ends.contains(node),
+            Self::Shut((one, other)) => ends.contains(one) && ends.contains(other),
+            _ => false,
+        }
+    }
+}

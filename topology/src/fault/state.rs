@@ -1,0 +1,159 @@
+//! The faults in force: what replaces what, and what a `restore` undoes.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Break, Duty, Effect, Fault, Halt, Link, Part, Target};
+use crate::plan::{NodeId, Plan};
+
+/// All that has been done to a lab and not undone. Its state follows from the Plan and this alone.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct FaultState(Vec<InForce>);
+
+/// A fault, for as long as any of its effects holds. `restore lhr-1` undoes only a part of `crash lhr`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InForce {
+    pub fault: Fault,
+    pub effects: Vec<Effect>,
+}
+
+/// What faults have done to one link.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct LinkState {
+    pub broken: Option<Break>,
+    pub delay: Duration,
+    pub loss: f64,
+}
+
+impl FaultState {
+    /// Takes in a fault, and gives the effects that it has begun or ended.
+    ///
+    /// An effect replaces the one of its kind on its part: a second `delay` the first, and a `blackhole` a `flap`.
+    pub fn apply(&mut self, plan: &Plan, fault: &Fault) -> Vec<Effect> {
+        if fault.is_restore() {
+            return self.end(undone_by_restoring(&fault.target, plan));
+        }
+        let held: HashMap<_, _> = self.effects().map(|effect| (effect.slot(), effect)).collect();
+        let (mut effects, mut slots) = (fault.effects(plan), HashSet::new());
+        effects.retain(|new| {
+            let older = held.get(&new.slot());
+            // A link between two of a target's routers comes up twice.
+            let takes_slot = !older.is_some_and(|older| new.yields_to(older)) && slots.insert(new.slot());
+            takes_slot && !new.is_as_planned() && !older.is_some_and(|older| new.cancels(older, plan))
+        });
+        let mut changed = self.end(|older| slots.contains(&older.slot()));
+        changed.extend(effects.iter().cloned());
+        self.0.extend((!effects.is_empty()).then(|| InForce { fault: fault.clone(), effects }));
+        changed
+    }
+
+    fn end(&mut self, is_over: impl Fn(&Effect) -> bool) -> Vec<Effect> {
+        let mut ended = Vec::new();
+        self.0.retain_mut(|fault| {
+            ended.extend(fault.effects.extract_if(.., |effect| is_over(effect)));
+            !fault.effects.is_empty()
+        });
+        ended
+    }
+
+    /// The oldest first.
+    pub fn in_force(&self) -> &[InForce] {
+        &self.0
+    }
+
+    pub fn effects(&self) -> impl Iterator<Item = &Effect> {
+        self.0.iter().flat_map(|fault| &fault.effects)
+    }
+
+    pub fn has(&self, effect: &Effect) -> bool {
+        self.effects().any(|held| held == effect)
+    }
+
+    pub fn halt(&self, host: NodeId) -> Option<Halt> {
+        [Halt::Crash, Halt::Freeze].into_iter().find(|&halt| self.has(&Effect::Halt(host, halt)))
+    }
+
+    pub fn duty(&self, server: NodeId) -> Duty {
+        [Duty::Withdraw, Duty::Drain]
+            .into_iter()
+            .find(|&duty| self.has(&Effect::Duty(server, duty)))
+            .unwrap_or_default()
+    }
+
+    /// Those that are not as the Plan has them.
+    pub fn links(&self) -> BTreeMap<Link, LinkState> {
+        let mut links = BTreeMap::<Link, LinkState>::new();
+        for effect in self.effects() {
+            match *effect {
+                Effect::Break(link, how) => links.entry(link).or_default().broken = Some(how),
+                Effect::Delay(link, rtt) => links.entry(link).or_default().delay = rtt,
+                Effect::Loss(link, share) => links.entry(link).or_default().loss = share,
+                _ => {}
+            }
+        }
+        links
+    }
+}
+
+fn undone_by_restoring<'a>(target: &'a Target, plan: &Plan) -> impl Fn(&Effect) -> bool + 'a {
+    let (links, sides) = (target.links(plan), HashSet::<_>::from_iter(target.sessions(plan)));
+    let nodes = [target.hosts(plan), target.routers(plan)].concat();
+    move |effect| match (target, effect) {
+        (Target::Route(route), Effect::Offer { side, net, prefix, .. }) => {
+            sides.contains(side) && route.net.map_or(*prefix == route.prefix, |own| own == *net)
+        }
+        (Target::Route(_), _) => false,
+        _ => match effect.part() {
+            Part::Link(link) => links.contains(&link),
+            Part::Node(node) | Part::Offer((node, _), _) => nodes.contains(&node),
+            Part::Session((one, other)) => sides.contains(&(one, other)) || sides.contains(&(other, one)),
+        },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Reachability, Source};
+
+    const TOPOLOGY: &str = "
+version: 1
+name: test
+transits: { atlantic: { sites: [lhr, iad] } }
+pops: { lhr: { servers: 2, transit: [atlantic] }, iad: { servers: 1, transit: [atlantic] } }
+clients: { paris: { at: cdg, transit: [atlantic] } }";
+
+    #[test]
+    fn a_fault_is_in_force_until_all_of_it_is_restored_or_replaced() {
+        let plan =
+            crate::read(&Source::new("test.yaml", TOPOLOGY.into()), &[], Reachability::ASSUMED).unwrap().unwrap();
+        let cases = [
+            ("crash lhr; restore lhr-1", "crash lhr"),
+            ("crash lhr; restore lhr-1; restore lhr-2", ""),
+            ("cut lhr-1; isolate lhr; prepend lhr 2; shutdown lhr; drain iad; restore lhr", "drain iad"),
+            ("blackhole lhr; prepend lhr 2; restore atlantic-lhr:lhr", "prepend lhr 2"),
+            ("delay lhr 40ms; loss lhr 2%; delay lhr 10ms", "loss lhr 2%; delay lhr 10ms"),
+            ("flap lhr 2s; blackhole lhr", "blackhole lhr"),
+            ("flap lhr 2s; cut lhr", "cut lhr"),
+            ("cut lhr; flap lhr 2s", "flap lhr 2000ms"),
+            ("freeze lhr-1; crash lhr-1; freeze lhr-1", "crash lhr-1"),
+            ("drain lhr-1; withdraw lhr; drain lhr", "withdraw lhr"),
+            ("prepend lhr 2; prepend lhr 0", ""),
+            ("local-pref atlantic:lhr 80; restore lhr", ""),
+            ("withdraw 192.0.2.0/24 from all; restore lhr", "withdraw 192.0.2.0/24 from all"),
+            ("withdraw 192.0.2.0/24 from lhr; announce 192.0.2.0/24 from lhr", "announce 192.0.2.0/24 from lhr"),
+            ("announce 192.0.2.0/25 from atlantic; withdraw 192.0.2.0/25 from atlantic", ""),
+        ];
+        for (faults, left) in cases {
+            let mut state = FaultState::default();
+            faults.split("; ").for_each(|words| _ = state.apply(&plan, &Fault::parse(words, &plan).unwrap()));
+            assert_eq!(
+                Vec::from_iter(state.in_force().iter().map(|it| it.fault.describe(&plan))).join("; "),
+                left,
+                "{faults}"
+            );
+        }
+    }
+}
