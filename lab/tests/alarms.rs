@@ -1,8 +1,6 @@
 //! An alarm outlives its Worker's quarantine.
 
-mod harness;
-
-use harness::{Sandbox, eventually};
+use crate::harness::{Sandbox, eventually};
 
 const CONFIG: &str = "name = 'bell'
 main = 'index.js'
@@ -22,6 +20,7 @@ fn script(alarm: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn an_alarm_waits_for_the_version_that_ends_a_quarantine() {
     // One call into V8, which looks for no interrupt until it returns.
     let lab = Sandbox::with_stores("{}", CONFIG, &script("[].indexOf.call({ length: 2 ** 53 - 1 }, 1)"));

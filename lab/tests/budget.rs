@@ -1,8 +1,6 @@
 //! A server's memory budget, with Durable Objects in the isolates that give way.
 
-mod harness;
-
-use harness::Sandbox;
+use crate::harness::Sandbox;
 
 const TOPOLOGY: &str = "
 version: 1
@@ -38,6 +36,7 @@ const ENDED: &str = "error code: 1102";
 const WORKERS: usize = 9;
 
 #[test]
+#[ignore = "needs root"]
 fn objects_give_way_to_the_budget_and_keep_what_they_stored() {
     let lab = Sandbox::new();
     lab.write("lab.yaml", TOPOLOGY);

@@ -1,13 +1,12 @@
 //! Workers that were not written for edgelab: the cases, whose answers come from workerd, and apps on two
 //! routers from npm. Each runs under `edgelab dev`, and in a lab.
 
-mod harness;
-
 use std::fs;
 
-use harness::Sandbox;
-use harness::served::{Answer, Place, differences, in_repository};
 use serde_json::json;
+
+use crate::harness::Sandbox;
+use crate::harness::served::{Answer, Place, differences, in_repository};
 
 /// A case's config. Its stores are named after it, so it finds them empty in a lab where other cases have run.
 /// The CPU limit is high because no case is about speed.
@@ -119,6 +118,7 @@ fn hono_and_itty_router_work_under_dev() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn the_cases_and_the_apps_work_in_a_lab() {
     let sandbox = Sandbox::with_lab("tiny");
     run_cases(&sandbox, Place::Lab);

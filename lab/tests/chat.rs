@@ -1,12 +1,11 @@
 //! The shipped chat room, with members in two PoPs of a real lab.
 
-mod harness;
-
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::process::{Child, ChildStdout, Stdio};
 
-use harness::{Sandbox, eventually};
 use serde_json::{Value, json};
+
+use crate::harness::{Sandbox, eventually};
 
 const CHAT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../workers/chat");
 
@@ -62,6 +61,7 @@ impl Drop for Member {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_room_spans_pops_and_outlives_its_own() {
     let lab = Sandbox::with_lab("tiny");
     lab.ok(&["deploy", CHAT]);

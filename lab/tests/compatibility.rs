@@ -1,13 +1,12 @@
 //! One Worker probes each compatibility change, under many dates and flags. Its answers must be workerd's, which
 //! `scripts/record-compatibility` records.
 
-mod harness;
-
 use std::fs;
 
-use harness::Sandbox;
-use harness::served::{Place, differences, in_repository};
 use serde_json::{Map, Value, json};
+
+use crate::harness::Sandbox;
+use crate::harness::served::{Place, differences, in_repository};
 
 #[test]
 fn each_date_and_flag_gives_what_it_gives_on_workerd() {

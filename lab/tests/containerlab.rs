@@ -1,15 +1,14 @@
 //! The same labs in containers, through the real containerlab and Docker.
 
-mod harness;
-
 use std::fs;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Stdio;
 
-use harness::{Sandbox, eventually};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+
+use crate::harness::{Sandbox, eventually};
 
 /// Not `tiny`, which may be a lab of the user's on the same Docker.
 const LAB: &str = "edgelab-test";
@@ -47,6 +46,7 @@ fn the_generated_files_are_current() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn without_docker_auto_says_what_it_took_and_containerlab_says_what_it_lacks() {
     let sandbox = Sandbox::new();
     assert!(sandbox.fails(1, &["up", "tiny", "--backend", "containerlab"]).contains("no Docker engine"));
@@ -54,6 +54,7 @@ fn without_docker_auto_says_what_it_took_and_containerlab_says_what_it_lacks() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn containers_give_the_same_lab_as_namespaces() {
     let sandbox = Sandbox::with_docker();
     sandbox.ok(&["up", "tiny", "--backend", "netns", "--lab", "plain"]);
@@ -86,6 +87,7 @@ fn containers_give_the_same_lab_as_namespaces() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn an_experiment_runs_unchanged() {
     let sandbox = Sandbox::with_docker();
     let run = sandbox.run(&["run", "pop-failover", "--backend", "containerlab", "--out", "run-folder"]);
@@ -102,6 +104,7 @@ fn an_experiment_runs_unchanged() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn down_cleans_up_an_interrupted_deploy() {
     let sandbox = Sandbox::with_docker();
     // First `up` alone, whose deploy goes on without it, and then the deploy too.
@@ -117,6 +120,7 @@ fn down_cleans_up_an_interrupted_deploy() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_lab_that_the_user_deploys_is_found_by_its_labels() {
     struct Destroy<'a>(&'a Sandbox);
     impl Drop for Destroy<'_> {

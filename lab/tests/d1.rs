@@ -1,13 +1,12 @@
 //! D1 in one real lab: its commands, its API, and its replicas while parts of the lab fail.
 
-mod harness;
-
 use std::fs;
 
-use harness::{Sandbox, eventually};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
+
+use crate::harness::{Sandbox, eventually};
 
 const CONFIG: &str = "name = 'shop'
 main = 'index.js'
@@ -20,6 +19,7 @@ const COUNT: &str = "SELECT count(*) AS n FROM items";
 const INSERT: &str = "INSERT INTO items (name) VALUES (hex(randomblob(8)))";
 
 #[test]
+#[ignore = "needs root"]
 fn a_database_is_migrated_replicated_and_kept() {
     let lab = Sandbox::with_stores("{ limit: 1MB }", CONFIG, include_str!("apps/d1.js"));
     migrations_are_applied_once_and_whole(&lab);

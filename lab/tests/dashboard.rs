@@ -1,14 +1,13 @@
 //! `edgelab dashboard` on one real lab: its guards, its stream, and its page in a browser.
 
-mod harness;
-
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use harness::{EDGELAB, Sandbox, succeeded};
 use serde_json::{Value, json};
+
+use crate::harness::{EDGELAB, Sandbox, succeeded};
 
 struct Dashboard {
     process: Child,
@@ -111,6 +110,7 @@ fn it_listens_only_on_loopback_and_needs_a_lab() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn it_shows_and_drives_a_lab_for_its_own_page_alone() {
     let lab = Sandbox::with_lab("tiny");
     lab.ok(&["fault", "drain", "lhr-3"]);

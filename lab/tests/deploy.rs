@@ -1,17 +1,16 @@
 //! A Worker's life in one real lab: deployed, refused, tried at one PoP, rolled back and deleted, while parts of the lab fail.
 
-mod harness;
-
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::process::{Output, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use harness::{Sandbox, eventually};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
+
+use crate::harness::{Sandbox, eventually};
 
 const TOPOLOGY: &str = "
 version: 1
@@ -28,6 +27,7 @@ const SERVERS: [&str; 3] = ["fra-1", "lhr-1", "lhr-2"];
 const SECRET: &str = "correct-horse";
 
 #[test]
+#[ignore = "needs root"]
 fn workers_reach_every_server_whatever_fails() {
     let lab = Sandbox::new();
     lab.write("lab.yaml", TOPOLOGY);
@@ -45,6 +45,7 @@ fn workers_reach_every_server_whatever_fails() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn what_is_private_stays_private() {
     let lab = Sandbox::new();
     lab.write("lab.yaml", TOPOLOGY);
@@ -211,7 +212,7 @@ services = [{ binding = 'STOCK', service = 'stock' }]";
     let script = "export default { fetch(_, env) { console.log('asked'); return new Response(env.TOKEN); } };";
     lab.write("api/index.js", script);
     let output = lab.run(&["deploy", "api", "--secrets-file", "keys.json"]);
-    let mut printed = String::from_utf8_lossy(&output.stderr).into_owned() + &harness::succeeded(output);
+    let mut printed = String::from_utf8_lossy(&output.stderr).into_owned() + &crate::harness::succeeded(output);
     assert!(printed.contains("warning: `api` has a service binding to `stock`"), "{printed}");
     assert!(lab.fails(2, &["deploy", "api", "--name", "thief"]).contains("belongs to `api`"));
 

@@ -1,7 +1,5 @@
 //! `edgelab dev` on loopback, and `edgelab tail` in a lab.
 
-mod harness;
-
 use std::fs::{self, Permissions};
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -9,10 +7,11 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::path::PathBuf;
 use std::process::{Child, Command};
 
-use harness::{Sandbox, eventually};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
+
+use crate::harness::{Sandbox, eventually};
 
 /// A command that runs until it is stopped, with its output in files.
 struct Running {
@@ -204,6 +203,7 @@ fn dev_does_not_start_on_bad_input() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn under_sudo_a_build_has_only_its_callers_rights() {
     const USER: u32 = 4321;
     let sandbox = Sandbox::new();
@@ -229,6 +229,7 @@ fn under_sudo_a_build_has_only_its_callers_rights() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn tail_hears_every_server_through_restarts() {
     let sandbox = Sandbox::with_lab("tiny");
     let script = r"export default { fetch(request) {

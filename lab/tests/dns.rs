@@ -1,11 +1,10 @@
 //! DNS steering and DNS probes, through real labs.
 
-mod harness;
-
 use std::fs;
 
-use harness::{Sandbox, eventually};
 use serde_json::{Value, json};
+
+use crate::harness::{Sandbox, eventually};
 
 const STEERED: &str = "
 version: 1
@@ -22,6 +21,7 @@ dns: { steering: nearest, ttl: 1s, checks: { from: paris, every: 100ms, timeout:
 ";
 
 #[test]
+#[ignore = "needs root"]
 fn names_lead_to_the_nearest_pop_that_passes_its_checks() {
     let sandbox = Sandbox::new();
     sandbox.write("steered.yaml", STEERED);
@@ -45,6 +45,7 @@ fn names_lead_to_the_nearest_pop_that_passes_its_checks() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn probes_move_when_their_ttl_ends_unless_they_name_a_prefix() {
     let sandbox = Sandbox::new();
     sandbox.write("steered.yaml", STEERED);
@@ -81,6 +82,7 @@ expect: { pop: iad }
 }
 
 #[test]
+#[ignore = "needs root"]
 fn dns_probes_tell_a_real_name_servers_pop_and_each_trial_starts_anew() {
     let sandbox = Sandbox::new();
     let experiment = "

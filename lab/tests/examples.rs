@@ -1,11 +1,10 @@
 //! The shipped Workers, and experiments that deploy Workers, through real labs.
 
-mod harness;
-
 use std::fs;
 
-use harness::{Sandbox, eventually};
 use serde_json::{Value, json};
+
+use crate::harness::{Sandbox, eventually};
 
 const WORKERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../workers");
 
@@ -14,6 +13,7 @@ fn body(response: &Value) -> Value {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn each_example_does_what_it_says() {
     let sandbox = Sandbox::new();
     let origin = "origins:\n  home: { at: lhr, transit: [atlantic], hosts: [origin.test] }";
@@ -74,6 +74,7 @@ expect:
 ";
 
 #[test]
+#[ignore = "needs root"]
 fn an_experiment_deploys_for_each_trial_and_repeats_from_its_folder() {
     let sandbox = Sandbox::new();
     sandbox.write("counter.js", COUNTER);
@@ -114,6 +115,7 @@ expect:
 ";
 
 #[test]
+#[ignore = "needs root"]
 fn an_experiments_secrets_stay_in_their_variant_and_out_of_its_folder() {
     let sandbox = Sandbox::new();
     let script =

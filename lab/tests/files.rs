@@ -1,8 +1,6 @@
 //! The commands that read files, and need no lab.
 
-mod harness;
-
-use harness::Sandbox;
+use crate::harness::Sandbox;
 
 const TINY: &str = include_str!("../../topology/examples/tiny.yaml");
 

@@ -1,7 +1,5 @@
 //! One network, built twice: with BIRD on its transits, and with FRR.
 
-mod harness;
-
 use std::fs;
 use std::path::Path;
 use std::time::Duration;
@@ -10,7 +8,7 @@ use edgelab_base::Timestamp;
 use edgelab_control::event;
 use edgelab_state::StateDir;
 
-use harness::{Sandbox, eventually, succeeded};
+use crate::harness::{Sandbox, eventually, succeeded};
 
 const NETWORK: &str = r#"
 version: 1
@@ -59,6 +57,7 @@ fn took(sandbox: &Sandbox, router: &str, path: &str, since: Timestamp) -> Timest
 }
 
 #[test]
+#[ignore = "needs root"]
 fn frr_follows_birds_policy_at_the_pace_of_its_mrai() {
     let sandbox = Sandbox::new();
     let on_host = || ["/var/tmp/frr", "/run/frr"].map(|folder| fs::read_dir(folder).ok().map(Iterator::count));

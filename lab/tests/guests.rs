@@ -1,8 +1,6 @@
 //! Real guests in a real lab. Each knows only what its environment tells it.
 
-mod harness;
-
-use harness::{Sandbox, eventually};
+use crate::harness::{Sandbox, eventually};
 
 /// The lab's own image has a shell, `ip` and BIRD, which is all that a router needs.
 const TOPOLOGY: &str = "
@@ -67,6 +65,7 @@ fn reaches(sandbox: &Sandbox, from: &str, address: &str) -> bool {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn guests_join_with_what_they_are_told_and_draw_only_their_own_traffic() {
     let sandbox = Sandbox::with_docker();
     sandbox.write("lab.yaml", TOPOLOGY);
@@ -100,6 +99,7 @@ fn guests_join_with_what_they_are_told_and_draw_only_their_own_traffic() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn namespaces_refuse_a_guest() {
     let sandbox = Sandbox::new();
     sandbox.write("lab.yaml", TOPOLOGY);

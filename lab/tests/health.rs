@@ -1,7 +1,5 @@
 //! Servers that fail, stop and leave, and what their PoP announces meanwhile.
 
-mod harness;
-
 use std::collections::BTreeSet;
 use std::process::Stdio;
 
@@ -9,9 +7,10 @@ use edgelab_control::postgres::{DatabaseRequest, DatabaseStatus};
 use edgelab_control::{journal, socket};
 use edgelab_state::StateDir;
 use edgelab_topology::fault::Halt;
-use harness::{Sandbox, eventually};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+
+use crate::harness::{Sandbox, eventually};
 
 const TINY: &str = include_str!("../../topology/examples/tiny.yaml");
 
@@ -41,6 +40,7 @@ fn events(lab: &Sandbox, node: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_server_or_a_pop_that_stops_is_routed_round_until_restored() {
     let lab = Sandbox::with_lab("tiny");
     for verb in ["drain", "crash", "freeze"] {
@@ -56,6 +56,7 @@ fn a_server_or_a_pop_that_stops_is_routed_round_until_restored() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn the_agent_replaces_a_serving_process_that_dies_or_sticks() {
     let lab = Sandbox::with_lab("tiny");
     let agent = process(&lab, "server", "lhr-1");
@@ -70,6 +71,7 @@ fn the_agent_replaces_a_serving_process_that_dies_or_sticks() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn sigterm_drains_first_so_a_download_finishes() {
     let lab = Sandbox::with_lab("tiny");
     let agent = process(&lab, "server", "iad-1").unwrap();
@@ -89,6 +91,7 @@ fn sigterm_drains_first_so_a_download_finishes() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_weak_pop_prepends_and_an_empty_one_withdraws() {
     let lab = Sandbox::new();
     lab.write("lab.yaml", TINY.replace("servers: 3", "servers: 3, min_healthy: 2"));
@@ -119,6 +122,7 @@ fn a_weak_pop_prepends_and_an_empty_one_withdraws() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_link_takes_delay_and_loss() {
     let lab = Sandbox::with_lab("tiny");
     assert!(lab.ok(&["fault", "delay", "paris:atlantic-lhr", "40", "ms"]).contains("delay paris:atlantic-lhr 40ms"));
@@ -138,6 +142,7 @@ fn a_link_takes_delay_and_loss() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_link_flaps_until_restored_and_the_router_says_why_its_session_fell() {
     let lab = Sandbox::with_lab("tiny");
     let count = |what: &str| events(&lab, "atlantic-lhr").matches(what).count();
@@ -155,6 +160,7 @@ fn a_link_flaps_until_restored_and_the_router_says_why_its_session_fell() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn an_isolated_pop_serves_its_clients_and_not_the_core() {
     let lab = Sandbox::with_lab("tiny");
     let core_reaches = |server: &str| {
@@ -184,6 +190,7 @@ fn restart(lab: &Sandbox, node: &str, words: &str) {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn faults_outlive_a_restart_of_the_process_that_holds_them() {
     let lab = Sandbox::new();
     // Without BFD, so that the routes stay while the wire is away.

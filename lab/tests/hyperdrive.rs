@@ -1,14 +1,13 @@
 //! The `postgres` driver through Hyperdrive, in one real lab and under `dev`.
 
-mod harness;
-
 use std::fs;
 use std::process::Child;
 
-use harness::{Sandbox, eventually};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
+
+use crate::harness::{Sandbox, eventually};
 
 const TOPOLOGY: &str = "
 version: 1
@@ -26,6 +25,7 @@ const SEED: &str = "create table items (name text, price int); insert into items
 const APP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/apps/hyperdrive");
 
 #[test]
+#[ignore = "needs root"]
 fn a_driver_reads_and_writes_through_hyperdrive() {
     let lab = Sandbox::new();
     lab.write("lab.yaml", TOPOLOGY);
@@ -106,7 +106,7 @@ fn dev_reaches_the_local_database(lab: &Sandbox) {
             .arg(format!("CLOUDFLARE_HYPERDRIVE_LOCAL_CONNECTION_STRING_{binding}=postgres://app:app@127.0.0.1/app"));
     }
     let (data, said) = (lab.path().join("data"), lab.path().join("dev.out"));
-    command.args([harness::EDGELAB, "--json", "dev", APP, "--listen", "127.0.0.1:8787", "--state"]).arg(data);
+    command.args([crate::harness::EDGELAB, "--json", "dev", APP, "--listen", "127.0.0.1:8787", "--state"]).arg(data);
     let mut dev = Dev(command.stdout(fs::File::create(&said).unwrap()).spawn().unwrap());
     eventually("dev is ready", || {
         assert_eq!(dev.0.try_wait().unwrap(), None, "dev has ended");

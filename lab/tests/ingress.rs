@@ -3,7 +3,6 @@
 #[allow(dead_code)]
 #[path = "../../edge-node/ingress/tests/loopback/client.rs"]
 mod client;
-mod harness;
 
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::process::Command;
@@ -11,10 +10,11 @@ use std::{env, fs};
 
 use client::{Client, Connection, TRACE, field, total};
 use futures::future::join_all;
-use harness::{EDGELAB, Sandbox, eventually, succeeded};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+
+use crate::harness::{EDGELAB, Sandbox, eventually, succeeded};
 
 const INSIDE: &str = "EDGELAB_TEST_INSIDE";
 const TINY: &str = include_str!("../../topology/examples/tiny.yaml");
@@ -30,7 +30,7 @@ fn in_paris(name: &str, settings: &str, test: impl Future<Output = ()>) -> Optio
     sandbox.write("lab.yaml", format!("{TINY}\n{settings}\n"));
     sandbox.ok(&["up", "lab.yaml", "--backend", "netns"]);
     let mut exec = sandbox.command(&["exec", "paris", "--"]);
-    exec.arg(env::current_exe().unwrap()).args(["--exact", name]).env(INSIDE, "1");
+    exec.arg(env::current_exe().unwrap()).args(["--ignored", "--exact", &format!("ingress::{name}")]).env(INSIDE, "1");
     assert!(succeeded(exec.output().unwrap()).contains("1 passed"));
     Some(sandbox)
 }
@@ -61,6 +61,7 @@ async fn quic_connection_to_lhr() -> Connection {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn the_next_pop_resumes_sessions_and_resets_quic() {
     in_paris("the_next_pop_resumes_sessions_and_resets_quic", "", async {
         let clients = ["http/1.1", "h2", "h3"].map(client);
@@ -83,6 +84,7 @@ fn the_next_pop_resumes_sessions_and_resets_quic() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn early_data_works_within_a_pop_and_resets_can_be_off() {
     in_paris("early_data_works_within_a_pop_and_resets_can_be_off", "tls: early-data\nstateless_reset: false", async {
         for protocol in ["http/1.1", "h3"] {
@@ -116,6 +118,7 @@ fn early_data_works_within_a_pop_and_resets_can_be_off() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn servers_keep_and_count_thousands_of_connections_and_stop_cleanly() {
     let lab = in_paris("servers_keep_and_count_thousands_of_connections_and_stop_cleanly", "", async {
         let (_, descriptors) = getrlimit(Resource::RLIMIT_NOFILE).unwrap();

@@ -1,15 +1,14 @@
 //! The tarball of `make dist`, used where neither the checkout nor the toolchain can be seen.
 
-mod harness;
-
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::Command;
 
-use harness::tarball::{checkout, unpack};
-use harness::{Sandbox, succeeded};
 use serde_json::Value;
+
+use crate::harness::tarball::{checkout, unpack};
+use crate::harness::{Sandbox, succeeded};
 
 /// Covers its first two arguments with empty folders, and runs the rest.
 const HIDE: &str = r#"mount -t tmpfs none "$1" && mkdir -p "$2" && mount -t tmpfs none "$2" && shift 2 && exec "$@""#;
@@ -29,6 +28,7 @@ fn ok(sandbox: &Sandbox, program: &Path, args: &[&str]) -> String {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn the_tarball_runs_a_lab_and_an_experiment_by_itself() {
     let sandbox = Sandbox::new();
     let tree = sandbox.path().join("moved here");
@@ -87,6 +87,7 @@ fn the_tarball_runs_a_lab_and_an_experiment_by_itself() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn installing_again_spares_a_running_lab_and_other_peoples_files() {
     let sandbox = Sandbox::new();
     let tree = unpack(&sandbox);

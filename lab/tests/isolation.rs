@@ -1,8 +1,6 @@
 //! Workers that misbehave, beside one that does not.
 
-mod harness;
-
-use harness::{Sandbox, eventually};
+use crate::harness::{Sandbox, eventually};
 
 const BAD: &str = r#"
 const down = (n) => down(n + 1) + 1;
@@ -38,6 +36,7 @@ fn a_queue_of_runaways_is_answered(lab: &Sandbox) {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_bad_worker_harms_only_itself() {
     let lab = Sandbox::with_lab("tiny");
     lab.write("bad.js", BAD);

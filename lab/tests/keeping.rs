@@ -1,7 +1,5 @@
 //! What the four stores have acknowledged is kept: through crashes, a full disk, and from one lab or `dev` to the next.
 
-mod harness;
-
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
@@ -10,12 +8,13 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Child, Stdio};
 
-use harness::{Sandbox, eventually};
 use nix::mount::{MsFlags, mount, umount};
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
+
+use crate::harness::{Sandbox, eventually};
 
 const PROJECT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/apps/keeper");
 const STORES: [&str; 4] = ["kv", "r2", "d1", "objects"];
@@ -101,12 +100,13 @@ fn dev_keeps_data_in_the_project_or_in_a_folder_that_it_is_given() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_full_disk_is_named_and_loses_nothing() {
-    let sandbox = Sandbox::without_root();
+    let sandbox = Sandbox::new();
     let (disk, none) = (sandbox.path().join("disk"), None::<&str>);
     fs::create_dir(&disk).unwrap();
     // The mount is seen by this thread and its children alone.
-    unshare(CloneFlags::CLONE_NEWNS).expect("this test mounts a small disk, so it needs root: run `make test`");
+    unshare(CloneFlags::CLONE_NEWNS).unwrap();
     mount(none, "/", none, MsFlags::MS_REC | MsFlags::MS_SLAVE, none).unwrap();
     mount(Some("tmpfs"), &disk, Some("tmpfs"), MsFlags::empty(), Some("size=4m")).unwrap();
     let ballast = disk.join("ballast");
@@ -153,6 +153,7 @@ fn all_come_to_say(lab: &Sandbox, client: &str, what: &str, expected: &str) {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_labs_data_outlives_every_node_and_the_lab_until_it_is_deleted() {
     let lab = Sandbox::new();
     lab.write("keep.yaml", LAB);

@@ -1,11 +1,10 @@
 //! KV and R2 in one real lab: their commands, their limits, and a PoP that is cut off.
 
-mod harness;
-
 use std::fs;
 
-use harness::{Sandbox, eventually};
 use serde_json::json;
+
+use crate::harness::{Sandbox, eventually};
 
 const CONFIG: &str = "name = 'shop'
 main = 'index.js'
@@ -13,6 +12,7 @@ kv_namespaces = [{ binding = 'KV', id = 'prices' }]
 r2_buckets = [{ binding = 'FILES', bucket_name = 'photos' }]";
 
 #[test]
+#[ignore = "needs root"]
 fn kv_and_r2_are_seeded_read_and_cut_off() {
     let lab = Sandbox::with_stores("{ kv_cache: 200ms, limit: 1MB }", CONFIG, include_str!("apps/kv.js"));
     commands_seed_kv(&lab);

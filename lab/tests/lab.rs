@@ -1,15 +1,15 @@
 //! A running lab, used as the README says.
 
-mod harness;
-
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
-use harness::{Sandbox, eventually};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
+use crate::harness::{Sandbox, eventually};
+
 #[test]
+#[ignore = "needs root"]
 fn curl_reaches_the_nearest_pop_in_both_families() {
     let lab = Sandbox::with_lab("tiny");
     for (client, colo) in [("paris", "colo=LHR"), ("boston", "colo=IAD")] {
@@ -30,6 +30,7 @@ fn curl_reaches_the_nearest_pop_in_both_families() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_worker_answers_every_protocol_and_knows_the_clients_place() {
     let lab = Sandbox::with_lab("tiny");
     for protocol in ["h1", "h2", "h3"] {
@@ -40,6 +41,7 @@ fn a_worker_answers_every_protocol_and_knows_the_clients_place() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn xdp_spreads_flows_over_a_pops_servers_in_native_mode() {
     let lab = Sandbox::with_lab("tiny");
     assert!(lab.ok(&["exec", "lhr-2", "--", "ip", "link", "show", "eth1"]).contains(" xdp "));
@@ -52,6 +54,7 @@ fn xdp_spreads_flows_over_a_pops_servers_in_native_mode() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn the_world_is_as_the_model_predicts() {
     let lab = Sandbox::with_lab("world");
     let (measured, predicted) = (lab.json(&["catchment"]), lab.json(&["predict", "world"]));
@@ -69,6 +72,7 @@ fn the_world_is_as_the_model_predicts() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn exec_passes_on_streams_status_and_signals() {
     let lab = Sandbox::with_lab("tiny");
     let mut command = lab.command(&["exec", "paris", "--", "sh", "-c", "cat; uname -n >&2; ls -d run; exit 7"]);
@@ -94,6 +98,7 @@ fn exec_passes_on_streams_status_and_signals() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn each_fault_moves_the_catchment_and_restore_brings_it_back() {
     let lab = Sandbox::with_lab("tiny");
     let lands_in =

@@ -1,15 +1,14 @@
 //! `edgelab lesson`, and every command of the lessons and the README, typed by a user who has only the tarball.
 
-mod harness;
-
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 
-use harness::Sandbox;
-use harness::tarball::{checkout, unpack};
 use serde_json::{Value, json};
+
+use crate::harness::Sandbox;
+use crate::harness::tarball::{checkout, unpack};
 
 const LESSON: &str = "\
 version: 1
@@ -55,6 +54,7 @@ fn script(name: &str, arguments: &[&PathBuf]) -> Result<(), String> {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn each_lessons_commands_work_and_only_its_solution_passes_its_check() {
     let sandbox = Sandbox::new();
     let tree = tree(&sandbox);
@@ -64,6 +64,7 @@ fn each_lessons_commands_work_and_only_its_solution_passes_its_check() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn the_readmes_commands_work_in_order() {
     let sandbox = Sandbox::new();
     script("follow-readme", &[&tree(&sandbox)]).unwrap_or_else(|log| panic!("{log}"));
@@ -84,6 +85,7 @@ fn the_list_the_course_and_the_instructors_page_have_every_lesson() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_lecturers_lesson_is_set_judged_and_reset() {
     let sandbox = Sandbox::new();
     fs::create_dir(sandbox.path().join("week 1")).unwrap();

@@ -1,7 +1,5 @@
 //! Labs come and go, and leave nothing behind.
 
-mod harness;
-
 use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
@@ -9,9 +7,10 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use harness::{EDGELAB, Sandbox, eventually, succeeded};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+
+use crate::harness::{EDGELAB, Sandbox, eventually, succeeded};
 
 const TINY: &str = include_str!("../../topology/examples/tiny.yaml");
 
@@ -35,6 +34,7 @@ fn assert_clean(sandbox: &Sandbox, before: &[String; 3]) {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn down_leaves_nothing_even_without_the_topology_file() {
     let (sandbox, before) = (Sandbox::new(), host());
     sandbox.write("mine.yaml", TINY);
@@ -56,6 +56,7 @@ fn down_leaves_nothing_even_without_the_topology_file() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn down_cleans_up_after_an_up_that_was_killed_at_any_step() {
     let (sandbox, before) = (Sandbox::new(), host());
     for step in [
@@ -80,6 +81,7 @@ fn down_cleans_up_after_an_up_that_was_killed_at_any_step() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn an_interrupted_up_removes_its_own_lab() {
     let (sandbox, before) = (Sandbox::new(), host());
     let mut up = sandbox.command(&["up", "world", "--backend", "netns"]).stderr(Stdio::null()).spawn().unwrap();
@@ -90,6 +92,7 @@ fn an_interrupted_up_removes_its_own_lab() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn stale_state_is_named_replaced_and_removed() {
     let (sandbox, before) = (Sandbox::with_lab("tiny"), host());
     // As after a reboot that kept the folder: the files are there, and no process is.
@@ -110,6 +113,7 @@ fn stale_state_is_named_replaced_and_removed() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn three_ups_make_one_lab_which_says_why_when_it_stops() {
     let sandbox = Sandbox::new();
     let up = |_| sandbox.command(&["up", "tiny", "--backend", "netns"]).stdout(Stdio::piped()).spawn().unwrap();
@@ -128,6 +132,7 @@ fn three_ups_make_one_lab_which_says_why_when_it_stops() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn two_labs_run_side_by_side() {
     let sandbox = Sandbox::with_lab("tiny");
     sandbox.ok(&["up", "tiny", "--lab", "twin", "--backend", "netns"]);
@@ -143,6 +148,7 @@ fn two_labs_run_side_by_side() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_node_that_fails_to_start_is_named_with_its_log() {
     let (sandbox, before) = (Sandbox::new(), host());
     sandbox.write("broken.js", "export default {\n  fetch( {\n");
@@ -158,6 +164,7 @@ fn a_node_that_fails_to_start_is_named_with_its_log() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn the_user_behind_sudo_owns_the_lab_and_nobody_else_can_use_it() {
     const USER: u32 = 61_001;
     const STRANGER: u32 = 61_002;
@@ -207,6 +214,7 @@ fn the_user_behind_sudo_owns_the_lab_and_nobody_else_can_use_it() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_generated_world_comes_up_and_one_too_large_is_refused_before_it_starts() {
     let sandbox = Sandbox::new();
     let huge = sandbox.ok(&["generate", "--pops", "512", "--servers", "32"]);
@@ -223,6 +231,7 @@ fn a_generated_world_comes_up_and_one_too_large_is_refused_before_it_starts() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn doctor_tries_bfd_intervals_from_the_shortest_and_removes_its_labs() {
     let (sandbox, before) = (Sandbox::new(), host());
     let found = sandbox.json(&["doctor", "--timing", "tiny"]);

@@ -1,7 +1,5 @@
 //! Clients on three continents share one list through crashes, freezes and partitions: in an object, and in KV.
 
-mod harness;
-#[path = "linearizability/history.rs"]
 mod history;
 
 use std::fs::{self, File};
@@ -14,12 +12,13 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use harness::{Sandbox, eventually};
 use history::{Call, is_linearizable};
 use nix::sched::{CloneFlags, setns};
 use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+
+use crate::harness::{Sandbox, eventually};
 
 const FILES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/linearizability");
 const CLIENTS: [&str; 3] = ["paris", "boston", "osaka"];
@@ -122,6 +121,7 @@ impl Drop for Stop<'_> {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn an_object_is_linearizable_through_faults_and_kv_is_not() {
     let seed: u64 = std::env::var(SEED).map_or(1, |seed| seed.parse().unwrap());
     let lab = Sandbox::with_lab(&format!("{FILES}/lab.yaml"));

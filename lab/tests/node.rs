@@ -1,13 +1,12 @@
 //! Sockets, Node's modules and the database drivers that need both, in a real lab. The Worker is `apps/node`.
 //! `node-audit` holds the modules to a real Node's answers.
 
-mod harness;
-
 use std::process::Command;
 
-use harness::served::{Place, differences, in_repository};
-use harness::{Sandbox, eventually, succeeded};
 use serde_json::{Map, Value, json};
+
+use crate::harness::served::{Place, differences, in_repository};
+use crate::harness::{Sandbox, eventually, succeeded};
 
 const APP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/apps/node");
 
@@ -36,6 +35,7 @@ fn every_export_of_nodes_answers_as_in_node_or_throws() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn workers_open_sockets_and_run_drivers_from_npm() {
     let lab = Sandbox::with_lab(&format!("{APP}/lab.yaml"));
     lab.ok(&["deploy", APP]);

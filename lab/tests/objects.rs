@@ -1,10 +1,9 @@
 //! Durable Objects in a real lab: their gates, the order of their calls, and the ways in which they end.
 //! The Worker is in `objects/`. What workerd can settle is in the cases instead.
 
-mod harness;
-
-use harness::{Sandbox, eventually};
 use serde_json::{Value, json};
+
+use crate::harness::{Sandbox, eventually};
 
 const WORKER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/objects");
 
@@ -15,6 +14,7 @@ fn check(lab: &Sandbox, client: &str, path: &str) -> Value {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn objects_keep_their_promises() {
     let lab = Sandbox::with_lab("tiny");
     lab.ok(&["deploy", WORKER]);

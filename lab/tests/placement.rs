@@ -1,11 +1,10 @@
 //! Smart Placement in a real lab: London's Worker has its origin in Warsaw. The Workers are in `placement/`.
 
-mod harness;
-
 use std::fs;
 
-use harness::{Sandbox, eventually};
 use serde_json::Value;
+
+use crate::harness::{Sandbox, eventually};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/placement");
 const SHOP: &str = "https://shop.edge.test";
@@ -29,6 +28,7 @@ fn ask_until(lab: &Sandbox, path: &str, place: &str) {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_worker_moves_to_its_origin_and_back() {
     let lab = Sandbox::with_lab(&format!("{FIXTURES}/lab.yaml"));
     lab.ok(&["deploy", FIXTURES]);

@@ -1,8 +1,6 @@
 //! Routing policy, and the faults that change it, as real routers carry them out.
 
-mod harness;
-
-use harness::{Sandbox, eventually};
+use crate::harness::{Sandbox, eventually};
 
 const TOPOLOGY: &str = include_str!("../../render/tests/policy.yaml");
 const OWN_CONFIG: &str = include_str!("../../render/tests/policy.conf");
@@ -56,6 +54,7 @@ impl Lab {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn routers_follow_the_files_policy_and_each_fault_until_restored() {
     let lab = Lab(Sandbox::new());
     lab.0.write("policy.yaml", TOPOLOGY);

@@ -1,13 +1,11 @@
 //! PostgreSQL origins, through real labs.
 
-mod harness;
-
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::process::{Output, Stdio};
 
-use harness::{Sandbox, eventually, succeeded};
+use crate::harness::{Sandbox, eventually, succeeded};
 
 const LAB: &str = "edgelab-test-postgres";
 const PASSWORD: &str = r#"it's a "\secret""#;
@@ -66,6 +64,7 @@ fn processes(sandbox: &Sandbox) -> Vec<(String, String)> {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_database_is_seeded_takes_faults_and_is_kept() {
     let sandbox = with_files(Sandbox::new(), "SELECT 1;\nSELECT * FROM nowhere;\n");
     let error = sandbox.fails(2, &["up", "lab.yaml"]);
@@ -111,6 +110,7 @@ fn a_database_is_seeded_takes_faults_and_is_kept() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_container_runs_the_same_database() {
     let sandbox = with_files(Sandbox::with_docker(), SEED);
     assert!(sandbox.ok(&["up", "lab.yaml"]).contains("on containerlab"));

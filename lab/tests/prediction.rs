@@ -1,15 +1,13 @@
 //! The model and real labs check each other, and `trace` and `capture` show what really passes.
 
-#[path = "prediction/agreement.rs"]
 mod agreement;
-#[path = "prediction/capture.rs"]
 mod capture;
-mod harness;
 #[path = "../../model/src/tests/worlds.rs"]
 mod worlds;
 
-use harness::{Sandbox, eventually};
 use serde_json::{Value, json};
+
+use crate::harness::{Sandbox, eventually};
 
 /// One field of each element of a JSON list.
 fn column(rows: &Value, field: &str) -> Value {
@@ -72,6 +70,7 @@ clients: { paris: { at: cdg, transit: a }, berlin: { at: ber, transit: b } }",
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_trace_names_each_hop_and_shows_where_a_path_ends() {
     let sandbox = Sandbox::with_lab("tiny");
     for family in [&[][..], &["-6"]] {

@@ -1,17 +1,16 @@
 //! Whole wrangler projects, one in each folder of `projects`. Its `case.json` lists requests, which go in order to one
 //! fresh `edgelab dev`, and what each answer must have.
 
-mod harness;
-
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use harness::served::{Answer, Place, Served, differences, in_repository};
-use harness::{Sandbox, succeeded};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
+
+use crate::harness::served::{Answer, Place, Served, differences, in_repository};
+use crate::harness::{Sandbox, succeeded};
 
 #[derive(Deserialize)]
 struct Case {
@@ -83,6 +82,7 @@ fn wrong_answers(folder: &Path) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn every_project_answers_as_its_case_says() {
     let folders = fs::read_dir(in_repository("lab/tests/projects")).unwrap();
     let folders: Vec<_> = folders.map(|folder| folder.unwrap().path()).collect();

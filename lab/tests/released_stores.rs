@@ -1,13 +1,12 @@
 //! A store folder that an earlier edgelab wrote opens whole. released-stores/index.js says how it was made.
 
-mod harness;
-
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
-use harness::{Sandbox, eventually, succeeded};
 use serde_json::{Value, json};
+
+use crate::harness::{Sandbox, eventually, succeeded};
 
 const PROJECT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released-stores");
 

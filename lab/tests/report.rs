@@ -1,7 +1,5 @@
 //! `edgelab report` and `compare`: on the folder of a real run, and on made-up ones that are larger or damaged.
 
-mod harness;
-
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
@@ -15,8 +13,9 @@ use edgelab_model::{Scenario, catchment};
 use edgelab_probe::{Answer, Failure, FailureKind, Protocol, Sample};
 use edgelab_topology::Source;
 use edgelab_topology::generate::{Size, generate};
-use harness::Sandbox;
 use serde_json::{Value, json};
+
+use crate::harness::Sandbox;
 
 const TINY: &str = include_str!("../../topology/examples/tiny.yaml");
 const PROBES: u64 = 60;
@@ -116,6 +115,7 @@ fn drawings(folder: &Path) -> BTreeMap<String, String> {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_real_outage_is_explained_and_its_report_is_drawn_again_from_the_folder() {
     let sandbox = Sandbox::new();
     sandbox.write(

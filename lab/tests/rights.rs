@@ -1,7 +1,5 @@
 //! A lab's owner gains no rights by it, and no user can stand in another's way.
 
-mod harness;
-
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 use std::os::unix::process::CommandExt;
@@ -10,7 +8,7 @@ use std::process::{Command, Output, Stdio};
 
 use edgelab_state::users;
 
-use harness::{EDGELAB, Sandbox, eventually, succeeded};
+use crate::harness::{EDGELAB, Sandbox, eventually, succeeded};
 
 const STUDENT: u32 = 61_001;
 const STRANGER: u32 = 61_002;
@@ -88,6 +86,7 @@ fn refusal(output: Output) -> String {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_student_uses_the_lab_and_gains_nothing_by_it() {
     let room = Classroom::new();
     succeeded(room.lecturer(&["up", "vault/class.yaml", "--backend", "netns"]));
@@ -138,6 +137,7 @@ fn a_student_uses_the_lab_and_gains_nothing_by_it() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn root_follows_no_link_that_the_student_leaves() {
     let room = Classroom::new();
     room.0.write("home/class.yaml", NETWORK.replace("servers: 1,", "servers: 1, bird: lhr.conf,"));
@@ -178,6 +178,7 @@ fn root_follows_no_link_that_the_student_leaves() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_flood_of_lines_does_not_fill_the_run_folder() {
     let sandbox = Sandbox::new();
     let command = r#"[sh, -c, "seq -f 'line %g' 100000; exec sleep 1000"]"#;

@@ -1,7 +1,5 @@
 //! `edgelab run`, `request` and `catchment`, through real labs.
 
-mod harness;
-
 use std::collections::BTreeSet;
 use std::fs;
 use std::io::{BufRead, BufReader};
@@ -9,12 +7,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::Stdio;
 
-use harness::{Sandbox, eventually, succeeded};
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
+
+use crate::harness::{Sandbox, eventually, succeeded};
 
 /// For tests of other things than timing, which must pass on a busy machine too.
 const LENIENT: &str = "version: 1\ntopology: tiny\ntolerance: { p99: 10s, max: 10s }\n";
@@ -33,6 +32,7 @@ fn assert_no_lab(sandbox: &Sandbox) {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn pop_failover_meets_its_expectations_and_fills_its_folder() {
     let sandbox = Sandbox::new();
     let output = sandbox.run(&["run", "pop-failover", "--out", "runs/first"]);
@@ -106,6 +106,7 @@ fn tally<'a>(summary: &'a Value, variant: &str, probe: &str) -> &'a Value {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_rolling_restart_breaks_connections_only_without_xdp() {
     let later_steps = ["drain lhr-2", "restore lhr-2", "drain lhr-3", "restore lhr-3"];
     let shipped = include_str!("../../experiments/rolling-restart.yaml").lines();
@@ -123,6 +124,7 @@ fn a_rolling_restart_breaks_connections_only_without_xdp() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_crash_or_a_freeze_breaks_only_that_servers_connections() {
     // How soon service returns is for the reference run to show. Here it need only return.
     let patient = [("timeout: 100ms", "timeout: 1s"), ("outage_below: 250ms", "outage_below: 2s")];
@@ -138,6 +140,7 @@ fn a_crash_or_a_freeze_breaks_only_that_servers_connections() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn quic_connections_survive_new_ports_only_with_xdp() {
     let lighter = [("connections: 50", "connections: 20")];
     let summary = run_shortened(include_str!("../../experiments/quic-migration.yaml"), &lighter);
@@ -145,12 +148,14 @@ fn quic_connections_survive_new_ports_only_with_xdp() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn downloads_from_every_server_cross_a_narrow_link() {
     let lighter = [("bytes: 1000000", "bytes: 100000"), ("duration: 6s", "duration: 2s"), ("200ms", "50ms")];
     run_shortened(include_str!("../../experiments/small-mtu.yaml"), &lighter);
 }
 
 #[test]
+#[ignore = "needs root"]
 fn every_kind_of_probe_is_answered_and_an_unmet_expectation_fails_the_run() {
     let sandbox = Sandbox::new();
     let mut file =
@@ -189,6 +194,7 @@ fn every_kind_of_probe_is_answered_and_an_unmet_expectation_fails_the_run() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn probes_resume_at_the_anycast_address_a_pop_and_an_origin_and_the_run_repeats_from_its_folder() {
     let sandbox = Sandbox::new();
     let origin = "origins: { us-east: { at: iad, transit: atlantic, worker: teapot.js } }";
@@ -228,6 +234,7 @@ fn probes_resume_at_the_anycast_address_a_pop_and_an_origin_and_the_run_repeats_
 }
 
 #[test]
+#[ignore = "needs root"]
 fn early_data_that_another_pop_refuses_is_sent_again() {
     let sandbox = Sandbox::new();
     let probes = ["h1", "h2", "h3"]
@@ -243,6 +250,7 @@ fn early_data_that_another_pop_refuses_is_sent_again() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_warm_up_reaches_the_worker_and_leaves_no_sample() {
     let sandbox = Sandbox::new();
     let script = "let n = 0; export default { fetch: () => new Response('', { headers: { 'x-seen': ++n } }) };";
@@ -271,6 +279,7 @@ fn every_shipped_experiment_is_sound() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn an_interrupted_run_keeps_its_finished_trials_and_removes_its_lab() {
     let sandbox = Sandbox::with_lab("tiny");
     sandbox
@@ -292,6 +301,7 @@ fn an_interrupted_run_keeps_its_finished_trials_and_removes_its_lab() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_trial_in_which_a_process_restarts_is_disturbed() {
     let sandbox = Sandbox::new();
     let rest = "duration: 5s\nprobes: { protocol: udp, every: 10ms }\nsteps: { at: 0s, fault: blackhole lhr }";
@@ -312,6 +322,7 @@ fn a_trial_in_which_a_process_restarts_is_disturbed() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_full_disk_refuses_a_run_or_else_leaves_its_results_on_the_terminal() {
     const NONE: Option<&str> = None;
     let sandbox = Sandbox::new();
@@ -360,6 +371,7 @@ fn bad_input_is_refused_before_anything_is_made() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_request_is_answered_over_each_protocol_and_family() {
     let sandbox = Sandbox::with_lab("tiny");
     let trace = "https://hello.edge.test/cdn-cgi/trace";

@@ -1,15 +1,14 @@
 //! Services of the user's own, through real labs.
 
-mod harness;
-
 use std::collections::BTreeSet;
 use std::fs;
 use std::io::Read;
 use std::process::Stdio;
 
-use harness::{Sandbox, eventually, succeeded};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+
+use crate::harness::{Sandbox, eventually, succeeded};
 
 const ONE_SERVER: &str = "version: 1
 name: one
@@ -69,6 +68,7 @@ fn events(sandbox: &Sandbox, lab: &str, node: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn nginx_serves_beside_workers_is_restarted_and_drains() {
     let sandbox = Sandbox::with_lab("nginx");
     assert!(from_paris(&sandbox, "curl -s https://hello.edge.test/").contains("Hello from LHR"));
@@ -110,6 +110,7 @@ fn nginx_serves_beside_workers_is_restarted_and_drains() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn dns_serves_alone_and_is_hit_by_faults() {
     let sandbox = Sandbox::with_lab("dns");
     for options in ["@192.0.2.1", "@2001:db8:a::1", "@192.0.2.1 +tcp"] {
@@ -132,6 +133,7 @@ fn dns_serves_alone_and_is_hit_by_faults() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_container_gets_the_program_and_a_run_keeps_the_files() {
     let sandbox = Sandbox::with_docker();
     let service = "services: { dns: { command: [nsd, -d, -c, dns/nsd.conf], files: [dns, check], udp: 53, \
@@ -157,6 +159,7 @@ fn a_container_gets_the_program_and_a_run_keeps_the_files() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_service_that_never_gets_healthy_is_named_with_its_output() {
     let sandbox = Sandbox::new();
     for (service, wanted) in [

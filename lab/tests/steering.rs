@@ -1,14 +1,13 @@
 //! The steering table in a real lab, through the commands that show and change it.
 
-mod harness;
-
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
-use harness::{Sandbox, eventually};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
+
+use crate::harness::{Sandbox, eventually};
 
 /// One field of each server, from `edgelab steering`.
 fn column(steering: &Value, pointer: &str) -> Vec<u64> {
@@ -36,6 +35,7 @@ const HOLD_CONNECTIONS: &str = r#"
     done"#;
 
 #[test]
+#[ignore = "needs root"]
 fn weights_move_new_flows_and_break_no_connection() {
     let sandbox = Sandbox::with_lab("tiny");
     let mut holder = sandbox.command(&["exec", "paris", "--", "bash", "-c", HOLD_CONNECTIONS]);
@@ -69,6 +69,7 @@ fn weights_move_new_flows_and_break_no_connection() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn explain_names_the_server_that_answers() {
     let sandbox = Sandbox::with_lab("tiny");
     assert!(sandbox.ok(&["exec", "lhr-1", "--", "ip", "link"]).contains("xdp"));
@@ -91,6 +92,7 @@ fn explain_names_the_server_that_answers() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn under_ecmp_no_program_is_attached() {
     let sandbox = Sandbox::new();
     sandbox.write("ecmp.yaml", format!("{}\nsteering: ecmp\n", include_str!("../../topology/examples/tiny.yaml")));

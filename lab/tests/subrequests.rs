@@ -1,10 +1,9 @@
 //! What Workers reach in a real lab: an origin, each other, WebSockets and their PoP's cache.
 //! The Workers are in `subrequests/`.
 
-mod harness;
-
-use harness::Sandbox;
 use serde_json::{Value, json};
+
+use crate::harness::Sandbox;
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/subrequests");
 
@@ -22,6 +21,7 @@ fn check(lab: &Sandbox, name: &str) -> Value {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn workers_reach_origins_each_other_and_the_cache() {
     let lab = Sandbox::with_lab(&format!("{FIXTURES}/lab.yaml"));
     for worker in ["back", "front"] {

@@ -1,7 +1,5 @@
 //! `routes --why`, `filter` and `forward`, as the user behind sudo runs them in one real lab.
 
-mod harness;
-
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
@@ -10,8 +8,9 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Output, Stdio};
 use std::time::Duration;
 
-use harness::{EDGELAB, Sandbox, eventually, succeeded};
 use serde_json::Value;
+
+use crate::harness::{EDGELAB, Sandbox, eventually, succeeded};
 
 const USER: u32 = 61_001;
 const STRANGER: u32 = 61_002;
@@ -101,6 +100,7 @@ fn assert_has(text: &str, part: &str) {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_student_explains_edits_and_visits_a_lab_without_root() {
     let student = Student::new();
     routes_say_why(&student);

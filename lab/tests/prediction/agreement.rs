@@ -18,9 +18,9 @@ use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-use crate::column;
+use super::column;
+use super::worlds::{self, POPS, PREFIXES};
 use crate::harness::{Sandbox, eventually};
-use crate::worlds::{self, POPS, PREFIXES};
 
 /// `EDGELAB_SEEDS=100..200` tries others.
 const SEEDS: Range<u64> = 0..15;
@@ -46,6 +46,7 @@ struct Coverage {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn every_client_of_random_worlds_lands_where_predicted() {
     let seeds = std::env::var("EDGELAB_SEEDS").map_or(SEEDS, |range| {
         let (first, end) = range.split_once("..").expect("EDGELAB_SEEDS is a range, such as 100..200");

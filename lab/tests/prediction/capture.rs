@@ -80,6 +80,7 @@ fn curl(sandbox: &Sandbox, log: &str) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_capture_holds_the_frames_and_the_keys_of_its_own_time() {
     let sandbox = Sandbox::with_lab("tiny");
     let earlier = curl(&sandbox, "earlier.keys");
@@ -116,6 +117,7 @@ fn a_capture_holds_the_frames_and_the_keys_of_its_own_time() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_capture_that_nobody_reads_loses_frames_and_holds_up_nothing() {
     let sandbox = Sandbox::with_lab("tiny");
     let unread = Capture::start(&sandbox, &["lhr-1"]);

@@ -36,6 +36,7 @@ fn runner() -> TestRunner {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_packet_goes_through_the_tunnel_to_its_owner_unchanged() {
     isolate();
     let (first, owner) = (server(0, 1, Some(2)), load(1));
@@ -48,6 +49,7 @@ fn a_packet_goes_through_the_tunnel_to_its_owner_unchanged() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_packet_stays_with_its_owner_or_when_it_has_none() {
     isolate();
     for (client, service) in flows() {
@@ -58,6 +60,7 @@ fn a_packet_stays_with_its_owner_or_when_it_has_none() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn only_tcp_with_no_connection_takes_the_second_hop() {
     isolate();
     let (owner, previous) = (server(1, 1, Some(2)), server(2, 1, Some(2)));
@@ -85,6 +88,7 @@ fn only_tcp_with_no_connection_takes_the_second_hop() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn an_ack_with_our_syn_cookie_stays() {
     isolate();
     std::fs::write("/proc/sys/net/ipv4/tcp_syncookies", "2").unwrap();
@@ -107,6 +111,7 @@ fn an_ack_with_our_syn_cookie_stays() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn everything_else_passes() {
     isolate();
     let program = server(0, 1, Some(2));
@@ -126,6 +131,7 @@ fn everything_else_passes() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_short_header_or_an_unknown_tunnel_is_dropped() {
     isolate();
     let program = server(0, 1, None);
@@ -141,6 +147,7 @@ fn a_short_header_or_an_unknown_tunnel_is_dropped() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn options_and_fragments_keep_a_flow_together() {
     isolate();
     let [(client, service), _] = flows();
@@ -163,6 +170,7 @@ fn options_and_fragments_keep_a_flow_together() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn the_program_and_its_loader_hash_alike() {
     isolate();
     let mut table = table(1, None);
@@ -180,6 +188,7 @@ fn the_program_and_its_loader_hash_alike() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn one_clients_ports_spread_evenly() {
     for (client, service) in flows() {
         let mut flows = [0; BUCKETS];
@@ -190,6 +199,7 @@ fn one_clients_ports_spread_evenly() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn no_frame_loops_whatever_its_bytes_and_the_tables() {
     isolate();
     // Each thinks that the next is the owner.
@@ -220,12 +230,14 @@ fn no_frame_loops_whatever_its_bytes_and_the_tables() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_table_for_another_pop_is_refused() {
     let mut program = load(0);
     assert!(matches!(program.install(&table(SERVERS, None)), Err(Error::BadTable(1))));
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_restarted_agent_takes_over_the_link_and_the_table() {
     isolate();
     let (pins, none) = (Path::new("/sys/fs/bpf"), None::<&str>);

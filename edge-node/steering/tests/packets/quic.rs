@@ -17,6 +17,7 @@ fn long(flags: u8, id: &[u8]) -> Vec<u8> {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_connection_id_leads_to_its_server_from_any_address() {
     isolate();
     let (first, named) = (server(0, 1, Some(0)), server(2, 1, Some(0)));
@@ -34,6 +35,7 @@ fn a_connection_id_leads_to_its_server_from_any_address() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn an_id_that_names_no_live_server_of_this_pop_is_hashed() {
     isolate();
     let (mut program, mut table) = (server(0, 1, None), table(1, None));

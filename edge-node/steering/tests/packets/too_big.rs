@@ -11,6 +11,7 @@ use crate::frames::{ACK, NO_HOP, Packet, ROUTER};
 use crate::kernel::{SERVICE, isolate, load, run, server, table};
 
 #[test]
+#[ignore = "needs root"]
 fn it_goes_to_the_owner_of_the_quoted_flow() {
     isolate();
     let mut program = load(0);
@@ -30,6 +31,7 @@ fn it_goes_to_the_owner_of_the_quoted_flow() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn it_follows_its_connection_to_the_second_hop() {
     isolate();
     let owner = server(1, 1, Some(2));

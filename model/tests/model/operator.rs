@@ -6,9 +6,9 @@ use edgelab_model::load;
 use edgelab_topology::plan::{Asn, Bfd, Community, Daemon, NodeId, Relation, Roa, Session, Speaker};
 use edgelab_topology::{Diagnostics, Plan, Source};
 
-const OPERATOR: &str = include_str!("../../topology/examples/operator.yaml");
-const TINY: &str = include_str!("../../topology/examples/tiny.yaml");
-const WORLD: &str = include_str!("../../topology/examples/world.yaml");
+const OPERATOR: &str = include_str!("../../../topology/examples/operator.yaml");
+const TINY: &str = include_str!("../../../topology/examples/tiny.yaml");
+const WORLD: &str = include_str!("../../../topology/examples/world.yaml");
 
 fn read(text: &str) -> Result<Plan, Diagnostics> {
     load(&Source::new("lab.yaml", text.into()))
@@ -40,11 +40,11 @@ fn joined<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
 /// A Plan that is stored with a run must mean the same later. The digests are FNV-1a of the JSON.
 #[test]
 fn files_without_policy_keep_their_plans() {
-    let guests = WORLD.replace("name: world", "name: guests") + include_str!("../../render/tests/guests.yaml");
+    let guests = WORLD.replace("name: world", "name: guests") + include_str!("../../../render/tests/guests.yaml");
     let recorded = [
         (plan(TINY), 0x1bdd_c75f_a89c_e614),
         (plan(WORLD), 0x0222_f4b5_80f5_a93a),
-        (plan(include_str!("generated.yaml")), 0x6382_3d3d_bdfc_606d),
+        (plan(include_str!("../generated.yaml")), 0x6382_3d3d_bdfc_606d),
         (plan(&guests).with_binds_under("/home/me".as_ref()), 0x4ff5_0fe6_476f_f5d1),
     ];
     for (plan, digest) in recorded {

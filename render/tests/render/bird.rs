@@ -10,8 +10,8 @@ use edgelab_topology::fault::{Fault, FaultState};
 use edgelab_topology::plan::NodeId;
 use edgelab_topology::{Plan, Source};
 
-const WORLD: &str = include_str!("../../topology/examples/world.yaml");
-const POLICY: &str = include_str!("policy.yaml");
+const WORLD: &str = include_str!("../../../topology/examples/world.yaml");
+const POLICY: &str = include_str!("../policy.yaml");
 
 /// One of each fault that changes a config of `POLICY`, as [`Fault::describe`] writes it.
 const FAULTS: [&str; 16] = [
@@ -91,7 +91,7 @@ fn speakers(plan: &Plan) -> impl Iterator<Item = NodeId> {
 
 #[test]
 fn bird_accepts_every_config() {
-    let guests = [WORLD, include_str!("guests.yaml")].concat();
+    let guests = [WORLD, include_str!("../guests.yaml")].concat();
     let on_guests = ["announce 192.0.2.0/25 from all", "withdraw anycast from all", "graceful-shutdown lhr"];
     let labs =
         [(WORLD, &[][..]), (&unusual(), &[]), (&guests, &[]), (&guests, &on_guests), (POLICY, &[]), (POLICY, &FAULTS)];
@@ -99,7 +99,7 @@ fn bird_accepts_every_config() {
         let plan = plan(text);
         let changes = after(&plan, faults);
         for id in speakers(&plan) {
-            let own = bird::user::completed(include_str!("policy.conf"));
+            let own = bird::user::completed(include_str!("../policy.conf"));
             let config = bird::config_with(&plan, id, &changes).replace(bird::user::INCLUDE, &own);
             let mut parser = Command::new("bird")
                 .args(["-p", "-c", "/dev/stdin"])

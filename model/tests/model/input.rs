@@ -4,8 +4,8 @@ use edgelab_model::load;
 use edgelab_topology::plan::{Hyperdrive, Limits, Postgres};
 use edgelab_topology::{Diagnostics, Plan, Source};
 
-const TINY: &str = include_str!("../../topology/examples/tiny.yaml");
-const WORLD: &str = include_str!("../../topology/examples/world.yaml");
+const TINY: &str = include_str!("../../../topology/examples/tiny.yaml");
+const WORLD: &str = include_str!("../../../topology/examples/world.yaml");
 
 fn read(bytes: impl Into<Vec<u8>>) -> Result<Plan, Diagnostics> {
     load(&Source::new("lab.yaml", bytes.into()))

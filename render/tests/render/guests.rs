@@ -4,8 +4,8 @@ use edgelab_model::{Scenario, catchment, load};
 use edgelab_render::containerlab::{guest_sheets, render};
 use edgelab_topology::{Diagnostics, Plan, Source};
 
-const WORLD: &str = include_str!("../../topology/examples/world.yaml");
-const GUESTS: &str = include_str!("guests.yaml");
+const WORLD: &str = include_str!("../../../topology/examples/world.yaml");
+const GUESTS: &str = include_str!("../guests.yaml");
 
 fn read(text: &str) -> Result<Plan, Diagnostics> {
     load(&Source::new("lab.yaml", text.into()))

@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use saphyr_parser::{Event, Parser};
 
-const TINY: &str = include_str!("../../topology/examples/tiny.yaml");
+const TINY: &str = include_str!("../../../topology/examples/tiny.yaml");
 
 fn plan(text: &str) -> Plan {
     load(&Source::new("lab.yaml", text.into())).unwrap_or_else(|faults| panic!("{faults}"))

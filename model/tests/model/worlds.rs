@@ -10,8 +10,8 @@ use proptest::sample::{select, subsequence};
 use proptest::test_runner::RngSeed;
 use serde_json::json;
 
-const TINY: &str = include_str!("../../topology/examples/tiny.yaml");
-const WORLD: &str = include_str!("../../topology/examples/world.yaml");
+const TINY: &str = include_str!("../../../topology/examples/tiny.yaml");
+const WORLD: &str = include_str!("../../../topology/examples/world.yaml");
 const CITIES: &[&str] = &["lhr", "fra", "iad", "sjc", "sin", "gru"];
 
 fn plan(text: &str) -> Plan {

@@ -1,0 +1,57 @@
+//! The tests that run the built programs, as one binary.
+//!
+//! A test that makes a lab is marked `#[ignore = "needs root"]`. `make check` runs the others, and `make test` then
+//! runs the marked ones, one at a time, with `-- --ignored`.
+
+mod alarms;
+mod budget;
+mod cases;
+mod chat;
+mod compatibility;
+mod containerlab;
+mod d1;
+mod dashboard;
+mod deploy;
+mod dev;
+mod dns;
+mod examples;
+mod files;
+mod frr;
+mod guests;
+mod harness;
+mod health;
+mod hyperdrive;
+mod ingress;
+mod install;
+mod isolation;
+mod keeping;
+mod kv;
+mod lab;
+mod lessons;
+mod lifecycle;
+mod linearizability;
+mod node;
+mod objects;
+mod placement;
+mod policy;
+mod postgres;
+mod prediction;
+mod projects;
+mod released_stores;
+mod report;
+mod rights;
+mod run;
+mod services;
+mod steering;
+mod subrequests;
+mod tools;
+
+#[test]
+fn every_file_of_tests_is_listed_above() {
+    for entry in std::fs::read_dir("tests").unwrap() {
+        let file = entry.unwrap().file_name().into_string().unwrap();
+        if let Some(module) = file.strip_suffix(".rs").filter(|&module| module != "main") {
+            assert!(include_str!("main.rs").contains(&format!("\nmod {module};")), "tests/main.rs lacks {module}");
+        }
+    }
+}

@@ -1,0 +1,4 @@
+mod generated;
+mod input;
+mod operator;
+mod worlds;

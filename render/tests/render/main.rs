@@ -1,0 +1,3 @@
+mod bird;
+mod containerlab;
+mod guests;
