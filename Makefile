@@ -5,7 +5,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
-.PHONY: build lab-up lab-down test bench results lint image dist install
+.PHONY: build lab-up lab-down check test bench results lint image dist install
 
 TOPOLOGY ?= world
 export PREFIX ?= /usr/local
@@ -22,9 +22,15 @@ lab-down: ## Remove the lab: the only one, or LAB=NAME
 	@[[ -x $(EDGELAB) ]] || scripts/build
 	@$(SUDO) $(EDGELAB) down $(LAB)
 
+check: lint ## Lint, and run every test that needs no lab and no root
+	@scripts/cargo-test --workspace --no-fail-fast
+
 test: dist ## Run every test, real labs included
-	@scripts/cargo-as-root test --workspace --no-fail-fast
-	@scripts/test-old-kernel
+	@status=0; \
+	scripts/cargo-test --workspace --no-fail-fast || status=1; \
+	scripts/cargo-as-root test --workspace --tests --no-fail-fast || status=1; \
+	scripts/test-old-kernel || status=1; \
+	exit $$status
 
 bench: build ## Measure speed and memory. Keep the machine idle
 	@scripts/cargo-as-root bench --workspace --bench '*'
