@@ -5,14 +5,12 @@ use crate::harness::Sandbox;
 const TINY: &str = include_str!("../../topology/examples/tiny.yaml");
 
 #[test]
-fn every_shipped_file_is_sound_by_its_bare_name() {
+fn every_shipped_topology_is_sound_by_its_bare_name() {
     let sandbox = Sandbox::without_root();
-    for (folder, kind) in [("../topology/examples", "topology"), ("../experiments", "experiment")] {
-        let files = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-        for file in files.filter(|file| file.extension().is_some_and(|extension| extension == "yaml")) {
-            let name = file.file_stem().unwrap().to_str().unwrap();
-            assert_eq!(sandbox.json(&["check", name])["kind"], kind, "{name}");
-        }
+    let files = std::fs::read_dir("../topology/examples").unwrap().map(|entry| entry.unwrap().path());
+    for file in files.filter(|file| file.extension().is_some_and(|extension| extension == "yaml")) {
+        let name = file.file_stem().unwrap().to_str().unwrap();
+        assert_eq!(sandbox.json(&["check", name])["kind"], "topology", "{name}");
     }
 }
 

@@ -8,7 +8,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::harness::tarball::{checkout, unpack};
-use crate::harness::{Sandbox, succeeded};
+use crate::harness::{Sandbox, have_checks, succeeded};
 
 /// Covers its first two arguments with empty folders, and runs the rest.
 const HIDE: &str = r#"mount -t tmpfs none "$1" && mkdir -p "$2" && mount -t tmpfs none "$2" && shift 2 && exec "$@""#;
@@ -34,6 +34,7 @@ fn the_tarball_runs_a_lab_and_an_experiment_by_itself() {
     let tree = sandbox.path().join("moved here");
     fs::rename(unpack(&sandbox), &tree).unwrap();
     let edgelab = tree.join("bin/edgelab");
+    assert_eq!(have_checks(&tree.join("bin")), [false; 2], "the tests' programs must not ship");
     assert_eq!(ok(&sandbox, Path::new("find"), &[checkout().to_str().unwrap(), "-type", "f"]), "");
 
     ok(&sandbox, &edgelab, &["up", "tiny", "--backend", "netns"]);

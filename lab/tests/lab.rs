@@ -71,6 +71,26 @@ fn the_world_is_as_the_model_predicts() {
     }
 }
 
+/// A busy machine slows some answers. A lab that adds delay of its own, or a round trip, slows even the fastest.
+#[test]
+#[ignore = "needs root"]
+fn the_fastest_answers_take_little_longer_than_their_links() {
+    let lab = Sandbox::with_lab("tiny");
+    lab.ok(&["fault", "withdraw", "lhr"]);
+    eventually("paris crosses the Atlantic", || lab.pop_of("paris").as_deref() == Some("iad"));
+    let links_ms = lab.json(&["predict", "tiny", "--without", "lhr"])[0]["rtt_ms"].as_f64().unwrap();
+    let at_best = |what: &str, round_trips: f64, time_ms: &dyn Fn() -> Option<f64>| {
+        eventually(&format!("{what} takes under {round_trips} round trips of {links_ms} ms"), || {
+            dbg!(time_ms()).is_some_and(|time_ms| time_ms < round_trips * links_ms)
+        });
+    };
+    at_best("an echo", 1.1, &|| lab.json(&["catchment"])[0]["rtt_ms"].as_f64());
+    for (protocol, round_trips) in [("h1", 3.3), ("h2", 3.3), ("h3", 2.3)] {
+        let request = ["request", "paris", "https://hello.edge.test/", "--protocol", protocol];
+        at_best(protocol, round_trips, &|| lab.json(&request)["total_ms"].as_f64());
+    }
+}
+
 #[test]
 #[ignore = "needs root"]
 fn exec_passes_on_streams_status_and_signals() {

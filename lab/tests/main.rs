@@ -15,6 +15,7 @@ mod deploy;
 mod dev;
 mod dns;
 mod examples;
+mod experiments;
 mod files;
 mod frr;
 mod guests;
@@ -54,4 +55,11 @@ fn every_file_of_tests_is_listed_above() {
             assert!(include_str!("main.rs").contains(&format!("\nmod {module};")), "tests/main.rs lacks {module}");
         }
     }
+}
+
+#[test]
+fn the_tests_and_the_programs_that_they_start_have_their_checks_on() {
+    assert!(std::panic::catch_unwind(|| std::hint::black_box(u8::MAX) + 1).is_err(), "run `make check`");
+    assert!(std::panic::catch_unwind(|| debug_assert!(std::hint::black_box(false))).is_err(), "run `make check`");
+    assert_eq!(harness::have_checks(std::path::Path::new(harness::EDGELAB).parent().unwrap()), [true; 2]);
 }

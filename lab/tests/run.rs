@@ -13,7 +13,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
 
-use crate::harness::{Sandbox, eventually, succeeded};
+use crate::harness::{Sandbox, eventually, not_checked, succeeded};
 
 /// For tests of other things than timing, which must pass on a busy machine too.
 const LENIENT: &str = "version: 1\ntopology: tiny\ntolerance: { p99: 10s, max: 10s }\n";
@@ -48,6 +48,9 @@ fn pop_failover_meets_its_expectations_and_fills_its_folder() {
         attempts.iter().filter(|row| row["disturbed"] == json!([])).map(|row| &row["trial"]).collect();
     assert_eq!((&summary["version"], &summary["valid"]), (&json!(1), &json!(on_time.len() == 3)));
     assert_eq!(output.status.code(), Some(if on_time.len() == 3 { 0 } else { 1 }), "{summary:#}");
+    if on_time.len() < 3 {
+        not_checked("pop-failover was disturbed");
+    }
 
     let csv = text("samples.csv");
     assert!(csv.starts_with("variant,trial,probe,client,protocol,sent_ms,total_ms,pop,server,error"));
@@ -267,15 +270,6 @@ expect: { figure_max: { figure: x-seen, at_least: 11, at_most: 11 } }";
     let samples = fs::read_to_string(sandbox.path().join("out/samples.csv")).unwrap();
     let sent_ms = Vec::from_iter(samples.lines().skip(1).map(|line| line.split(',').nth(5).unwrap()));
     assert_eq!(sent_ms, ["0.0", "50.0", "100.0", "150.0"]);
-}
-
-#[test]
-fn every_shipped_experiment_is_sound() {
-    let sandbox = Sandbox::without_root();
-    for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../experiments")).unwrap() {
-        let checked = sandbox.json(&["check", file.unwrap().file_name().to_str().unwrap()]);
-        assert!(checked["expectations"].as_u64() > Some(0), "{checked}");
-    }
 }
 
 #[test]

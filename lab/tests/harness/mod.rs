@@ -1,12 +1,13 @@
 //! Real labs for tests. Each test has a folder of labs to itself, and removes them however it ends.
 
-// Each test file uses its own part of this.
+// The benchmarks use only a part of this.
 #![allow(dead_code)]
 
 pub mod served;
 pub mod tarball;
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -55,12 +56,12 @@ impl Sandbox {
 
     pub fn new() -> Self {
         assert!(nix::unistd::geteuid().is_root(), "this test makes a real lab, so it needs root: run `make test`");
-        let edge_node = Path::new(EDGELAB).with_file_name("edge-node");
-        assert!(edge_node.exists(), "{} is missing: run `make test`", edge_node.display());
+        let is_given = |flag| std::env::args().any(|argument| argument == flag);
+        assert!(is_given("--ignored") || is_given("--bench"), "a lab's test must be marked and run as `ignored`");
         let mut sandbox = Self::without_root();
         sandbox._alone = Some(MACHINE.lock().unwrap_or_else(PoisonError::into_inner));
         // A benchmark takes the machine as a user finds it.
-        if std::env::args().all(|argument| argument != "--bench") {
+        if !is_given("--bench") {
             sandbox._awake = Awake::keep().ok();
         }
         sandbox
@@ -178,6 +179,12 @@ impl Drop for Sandbox {
     }
 }
 
+/// Whether each program in `folder` was built with checks, which leave their messages in it.
+pub fn have_checks(folder: &Path) -> [bool; 2] {
+    let holds = |file| Command::new("grep").args(["-qF", "unsafe precondition(s)"]).arg(file).status().unwrap();
+    ["edgelab", "edge-node"].map(|program| holds(folder.join(program)).success())
+}
+
 #[track_caller]
 pub fn succeeded(output: Output) -> String {
     let text = String::from_utf8_lossy(&output.stdout).into_owned();
@@ -193,4 +200,9 @@ pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
         assert!(Instant::now() < deadline, "it never came true that {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
+}
+
+/// Says that a busy machine kept a test from judging something. `eprintln!` would be hidden when the test passes.
+pub fn not_checked(why: &str) {
+    std::io::stderr().write_all(format!("NOT CHECKED: {why}\n").as_bytes()).unwrap();
 }
