@@ -140,6 +140,7 @@ clients: { paris: { at: cdg, transit: [atlantic] } }";
             ("cut lhr; flap lhr 2s", "flap lhr 2000ms"),
             ("freeze lhr-1; crash lhr-1; freeze lhr-1", "crash lhr-1"),
             ("drain lhr-1; withdraw lhr; drain lhr", "withdraw lhr"),
+            ("blackhole lhr; freeze lhr; power-off lhr", "power-off lhr"),
             ("prepend lhr 2; prepend lhr 0", ""),
             ("local-pref atlantic:lhr 80; restore lhr", ""),
             ("withdraw 192.0.2.0/24 from all; restore lhr", "withdraw 192.0.2.0/24 from all"),

@@ -49,6 +49,8 @@ pub static VERBS: &[Verb] = &[
         |hit| hit.hosts(|host| Effect::Halt(host, Halt::Crash))),
     verb("freeze", "SIGSTOP for its processes", HOSTS,
         |hit| hit.hosts(|host| Effect::Halt(host, Halt::Freeze))),
+    verb("power-off", "its processes end and its links lose their carrier, so nothing says goodbye", HOSTS,
+        |hit| [hit.cables(), hit.hosts(|host| Effect::Halt(host, Halt::Crash))].concat()),
     verb("cut", "carrier loss", &[Pop, Server, Link, Exchange, Core, Database],
         |hit| hit.cables()),
     verb("blackhole", "frames vanish in silence", LINKS,
