@@ -3,7 +3,7 @@
 //!
 //! ```text
 //!  Lab::apply ──► the wire's init ──► faults.json, the journal
-//!                        └──► the wire, nodes' inits ──► then agents and databases
+//!                        └──► the wire and routers ──► hosts' inits ──► agents and databases
 //! ```
 
 use std::collections::BTreeSet;
@@ -45,6 +45,25 @@ pub enum Process {
     Main(NodeId),
 }
 
+/// The order in which processes are told. A host that loses power is cut off before its programs can say goodbye, and
+/// a program can answer only once its init has let it run.
+#[derive(PartialEq)]
+enum Stage {
+    Network,
+    Hosts,
+    Programs,
+}
+
+impl Process {
+    fn stage(self, plan: &Plan) -> Stage {
+        match self {
+            Self::Init(node) if matches!(plan[node].role, Role::Server { .. } | Role::Core) => Stage::Hosts,
+            Self::Wire | Self::Init(_) => Stage::Network,
+            Self::Main(_) => Stage::Programs,
+        }
+    }
+}
+
 /// Those that must hear when an effect begins or ends.
 pub fn concerned(plan: &Plan, effect: &Effect) -> Vec<Process> {
     let inits =
@@ -76,12 +95,14 @@ impl Lab {
         let changed = faults.apply(&self.plan, fault);
         self.state.write(&file(&self.state), serde_json::to_vec(&faults).expect("faults are plain data"))?;
         let processes: BTreeSet<Process> = changed.iter().flat_map(|effect| concerned(&self.plan, effect)).collect();
-        // A server's agent can answer only once its init has let it run.
-        let (last, first): (Vec<_>, Vec<_>) = processes.into_iter().partition(|it| matches!(it, Process::Main(_)));
-        let told = try_join_all(first.into_iter().map(|process| self.tell(process))).await;
+        let tell = async |stage| {
+            let own = processes.iter().filter(|process| process.stage(&self.plan) == stage);
+            try_join_all(own.map(|&process| self.tell(process))).await
+        };
+        let told = tell(Stage::Network).await.and(tell(Stage::Hosts).await);
         journal::record(self, at, fault);
         told?;
-        try_join_all(last.into_iter().map(|process| self.tell(process))).await.map(drop)
+        tell(Stage::Programs).await.map(drop)
     }
 
     async fn tell(&self, process: Process) -> Result<()> {
