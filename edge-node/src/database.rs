@@ -34,7 +34,7 @@ const RESTART_PAUSE: Duration = Duration::from_millis(250);
 
 /// What the control socket and the supervisor share.
 #[derive(Clone)]
-struct Board {
+struct Shared {
     wanted: watch::Sender<Option<Halt>>,
     state: StateDir,
     origin: NodeId,
@@ -48,27 +48,27 @@ pub fn run(state: StateDir, name: &str) -> Result<()> {
     let cluster = Cluster::open(&lab.state, name, settings)?;
     let events = EventLog::open(&lab.state, name)?;
     let wanted = watch::Sender::new(fault::in_force(&lab.state)?.halt(id));
-    let board =
-        Board { wanted, state: lab.state.clone(), origin: id, status: watch::Sender::new(DatabaseStatus::Starting) };
+    let shared =
+        Shared { wanted, state: lab.state.clone(), origin: id, status: watch::Sender::new(DatabaseStatus::Starting) };
     let control = socket::serve(&lab.state, name, {
-        let board = board.clone();
-        move |request| board.clone().answer(request)
+        let shared = shared.clone();
+        move |request| shared.clone().answer(request)
     });
     let pools = async {
         // Until then the seed may need the only connection that there is.
-        board.status.subscribe().wait_for(|status| *status == DatabaseStatus::Ready).await?;
+        shared.status.subscribe().wait_for(|status| *status == DatabaseStatus::Ready).await?;
         pools::serve(&lab, id).await
     };
     on_one_thread(async {
         tokio::select! {
             end = control => Ok(end?),
-            end = supervise(&cluster, &board, &events) => end.map(drop),
+            end = supervise(&cluster, &shared, &events) => end.map(drop),
             end = pools => end.map(drop),
         }
     })
 }
 
-impl Board {
+impl Shared {
     /// Returns once it is so.
     async fn answer(self, request: DatabaseRequest) -> Result<DatabaseStatus, String> {
         if request == DatabaseRequest::Status {
@@ -86,9 +86,9 @@ fn status_under(halt: Option<Halt>) -> DatabaseStatus {
     halt.map_or(DatabaseStatus::Ready, DatabaseStatus::Halted)
 }
 
-async fn supervise(cluster: &Cluster<'_>, board: &Board, events: &EventLog) -> Result<Infallible> {
-    let tell = |status| drop(board.status.send_replace(status));
-    let mut wanted = board.wanted.subscribe();
+async fn supervise(cluster: &Cluster<'_>, shared: &Shared, events: &EventLog) -> Result<Infallible> {
+    let tell = |status| drop(shared.status.send_replace(status));
+    let mut wanted = shared.wanted.subscribe();
     // A server that the supervisor before this one halted stays so.
     loop {
         let Some(halt) = *wanted.borrow_and_update() else { break };

@@ -1,8 +1,8 @@
 //! `edge-node`: the program on a lab's servers and origins. A node's init starts it.
 
 mod agent;
-mod beacon;
 mod core;
+mod crash_marker;
 mod database;
 mod serve;
 mod stores;

@@ -30,7 +30,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use edge_cache::Cache;
 use edge_ingress::{Certificate, Config, Identity, KeyLog, Lan, Limits, Ports, Resumption, Sockets};
-use edge_objects::Atlas;
+use edge_objects::PopMap;
 use edge_outbound::{Client, Resolver, Roots, Table};
 use edge_runtime::Settings;
 use edge_steering::Counters;
@@ -45,13 +45,13 @@ use tokio::task::{LocalSet, spawn_local};
 
 use self::budget::Budget;
 use self::geography::Geography;
-use self::host::Surroundings;
+use self::host::ServerHost;
 use self::hyperdrive::Hyperdrive;
 use self::provenance::Signer;
 use self::site::Site;
 use self::verdicts::Verdicts;
 use self::workers::Workers;
-use crate::beacon::Beacon;
+use crate::crash_marker::CrashMarker;
 
 const DESCRIBE: &str = include_str!("../../workers/describe/index.js");
 
@@ -164,15 +164,15 @@ fn start_workers(state: &StateDir, plan: &Plan, id: NodeId, signer: Signer) -> R
     let roots = Roots::Lab(read(state.ca_certificate())?.into());
     let names: Table = Arc::new(move |host| names.resolve(host));
     let network = Client::new(roots, Resolver::Table(names.clone()))?;
-    let running = Beacon::of(state, name).light().context("cannot share the beacon with the agent")?;
+    let running = CrashMarker::of(state, name).share().context("cannot share the crash marker with the agent")?;
     let routes_are_local = plan.pop_of(id).is_some();
     let stores = plan.pop_of(id).map(|_| edge_storage::in_lab::server(state, plan, id)).transpose()?.map(Rc::new);
-    let objects = stores.as_ref().map(|stores| objects::start(&workers, stores.peers.clone(), Atlas::of(plan)));
+    let objects = stores.as_ref().map(|stores| objects::start(&workers, stores.peers.clone(), PopMap::of(plan)));
     if let Some(stores) = &stores {
         placement::start(&workers, stores.peers.clone(), names, plan, id);
     }
     let hyperdrive = stores.as_ref().map(|stores| Hyperdrive::in_lab(cache.clone(), stores.peers.clone(), plan));
-    Surroundings { workers: workers.clone(), cache, stores, hyperdrive, objects, network, signer, routes_are_local }
+    ServerHost { workers: workers.clone(), cache, stores, hyperdrive, objects, network, signer, routes_are_local }
         .start(Settings::new(running))?;
     Ok(workers)
 }

@@ -21,7 +21,7 @@ pub struct Context {
     out: Box<dyn Write>,
 }
 
-/// An error that is the input's fault, and so exits with 2.
+/// An error in the input, which exits with 2.
 #[derive(Debug)]
 pub struct BadInput(String);
 

@@ -11,7 +11,7 @@ use edgelab_topology::plan::{NodeId, Role, Speaker};
 use ipnet::IpNet;
 
 use super::convergence::{Convergence, Table};
-use super::policy::{Net, Policy, Whim};
+use super::policy::{Assumption, Net, Policy};
 
 /// How many rounds of an oscillation are watched.
 const ROUNDS_WATCHED: usize = 32;
@@ -56,9 +56,9 @@ pub(super) fn other_states(policy: &Policy) -> Vec<(Table, Doubt)> {
     for _ in 0..ROUNDS_WATCHED {
         network.round(|network| found.note(network, Doubt::Oscillation));
     }
-    for (router, whim) in whims(policy) {
+    for (router, assumption) in assumptions(policy) {
         let mut policy = policy.clone();
-        policy.whim = Some((router, whim));
+        policy.assumption = Some((router, assumption));
         let doubt = Doubt::OwnConfig(policy.model.plan[router].name.clone());
         let mut network = Convergence::new(policy);
         network.settle();
@@ -122,7 +122,7 @@ fn is_relied_on(policy: &Policy, network: &Convergence, routers: &[NodeId]) -> b
 
 /// The extremes of what each `bird:` file could do to the net. A PoP sends on none that it hears,
 /// so its file has a say only in its own nets and in those that the file names.
-fn whims(policy: &Policy) -> Vec<(NodeId, Whim)> {
+fn assumptions(policy: &Policy) -> Vec<(NodeId, Assumption)> {
     let (model, plan) = (policy.model, policy.model.plan);
     let is_behind = |home: NodeId, net: &IpNet| {
         let is_there = |node: NodeId| node == home || model.gateway[node.0].is_some_and(|(router, _)| router == home);
@@ -138,6 +138,8 @@ fn whims(policy: &Policy) -> Vec<(NodeId, Whim)> {
             (Some(_), Net::Home(home)) => named.any(|net| is_behind(home, net)),
         }
     };
-    let extremes = |router| [Whim::Claim(0), Whim::Claim(LONG_PATH), Whim::Silence].map(|whim| (router, whim));
+    let extremes = |router| {
+        [Assumption::Claim(0), Assumption::Claim(LONG_PATH), Assumption::Silence].map(|assumption| (router, assumption))
+    };
     policy.model.customised.iter().copied().filter(has_a_say).flat_map(extremes).collect()
 }

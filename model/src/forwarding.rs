@@ -10,7 +10,7 @@ use super::convergence::{Convergence, Hop, Rival, Table};
 use super::doubt::{Doubt, other_states};
 use super::model::{Model, Path};
 use super::policy::{Net, Policy};
-use super::routes::{Fate, Journey, Uncertainty};
+use super::routes::{Journey, Outcome, Uncertainty};
 
 /// Everyone's routes to one of the nets around the address.
 struct Layer {
@@ -52,24 +52,24 @@ impl<'a> Forwarding<'a> {
     /// `tables` has one for each layer.
     fn walk(&self, mut node: NodeId, tables: &[&Table]) -> Journey {
         let mut path = Path::starting_at(node);
-        let fate = loop {
+        let outcome = loop {
             let gateway = self.model.gateway[node.0].map(|(to, over)| (Net::Default, Hop::Forward { to, over }));
             let longest = || self.layers.iter().zip(tables).find_map(|(it, table)| Some((it.net, table.hop(node)?)));
             match gateway.or_else(longest) {
-                Some((Net::Service(_) | Net::Home(_), Hop::Stop)) => break Fate::Arrives,
-                Some((Net::Prefix(_), Hop::Stop)) => break Fate::Dropped,
-                Some((Net::Default, Hop::Stop)) | None => break Fate::NoRoute,
+                Some((Net::Service(_) | Net::Home(_), Hop::Stop)) => break Outcome::Arrives,
+                Some((Net::Prefix(_), Hop::Stop)) => break Outcome::Dropped,
+                Some((Net::Default, Hop::Stop)) | None => break Outcome::NoRoute,
                 Some((_, Hop::Forward { to, over })) if self.conditions.is_broken(over, [node, to]) => {
-                    break Fate::NoRoute;
+                    break Outcome::NoRoute;
                 }
-                Some((_, Hop::Forward { to, .. })) if path.nodes.contains(&to) => break Fate::Loops,
+                Some((_, Hop::Forward { to, .. })) if path.nodes.contains(&to) => break Outcome::Loops,
                 Some((_, Hop::Forward { to, over })) => {
                     path.extend(to, self.conditions.one_way(self.model.plan, over, [node, to]));
                     node = to;
                 }
             }
         };
-        Journey { path, fate }
+        Journey { path, outcome }
     }
 
     /// Follows a packet through every combination of the states that the nets may be in.

@@ -52,7 +52,7 @@ pub(super) struct Choice<'a> {
 
 /// One extreme of what the user's own configuration might make a router do.
 #[derive(Clone, Copy)]
-pub(super) enum Whim {
+pub(super) enum Assumption {
     Silence,
     /// It offers the net to all, with a path of this length that passes every check.
     Claim(u32),
@@ -64,7 +64,7 @@ pub(super) struct Policy<'a, 'c> {
     pub model: &'a Model<'a>,
     pub conditions: &'c Conditions,
     pub net: Net,
-    pub whim: Option<(NodeId, Whim)>,
+    pub assumption: Option<(NodeId, Assumption)>,
     origins: HashSet<NodeId>,
     /// The PoPs' routers that take the net from no neighbour, since the file has them announce it.
     deaf: HashSet<NodeId>,
@@ -76,7 +76,7 @@ impl<'a, 'c> Policy<'a, 'c> {
     pub fn new(model: &'a Model<'a>, conditions: &'c Conditions, net: Net) -> Self {
         let plan = model.plan;
         let (origins, deaf, announced) = Default::default();
-        let mut policy = Self { model, conditions, net, whim: None, origins, deaf, announced };
+        let mut policy = Self { model, conditions, net, assumption: None, origins, deaf, announced };
         let transit_routers = plan.transits.iter().flat_map(|transit| transit.routers.iter().copied());
         match net {
             Net::Service(address) => {
@@ -114,14 +114,14 @@ impl<'a, 'c> Policy<'a, 'c> {
         }
     }
 
-    fn whim_of(&self, router: NodeId) -> Option<Whim> {
-        self.whim.filter(|&(whose, _)| whose == router).map(|(_, whim)| whim)
+    fn assumption_of(&self, router: NodeId) -> Option<Assumption> {
+        self.assumption.filter(|&(whose, _)| whose == router).map(|(_, assumption)| assumption)
     }
 
     /// The route that starts at `router`, if one does.
     pub fn originate(&self, router: NodeId) -> Option<Choice<'a>> {
-        let length = match self.whim_of(router) {
-            Some(Whim::Claim(length)) => length,
+        let length = match self.assumption_of(router) {
+            Some(Assumption::Claim(length)) => length,
             None if self.origins.contains(&router) => 0,
             _ => return None,
         };
@@ -134,7 +134,7 @@ impl<'a, 'c> Policy<'a, 'c> {
     pub fn pass(&self, theirs: &Choice<'a>, peering: Peering<'a>) -> Option<Choice<'a>> {
         let (receiver, sender) = (peering.own.node, peering.other.node);
         let is_echo = theirs.over.is_some_and(|over| over.other.node == receiver);
-        if is_echo || matches!(self.whim_of(sender), Some(Whim::Silence)) {
+        if is_echo || matches!(self.assumption_of(sender), Some(Assumption::Silence)) {
             return None;
         }
         let route = match peering.own.neighbour_is {
@@ -191,7 +191,7 @@ impl<'a, 'c> Policy<'a, 'c> {
         match (&self.model.plan[sender].role, self.net, offer) {
             (_, Net::Service(_), _) => None,
             (_, Net::Default, _) => plainly(to_customer && self.model.transit_of[receiver.0].is_none()),
-            _ if self.whim_of(sender).is_some() => plainly(true),
+            _ if self.assumption_of(sender).is_some() => plainly(true),
             (_, _, Some(Offer::Withheld)) => None,
             (Role::PopRouter { .. }, Net::Prefix(_), _) if is_own => {
                 self.announced.get(&(sender, receiver)).map(|it| (it.prepend, &it.communities[..]))
@@ -234,7 +234,7 @@ impl<'a, 'c> Policy<'a, 'c> {
                 && model.cone(peering.other.node).binary_search(&net).is_err()
         };
         let is_invalid = || {
-            self.whim.is_none_or(|(router, _)| model.plan[router].asn != route.ases.first().copied())
+            self.assumption.is_none_or(|(router, _)| model.plan[router].asn != route.ases.first().copied())
                 && route.ases.first().is_some_and(|&origin| Roa::invalidate(model.roas(), net, origin))
         };
         !model.plan.accepts(peering.own, net)

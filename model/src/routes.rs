@@ -21,11 +21,11 @@ use super::policy::Net;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Journey {
     pub path: Path,
-    pub fate: Fate,
+    pub outcome: Outcome,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Fate {
+pub(super) enum Outcome {
     Arrives,
     NoRoute,
     /// By a router that announces the net, but has nothing that answers on the address.
@@ -36,7 +36,7 @@ pub(super) enum Fate {
 impl Journey {
     /// Where the packet arrives, if it does.
     pub fn end(&self) -> Option<NodeId> {
-        (self.fate == Fate::Arrives).then(|| self.path.end())
+        (self.outcome == Outcome::Arrives).then(|| self.path.end())
     }
 }
 
@@ -87,14 +87,14 @@ impl<'a> Routes<'a> {
 
     /// The path from a node, if its packets arrive. Where the model is in doubt, it is one that they may take.
     pub fn path_from(&mut self, node: NodeId) -> Option<Path> {
-        Some(self.journey_from(node)).filter(|journey| journey.fate == Fate::Arrives).map(|journey| journey.path)
+        Some(self.journey_from(node)).filter(|journey| journey.outcome == Outcome::Arrives).map(|journey| journey.path)
     }
 
     pub(super) fn journey_from(&mut self, node: NodeId) -> Journey {
         match &mut self.0 {
             Method::Plain(routes) => match routes.path_from(node) {
-                Some(path) => Journey { path, fate: Fate::Arrives },
-                None => Journey { path: Path::starting_at(node), fate: Fate::NoRoute },
+                Some(path) => Journey { path, outcome: Outcome::Arrives },
+                None => Journey { path: Path::starting_at(node), outcome: Outcome::NoRoute },
             },
             Method::General(forwarding) => forwarding.journey_from(node),
         }

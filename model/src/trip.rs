@@ -7,7 +7,7 @@ use edgelab_topology::plan::NodeId;
 
 use super::conditions::Conditions;
 use super::model::{Model, Path};
-use super::routes::{Fate, Journey, Routes};
+use super::routes::{Journey, Outcome, Routes};
 
 /// What the model can say of one client.
 #[derive(Clone, Debug, Default)]
@@ -49,7 +49,7 @@ impl<'a> WaysBack<'a> {
             return Trip { unknown: Some(doubt.why.to_string()), ..Trip::default() };
         }
         let Some(pop) = forward.end() else {
-            let lost = (forward.fate != Fate::NoRoute).then(|| format!("its packet {}", self.loss(&forward)));
+            let lost = (forward.outcome != Outcome::NoRoute).then(|| format!("its packet {}", self.loss(&forward)));
             return Trip { lost, ..Trip::default() };
         };
 
@@ -70,10 +70,10 @@ impl<'a> WaysBack<'a> {
     }
 
     fn loss(&self, journey: &Journey) -> String {
-        let what = match journey.fate {
-            Fate::Dropped => "is dropped",
-            Fate::Loops => "loops",
-            Fate::NoRoute | Fate::Arrives => "has no route",
+        let what = match journey.outcome {
+            Outcome::Dropped => "is dropped",
+            Outcome::Loops => "loops",
+            Outcome::NoRoute | Outcome::Arrives => "has no route",
         };
         format!("{what} at {}", self.model.plan[journey.path.end()].name)
     }

@@ -1,4 +1,4 @@
-//! The fates of a frame.
+//! The outcomes of a frame.
 
 /// What the program did with a frame. Each verdict has a counter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

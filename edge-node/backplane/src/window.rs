@@ -14,7 +14,7 @@ const INITIAL_WINDOW: u64 = 512 << 10;
 /// Cubic that starts afresh whenever it falls idle. An idle connection never regrows its window, so
 /// otherwise the losses of one bad moment would slow every later message.
 #[derive(Clone)]
-struct Forgetful {
+struct RestartAfterIdle {
     cubic: Cubic,
     mtu: u16,
 }
@@ -23,11 +23,11 @@ pub struct Factory;
 
 impl ControllerFactory for Factory {
     fn build(self: Arc<Self>, now: Instant, mtu: u16) -> Box<dyn Controller> {
-        Box::new(Forgetful::new(now, mtu))
+        Box::new(RestartAfterIdle::new(now, mtu))
     }
 }
 
-impl Forgetful {
+impl RestartAfterIdle {
     fn new(now: Instant, mtu: u16) -> Self {
         let mut config = CubicConfig::default();
         config.initial_window(INITIAL_WINDOW);
@@ -35,7 +35,7 @@ impl Forgetful {
     }
 }
 
-impl Controller for Forgetful {
+impl Controller for RestartAfterIdle {
     fn on_ack(&mut self, now: Instant, sent: Instant, bytes: u64, app_limited: bool, rtt: &RttEstimator) {
         self.cubic.on_ack(now, sent, bytes, app_limited, rtt);
     }
@@ -82,7 +82,7 @@ mod tests {
     fn a_loss_shrinks_the_window_only_until_the_sender_has_nothing_left() {
         let start = Instant::now();
         let later = start + Duration::from_secs(1);
-        let mut controller = Forgetful::new(start, 1200);
+        let mut controller = RestartAfterIdle::new(start, 1200);
         controller.on_congestion_event(later, later, true, 1200);
         controller.on_end_acks(later, 0, false, None);
         controller.on_end_acks(later, 1200, true, None);

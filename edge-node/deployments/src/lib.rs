@@ -32,7 +32,7 @@ pub use seed::seed;
 /// Why the log could not be read, changed or passed on.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The change is at fault, and the log is as it was.
+    /// The change has an error, and the log is as it was.
     #[error("{0}")]
     Refused(String),
     #[error("this lab has no core, so nothing can be deployed to it")]

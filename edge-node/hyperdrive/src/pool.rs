@@ -1,21 +1,21 @@
 //! A bounded pool beside the database, which lends a connection for one transaction at a time.
 //!
 //! ```text
-//! call ── relay (a task for each call) ── stock ── connection ── PostgreSQL
+//! call ── relay (a task for each call) ── state ── connection ── PostgreSQL
 //!           │                               │                        │
-//!        progress: when a loan is over      └── pulse: is it alive? ─┘
+//!        progress: when a loan is over      └── liveness: is it alive? ─┘
 //!        survey: what its SQL may have done
 //!        session: what the client keeps from one loan to the next
 //! ```
 
 mod connection;
 mod failure;
+mod liveness;
 mod login;
 mod progress;
-mod pulse;
 mod relay;
 mod session;
-mod stock;
+mod state;
 mod survey;
 
 use std::collections::HashMap;
@@ -29,7 +29,7 @@ use http::{Request, Response};
 
 use crate::protocol;
 use failure::Failure;
-use stock::Stock;
+use state::PoolState;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Database {
@@ -63,18 +63,18 @@ impl Settings {
 
 /// Opens connections as they are needed, and keeps them.
 #[derive(Clone)]
-pub struct Pool(Rc<Stock>);
+pub struct Pool(Rc<PoolState>);
 
 impl Pool {
     pub fn new(settings: Settings) -> Self {
-        Self(Rc::new(Stock::new(settings)))
+        Self(Rc::new(PoolState::new(settings)))
     }
 }
 
 impl Answer for Pool {
     fn answer(&self, _: Name, request: Request<Body>) -> LocalBoxFuture<'static, Response<Body>> {
-        let stock = self.0.clone();
-        async move { Response::new(relay::start(stock, request.into_body())) }.boxed_local()
+        let pool = self.0.clone();
+        async move { Response::new(relay::start(pool, request.into_body())) }.boxed_local()
     }
 }
 

@@ -17,17 +17,17 @@ use std::time::{Duration, Instant};
 
 use edge_calls::Name;
 
-use crate::chart::{Chart, Sample};
 use crate::evidence::{Costs, RUNS, clear_gain};
-use crate::itinerary::Destination;
+use crate::latency_map::{LatencyMap, Sample};
+use crate::wait_log::Destination;
 
 const MOST_SAMPLES: usize = RUNS[RUNS.len() - 1];
 const SAMPLES_LAST: Duration = Duration::from_secs(600);
 const MOST_DESTINATIONS: usize = 16;
 
 /// Between surveys, while requests come.
-const CHART_LASTS: Duration = Duration::from_secs(10);
-/// The same, when the chart lacks something.
+const MAP_LASTS: Duration = Duration::from_secs(10);
+/// The same, when the map lacks something.
 const SURVEY_GAP: Duration = Duration::from_secs(1);
 
 /// A PoP that has failed is left alone for this long, and for twice as long each time that it fails again.
@@ -77,15 +77,15 @@ struct Bar {
 
 pub struct Decision {
     home: Name,
-    /// Home, or a PoP that is on the chart.
+    /// Home, or a PoP that is on the map.
     place: Name,
     samples: VecDeque<(Instant, Sample)>,
     /// How many have come since the last move. A move finds its new PoP's cache cold, and one slow request must
     /// not let the evidence from before undo it.
     fresh: usize,
-    chart: Chart,
+    latencies: LatencyMap,
     /// When the last survey ended.
-    charted: Option<Instant>,
+    surveyed_at: Option<Instant>,
     is_surveying: bool,
     slowdown: u32,
     bars: HashMap<Name, Bar>,
@@ -94,13 +94,23 @@ pub struct Decision {
 impl Decision {
     /// A large lab surveys `slowdown` times less often.
     pub fn new(home: Name, slowdown: u32) -> Self {
-        let (samples, chart, bars) = Default::default();
-        Self { place: home.clone(), home, samples, fresh: 0, chart, charted: None, is_surveying: false, slowdown, bars }
+        let (samples, latencies, bars) = Default::default();
+        Self {
+            place: home.clone(),
+            home,
+            samples,
+            fresh: 0,
+            latencies,
+            surveyed_at: None,
+            is_surveying: false,
+            slowdown,
+            bars,
+        }
     }
 
     /// The PoP and the server that the next request goes to, unless it stays here.
     pub fn away(&self) -> Option<(Name, Name)> {
-        (self.place != self.home).then(|| (self.place.clone(), self.chart.pops[&self.place].server.clone()))
+        (self.place != self.home).then(|| (self.place.clone(), self.latencies.pops[&self.place].server.clone()))
     }
 
     pub fn answered(&mut self, now: Instant, sample: Sample) -> Option<Move> {
@@ -122,7 +132,7 @@ impl Decision {
         let length = recent.map_or(FIRST_BAR, |bar| LONGEST_BAR.min(bar.length * 2));
         self.bars.insert(pop.clone(), Bar { until: now + length, length });
         // It takes a new survey to bring the PoP back, perhaps with another of its servers.
-        self.chart.pops.remove(pop);
+        self.latencies.pops.remove(pop);
         Some(self.go(self.home.clone(), reason))
     }
 
@@ -134,17 +144,17 @@ impl Decision {
                 wanted.push(wait.to.clone());
             }
         }
-        let is_complete = wanted.iter().all(|destination| self.chart.destinations.contains(destination));
-        let gap = if is_complete { CHART_LASTS } else { SURVEY_GAP } * self.slowdown;
-        let is_due = !self.is_surveying && !wanted.is_empty() && self.charted.is_none_or(|then| now >= then + gap);
+        let is_complete = wanted.iter().all(|destination| self.latencies.destinations.contains(destination));
+        let gap = if is_complete { MAP_LASTS } else { SURVEY_GAP } * self.slowdown;
+        let is_due = !self.is_surveying && !wanted.is_empty() && self.surveyed_at.is_none_or(|then| now >= then + gap);
         self.is_surveying |= is_due;
         is_due.then_some(wanted)
     }
 
-    pub fn surveyed(&mut self, now: Instant, mut chart: Chart) -> Option<Move> {
-        chart.pops.retain(|pop, _| self.bars.get(pop).is_none_or(|bar| now >= bar.until));
-        (self.chart, self.charted, self.is_surveying) = (chart, Some(now), false);
-        if self.place != self.home && !self.chart.pops.contains_key(&self.place) {
+    pub fn surveyed(&mut self, now: Instant, mut latencies: LatencyMap) -> Option<Move> {
+        latencies.pops.retain(|pop, _| self.bars.get(pop).is_none_or(|bar| now >= bar.until));
+        (self.latencies, self.surveyed_at, self.is_surveying) = (latencies, Some(now), false);
+        if self.place != self.home && !self.latencies.pops.contains_key(&self.place) {
             return self.failed(now, &self.place.clone(), Reason::Silent);
         }
         self.reconsider(now)
@@ -153,14 +163,14 @@ impl Decision {
     /// Moves to the PoP with the greatest clear gain, if any has one.
     fn reconsider(&mut self, now: Instant) -> Option<Move> {
         self.samples.retain(|(then, _)| now < *then + SAMPLES_LAST);
-        let gains = self.chart.pops.keys().filter_map(|pop| Some((pop, self.gain_in(pop)?)));
+        let gains = self.latencies.pops.keys().filter_map(|pop| Some((pop, self.gain_in(pop)?)));
         let (best, Costs { now, then }) = gains.max_by(|(_, a), (_, b)| a.gain().total_cmp(&b.gain()))?;
         Some(self.go(best.clone(), Reason::Gain { now, then }))
     }
 
     fn gain_in(&self, pop: &Name) -> Option<Costs> {
         let costs = self.samples.iter().filter_map(|(_, sample)| {
-            Some(Costs { now: self.chart.cost(sample, &self.place)?, then: self.chart.cost(sample, pop)? })
+            Some(Costs { now: self.latencies.cost(sample, &self.place)?, then: self.latencies.cost(sample, pop)? })
         });
         // Only a request that would itself have gained can tip the scale, so most PoPs need no more thought.
         costs.clone().next_back().filter(|newest| newest.surplus() > 0.0)?;

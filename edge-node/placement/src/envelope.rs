@@ -8,7 +8,7 @@ use http::{HeaderMap, HeaderValue, Request, Response, Uri, request};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::itinerary::Wait;
+use crate::wait_log::Wait;
 
 pub const PATH: &str = "/placement/run";
 const LABEL: &str = "edgelab-placed";

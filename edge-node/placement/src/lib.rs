@@ -2,29 +2,29 @@
 //! to a PoP beside that database, and the five from there.
 //!
 //! ```text
-//!  itinerary   what did one request wait for, and when? ──────┐
-//!  survey      how far is each PoP from here, and from that? ─┴─► chart   what would it have cost in each PoP?
+//!  wait_log    what did one request wait for, and when? ──────┐
+//!  survey      how far is each PoP from here, and from that? ─┴─► latency_map   what would it have cost in each PoP?
 //!                                                                   ▼
 //!  server      runs a request here, or sends it there ◄───────── decision   is the gain clear?
 //! ```
 //!
 //! Each server decides alone, for the clients that reach it. Everything here runs on a `LocalSet`.
 
-mod chart;
 mod decision;
 mod envelope;
 mod evidence;
-mod itinerary;
+mod latency_map;
 mod replay;
 mod server;
 mod socket;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod wait_log;
 
 pub use decision::{Move, Reason};
 pub use envelope::Job;
-pub use itinerary::{Destination, Itinerary};
 pub use server::{Placement, Runner};
 pub use socket::Watched;
 pub use survey::{Pop, World};
+pub use wait_log::{Destination, WaitLog};

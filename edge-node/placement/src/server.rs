@@ -10,12 +10,12 @@ use edgelab_bundle::Version;
 use http::{HeaderName, HeaderValue, Request, Response, StatusCode};
 use tokio::task::spawn_local;
 
-use crate::chart::Sample;
 use crate::decision::{Decision, Move, Reason};
 use crate::envelope::{self, Job};
-use crate::itinerary::{Itinerary, Wait};
+use crate::latency_map::Sample;
 use crate::replay;
 use crate::survey::{self, Question, World};
+use crate::wait_log::{Wait, WaitLog};
 
 /// On the request and on the response.
 const PLACEMENT: HeaderName = HeaderName::from_static("cf-placement");
@@ -25,7 +25,7 @@ pub trait Runner {
     fn has(&self, worker: &Name, version: Version) -> bool;
 
     /// Runs a request here, and notes its subrequests' waits.
-    fn run(&self, job: Job, request: Request<Body>, itinerary: Itinerary) -> LocalBoxFuture<'static, Response<Body>>;
+    fn run(&self, job: Job, request: Request<Body>, wait_log: WaitLog) -> LocalBoxFuture<'static, Response<Body>>;
 
     fn moved(&self, worker: &Name, version: Version, moved: Move);
 }
@@ -110,11 +110,11 @@ impl Placement {
     }
 
     async fn run(&self, kind: &str, job: Job, mut request: Request<Body>) -> (Response<Body>, Vec<Wait>) {
-        let (place, itinerary) = (header(kind, &self.world.home), Itinerary::begin());
+        let (place, wait_log) = (header(kind, &self.world.home), WaitLog::begin());
         request.headers_mut().insert(PLACEMENT, place.clone());
-        let mut response = self.runner.run(job, request, itinerary.clone()).await;
+        let mut response = self.runner.run(job, request, wait_log.clone()).await;
         response.headers_mut().insert(PLACEMENT, place);
-        (response, itinerary.end())
+        (response, wait_log.end())
     }
 
     fn learn(self: &Rc<Self>, case: &Rc<Case>, sample: Sample) {
@@ -123,8 +123,8 @@ impl Placement {
         let (placement, case) = (self.clone(), case.clone());
         spawn_local(async move {
             let question = Question { worker: case.worker.clone(), version: case.version, destinations };
-            let chart = placement.world.survey(question).await;
-            placement.update(&case, |decision, now| decision.surveyed(now, chart));
+            let latencies = placement.world.survey(question).await;
+            placement.update(&case, |decision, now| decision.surveyed(now, latencies));
         });
     }
 

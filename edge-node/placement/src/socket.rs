@@ -7,20 +7,20 @@ use std::time::Instant;
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use crate::{Destination, Itinerary};
+use crate::{Destination, WaitLog};
 
-/// A connection whose waits go into an itinerary.
+/// A connection whose waits go into a wait log.
 pub struct Watched<S> {
     stream: S,
-    itinerary: Itinerary,
+    wait_log: WaitLog,
     to: Destination,
     /// The first write since the last read. Those that follow it are pipelined, and share its trip.
     asked: Option<Instant>,
 }
 
 impl<S> Watched<S> {
-    pub fn new(stream: S, itinerary: Itinerary, to: Destination) -> Self {
-        Self { stream, itinerary, to, asked: None }
+    pub fn new(stream: S, wait_log: WaitLog, to: Destination) -> Self {
+        Self { stream, wait_log, to, asked: None }
     }
 }
 
@@ -31,7 +31,7 @@ impl<S: AsyncRead + Unpin> AsyncRead for Watched<S> {
         if buffer.filled().len() > before
             && let Some(asked) = self.asked.take()
         {
-            self.itinerary.waited(&self.to, asked);
+            self.wait_log.waited(&self.to, asked);
         }
         Poll::Ready(Ok(()))
     }

@@ -17,7 +17,7 @@ use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 
 use crate::Destination;
-use crate::chart::{Chart, Sounding};
+use crate::latency_map::{LatencyMap, RoundTrips};
 
 pub const PATH: &str = "/placement/sound";
 /// Nothing serves it, and a refusal takes a round trip like any other answer.
@@ -57,13 +57,13 @@ pub struct Question {
 }
 
 impl World {
-    pub(crate) async fn survey(&self, question: Question) -> Chart {
-        let soundings = stream::iter(&self.pops).map(|pop| self.ask_pop(pop, &question));
-        let pops = soundings.buffer_unordered(POPS_AT_ONCE).filter_map(ready).collect().await;
-        Chart { destinations: question.destinations, pops }
+    pub(crate) async fn survey(&self, question: Question) -> LatencyMap {
+        let answers = stream::iter(&self.pops).map(|pop| self.ask_pop(pop, &question));
+        let pops = answers.buffer_unordered(POPS_AT_ONCE).filter_map(ready).collect().await;
+        LatencyMap { destinations: question.destinations, pops }
     }
 
-    async fn ask_pop(&self, pop: &Pop, question: &Question) -> Option<(Name, Sounding)> {
+    async fn ask_pop(&self, pop: &Pop, question: &Question) -> Option<(Name, RoundTrips)> {
         let own = self.peers.own();
         let mut servers: Vec<_> = if pop.name == self.home { vec![own] } else { pop.servers.iter().collect() };
         // Each asker has an order of its own, which spreads the load, and keeps to it, which keeps isolates warm.
@@ -72,11 +72,11 @@ impl World {
             sleep(HEAD_START * turn).await;
             self.ask(server, question).await
         });
-        let sounding = tries.collect::<FuturesUnordered<_>>().filter_map(ready).next().await?;
-        Some((pop.name.clone(), sounding))
+        let round_trips = tries.collect::<FuturesUnordered<_>>().filter_map(ready).next().await?;
+        Some((pop.name.clone(), round_trips))
     }
 
-    async fn ask(&self, server: &Name, question: &Question) -> Option<Sounding> {
+    async fn ask(&self, server: &Name, question: &Question) -> Option<RoundTrips> {
         let onward = async {
             let answer = self.peers.call(server, call(PATH, json(question))).await.ok()?;
             answer.status().is_success().then_some(())?;
@@ -85,7 +85,7 @@ impl World {
         let (hop, onward) = join(self.round_trip(&Destination::Node(server.clone())), onward).await;
         let onward = question.destinations.iter().zip(onward?).filter_map(|(to, rtt)| Some((to.clone(), rtt?)));
         let hop = if server == self.peers.own() { Duration::ZERO } else { hop? };
-        Some(Sounding { server: server.clone(), hop, onward: onward.collect() })
+        Some(RoundTrips { server: server.clone(), hop, onward: onward.collect() })
     }
 
     pub(crate) async fn round_trips(&self, destinations: &[Destination]) -> Vec<Option<Duration>> {

@@ -15,7 +15,7 @@ use http_body_util::{BodyExt, StreamBody};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, duplex};
 use tokio::task::LocalSet;
 
-use crate::itinerary::{Wait, longest_chain};
+use crate::wait_log::{Wait, longest_chain};
 use crate::*;
 
 fn name(text: &str) -> Name {
@@ -37,7 +37,7 @@ impl Runner for Server {
         version.0 == self.version.get()
     }
 
-    fn run(&self, job: Job, request: Request<Body>, itinerary: Itinerary) -> LocalBoxFuture<'static, Response<Body>> {
+    fn run(&self, job: Job, request: Request<Body>, wait_log: WaitLog) -> LocalBoxFuture<'static, Response<Body>> {
         let peers = self.peers.clone();
         self.posts.update(|posts| posts + usize::from(request.method() == "POST"));
         if let Some(board) = self.doom.take() {
@@ -47,7 +47,7 @@ impl Runner for Server {
             for _ in 0..3 {
                 let since = Instant::now();
                 peers.call(&name("db"), Request::default()).await.unwrap();
-                itinerary.waited(&Destination::Node(name("db")), since);
+                wait_log.waited(&Destination::Node(name("db")), since);
             }
             let (head, body) = request.into_parts();
             let body = collect(body, 100).await.unwrap();
@@ -167,8 +167,8 @@ async fn a_body_is_taken_back_whole_or_not_at_all() {
 
 #[tokio::test]
 async fn a_connection_waits_once_for_each_turn() {
-    let ((near, mut far), itinerary) = (duplex(64), Itinerary::begin());
-    let mut near = Watched::new(near, itinerary.clone(), Destination::Node(name("db")));
+    let ((near, mut far), wait_log) = (duplex(64), WaitLog::begin());
+    let mut near = Watched::new(near, wait_log.clone(), Destination::Node(name("db")));
     for _ in 0..2 {
         near.write_u8(1).await.unwrap();
         near.write_u8(2).await.unwrap();
@@ -177,7 +177,7 @@ async fn a_connection_waits_once_for_each_turn() {
             near.read_u8().await.unwrap();
         }
     }
-    assert_eq!(itinerary.end().len(), 2);
+    assert_eq!(wait_log.end().len(), 2);
 }
 
 #[test]

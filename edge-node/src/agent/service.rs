@@ -3,7 +3,7 @@
 mod check;
 mod command;
 mod feed;
-mod quarters;
+mod sandbox;
 mod workers;
 
 use std::cell::RefCell;
@@ -26,7 +26,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use super::health::Health;
-use crate::beacon::Beacon;
+use crate::crash_marker::CrashMarker;
 
 const INTERVAL_WHEN_WELL: Duration = Duration::from_millis(500);
 const INTERVAL_WHEN_IN_DOUBT: Duration = Duration::from_millis(20);
@@ -119,8 +119,8 @@ impl<'a, 'b> Watch<'a, 'b> {
     }
 
     fn failed(&mut self) {
-        let (now, beacon) = (Instant::now(), Beacon::of(&self.server.lab.state, self.server.name()));
-        match beacon.computing().filter(|_| self.service.program == Program::Workers) {
+        let (now, marker) = (Instant::now(), CrashMarker::of(&self.server.lab.state, self.server.name()));
+        match marker.computing().filter(|_| self.service.program == Program::Workers) {
             // It is not stuck: its own watchdog holds the Worker to its limit.
             Some(cpu) => {
                 self.health.busy(now, cpu);

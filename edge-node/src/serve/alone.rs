@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicU64;
 use anyhow::{Context, Result};
 use edge_cache::Cache;
 use edge_ingress::{Identity, Limits};
-use edge_objects::Atlas;
+use edge_objects::PopMap;
 use edge_outbound::{Client, Resolver, Roots};
 use edge_runtime::Settings;
 use edge_storage::Edges;
@@ -16,7 +16,7 @@ use edgelab_bundle::feed::Feed;
 use edgelab_state::data::DataDir;
 
 use super::geography::Geography;
-use super::host::Surroundings;
+use super::host::ServerHost;
 use super::hyperdrive::Hyperdrive;
 use super::provenance::Signer;
 use super::site::Site;
@@ -57,8 +57,8 @@ fn start(
     let (workers, cache) = (Rc::new(Workers::default()), Cache::alone(CACHE_BYTES));
     let stores = stores.map(Rc::new);
     let peers = stores.as_ref().map(|stores| &stores.peers);
-    let objects = peers.map(|peers| objects::start(&workers, peers.clone(), Atlas::alone(peers.own().clone())));
-    Surroundings {
+    let objects = peers.map(|peers| objects::start(&workers, peers.clone(), PopMap::alone(peers.own().clone())));
+    ServerHost {
         workers: workers.clone(),
         cache,
         stores,

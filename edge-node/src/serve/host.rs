@@ -25,7 +25,7 @@ use super::{objects, placement};
 const NO_STORES: &str = "Only a server's Workers can reach the stores.";
 
 #[derive(Clone)]
-pub struct Surroundings {
+pub struct ServerHost {
     pub workers: Rc<Workers>,
     pub cache: Cache,
     /// An origin has none.
@@ -38,7 +38,7 @@ pub struct Surroundings {
     pub routes_are_local: bool,
 }
 
-impl Surroundings {
+impl ServerHost {
     /// Gives the Workers their isolates.
     pub fn start(self, settings: Settings) -> Result<()> {
         let workers = self.workers.clone();
@@ -54,7 +54,7 @@ impl Surroundings {
             Target::Store(store) => {
                 let stores = self.stores.as_ref().ok_or(NO_STORES)?;
                 let waiting =
-                    self.workers.itineraries.wait(&from, || stores.peers.core().cloned().map(Destination::Node));
+                    self.workers.wait_logs.wait(&from, || stores.peers.core().cloned().map(Destination::Node));
                 let response = match store {
                     Store::D1 { database } => stores.d1.handle(&database, request).await,
                     Store::Kv { namespace } => stores.kv.handle(&namespace, request).await,
@@ -82,7 +82,7 @@ impl Surroundings {
                 match other.filter(|other| other.name != from.worker || to == Target::Public) {
                     Some(other) => (other, None),
                     None => {
-                        let waiting = self.workers.itineraries.wait(&from, || placement::host_of(request.uri()));
+                        let waiting = self.workers.wait_logs.wait(&from, || placement::host_of(request.uri()));
                         return self.network.fetch(request).await.inspect(|_| waiting.end());
                     }
                 }
@@ -92,7 +92,7 @@ impl Surroundings {
     }
 }
 
-impl Host for Surroundings {
+impl Host for ServerHost {
     fn fetch(
         &self,
         from: Caller,
@@ -112,13 +112,13 @@ impl Host for Surroundings {
             let parts = self.hyperdrive.as_ref().zip(self.workers.bundle(&from.worker));
             let connection = parts.and_then(|(hyperdrive, worker)| {
                 let waiting =
-                    self.workers.itineraries.wait(&from, || hyperdrive.origin(&worker, host).map(Destination::Node));
+                    self.workers.wait_logs.wait(&from, || hyperdrive.origin(&worker, host).map(Destination::Node));
                 Some(waiting.watch(hyperdrive.connect(&worker, host)?))
             });
             return Box::pin(async { connection.ok_or_else(|| "the Worker has no such Hyperdrive binding".into()) });
         }
         let (network, host) = (self.network.clone(), host.to_owned());
-        let waiting = self.workers.itineraries.wait(&from, || Some(Destination::Host { host: host.clone(), port }));
+        let waiting = self.workers.wait_logs.wait(&from, || Some(Destination::Host { host: host.clone(), port }));
         Box::pin(async move {
             let connection = network.connect(&host, port).await?;
             waiting.end();

@@ -1,7 +1,7 @@
 //! Durable Objects in a serving process: the calls that its Workers make, and the objects that live here.
 //!
 //! ```text
-//!  a stub ──► call ──► edge-objects, which finds the owner ══► Residents ──► the object's isolate ──► Held
+//!  a stub ──► call ──► edge-objects, which finds the owner ══► LiveObjects ──► the object's isolate ──► Held
 //! ```
 
 mod storage;
@@ -12,7 +12,7 @@ use std::rc::Rc;
 
 use edge_calls::{Peers, refuse};
 use edge_ingress::{Body, BoxError};
-use edge_objects::{Address, Atlas, Ended, Habitat, ObjectId, Objects, Tenure};
+use edge_objects::{Address, Ended, ObjectId, Objects, Ownership, PopMap, Runtime};
 use edge_runtime::{Call, Caller, Identity, Object, Target};
 use futures::future::LocalBoxFuture;
 use http::{HeaderName, HeaderValue, Request, Response, StatusCode};
@@ -28,8 +28,8 @@ const CF: HeaderName = HeaderName::from_static("cf-object-cf");
 const FAILED: HeaderName = HeaderName::from_static("cf-object-failed");
 
 /// Lets objects live in this process, and gives the way to any object.
-pub fn start(workers: &Rc<Workers>, peers: Peers, atlas: Atlas) -> Objects {
-    Objects::new(peers, atlas, Rc::new(Residents { workers: workers.clone(), living: Rc::default() }))
+pub fn start(workers: &Rc<Workers>, peers: Peers, pop_map: PopMap) -> Objects {
+    Objects::new(peers, pop_map, Rc::new(LiveObjects { workers: workers.clone(), living: Rc::default() }))
 }
 
 /// Carries a stub's request to its object, wherever that is.
@@ -69,13 +69,13 @@ fn address(workers: &Workers, to: Target) -> Result<Address, BoxError> {
     Ok(Address { worker, class, object: ObjectId { namespace, id: bytes }, name, hint })
 }
 
-struct Residents {
+struct LiveObjects {
     workers: Rc<Workers>,
-    /// By epoch, which no two tenures share.
+    /// By epoch, which no two ownerships share.
     living: Rc<RefCell<HashMap<u64, Object>>>,
 }
 
-impl Residents {
+impl LiveObjects {
     /// The Worker that has an object's class, and what it now calls that class.
     fn class_of(&self, address: &Address) -> Option<(Rc<Deployed>, String)> {
         let deployed = self.workers.router.borrow().named(&address.worker).cloned()?;
@@ -85,14 +85,14 @@ impl Residents {
     }
 
     /// An object is made by its first event.
-    fn object(&self, tenure: &Rc<Tenure>) -> Result<Object, String> {
-        if let Some(why) = tenure.has_ended() {
+    fn object(&self, ownership: &Rc<Ownership>) -> Result<Object, String> {
+        if let Some(why) = ownership.has_ended() {
             return Err(why.to_string());
         }
-        if let Some(object) = self.living.borrow().get(&tenure.epoch()) {
+        if let Some(object) = self.living.borrow().get(&ownership.epoch()) {
             return Ok(object.clone());
         }
-        let address = tenure.address();
+        let address = ownership.address();
         let (deployed, class) = self.class_of(address).ok_or_else(|| {
             format!("The object's server has no Worker {} with a class {}.", address.worker, address.class)
         })?;
@@ -100,41 +100,41 @@ impl Residents {
             return Err(format!("{} is in quarantine on the object's server.", address.worker));
         }
         let identity = Identity { class, id: address.object.hex(), name: address.name.clone() };
-        let object = deployed.worker.object(identity, Rc::new(Held::new(tenure.clone())));
+        let object = deployed.worker.object(identity, Rc::new(Held::new(ownership.clone())));
         let object = object.map_err(|refusal| format!("The object's Worker did not start: {refusal}"))?;
-        self.living.borrow_mut().insert(tenure.epoch(), object.clone());
+        self.living.borrow_mut().insert(ownership.epoch(), object.clone());
 
-        let (tenure, workers, living) = (tenure.clone(), self.workers.clone(), self.living.clone());
+        let (ownership, workers, living) = (ownership.clone(), self.workers.clone(), self.living.clone());
         tokio::task::spawn_local(async move {
             tokio::select! {
-                _ = tenure.ended() => {}
-                () = workers.replaced(&deployed) => tenure.end(Ended::Replaced),
+                _ = ownership.ended() => {}
+                () = workers.replaced(&deployed) => ownership.end(Ended::Replaced),
             }
-            let _object = living.borrow_mut().remove(&tenure.epoch());
+            let _object = living.borrow_mut().remove(&ownership.epoch());
         });
         Ok(object)
     }
 }
 
-impl Habitat for Residents {
+impl Runtime for LiveObjects {
     fn hosts(&self, address: &Address) -> bool {
         self.class_of(address).is_some_and(|(deployed, _)| !self.workers.is_quarantined(&deployed))
     }
 
-    fn fetch(&self, tenure: &Rc<Tenure>, mut request: Request<Body>) -> LocalBoxFuture<'static, Response<Body>> {
+    fn fetch(&self, ownership: &Rc<Ownership>, mut request: Request<Body>) -> LocalBoxFuture<'static, Response<Body>> {
         let mut take =
             |name| request.headers_mut().remove(name).map(|it| String::from_utf8_lossy(it.as_bytes()).into_owned());
         let depth = take(DEPTH).and_then(|depth| depth.parse().ok()).unwrap_or(0);
         let cf = take(CF).unwrap_or_else(|| "{}".into());
         let call = Call { cf: Rc::new(move || cf.clone()), depth, entrypoint: None };
-        let (object, tenure) = (self.object(tenure), tenure.clone());
+        let (object, ownership) = (self.object(ownership), ownership.clone());
         Box::pin(async move {
             match async { object?.fetch(request, call).await }.await {
                 Ok(mut response) => {
                     response.headers_mut().remove(FAILED);
                     response
                 }
-                Err(why) => match tenure.has_ended() {
+                Err(why) => match ownership.has_ended() {
                     Some(Ended::Aborted(_) | Ended::Refused(_)) => failure(why, "durableObjectReset"),
                     Some(_) => failure(why, "durableObjectReset retryable"),
                     None => failure(why, "retryable"),
@@ -143,8 +143,8 @@ impl Habitat for Residents {
         })
     }
 
-    fn alarm(&self, tenure: &Rc<Tenure>, retries: u32) -> Result<LocalBoxFuture<'static, bool>, String> {
-        let object = self.object(tenure)?;
+    fn alarm(&self, ownership: &Rc<Ownership>, retries: u32) -> Result<LocalBoxFuture<'static, bool>, String> {
+        let object = self.object(ownership)?;
         Ok(Box::pin(async move { object.alarm(retries).await }))
     }
 }

@@ -8,7 +8,7 @@ use std::time::Instant;
 use edge_calls::{Peers, refuse};
 use edge_ingress::Body;
 use edge_outbound::Table;
-use edge_placement::{Destination, Itinerary, Job, Move, Placement, Pop, Runner, Watched, World};
+use edge_placement::{Destination, Job, Move, Placement, Pop, Runner, WaitLog, Watched, World};
 use edge_runtime::{Call, Caller, Cf, Connection, RpcCall, Thrown};
 use edgelab_base::Name;
 use edgelab_bundle::Version;
@@ -28,7 +28,7 @@ pub fn start(workers: &Rc<Workers>, peers: Peers, names: Table, plan: &Plan, id:
         servers: pop.servers.iter().map(|&server| plan[server].name.clone()).collect(),
     });
     let world = World { peers, home, pops: pops.collect(), names, slowdown: plan.slowdown() };
-    workers.placement.get_or_init(|| Placement::start(world, Rc::new(Here(workers.clone()))));
+    workers.placement.get_or_init(|| Placement::start(world, Rc::new(LocalRunner(workers.clone()))));
 }
 
 /// Runs a request where its Worker is placed. As at Cloudflare, only the default export's `fetch` ever moves.
@@ -74,35 +74,35 @@ pub fn host_of(url: &Uri) -> Option<Destination> {
 /// The requests that are being measured. A request is known by the address of its [`Cf`], which all of its
 /// subrequests share, also those of the Workers that it calls.
 #[derive(Default)]
-pub struct Itineraries(RefCell<HashMap<*const (), Itinerary>>);
+pub struct WaitLogs(RefCell<HashMap<*const (), WaitLog>>);
 
-impl Itineraries {
+impl WaitLogs {
     /// Begins a wait. Unless the caller's request is being measured, this does not even ask where it goes.
     pub fn wait(&self, caller: &Caller, to: impl FnOnce() -> Option<Destination>) -> Waiting {
-        let itinerary = self.0.borrow().get(&Rc::as_ptr(&caller.cf).cast::<()>()).cloned();
-        Waiting(itinerary.and_then(|itinerary| Some((itinerary, to()?, Instant::now()))))
+        let wait_log = self.0.borrow().get(&Rc::as_ptr(&caller.cf).cast::<()>()).cloned();
+        Waiting(wait_log.and_then(|wait_log| Some((wait_log, to()?, Instant::now()))))
     }
 
-    fn open(&self, cf: &Cf, itinerary: Itinerary) -> Entry<'_> {
-        self.0.borrow_mut().insert(Rc::as_ptr(cf).cast(), itinerary);
+    fn open(&self, cf: &Cf, wait_log: WaitLog) -> Entry<'_> {
+        self.0.borrow_mut().insert(Rc::as_ptr(cf).cast(), wait_log);
         Entry { among: self, cf: cf.clone() }
     }
 }
 
 /// A subrequest that is under way. One that fails is dropped, since its time says nothing of distance.
-pub struct Waiting(Option<(Itinerary, Destination, Instant)>);
+pub struct Waiting(Option<(WaitLog, Destination, Instant)>);
 
 impl Waiting {
     pub fn end(&self) {
-        if let Some((itinerary, to, since)) = &self.0 {
-            itinerary.waited(to, *since);
+        if let Some((wait_log, to, since)) = &self.0 {
+            wait_log.waited(to, *since);
         }
     }
 
     /// Notes the waits on a connection to the same place.
     pub fn watch(self, connection: Connection) -> Connection {
         match self.0 {
-            Some((itinerary, to, _)) => Box::new(Watched::new(connection, itinerary, to)),
+            Some((wait_log, to, _)) => Box::new(Watched::new(connection, wait_log, to)),
             None => connection,
         }
     }
@@ -110,7 +110,7 @@ impl Waiting {
 
 /// It holds the `Cf`, so that no other can have that address meanwhile.
 struct Entry<'a> {
-    among: &'a Itineraries,
+    among: &'a WaitLogs,
     cf: Cf,
 }
 
@@ -120,15 +120,15 @@ impl Drop for Entry<'_> {
     }
 }
 
-struct Here(Rc<Workers>);
+struct LocalRunner(Rc<Workers>);
 
-impl Runner for Here {
+impl Runner for LocalRunner {
     fn has(&self, worker: &Name, version: Version) -> bool {
         let router = self.0.router.borrow();
         router.named(worker).is_some_and(|deployed| deployed.version == version && !self.0.is_quarantined(deployed))
     }
 
-    fn run(&self, job: Job, request: Request<Body>, itinerary: Itinerary) -> LocalBoxFuture<'static, Response<Body>> {
+    fn run(&self, job: Job, request: Request<Body>, wait_log: WaitLog) -> LocalBoxFuture<'static, Response<Body>> {
         let (workers, Job { worker, cf, depth, .. }) = (self.0.clone(), job);
         let deployed = workers.router.borrow().named(&worker).cloned();
         Box::pin(async move {
@@ -136,7 +136,7 @@ impl Runner for Here {
                 return refuse(StatusCode::NOT_FOUND, format!("{worker} has been deleted.\n"));
             };
             let cf: Cf = Rc::new(move || cf.clone());
-            let _entry = workers.itineraries.open(&cf, itinerary);
+            let _entry = workers.wait_logs.open(&cf, wait_log);
             thrown_to_header(workers.fetch(&deployed, request, Call { cf, depth, entrypoint: None }).await)
         })
     }

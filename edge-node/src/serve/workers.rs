@@ -18,7 +18,7 @@ use http::{Request, Response, StatusCode};
 use tokio::sync::Notify;
 
 use super::hyperdrive::name_hosts;
-use super::placement::Itineraries;
+use super::placement::WaitLogs;
 use super::tail::Tail;
 
 /// How many Workers one request may pass through.
@@ -37,7 +37,7 @@ pub struct Workers {
     pub pool: OnceCell<Pool>,
     /// Only a server has it.
     pub placement: OnceCell<Rc<Placement>>,
-    pub itineraries: Itineraries,
+    pub wait_logs: WaitLogs,
     pub tail: Tail,
     pub router: RefCell<Router<Rc<Deployed>>>,
     /// The one that was put last.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use edge_calls::{Name, Peers, Switchboard};
 use edge_d1::{REPLICA_PREFIX, Replica, Site};
-use edge_objects::Atlas;
+use edge_objects::PopMap;
 use edgelab_state::data::DataDir;
 use edgelab_topology::plan::Storage;
 use tokio::task::spawn_local;
@@ -22,14 +22,14 @@ fn name(text: &str) -> Name {
 pub async fn dev(data: DataDir) -> Result<Edges> {
     let (board, [server, router, core]) = (Switchboard::new(), ["dev", "router", "core"].map(name));
     let join = |node| board.join(node, Some(&core), Some(&router));
-    let (replica, atlas) = (join(&router), Atlas::alone(server.clone()));
+    let (replica, pop_map) = (join(&router), PopMap::alone(server.clone()));
     replica.serve(REPLICA_PREFIX, Rc::new(Replica::new(core.clone(), Site::of(None, &router))));
     // A node is on the switchboard for as long as it is held.
     spawn_local(async move {
         let _held = replica;
         std::future::pending::<()>().await;
     });
-    start_core(join(&core), data, vec![router.clone()], Servers::InThisProcess(atlas)).await?;
+    start_core(join(&core), data, vec![router.clone()], Servers::InThisProcess(pop_map)).await?;
     Ok(Edges::new(join(&server), &Storage::default()))
 }
 

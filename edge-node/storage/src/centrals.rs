@@ -77,19 +77,19 @@ impl Centrals {
             }
             "objects" => {
                 let central = edge_objects::Central::open(&folder, limits.objects)?;
-                let atlas = match servers {
+                let pop_map = match servers {
                     Servers::None => return Ok(Rc::new(central)),
-                    Servers::InThisProcess(atlas) => {
+                    Servers::InThisProcess(pop_map) => {
                         central.forget_leases();
-                        atlas
+                        pop_map
                     }
-                    Servers::InLab(atlas, events) => {
+                    Servers::InLab(pop_map, events) => {
                         let events = events.clone();
                         central.record_to(move |kind, detail| events.record(kind, detail));
-                        atlas
+                        pop_map
                     }
                 };
-                spawn_local(central.clone().run(self.peers.clone(), atlas.clone()));
+                spawn_local(central.clone().run(self.peers.clone(), pop_map.clone()));
                 Rc::new(central)
             }
             _ => bail!("there is no such store"),

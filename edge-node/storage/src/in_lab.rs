@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use edge_backplane::Identity;
 use edge_calls::{Backplane, Peers, Place};
 use edge_d1::{REPLICA_PREFIX, Replica, Site};
-use edge_objects::Atlas;
+use edge_objects::PopMap;
 use edgelab_control::event::EventLog;
 use edgelab_control::{Lab, socket};
 use edgelab_state::data::DataDir;
@@ -31,7 +31,7 @@ pub async fn core(
         limits: plan.storage.limits,
         site: Site::of(Some(plan), peers.own()),
         routers: plan.pops.iter().map(|pop| plan[pop.router].name.clone()).collect(),
-        servers: Servers::InLab(Atlas::of(plan), EventLog::open(state, peers.own())?.into()),
+        servers: Servers::InLab(PopMap::of(plan), EventLog::open(state, peers.own())?.into()),
     };
     let commands = socket::listen(state, &plan[id].name, data::SOCKET)?;
     let centrals = Centrals::start(peers, confine()?, layout).await?;

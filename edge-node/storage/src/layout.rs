@@ -4,11 +4,11 @@ use std::rc::Rc;
 
 use edge_calls::Name;
 use edge_d1::Site;
-use edge_objects::Atlas;
+use edge_objects::PopMap;
 use edgelab_control::event::EventLog;
 use edgelab_topology::plan::Limits;
 
-/// The core's surroundings: a lab's, `dev`'s, or none.
+/// Where the core's servers are: in a lab, in `dev`'s process, or nowhere.
 pub struct Layout {
     pub limits: Limits,
     pub site: Site,
@@ -21,7 +21,7 @@ pub struct Layout {
 pub enum Servers {
     None,
     /// No lease can have outlived the core.
-    InThisProcess(Atlas),
+    InThisProcess(PopMap),
     /// Each change of owner goes into the lab's timeline.
-    InLab(Atlas, Rc<EventLog>),
+    InLab(PopMap, Rc<EventLog>),
 }

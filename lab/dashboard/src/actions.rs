@@ -100,13 +100,13 @@ mod tests {
     use crate::track::tests::{EVERY, at, sample};
 
     /// Each action's state and outage, and the samples still kept, when the figures are taken after every probe.
-    fn watch(fates: &str, steps: &[usize]) -> (Vec<(State, Option<f64>)>, usize) {
+    fn watch(outcomes: &str, steps: &[usize]) -> (Vec<(State, Option<f64>)>, usize) {
         let (mut actions, mut tracks) = (Actions::new(at(1)), [Track::new("paris".into(), at(0), EVERY)]);
-        for (index, fate) in fates.chars().enumerate() {
+        for (index, outcome) in outcomes.chars().enumerate() {
             if steps.contains(&index) {
                 actions.add("test", at(index), "cut lhr".into());
             }
-            tracks[0].record(sample(index, fate));
+            tracks[0].record(sample(index, outcome));
             actions.measure(&mut tracks, at(index));
         }
         let outage = |action: &Action| action.outages.first().map_or(Some(0.0), |cost| cost.outage.outage_ms);

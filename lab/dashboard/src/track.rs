@@ -17,7 +17,7 @@ pub struct Track {
     pub settled: Vec<Sample>,
     /// When the first probe that is not among those was due.
     pub horizon: Timestamp,
-    /// Those that overtook a probe whose fate is still open.
+    /// Those that overtook a probe whose outcome is still open.
     early: BTreeMap<Timestamp, Sample>,
     /// In the order of the schedule.
     answers: VecDeque<Sample>,
@@ -87,17 +87,17 @@ pub mod tests {
     }
 
     /// A letter is the PoP that answered, and a dot is a loss.
-    pub fn sample(index: usize, fate: char) -> Sample {
-        let answer = Answer { total: Duration::from_millis(10), pop: Some(fate.into()), ..Answer::default() };
-        let outcome = if fate == '.' { Err(Failure::of(FailureKind::Timeout, String::new())) } else { Ok(answer) };
+    pub fn sample(index: usize, pop: char) -> Sample {
+        let answer = Answer { total: Duration::from_millis(10), pop: Some(pop.into()), ..Answer::default() };
+        let outcome = if pop == '.' { Err(Failure::of(FailureKind::Timeout, String::new())) } else { Ok(answer) };
         Sample { due: at(index), late: Duration::ZERO, outcome }
     }
 
     #[test]
     fn the_newest_answer_shows_at_once_and_silence_soon() {
         let mut track = Track::new("paris".into(), at(0), EVERY);
-        for (index, fate) in [(0, 'a'), (3, 'b'), (2, 'a')] {
-            track.record(sample(index, fate));
+        for (index, pop) in [(0, 'a'), (3, 'b'), (2, 'a')] {
+            track.record(sample(index, pop));
         }
         let reach = track.reach(at(4));
         assert_eq!((reach.pop.as_deref(), reach.rtt_ms, track.settled.len()), (Some("b"), Some(10.0), 1));

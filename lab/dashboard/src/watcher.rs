@@ -38,11 +38,11 @@ pub struct Watcher {
     pub every: Duration,
     lab: Arc<Lab>,
     probes: Vec<Probe>,
-    scene: Scene,
+    observed: Observed,
 }
 
 /// What is known of the lab so far.
-struct Scene {
+struct Observed {
     start: Timestamp,
     tracks: Vec<Track>,
     paths: Vec<Vec<NodeId>>,
@@ -71,7 +71,7 @@ impl Watcher {
             probe.start(first).await?;
             tracks.push(Track::new(client.name.to_string(), first, every));
         }
-        let mut scene = Scene {
+        let mut observed = Observed {
             start,
             tracks,
             paths,
@@ -81,16 +81,16 @@ impl Watcher {
             refreshed: Timestamp::default(),
             views,
         };
-        scene.glance(&lab, start);
-        Ok(Self { address, every, lab, probes, scene })
+        observed.glance(&lab, start);
+        Ok(Self { address, every, lab, probes, observed })
     }
 
     /// Returns only when it cannot go on, with the reason.
     pub async fn run(self) -> anyhow::Error {
-        let (lab, scene, stirred) = (&*self.lab, &RefCell::new(self.scene), Notify::new());
+        let (lab, observed, stirred) = (&*self.lab, &RefCell::new(self.observed), Notify::new());
         let listen = self.probes.into_iter().enumerate().map(async |(index, mut probe)| {
             while let Some(sample) = probe.next().await? {
-                scene.borrow_mut().tracks[index].record(sample);
+                observed.borrow_mut().tracks[index].record(sample);
             }
             Err::<(), _>(anyhow!("the probes have run out; start the dashboard again"))
         });
@@ -99,14 +99,14 @@ impl Watcher {
                 // Not every change of route leaves an event: a client's own does not.
                 timeout(Duration::from_secs(1) * lab.plan.slowdown(), stirred.notified()).await.ok();
                 let paths = paths::walk(lab, self.address).await;
-                scene.borrow_mut().paths = paths;
+                observed.borrow_mut().paths = paths;
                 sleep(GLANCE * lab.plan.slowdown()).await;
             }
         };
         let publish = async {
             loop {
                 sleep(GLANCE).await;
-                if scene.borrow_mut().glance(lab, Timestamp::now()) {
+                if observed.borrow_mut().glance(lab, Timestamp::now()) {
                     stirred.notify_one();
                 }
             }
@@ -131,7 +131,7 @@ impl Watcher {
     }
 }
 
-impl Scene {
+impl Observed {
     /// Publishes a view if one is due or the catchment has changed. Returns whether routes may have changed.
     fn glance(&mut self, lab: &Lab, now: Timestamp) -> bool {
         let client = |(track, path): (&Track, &Vec<NodeId>)| view::Client {

@@ -17,16 +17,16 @@ const CHECK_KEYS: &[&str] = &["what", "run", "expect", "hint", "within", "before
 const MAX_WITHIN: Duration = Duration::from_secs(60);
 
 /// What the names in a lesson's file refer to.
-pub struct Surroundings<'a> {
+pub struct Environment<'a> {
     pub folder: &'a Path,
     pub find_topology: &'a dyn Fn(&str) -> Result<Source>,
     /// Fails unless `edgelab` takes these arguments.
     pub vet_arguments: &'a dyn Fn(&[String]) -> Result<()>,
 }
 
-/// Reads and checks a lesson. The error lists every fault in it and in its topology.
-pub fn read(source: &Source, around: &Surroundings) -> Result<Lesson> {
-    let mut topology_faults = None;
+/// Reads and checks a lesson. The error lists every error in it and in its topology.
+pub fn read(source: &Source, env: &Environment) -> Result<Lesson> {
+    let mut topology_errors = None;
     let lesson = yaml::read(source, |root| {
         let file = root.map(KEYS)?;
         let version = file.version(VERSION);
@@ -34,16 +34,16 @@ pub fn read(source: &Source, around: &Surroundings) -> Result<Lesson> {
         let minutes = file.require("minutes").and_then(|value| value.integer(1..=600));
         let topology = file.require("topology");
         let plan = topology.and_then(|value| {
-            let source = (around.find_topology)(value.text()?).map_err(|error| value.error(format_args!("{error:#}")));
+            let source = (env.find_topology)(value.text()?).map_err(|error| value.error(format_args!("{error:#}")));
             edgelab_model::load_with(&source.ok()?, file.get("settings").as_slice()).unwrap_or_else(|theirs| {
-                topology_faults = Some(theirs);
-                value.reject("this topology has faults")
+                topology_errors = Some(theirs);
+                value.reject("this topology has errors")
             })
         });
-        let files = list(file, "files", |value| around.path(value, value.text()?));
+        let files = list(file, "files", |value| env.path(value, value.text()?));
         let packages = file.get("packages").map_or(Some(false), Value::boolean);
-        let setup = list(file, "setup", |value| around.command(value));
-        let checks = file.require("checks").and_then(|value| match value.list_of(|check| around.check(check))? {
+        let setup = list(file, "setup", |value| env.command(value));
+        let checks = file.require("checks").and_then(|value| match value.list_of(|check| env.check(check))? {
             checks if checks.is_empty() => value.reject("a lesson needs at least one check"),
             checks => Some(checks),
         });
@@ -59,9 +59,9 @@ pub fn read(source: &Source, around: &Surroundings) -> Result<Lesson> {
             checks: checks?,
         })
     });
-    lesson.map_err(|faults| match topology_faults {
-        Some(theirs) => anyhow!("{faults}\n\n{theirs}"),
-        None => faults.into(),
+    lesson.map_err(|errors| match topology_errors {
+        Some(theirs) => anyhow!("{errors}\n\n{theirs}"),
+        None => errors.into(),
     })
 }
 
@@ -73,7 +73,7 @@ fn list<'a, T>(map: Map<'a>, key: &str, read: impl FnMut(Value<'a>) -> Option<T>
     map.get(key).map_or(Some(Vec::new()), |value| value.list_of(read))
 }
 
-impl Surroundings<'_> {
+impl Environment<'_> {
     fn check(&self, value: Value) -> Option<Check> {
         let map = value.map(CHECK_KEYS)?;
         let (what, hint) = (prose(map, "what"), prose(map, "hint"));

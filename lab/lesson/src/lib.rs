@@ -19,7 +19,7 @@ use edgelab_topology::Plan;
 
 pub use crate::command::{Command, Shell, quote};
 use crate::condition::Condition;
-pub use crate::file::{Surroundings, read};
+pub use crate::file::{Environment, read};
 pub use crate::judge::{Verdict, judge};
 
 /// The file that makes a folder a lesson.

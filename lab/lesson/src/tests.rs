@@ -17,7 +17,7 @@ fn folder(files: &[(&str, &str)]) -> TempDir {
 
 fn lesson(folder: &TempDir, rest: &str) -> Result<Lesson> {
     let tiny = include_bytes!("../../../topology/examples/tiny.yaml");
-    let around = Surroundings {
+    let env = Environment {
         folder: folder.path(),
         find_topology: &|name| Ok(Source::new(name, tiny.to_vec())),
         vet_arguments: &|words| {
@@ -25,7 +25,7 @@ fn lesson(folder: &TempDir, rest: &str) -> Result<Lesson> {
             Ok(())
         },
     };
-    read(&Source::new(FILE, format!("{HEAD}{rest}").into_bytes()), &around)
+    read(&Source::new(FILE, format!("{HEAD}{rest}").into_bytes()), &env)
 }
 
 fn shell(folder: &TempDir) -> Shell {

@@ -173,19 +173,19 @@ pub(crate) mod tests {
     #[test]
     fn only_noerror_to_our_question_is_correct_and_the_nsid_names_the_server() {
         let question: Question = "example.test A".parse().unwrap();
-        let fate = |nsid: &[u8], change: fn(&mut Message)| {
+        let outcome = |nsid: &[u8], change: fn(&mut Message)| {
             let outcome = judge(&question.reply_in(&reply_to(&question.ask(7), nsid, change))?);
             Some(outcome.map(|answer| (answer.pop, answer.server)).map_err(|failure| (failure.kind, failure.server)))
         };
         let some = |text: &str| Some(text.to_owned());
-        assert_eq!(fate(b"LHR-2", |_| {}), Some(Ok((some("lhr"), some("lhr-2")))));
-        assert_eq!(fate(b"lhr-2.example.net", |_| {}), Some(Ok((some("lhr"), some("lhr-2.example.net")))));
-        assert_eq!(fate(&[0, 255], |_| {}), Some(Ok((None, some("00ff")))));
-        assert_eq!(fate(b"", |_| {}), Some(Ok((None, None))));
-        let failed = fate(b"lhr-2", |reply| reply.metadata.response_code = ResponseCode::ServFail);
+        assert_eq!(outcome(b"LHR-2", |_| {}), Some(Ok((some("lhr"), some("lhr-2")))));
+        assert_eq!(outcome(b"lhr-2.example.net", |_| {}), Some(Ok((some("lhr"), some("lhr-2.example.net")))));
+        assert_eq!(outcome(&[0, 255], |_| {}), Some(Ok((None, some("00ff")))));
+        assert_eq!(outcome(b"", |_| {}), Some(Ok((None, None))));
+        let failed = outcome(b"lhr-2", |reply| reply.metadata.response_code = ResponseCode::ServFail);
         assert_eq!(failed, Some(Err((FailureKind::Status, some("lhr-2")))));
-        assert_eq!(fate(b"lhr-2", |reply| reply.queries[0].query_type = RecordType::AAAA), None);
-        assert_eq!(fate(b"lhr-2", |reply| reply.queries.clear()), None);
+        assert_eq!(outcome(b"lhr-2", |reply| reply.queries[0].query_type = RecordType::AAAA), None);
+        assert_eq!(outcome(b"lhr-2", |reply| reply.queries.clear()), None);
         assert!(question.reply_in(&question.ask(7)).is_none() && question.reply_in(b"noise").is_none());
     }
 

@@ -9,7 +9,7 @@
 //!   Job            ── stdin ──▶     opens its sockets
 //!                  ◀─ stdout ──     Ready
 //!   Timestamp      ── stdin ──▶     sends the first probe at that time
-//!                  ◀─ stdout ──     a Sample for each probe, as its fate becomes known
+//!                  ◀─ stdout ──     a Sample for each probe, as its outcome becomes known
 //! ```
 
 mod connection;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Reading;
 
-/// The fate of one probe.
+/// The outcome of one probe.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sample {
     /// When the schedule said to send it.

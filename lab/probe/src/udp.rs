@@ -209,10 +209,10 @@ mod tests {
             [(Protocol::Udp, Reuse::Kept), (Protocol::Udp, Reuse::Fresh), (Protocol::Dns, Reuse::Kept)]
         {
             let (samples, ports) = probe_a_faulty_server(protocol, reuse);
-            let fates: Vec<_> =
+            let outcomes: Vec<_> =
                 samples.iter().map(|s| s.outcome.as_ref().map(|a| a.pop.as_deref()).map_err(|f| f.kind)).collect();
             let (answered, lost) = (Ok(Some("sao-paulo")), Err(FailureKind::Timeout));
-            assert_eq!(fates, [answered, answered, lost, lost, answered, answered]);
+            assert_eq!(outcomes, [answered, answered, lost, lost, answered, answered]);
             assert!(samples.windows(2).all(|pair| pair[1].due.since(pair[0].due) == Duration::from_millis(1)));
             assert!(samples.iter().all(|s| s.outcome.iter().all(|answer| answer.total >= s.late)));
             assert_eq!(ports.len() == 1, reuse == Reuse::Kept);

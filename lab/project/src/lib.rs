@@ -66,10 +66,10 @@ pub struct Built {
 /// Why a project could not be built, or did not start.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The project's fault.
+    /// An error in the project.
     #[error("{0}")]
     BadInput(String),
-    /// The fault of this machine, or of edgelab's installation.
+    /// An error of this machine, or of edgelab's installation.
     #[error("{0}")]
     Failed(String),
 }

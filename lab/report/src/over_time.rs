@@ -114,18 +114,18 @@ fn failures(trials: &[Vec<Point>], x: &Scale, height: i32) -> String {
     merged.into_iter().map(draw).collect()
 }
 
-/// Each run of probes with one fate, from its first probe to the next run's.
+/// Each run of probes with one outcome, from its first probe to the next run's.
 pub(crate) fn runs<'a, F: PartialEq>(
     points: &'a [Point],
-    fate: impl Fn(&'a Point) -> F,
+    outcome: impl Fn(&'a Point) -> F,
 ) -> impl Iterator<Item = (F, f64, f64)> {
     let mut runs: Vec<(F, f64, f64)> = Vec::new();
     for point in points {
         if let Some(last) = runs.last_mut() {
             last.2 = point.sent_ms;
         }
-        if runs.last().is_none_or(|last| last.0 != fate(point)) {
-            runs.push((fate(point), point.sent_ms, point.sent_ms));
+        if runs.last().is_none_or(|last| last.0 != outcome(point)) {
+            runs.push((outcome(point), point.sent_ms, point.sent_ms));
         }
     }
     runs.into_iter()

@@ -108,11 +108,11 @@ fn plot<'a>(
     for row in rows {
         let latency = summary.latency.iter().find(|own| own.key == row.key)?;
         let points = record.trials_of(&row.key).get(trial)?;
-        let fates = runs(points, |point| point.total_ms.map(|_| answerer(point, latency)));
-        let bars = fates.map(|(fate, from, to)| (fate, x.pixel(from - step.at_ms), x.pixel(to - step.at_ms)));
+        let outcomes = runs(points, |point| point.total_ms.map(|_| answerer(point, latency)));
+        let bars = outcomes.map(|(outcome, from, to)| (outcome, x.pixel(from - step.at_ms), x.pixel(to - step.at_ms)));
         let bars = html! {
-            @for (fate, left, right) in bars.filter(|(_, left, right)| right > left) {
-                @let (class, name) = fate.map_or(("failed".into(), "failed"), |pop| (palette.class(pop), pop));
+            @for (outcome, left, right) in bars.filter(|(_, left, right)| right > left) {
+                @let (class, name) = outcome.map_or(("failed".into(), "failed"), |pop| (palette.class(pop), pop));
                 rect class={ "solid " (class) } x=(left) y="-8" width=(right - left) height="16" {}
                 @if text_width(name) + 4 < right - left { text.paper.middle x=((left + right) / 2) y="4" { (name) } }
             }

@@ -106,7 +106,7 @@ fn configuration(id: &str, body: Value, plan: &Plan, whole: bool) -> Option<Hype
         }
     })?;
     let usual = Hyperdrive::usual(&plan[node].name, postgres);
-    // Before an error has been mended, the limit may be a stand-in.
+    // While the file has an error, the limit may be a stand-in.
     if let Some((value, _)) = pool.filter(|&(value, pool)| pool > postgres.max_connections && value.file_is_sound()) {
         let (origin, limit) = (&usual.origin, postgres.max_connections);
         value.error(format_args!("the pool is larger than the `max_connections` of `{origin}`, which is {limit}"));

@@ -117,7 +117,7 @@ impl<'a> Value<'a> {
         self.as_text().or_else(|| self.expected("text"))
     }
 
-    /// Any scalar that `T` parses. The parser's error is the error.
+    /// Any scalar that `T` parses. The parser's message becomes the error.
     pub fn parse<T: FromStr<Err: Display>>(self) -> Option<T> {
         self.text()?.trim().parse().map_err(|error| self.error(error)).ok()
     }

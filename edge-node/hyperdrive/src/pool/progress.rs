@@ -9,7 +9,7 @@ use bytes::BytesMut;
 use postgres_protocol::message::frontend;
 
 use super::failure::Failure;
-use super::stock::Left;
+use super::state::Left;
 use crate::protocol::Frame;
 
 /// What the next `ReadyForQuery` will answer.

@@ -13,7 +13,7 @@ use super::connection::Connection;
 use super::failure::Failure;
 use super::progress::Progress;
 use super::session::Session;
-use super::stock::{Left, Stock};
+use super::state::{Left, PoolState};
 use super::survey::Survey;
 use crate::protocol::{self, Frame, Frames, State};
 
@@ -21,9 +21,9 @@ use crate::protocol::{self, Frame, Frames, State};
 const UNREAD: usize = 4;
 
 /// Returns the response's body.
-pub fn start(stock: Rc<Stock>, request: Body) -> Body {
+pub fn start(pool: Rc<PoolState>, request: Body) -> Body {
     let (client, mut response) = mpsc::channel(UNREAD);
-    let mut relay = Relay { stock, request: Request(Some(Frames::new(request))), client, answer: BytesMut::new() };
+    let mut relay = Relay { pool, request: Request(Some(Frames::new(request))), client, answer: BytesMut::new() };
     spawn_local(async move {
         if let Err(failure) = relay.run().await {
             relay.answer.extend_from_slice(failure.frame().bytes());
@@ -53,7 +53,7 @@ impl Request {
 }
 
 struct Relay {
-    stock: Rc<Stock>,
+    pool: Rc<PoolState>,
     request: Request,
     client: mpsc::Sender<Bytes>,
     /// Frames that arrive together go back together.
@@ -98,17 +98,17 @@ impl Relay {
     }
 
     async fn borrow(&mut self, session: &mut Session, first: Frame) -> Result<Progress, Failure> {
-        let deadline = Instant::now() + self.stock.settings.wait;
+        let deadline = Instant::now() + self.pool.settings.wait;
         let turn = tokio::select! {
-            turn = self.stock.queue(deadline) => turn?,
+            turn = self.pool.queue(deadline) => turn?,
             () = self.client.closed() => return Err(Failure::Gone),
         };
-        let mut loan = self.stock.lend(turn, session, deadline).await?;
+        let mut loan = self.pool.lend(turn, session, deadline).await?;
         let mut progress = Progress::default();
         let outcome = self.converse(&mut loan.connection, session, &mut progress, first).await;
         // A failure once the loan is over came in the middle of the pool's own statements.
         let left = if outcome.is_err() && progress.is_over() { Left::Unusable } else { progress.left() };
-        self.stock.take_back(loan, left);
+        self.pool.take_back(loan, left);
         outcome.map(|()| progress)
     }
 
@@ -119,7 +119,7 @@ impl Relay {
         progress: &mut Progress,
         first: Frame,
     ) -> Result<(), Failure> {
-        let idle = self.stock.settings.idle;
+        let idle = self.pool.settings.idle;
         let mut survey = Survey::default();
         survey.note(&first);
         progress.send(first, &mut to.outgoing)?;
@@ -139,9 +139,9 @@ impl Relay {
                     }
                     continue;
                 }
-                exchanged = self.stock.watch(to.exchange()) => exchanged??,
+                exchanged = self.pool.watch(to.exchange()) => exchanged??,
                 () = sleep(idle), if !databases_turn => match progress.is_only_pinned() {
-                    true if self.stock.is_full() => return Err(Failure::IdlePinned(idle)),
+                    true if self.pool.is_full() => return Err(Failure::IdlePinned(idle)),
                     true => continue,
                     false => return Err(Failure::Idle(idle)),
                 },
@@ -152,7 +152,7 @@ impl Relay {
                 }
                 let is_for_client = progress.receive(&frame);
                 if progress.is_over() && survey.has_run {
-                    let news = self.stock.watch(session.review(to, std::mem::take(&mut survey))).await??;
+                    let news = self.pool.watch(session.review(to, std::mem::take(&mut survey))).await??;
                     self.answer.extend(news.into_iter().map(Frame::into_bytes));
                     self.answer.unsplit(to.notifications.split());
                 }

@@ -84,7 +84,7 @@ mod tests {
     use super::*;
 
     /// The second at which a connection times out if nothing more happens, within an hour.
-    fn fate(pace: &Pace, start: Instant, stopping: bool) -> Option<(u64, Timeout)> {
+    fn outcome(pace: &Pace, start: Instant, stopping: bool) -> Option<(u64, Timeout)> {
         let mut now = start;
         while now < start + Duration::from_secs(3600) {
             match pace.check(&Limits::default(), stopping, now) {
@@ -102,23 +102,23 @@ mod tests {
         let mut pace = Pace::new(start);
         pace.received(b"GET", at(3));
         pace.received(b" /", at(9));
-        assert_eq!(fate(&pace, start, false), Some((10, Timeout::Head)), "a trickle gains no time");
+        assert_eq!(outcome(&pace, start, false), Some((10, Timeout::Head)), "a trickle gains no time");
 
         pace.request_began();
-        assert_eq!(fate(&pace, start, true), None, "a slow handler is not the client's fault");
+        assert_eq!(outcome(&pace, start, true), None, "a slow handler is not the client's fault");
         let mut socket = false;
         pace.set_waiting(&mut socket, true, at(100));
         pace.set_waiting(&mut socket, true, at(120));
-        assert_eq!(fate(&pace, start, false), Some((130, Timeout::Unread)));
+        assert_eq!(outcome(&pace, start, false), Some((130, Timeout::Unread)));
         pace.sent(at(125));
-        assert_eq!(fate(&pace, start, false), Some((155, Timeout::Unread)));
+        assert_eq!(outcome(&pace, start, false), Some((155, Timeout::Unread)));
 
         pace.set_waiting(&mut socket, false, at(140));
         pace.request_ended(at(140));
-        assert_eq!(fate(&pace, start, false), Some((540, Timeout::Idle)));
-        assert_eq!(fate(&pace, start, true), Some((142, Timeout::Idle)));
+        assert_eq!(outcome(&pace, start, false), Some((540, Timeout::Idle)));
+        assert_eq!(outcome(&pace, start, true), Some((142, Timeout::Idle)));
         pace.received(b"G", at(200));
-        assert_eq!(fate(&pace, start, false), Some((210, Timeout::Head)));
+        assert_eq!(outcome(&pace, start, false), Some((210, Timeout::Head)));
     }
 
     #[test]
@@ -127,6 +127,6 @@ mod tests {
         let mut pace = Pace::new(start);
         pace.received(b"PRI * HTTP/2.0", start);
         pace.received(&[0; 9], start);
-        assert_eq!(fate(&pace, start, true), Some((400, Timeout::Idle)));
+        assert_eq!(outcome(&pace, start, true), Some((400, Timeout::Idle)));
     }
 }

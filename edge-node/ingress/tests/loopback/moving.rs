@@ -101,11 +101,11 @@ fn another_server_resets_many_connections_at_once() {
             connections.push(client.connect(route(server.clone(), 2000).await).await.unwrap());
         }
         server.set(new.at("h3"));
-        let fates = connections.iter_mut().map(async |connection| {
+        let outcomes = connections.iter_mut().map(async |connection| {
             connection.get(TRACE).await.unwrap_err();
             connection.quic().close_reason()
         });
-        assert_eq!(join_all(fates).await, vec![Some(ConnectionError::Reset); 200]);
+        assert_eq!(join_all(outcomes).await, vec![Some(ConnectionError::Reset); 200]);
     });
 }
 

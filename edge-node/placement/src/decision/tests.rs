@@ -4,8 +4,8 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::*;
-use crate::chart::Sounding;
-use crate::itinerary::Wait;
+use crate::latency_map::RoundTrips;
+use crate::wait_log::Wait;
 
 const BETWEEN_REQUESTS: Duration = Duration::from_millis(100);
 
@@ -73,15 +73,15 @@ impl Lab {
         let waits = (0..count).map(|n| Wait { to: database(), began: step * n, ended: step * n + length }).collect();
         self.moves.extend(self.decision.answered(self.now, Sample { ran_in: name(self.place()), waits }));
         if let Some(destinations) = self.decision.survey_due(self.now) {
-            let mut chart = Chart { destinations, ..Chart::default() };
+            let mut latencies = LatencyMap { destinations, ..LatencyMap::default() };
             let mut pops = Vec::from_iter(self.pops.clone());
             pops.sort_by_key(|(pop, _)| *pop);
             for (pop, (hop, onward)) in pops {
                 let (hop, onward) = (self.measure(hop), [(database(), self.measure(onward))].into());
-                chart.pops.insert(name(pop), Sounding { server: name(&format!("{pop}-1")), hop, onward });
+                latencies.pops.insert(name(pop), RoundTrips { server: name(&format!("{pop}-1")), hop, onward });
             }
             self.surveys += 1;
-            self.moves.extend(self.decision.surveyed(self.now, chart));
+            self.moves.extend(self.decision.surveyed(self.now, latencies));
         }
     }
 
@@ -163,7 +163,7 @@ fn a_pop_that_fails_is_left_at_once_and_for_longer_each_time() {
     });
     for (absence, doublings) in absences.into_iter().zip(0..) {
         let bar = FIRST_BAR * 2u32.pow(doublings);
-        assert!((bar..=bar + CHART_LASTS).contains(&absence), "{absences:?}");
+        assert!((bar..=bar + MAP_LASTS).contains(&absence), "{absences:?}");
     }
 }
 
@@ -171,7 +171,7 @@ fn a_pop_that_fails_is_left_at_once_and_for_longer_each_time() {
 fn a_pop_that_misses_a_survey_is_left() {
     let mut lab = Lab::new(0);
     lab.until_in("iad", Dependent(5));
-    let moved = lab.decision.surveyed(lab.now, Chart::default());
+    let moved = lab.decision.surveyed(lab.now, LatencyMap::default());
     assert_eq!(moved, Some(Move { from: name("iad"), to: name("sin"), reason: Reason::Silent }));
 }
 

@@ -13,7 +13,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, copy, sink};
 use tokio::net::{TcpStream, UdpSocket};
 use tokio::time::timeout;
 
-use super::quarters::Quarters;
+use super::sandbox::Sandbox;
 
 /// How long the rest of a response is read. To close on it would put a reset in the service's log.
 const READ_ON: Duration = Duration::from_millis(100);
@@ -22,7 +22,7 @@ pub struct Checker<'a> {
     pub from: IpAddr,
     pub to: IpAddr,
     /// Where a command runs. Workers have none.
-    pub quarters: Option<&'a Quarters>,
+    pub sandbox: Option<&'a Sandbox>,
 }
 
 impl Checker<'_> {
@@ -39,8 +39,8 @@ impl Checker<'_> {
                 dns(self.from, at(port), name).await.with_context(|| format!("SOA {name} from {}", at(port)))
             }
             HealthCheck::Command { words } => {
-                let quarters = self.quarters.context("only a service of your own can be checked by a command")?;
-                command(quarters, words).await.with_context(|| format!("`{}`", words.join(" ")))
+                let sandbox = self.sandbox.context("only a service of your own can be checked by a command")?;
+                command(sandbox, words).await.with_context(|| format!("`{}`", words.join(" ")))
             }
         }
     }
@@ -72,8 +72,8 @@ async fn dns(from: IpAddr, to: SocketAddr, name: &str) -> Result<()> {
     Ok(())
 }
 
-async fn command(quarters: &Quarters, words: &[String]) -> Result<()> {
-    let output = quarters.spawn(words, Stdio::null(), Stdio::piped()).await?.wait_with_output().await?;
+async fn command(sandbox: &Sandbox, words: &[String]) -> Result<()> {
+    let output = sandbox.spawn(words, Stdio::null(), Stdio::piped()).await?.wait_with_output().await?;
     let complaint = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "{} {}", output.status, complaint.lines().last().unwrap_or_default());
     Ok(())

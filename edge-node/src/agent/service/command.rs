@@ -16,7 +16,7 @@ use tokio::net::unix::pipe;
 use tokio::time::{sleep, sleep_until};
 
 use super::check::Checker;
-use super::quarters::{self, Quarters};
+use super::sandbox::{self, Sandbox};
 use super::{Server, Watch, shut_down};
 
 /// The least time between two starts.
@@ -43,15 +43,15 @@ pub async fn supervise<'a>(
     let mut own = plan[server.id].addresses.iter().flat_map(|own| own.both());
     let from = own.find(|own| own.is_ipv4() == to.is_ipv4()).context("the server has no address")?;
 
-    let folder = format!("{}/{name}", quarters::PARENT);
+    let folder = format!("{}/{name}", sandbox::PARENT);
     let placeholders = Placeholders { server: server.name().clone(), pop: pop.name.clone(), folder, addresses };
-    let quarters = Quarters::make(&server.lab.state, command, index, placeholders).await;
-    let quarters = quarters.with_context(|| format!("cannot prepare the service `{name}`"))?;
-    let checker = Checker { from, to, quarters: Some(&quarters) };
+    let sandbox = Sandbox::make(&server.lab.state, command, index, placeholders).await;
+    let sandbox = sandbox.with_context(|| format!("cannot prepare the service `{name}`"))?;
+    let checker = Checker { from, to, sandbox: Some(&sandbox) };
 
     let (output, input) = io::pipe()?;
     // So that it can open /dev/stdout, which is where many programs are told to log.
-    fchown(&input, Some(quarters.user()), None)?;
+    fchown(&input, Some(sandbox.user()), None)?;
     let last_lines = RefCell::default();
     let logging = async {
         log(name, pipe::Receiver::from_owned_fd(output.into())?, &last_lines).await?;
@@ -62,8 +62,8 @@ pub async fn supervise<'a>(
         loop {
             let restart_at = Instant::now() + RESTART_INTERVAL;
             // What is left of the last one, such as its workers, would hold the ports.
-            quarters.clear().await?;
-            let process = quarters.spawn(&command.words, input.try_clone()?.into(), input.try_clone()?.into()).await;
+            sandbox.clear().await?;
+            let process = sandbox.spawn(&command.words, input.try_clone()?.into(), input.try_clone()?.into()).await;
             let mut process = process.with_context(|| format!("cannot start the service `{name}`"))?;
             let start_within = command.start_within * plan.slowdown();
             let ending = tokio::select! {
@@ -83,11 +83,11 @@ pub async fn supervise<'a>(
                     if let Err(error) = shut_down(process, command.stop_signal.parse()?).await {
                         tracing::warn!("the service `{name}`: {error:#}");
                     }
-                    return quarters.clear().await;
+                    return sandbox.clear().await;
                 }
             };
             watch.fell();
-            quarters.clear().await?;
+            sandbox.clear().await?;
             has_served |= watch.last_pass.is_some();
             if !has_served {
                 sleep(LAST_WORDS).await;

@@ -22,7 +22,7 @@ use super::check::Checker;
 use super::{Server, Watch, feed, shut_down};
 use crate::agent::health::Health;
 use crate::agent::replica;
-use crate::beacon::Beacon;
+use crate::crash_marker::CrashMarker;
 
 pub async fn run<'a>(
     server: &Server<'a>,
@@ -50,8 +50,8 @@ async fn supervise<'a>(
     mut catalogue: watch::Receiver<Arc<Catalogue>>,
     live: &watch::Sender<Version>,
 ) -> Result<()> {
-    let (beacon, mut quarantined) = (Beacon::of(&server.lab.state, server.name()), Vec::new());
-    let checker = Checker { from: Ipv4Addr::LOCALHOST.into(), to: Ipv4Addr::LOCALHOST.into(), quarters: None };
+    let (marker, mut quarantined) = (CrashMarker::of(&server.lab.state, server.name()), Vec::new());
+    let checker = Checker { from: Ipv4Addr::LOCALHOST.into(), to: Ipv4Addr::LOCALHOST.into(), sandbox: None };
     let (mut watch, mut stop) = (Watch::new(server, service), pin!(stop));
     loop {
         let (mut process, feed) = start(server).context("cannot start the serving process")?;
@@ -76,7 +76,7 @@ async fn supervise<'a>(
 
         // SIGKILL comes from outside, and finds whichever Worker happens to run.
         let killed = exit.is_some_and(|exit| exit.signal() == Some(Signal::SIGKILL as i32));
-        if let Some(culprit) = beacon.take().filter(|_| !killed) {
+        if let Some(culprit) = marker.take().filter(|_| !killed) {
             let workers = &catalogue.borrow().workers;
             let worker =
                 workers.iter().find(|(_, (version, _))| *version == culprit).map_or("a Worker", |(name, _)| name);

@@ -1,9 +1,9 @@
-//! An object's storage, on the database of its tenure. Keys and values are a table that its SQL cannot see.
+//! An object's storage, on the database of its ownership. Keys and values are a table that its SQL cannot see.
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use edge_objects::{Busy, Ended, Tenure};
+use edge_objects::{Busy, Ended, Ownership};
 use edge_runtime::{Interrupt, KeyRange, Rows, SqlValue, Storage};
 use edge_sql::rusqlite::types::ValueRef;
 use edge_sql::rusqlite::{Connection, OptionalExtension};
@@ -17,15 +17,15 @@ const CREATE: &str = "CREATE TABLE _cf_KV (key TEXT PRIMARY KEY, value BLOB) WIT
 const LARGEST_LIST: usize = 64 << 20;
 
 pub struct Held {
-    tenure: Rc<Tenure>,
+    ownership: Rc<Ownership>,
     /// For each open transaction that has changed the alarm, what it has changed it to.
     transactions: RefCell<Vec<Option<Option<u64>>>>,
     busy: RefCell<Option<Busy>>,
 }
 
 impl Held {
-    pub fn new(tenure: Rc<Tenure>) -> Self {
-        Self { tenure, transactions: RefCell::default(), busy: RefCell::default() }
+    pub fn new(ownership: Rc<Ownership>) -> Self {
+        Self { ownership, transactions: RefCell::default(), busy: RefCell::default() }
     }
 
     fn is_in_transaction(&self) -> bool {
@@ -35,10 +35,10 @@ impl Held {
     /// Some failures make SQLite undo a whole transaction. The Worker could catch one and write on,
     /// and half of its transaction would be stored.
     fn attempt<T>(&self, work: impl FnOnce(&Connection) -> Result<T, Error>) -> Result<T, String> {
-        if let Some(why) = self.tenure.has_ended() {
+        if let Some(why) = self.ownership.has_ended() {
             return Err(why.to_string());
         }
-        let connection = self.tenure.database().trusted();
+        let connection = self.ownership.database().trusted();
         work(connection).map_err(|error| {
             if self.is_in_transaction() && connection.is_autocommit() {
                 self.end(&format!("A transaction failed, and the Durable Object was reset: {error}"));
@@ -118,7 +118,7 @@ impl Storage for Held {
         }
         self.attempt(|connection| {
             connection.pragma_update(None, "foreign_keys", false)?;
-            let dropped = self.tenure.database().atomically(|| drop_everything(connection));
+            let dropped = self.ownership.database().atomically(|| drop_everything(connection));
             connection.pragma_update(None, "foreign_keys", true)?;
             dropped
         })
@@ -131,7 +131,7 @@ impl Storage for Held {
             SqlValue::Text(text) => Value::Text(text),
             SqlValue::Blob(bytes) => Value::Blob(bytes),
         });
-        let rows = self.attempt(|_| self.tenure.database().run(statements, &parameters.collect::<Vec<_>>()))?;
+        let rows = self.attempt(|_| self.ownership.database().run(statements, &parameters.collect::<Vec<_>>()))?;
         let values = rows.rows.into_iter().flatten().map(|value| match value {
             Value::Null => SqlValue::Null,
             Value::Integer(number) => SqlValue::Number(number as f64),
@@ -143,21 +143,21 @@ impl Storage for Held {
     }
 
     fn set_interrupt(&self, interrupt: Interrupt) {
-        self.tenure.database().set_interrupt(interrupt);
+        self.ownership.database().set_interrupt(interrupt);
     }
 
     fn size(&self) -> u64 {
-        self.tenure.database().size()
+        self.ownership.database().size()
     }
 
     fn alarm(&self) -> Option<u64> {
-        self.transactions.borrow().iter().rev().find_map(|&changed| changed).unwrap_or_else(|| self.tenure.alarm())
+        self.transactions.borrow().iter().rev().find_map(|&changed| changed).unwrap_or_else(|| self.ownership.alarm())
     }
 
     fn set_alarm(&self, time: Option<u64>) {
         match self.transactions.borrow_mut().last_mut() {
             Some(changed) => *changed = Some(time),
-            None => self.tenure.set_alarm(time),
+            None => self.ownership.set_alarm(time),
         }
     }
 
@@ -181,31 +181,31 @@ impl Storage for Held {
 
     fn commit(&self) {
         if !self.is_in_transaction() {
-            self.tenure.commit();
+            self.ownership.commit();
         }
     }
 
     fn is_confirmed(&self) -> bool {
-        self.tenure.is_confirmed()
+        self.ownership.is_confirmed()
     }
 
     fn confirmed(&self) -> LocalBoxFuture<'static, Result<(), String>> {
-        let confirmed = self.tenure.confirmed();
+        let confirmed = self.ownership.confirmed();
         Box::pin(async { confirmed.await.map_err(|why| why.to_string()) })
     }
 
     fn end(&self, why: &str) {
-        self.tenure.end(Ended::Aborted(why.to_owned()));
+        self.ownership.end(Ended::Aborted(why.to_owned()));
     }
 
     fn set_busy(&self, is_busy: bool) {
         if is_busy != self.busy.borrow().is_some() {
-            self.busy.replace(is_busy.then(|| self.tenure.busy()));
+            self.busy.replace(is_busy.then(|| self.ownership.busy()));
         }
     }
 
     fn ended(&self) -> LocalBoxFuture<'static, String> {
-        let tenure = self.tenure.clone();
-        Box::pin(async move { tenure.ended().await.to_string() })
+        let ownership = self.ownership.clone();
+        Box::pin(async move { ownership.ended().await.to_string() })
     }
 }

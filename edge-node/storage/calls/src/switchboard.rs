@@ -43,8 +43,8 @@ impl Switchboard {
     pub fn join(&self, own: &Name, core: Option<&Name>, router: Option<&Name>) -> Peers {
         let services = Rc::<Services>::default();
         self.0.borrow_mut().nodes.insert(own.clone(), Rc::downgrade(&services));
-        let jack = Jack { board: self.clone(), services: Rc::downgrade(&services) };
-        Peers::new(Place { own: own.clone(), core: core.cloned(), router: router.cloned() }, services, Rc::new(jack))
+        let port = Port { board: self.clone(), services: Rc::downgrade(&services) };
+        Peers::new(Place { own: own.clone(), core: core.cloned(), router: router.cloned() }, services, Rc::new(port))
     }
 
     /// Sets the delay each way between two nodes.
@@ -104,12 +104,12 @@ impl Switchboard {
 }
 
 /// One life of one node.
-struct Jack {
+struct Port {
     board: Switchboard,
     services: Weak<Services>,
 }
 
-impl Carrier for Jack {
+impl Carrier for Port {
     fn carry<'a>(&'a self, from: &'a Name, to: &'a Name, request: Request<Body>) -> LocalBoxFuture<'a, Outcome> {
         async move {
             let board = &self.board;

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::{sleep, timeout};
 
 use crate::protocol::{Claim, Epoch, Mark, Session, Term, Verdict};
-use crate::{Address, Atlas, ObjectId};
+use crate::{Address, ObjectId, PopMap};
 
 pub const TO_CORE: &str = "/objects/core";
 pub const TO_SERVER: &str = "/objects/server";
@@ -105,9 +105,9 @@ pub async fn send(peers: &Peers, to: &Name, path: &str, message: Bytes) -> Resul
 }
 
 /// Asks a PoP to take an object, and gives the server that knows its owner.
-pub async fn invite(peers: &Peers, atlas: &Atlas, pop: &Name, address: &Address) -> Option<Name> {
+pub async fn invite(peers: &Peers, pop_map: &PopMap, pop: &Name, address: &Address) -> Option<Name> {
     // The id spreads objects over the servers. The others are asked later, in case that the first is gone.
-    let mut servers = atlas.servers(pop).to_vec();
+    let mut servers = pop_map.servers(pop).to_vec();
     let first = usize::from(address.object.id[0]).checked_rem(servers.len())?;
     servers.rotate_left(first);
     let message = pack(&ToServer::Invite(address.clone()), &[]);

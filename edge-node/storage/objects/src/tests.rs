@@ -42,19 +42,19 @@ struct Counter {
     rings: Rc<RefCell<Vec<(&'static str, u32)>>>,
 }
 
-impl Habitat for Counter {
+impl Runtime for Counter {
     fn hosts(&self, _: &Address) -> bool {
         !self.quarantined.borrow().contains(&self.server)
     }
 
-    fn fetch(&self, tenure: &Rc<Tenure>, request: Request<Body>) -> LocalBoxFuture<'static, Response<Body>> {
-        let sql = |sql| tenure.database().run(sql, &[]).map_err(|error| error.to_string());
+    fn fetch(&self, ownership: &Rc<Ownership>, request: Request<Body>) -> LocalBoxFuture<'static, Response<Body>> {
+        let sql = |sql| ownership.database().run(sql, &[]).map_err(|error| error.to_string());
         sql("CREATE TABLE IF NOT EXISTS adds (filler)").unwrap();
         let done = match request.uri().path() {
             "/add" => sql("INSERT INTO adds VALUES (0)").map(drop),
             "/flood" => sql("INSERT INTO adds VALUES (zeroblob(200000))").map(drop),
             "/alarm" => {
-                tenure.set_alarm(Some(wall_clock() + 500));
+                ownership.set_alarm(Some(wall_clock() + 500));
                 Ok(())
             }
             "/echo" => {
@@ -67,8 +67,8 @@ impl Habitat for Counter {
             _ => Ok(()),
         };
         let Value::Integer(count) = sql("SELECT count(*) FROM adds").unwrap().rows[0][0] else { unreachable!() };
-        tenure.commit();
-        let (gate, answer) = (tenure.confirmed(), done.map(|()| format!("{} {count}", self.server)));
+        ownership.commit();
+        let (gate, answer) = (ownership.confirmed(), done.map(|()| format!("{} {count}", self.server)));
         async move {
             let answer = gate.await.map_err(|why| why.to_string()).and(answer);
             Response::new(full(answer.unwrap_or_else(|error| error)))
@@ -77,19 +77,19 @@ impl Habitat for Counter {
     }
 
     /// The object named `flaky` fails its first try.
-    fn alarm(&self, tenure: &Rc<Tenure>, retries: u32) -> Result<LocalBoxFuture<'static, bool>, String> {
-        if !self.hosts(tenure.address()) {
+    fn alarm(&self, ownership: &Rc<Ownership>, retries: u32) -> Result<LocalBoxFuture<'static, bool>, String> {
+        if !self.hosts(ownership.address()) {
             return Err("in quarantine".into());
         }
-        assert_eq!(tenure.alarm(), None);
+        assert_eq!(ownership.alarm(), None);
         self.rings.borrow_mut().push((self.server, retries));
-        Ok(std::future::ready(retries > 0 || tenure.address().name.as_deref() != Some("flaky")).boxed_local())
+        Ok(std::future::ready(retries > 0 || ownership.address().name.as_deref() != Some("flaky")).boxed_local())
     }
 }
 
 struct World {
     board: Switchboard,
-    atlas: Atlas,
+    pop_map: PopMap,
     folder: TempDir,
     core: Option<(Central, JoinHandle<()>)>,
     servers: Vec<Objects>,
@@ -112,8 +112,8 @@ impl World {
     fn new(idle_after: Duration) -> Self {
         let plan = edgelab_model::load(&edgelab_topology::Source::new("objects.yaml", TOPOLOGY.into())).unwrap();
         let (board, folder, rings) = (Switchboard::new(), TempDir::new().unwrap(), Rc::default());
-        let (atlas, quarantined) = (Atlas::of(&plan), Rc::default());
-        let mut world = Self { board, atlas, folder, core: None, servers: Vec::new(), quarantined, rings };
+        let (pop_map, quarantined) = (PopMap::of(&plan), Rc::default());
+        let mut world = Self { board, pop_map, folder, core: None, servers: Vec::new(), quarantined, rings };
         world.start_core();
         world.start_servers(idle_after);
         world
@@ -124,14 +124,14 @@ impl World {
         let central = Central::open(self.folder.path(), LIMIT).unwrap();
         let peers = self.board.join(&name("core"), Some(&name("core")), None);
         peers.serve("/objects/", Rc::new(central.clone()));
-        self.core = Some((central.clone(), spawn_local(central.run(peers, self.atlas.clone()))));
+        self.core = Some((central.clone(), spawn_local(central.run(peers, self.pop_map.clone()))));
     }
 
     fn start_servers(&mut self, idle_after: Duration) {
         let start = |server| {
             let peers = self.board.join(&name(server), Some(&name("core")), None);
             let counter = Rc::new(Counter { server, quarantined: self.quarantined.clone(), rings: self.rings.clone() });
-            Objects::with_idleness(peers, self.atlas.clone(), counter, idle_after)
+            Objects::with_idleness(peers, self.pop_map.clone(), counter, idle_after)
         };
         self.servers = SERVERS.map(start).into();
     }

@@ -29,7 +29,7 @@ pub enum Value {
 }
 
 /// Where and why the text is not a tree.
-type Flaw = (usize, String);
+type SyntaxError = (usize, String);
 
 impl Node {
     pub fn parse(source: &Source) -> Result<Self, Error> {
@@ -77,12 +77,12 @@ impl Node {
         Self { path, key: key.unwrap_or_default().to_owned(), offset, value: Value::Scalar(Json::Null) }
     }
 
-    fn parse_toml(self, text: &str) -> Result<Self, Flaw> {
+    fn parse_toml(self, text: &str) -> Result<Self, SyntaxError> {
         let flaw = |error: toml::de::Error| (error.span().map_or(0, |span| span.start), error.message().to_owned());
         self.with_toml(&DeValue::Table(DeTable::parse(text).map_err(flaw)?.into_inner()))
     }
 
-    fn with_toml(self, value: &DeValue) -> Result<Self, Flaw> {
+    fn with_toml(self, value: &DeValue) -> Result<Self, SyntaxError> {
         let number = |number: Option<serde_json::Number>| {
             let flaw = || (self.offset, format!("`{}` is not a number that JSON can hold", self.path));
             number.map(|number| Value::Scalar(number.into())).ok_or_else(flaw)
@@ -110,7 +110,7 @@ impl Node {
     }
 
     /// Like wrangler, it takes comments and trailing commas in `.json` too, and nothing else beyond JSON.
-    fn parse_json(self, text: &str) -> Result<Self, Flaw> {
+    fn parse_json(self, text: &str) -> Result<Self, SyntaxError> {
         let options = jsonc_parser::ParseOptions {
             allow_comments: true,
             allow_trailing_commas: true,
@@ -130,7 +130,7 @@ impl Node {
         }
     }
 
-    fn with_json(self, value: &ast::Value) -> Result<Self, Flaw> {
+    fn with_json(self, value: &ast::Value) -> Result<Self, SyntaxError> {
         let value = match value {
             ast::Value::NullKeyword(_) => Value::Scalar(Json::Null),
             ast::Value::StringLit(text) => Value::Scalar(text.value.as_ref().into()),

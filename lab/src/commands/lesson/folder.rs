@@ -8,7 +8,7 @@ use std::rc::Rc;
 use anyhow::{Context as _, Result, anyhow, ensure};
 use clap::Parser;
 use edgelab_backends::Blueprint;
-use edgelab_lesson::{FILE, Lesson, Surroundings, TEXT};
+use edgelab_lesson::{Environment, FILE, Lesson, TEXT};
 use include_dir::{Dir, include_dir};
 use tempfile::TempDir;
 
@@ -83,12 +83,12 @@ impl Folder {
     }
 
     pub fn read(&self) -> Result<Lesson> {
-        let around = Surroundings {
+        let env = Environment {
             folder: &self.path,
             find_topology: &|name| Ok(self.topology(name)?.source()),
             vet_arguments: &vet_arguments,
         };
-        edgelab_lesson::read(&self.file()?.source(), &around).map_err(bad_input)
+        edgelab_lesson::read(&self.file()?.source(), &env).map_err(bad_input)
     }
 
     pub fn blueprint(&self, lesson: &Lesson) -> Result<Blueprint> {

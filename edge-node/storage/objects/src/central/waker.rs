@@ -12,7 +12,7 @@ use tokio::time::sleep;
 use super::Central;
 use super::tables::{self, Record};
 use crate::messages::{invite, wall_clock};
-use crate::{Atlas, ObjectId};
+use crate::{ObjectId, PopMap};
 
 const ROUND: Duration = Duration::from_millis(250);
 /// An object is woken this early, so that it is ready in time.
@@ -32,8 +32,8 @@ struct Attempts {
 
 impl Central {
     /// Wakes objects for their alarms, and forgets servers that have gone. It never returns.
-    pub async fn run(self, peers: Peers, atlas: Atlas) {
-        let atlas = Rc::new(atlas);
+    pub async fn run(self, peers: Peers, pop_map: PopMap) {
+        let pop_map = Rc::new(pop_map);
         let mut attempts: HashMap<(ObjectId, u64), Rc<Attempts>> = HashMap::new();
         loop {
             sleep(ROUND).await;
@@ -55,7 +55,7 @@ impl Central {
                 if is_needed && is_time && room > 0 {
                     room -= 1;
                     of_alarm.is_running.set(true);
-                    spawn_local(wake(peers.clone(), atlas.clone(), record, is_owned, of_alarm.clone()));
+                    spawn_local(wake(peers.clone(), pop_map.clone(), record, is_owned, of_alarm.clone()));
                 }
                 attempts.insert(key, of_alarm);
             }
@@ -69,10 +69,10 @@ impl Central {
     }
 }
 
-async fn wake(peers: Peers, atlas: Rc<Atlas>, record: Record, is_owned: bool, attempts: Rc<Attempts>) {
+async fn wake(peers: Peers, pop_map: Rc<PopMap>, record: Record, is_owned: bool, attempts: Rc<Attempts>) {
     let mut pause = FIRST_PAUSE;
-    for pop in atlas.around(&record.home) {
-        if invite(&peers, &atlas, pop, &record.address).await.is_some() {
+    for pop in pop_map.around(&record.home) {
+        if invite(&peers, &pop_map, pop, &record.address).await.is_some() {
             pause *= 1 << attempts.revivals.get().min(MOST_DOUBLINGS);
             attempts.revivals.update(|count| count + u32::from(!is_owned));
             break;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
-use super::{Ended, Habitat, Tenure};
+use super::{Ended, Ownership, Runtime};
 use crate::messages::{Alarm, wall_clock};
 
 /// As at Cloudflare: the wait doubles, and after the last retry the alarm is dropped.
@@ -66,35 +66,35 @@ impl Clock {
     }
 }
 
-/// Runs for as long as the tenure.
-pub async fn ring(tenure: Rc<Tenure>, habitat: Rc<dyn Habitat>) {
-    let clock = &tenure.clock;
+/// Runs for as long as the ownership.
+pub async fn ring(ownership: Rc<Ownership>, runtime: Rc<dyn Runtime>) {
+    let clock = &ownership.clock;
     let ringing = async {
         loop {
             clock.wait().await;
-            let _busy = tenure.busy();
-            if tenure.leased().await.is_err() {
+            let _busy = ownership.busy();
+            if ownership.leased().await.is_err() {
                 return;
             }
             let Some(alarm) = clock.due() else { continue };
             clock.is_ringing.set(true);
-            let has_succeeded = match habitat.alarm(&tenure, alarm.retries) {
+            let has_succeeded = match runtime.alarm(&ownership, alarm.retries) {
                 Ok(handler) => handler.await,
                 // This was no try. The core keeps the alarm as it is, and looks for a server that can ring it.
-                Err(why) => return tenure.end(Ended::CannotRun(why)),
+                Err(why) => return ownership.end(Ended::CannotRun(why)),
             };
             if clock.is_ringing.get() {
                 let due = wall_clock() + (FIRST_RETRY_MS << alarm.retries);
                 let retry = Alarm { due, retries: alarm.retries + 1, ..alarm };
                 clock.replace(Some(retry).filter(|_| !has_succeeded && alarm.retries < RETRIES));
             }
-            tenure.commit();
+            ownership.commit();
             // A handler that always sets an alarm in the past must not keep the thread.
             tokio::task::yield_now().await;
         }
     };
     tokio::select! {
         () = ringing => {}
-        _ = tenure.ended() => {}
+        _ = ownership.ended() => {}
     }
 }

@@ -13,10 +13,10 @@ use tokio::task::spawn_local;
 use tokio::time::{sleep, timeout};
 
 use super::lease::Lease;
-use super::{Error, Habitat, Tenure, alarm};
+use super::{Error, Ownership, Runtime, alarm};
 use crate::messages::{Roll, Ruling, TO_SERVER, ToCore, ToServer, invite, pack, send, unpack};
 use crate::protocol::{Claim, HEARTBEAT, LEASE, Verdict};
-use crate::{Address, Atlas, ObjectId};
+use crate::{Address, ObjectId, PopMap};
 
 /// How long a call waits for its object to have an owner: enough for a lease to run out and the core to restart.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -26,7 +26,7 @@ const PING: Duration = Duration::from_millis(400);
 
 #[derive(Clone)]
 pub enum Owner {
-    Here(Rc<Tenure>),
+    Here(Rc<Ownership>),
     At(Name),
 }
 
@@ -39,8 +39,8 @@ type Search = Shared<LocalBoxFuture<'static, Result<Owner, Error>>>;
 
 pub struct Finder {
     peers: Peers,
-    atlas: Atlas,
-    habitat: Rc<dyn Habitat>,
+    pop_map: PopMap,
+    runtime: Rc<dyn Runtime>,
     idle_after: Duration,
     lease: Rc<Lease>,
     /// Only guesses. Being wrong costs time, and never correctness.
@@ -52,9 +52,9 @@ pub struct Finder {
 }
 
 impl Finder {
-    pub fn new(peers: Peers, atlas: Atlas, habitat: Rc<dyn Habitat>, idle_after: Duration) -> Rc<Self> {
+    pub fn new(peers: Peers, pop_map: PopMap, runtime: Rc<dyn Runtime>, idle_after: Duration) -> Rc<Self> {
         let (lease, (routes, heard, searches, is_beating)) = (Lease::new(peers.clone()), Default::default());
-        Rc::new(Self { peers, atlas, habitat, idle_after, lease, routes, heard, searches, is_beating })
+        Rc::new(Self { peers, pop_map, runtime, idle_after, lease, routes, heard, searches, is_beating })
     }
 
     pub fn known(&self, object: &ObjectId) -> Option<Owner> {
@@ -62,7 +62,7 @@ impl Finder {
     }
 
     fn held(&self, object: &ObjectId) -> Option<Owner> {
-        self.lease.tenures.borrow().get(object).cloned().map(Owner::Here)
+        self.lease.ownerships.borrow().get(object).cloned().map(Owner::Here)
     }
 
     /// A call to `server` has failed. The route may have changed while it waited.
@@ -122,7 +122,7 @@ impl Finder {
                 },
                 Ok(Verdict::Owned(server)) if self.answers(&server).await => return Ok(Owner::At(server)),
                 Ok(Verdict::Owned(server)) => format!("its owner, {server}, cannot be reached"),
-                Ok(Verdict::BelongsAt(pop)) => match invite(&self.peers, &self.atlas, &pop, address).await {
+                Ok(Verdict::BelongsAt(pop)) => match invite(&self.peers, &self.pop_map, &pop, address).await {
                     Some(server) => return Ok(Owner::At(server)),
                     None => {
                         insist = true;
@@ -139,11 +139,11 @@ impl Finder {
         }
     }
 
-    /// Makes one claim. A grant starts a tenure.
+    /// Makes one claim. A grant starts an ownership.
     async fn claim(&self, address: &Address, insist: bool) -> Result<Verdict, String> {
         let server = self.peers.own().clone();
-        let pop = self.atlas.pop_of(&server).unwrap_or(&server).clone();
-        let wish = address.hint.as_ref().and_then(|hint| self.atlas.pop_for_hint(hint)).unwrap_or(&pop).clone();
+        let pop = self.pop_map.pop_of(&server).unwrap_or(&server).clone();
+        let wish = address.hint.as_ref().and_then(|hint| self.pop_map.pop_for_hint(hint)).unwrap_or(&pop).clone();
         let session = self.lease.holder().session();
         let ticket = self.lease.holder().claim(&address.object);
         let message = ToCore::Claim(address.clone(), Claim { server, session, ticket, pop, wish, insist });
@@ -169,9 +169,9 @@ impl Finder {
         let is_held = self.lease.update(|holder| holder.answered(&address.object, ticket, sent, grant));
         let (ruling, granted) = answer?;
         if let Some((grant, database)) = granted.filter(|_| is_held) {
-            let tenure = Tenure::begin(self.lease.clone(), address.clone(), grant.epoch, database, ruling.alarm);
-            spawn_local(alarm::ring(tenure.clone(), self.habitat.clone()));
-            spawn_local(tenure.end_when_idle(self.idle_after));
+            let ownership = Ownership::begin(self.lease.clone(), address.clone(), grant.epoch, database, ruling.alarm);
+            spawn_local(alarm::ring(ownership.clone(), self.runtime.clone()));
+            spawn_local(ownership.end_when_idle(self.idle_after));
         }
         Ok(ruling.verdict)
     }
@@ -208,7 +208,7 @@ impl Finder {
     }
 
     fn has_business(&self) -> bool {
-        !(self.lease.tenures.borrow().is_empty()
+        !(self.lease.ownerships.borrow().is_empty()
             && self.routes.borrow().is_empty()
             && self.searches.borrow().is_empty())
     }
@@ -218,7 +218,7 @@ impl Finder {
         let (sent, session) = (Instant::now(), self.lease.holder().session());
         if let Ok(Roll { term, present }) = self.lease.ask(pack(&ToCore::Heartbeat(session), &[])).await {
             self.lease.update(|holder| holder.renewed(sent, term));
-            self.lease.wake_tenures();
+            self.lease.wake_ownerships();
             self.routes.borrow_mut().retain(|_, route| route.confirmed > sent || present.contains(&route.server));
         }
     }

@@ -1,4 +1,4 @@
-//! The server's [`Holder`], joined to the clock, the core and the tenures that wait on it.
+//! The server's [`Holder`], joined to the clock, the core and the ownerships that wait on it.
 
 use std::cell::{RefCell, RefMut};
 use std::collections::HashMap;
@@ -9,7 +9,7 @@ use bytes::Bytes;
 use edge_calls::{Body, Peers};
 use serde::de::DeserializeOwned;
 
-use super::{Ended, Tenure};
+use super::{Ended, Ownership};
 use crate::ObjectId;
 use crate::messages::{TO_CORE, send, unpack};
 use crate::protocol::{Holder, Session};
@@ -17,32 +17,32 @@ use crate::protocol::{Holder, Session};
 pub struct Lease {
     peers: Peers,
     holder: RefCell<Holder<ObjectId>>,
-    pub tenures: RefCell<HashMap<ObjectId, Rc<Tenure>>>,
+    pub ownerships: RefCell<HashMap<ObjectId, Rc<Ownership>>>,
 }
 
 impl Lease {
     pub fn new(peers: Peers) -> Rc<Self> {
         let holder = Holder::new(Session(rand::random()), Instant::now());
-        Rc::new(Self { peers, holder: holder.into(), tenures: RefCell::default() })
+        Rc::new(Self { peers, holder: holder.into(), ownerships: RefCell::default() })
     }
 
     pub fn holder(&self) -> RefMut<'_, Holder<ObjectId>> {
         self.holder.borrow_mut()
     }
 
-    /// Makes a change that can renew the lease or lose it, and tells the tenures.
+    /// Makes a change that can renew the lease or lose it, and tells the ownerships.
     pub fn update<T>(&self, change: impl FnOnce(&mut Holder<ObjectId>) -> T) -> T {
         let outcome = change(&mut self.holder());
         let lost = self.holder().take_lost();
         for object in lost {
-            let tenure = self.tenures.borrow().get(&object).cloned();
-            tenure.inspect(|tenure| tenure.end(Ended::Fenced));
+            let ownership = self.ownerships.borrow().get(&object).cloned();
+            ownership.inspect(|ownership| ownership.end(Ended::Fenced));
         }
         outcome
     }
 
-    pub fn wake_tenures(&self) {
-        self.tenures.borrow().values().for_each(|tenure| tenure.wake());
+    pub fn wake_ownerships(&self) {
+        self.ownerships.borrow().values().for_each(|ownership| ownership.wake());
     }
 
     pub async fn send(&self, message: Bytes) -> Result<Body, String> {

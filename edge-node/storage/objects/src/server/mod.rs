@@ -1,8 +1,8 @@
 //! A server's part: it calls objects wherever they are, and owns some.
 //!
 //! ```text
-//! a call ─► finder ─┬─► a Tenure here ─► Habitat        tasks: the heartbeat, while there is a tenure or a route;
-//!                   └─► another server, which does             for each tenure, its alarm and its idleness;
+//! a call ─► finder ─┬─► Ownership here ─► Runtime       tasks: the heartbeat, while there is an ownership or a route;
+//!                   └─► another server, which does             for each ownership, its alarm and its idleness;
 //!                       the same                               for each commit, its delivery
 //! ```
 //!
@@ -12,7 +12,7 @@ mod alarm;
 mod envelope;
 mod finder;
 mod lease;
-mod tenure;
+mod ownership;
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -22,9 +22,9 @@ use http::{Request, Response, StatusCode};
 use http_body::Body as _;
 
 use crate::messages::{TO_SERVER, ToServer, reply, unpack};
-use crate::{Address, Atlas};
+use crate::{Address, PopMap};
 use finder::{Finder, Owner};
-pub use tenure::{Busy, Ended, Tenure};
+pub use ownership::{Busy, Ended, Ownership};
 
 const IDLE_AFTER: Duration = Duration::from_secs(70);
 /// How often a call may be passed on, or start again, while its object is on the move.
@@ -33,17 +33,17 @@ const MOST_TRIES: u8 = 4;
 const KEPT_BODY: u64 = 128 << 10;
 
 /// Where objects run.
-pub trait Habitat {
+pub trait Runtime {
     /// Whether the object's class is deployed here, and may run. An alarm waits for a server where it is.
     fn hosts(&self, _address: &Address) -> bool {
         true
     }
 
-    /// Nothing may leave the object, the response included, before [`Tenure::confirmed`].
-    fn fetch(&self, tenure: &Rc<Tenure>, request: Request<Body>) -> LocalBoxFuture<'static, Response<Body>>;
+    /// Nothing may leave the object, the response included, before [`Ownership::confirmed`].
+    fn fetch(&self, ownership: &Rc<Ownership>, request: Request<Body>) -> LocalBoxFuture<'static, Response<Body>>;
 
     /// Starts the handler, which says whether it succeeded. An error is why the object cannot run here.
-    fn alarm(&self, tenure: &Rc<Tenure>, retries: u32) -> Result<LocalBoxFuture<'static, bool>, String>;
+    fn alarm(&self, ownership: &Rc<Ownership>, retries: u32) -> Result<LocalBoxFuture<'static, bool>, String>;
 }
 
 /// Why a call has no response.
@@ -70,19 +70,19 @@ impl Error {
 #[derive(Clone)]
 pub struct Objects {
     peers: Peers,
-    habitat: Rc<dyn Habitat>,
+    runtime: Rc<dyn Runtime>,
     finder: Rc<Finder>,
 }
 
 impl Objects {
     /// Also answers other nodes, under `/objects/`.
-    pub fn new(peers: Peers, atlas: Atlas, habitat: Rc<dyn Habitat>) -> Self {
-        Self::with_idleness(peers, atlas, habitat, IDLE_AFTER)
+    pub fn new(peers: Peers, pop_map: PopMap, runtime: Rc<dyn Runtime>) -> Self {
+        Self::with_idleness(peers, pop_map, runtime, IDLE_AFTER)
     }
 
-    pub(crate) fn with_idleness(peers: Peers, atlas: Atlas, habitat: Rc<dyn Habitat>, idle_after: Duration) -> Self {
-        let finder = Finder::new(peers.clone(), atlas, habitat.clone(), idle_after);
-        let objects = Self { peers, habitat, finder };
+    pub(crate) fn with_idleness(peers: Peers, pop_map: PopMap, runtime: Rc<dyn Runtime>, idle_after: Duration) -> Self {
+        let finder = Finder::new(peers.clone(), pop_map, runtime.clone(), idle_after);
+        let objects = Self { peers, runtime, finder };
         let (called, asked) = (objects.clone(), objects.clone());
         objects.peers.serve(envelope::PATH, Rc::new(move |_: Name, call| called.clone().answer_call(call)));
         objects.peers.serve(TO_SERVER, Rc::new(move |_: Name, message| asked.clone().answer_message(message)));
@@ -107,8 +107,10 @@ impl Objects {
             };
             match owner {
                 // A server that has just thawed learns here that it has been fenced, and passes the call on.
-                Owner::Here(tenure) if tenure.leased().await.is_err() => {}
-                Owner::Here(tenure) => return self.run(&tenure, Request::from_parts(head, body.into_body())).await,
+                Owner::Here(ownership) if ownership.leased().await.is_err() => {}
+                Owner::Here(ownership) => {
+                    return self.run(&ownership, Request::from_parts(head, body.into_body())).await;
+                }
                 Owner::At(server) => {
                     let (sent, kept) = body.split().await?;
                     let call = envelope::seal(address, hops + 1, Request::from_parts(head.clone(), sent));
@@ -131,12 +133,12 @@ impl Objects {
         Err(Error::Unavailable("no owner could be reached".into()))
     }
 
-    async fn run(&self, tenure: &Rc<Tenure>, request: Request<Body>) -> envelope::Outcome {
-        let _busy = tenure.busy();
+    async fn run(&self, ownership: &Rc<Ownership>, request: Request<Body>) -> envelope::Outcome {
+        let _busy = ownership.busy();
         tokio::select! {
             biased;
-            response = self.habitat.fetch(tenure, request) => Ok((self.peers.own().clone(), response)),
-            why = tenure.ended() => Err(Error::Ended(why)),
+            response = self.runtime.fetch(ownership, request) => Ok((self.peers.own().clone(), response)),
+            why = ownership.ended() => Err(Error::Ended(why)),
         }
     }
 
@@ -150,7 +152,7 @@ impl Objects {
     async fn answer_message(self, message: Request<Body>) -> Response<Body> {
         match unpack(message.into_body()).await {
             Ok((ToServer::Ping, _)) => reply(&()),
-            Ok((ToServer::Invite(address), _)) if !self.habitat.hosts(&address) => {
+            Ok((ToServer::Invite(address), _)) if !self.runtime.hosts(&address) => {
                 refuse(StatusCode::NOT_FOUND, format!("the class {}/{} cannot run here", address.worker, address.class))
             }
             Ok((ToServer::Invite(address), _)) => match self.finder.find(&address, true).await {

@@ -6,7 +6,7 @@ mod nodes;
 mod world;
 
 use judge::Violation;
-use world::{Flaw, World};
+use world::{Bug, World};
 
 const SCHEDULES: u64 = 4000;
 
@@ -28,28 +28,28 @@ fn every_schedule_is_safe_and_ends_in_progress() {
     });
 }
 
-fn assert_found(flaw: Flaw, violation: Violation) {
-    let shows = |seed| World::new(seed, Some(flaw)).run().is_err_and(|found| found.contains(&violation));
-    assert!((0..SCHEDULES).any(shows), "no schedule shows {violation:?} with {flaw:?}");
+fn assert_found(bug: Bug, violation: Violation) {
+    let shows = |seed| World::new(seed, Some(bug)).run().is_err_and(|found| found.contains(&violation));
+    assert!((0..SCHEDULES).any(shows), "no schedule shows {violation:?} with {bug:?}");
 }
 
 #[test]
 fn without_the_lease_check_a_former_owner_serves_stale_state() {
-    assert_found(Flaw::NoLeaseCheck, Violation::TwoOwners);
-    assert_found(Flaw::NoLeaseCheck, Violation::StaleRead);
+    assert_found(Bug::NoLeaseCheck, Violation::TwoOwners);
+    assert_found(Bug::NoLeaseCheck, Violation::StaleRead);
 }
 
 #[test]
 fn a_lease_counted_from_the_cores_reply_outlasts_the_cores() {
-    assert_found(Flaw::LeaseFromReply, Violation::TwoOwners);
+    assert_found(Bug::LeaseFromReply, Violation::TwoOwners);
 }
 
 #[test]
 fn a_restarted_core_that_does_not_wait_makes_two_owners() {
-    assert_found(Flaw::HastyCore, Violation::TwoOwners);
+    assert_found(Bug::HastyCore, Violation::TwoOwners);
 }
 
 #[test]
 fn a_reply_that_does_not_wait_for_the_disk_loses_a_write() {
-    assert_found(Flaw::EarlyReply, Violation::LostWrite);
+    assert_found(Bug::EarlyReply, Violation::LostWrite);
 }

@@ -22,7 +22,7 @@ const END: u64 = 11_000;
 
 /// A mistake that the schedules have to expose.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Flaw {
+pub enum Bug {
     NoLeaseCheck,
     LeaseFromReply,
     HastyCore,
@@ -36,15 +36,15 @@ pub struct Tally {
 }
 
 #[expect(clippy::large_enum_variant, reason = "nearly all are arrivals")]
-enum Happening {
+enum Scheduled {
     Arrival(usize, Message),
     Request,
     Fault,
 }
 
 /// All that a node can see and touch, apart from itself.
-pub struct Surroundings {
-    pub flaw: Option<Flaw>,
+pub struct Environment {
+    pub bug: Option<Bug>,
     pub judge: Judge,
     pub tally: Tally,
     /// The objects that have acknowledged a write which was made once all had settled.
@@ -52,13 +52,13 @@ pub struct Surroundings {
     start: Instant,
     ms: u64,
     random: ChaCha8Rng,
-    agenda: BTreeMap<(u64, u64), Happening>,
+    agenda: BTreeMap<(u64, u64), Scheduled>,
     scheduled: u64,
     cut_until: [u64; SERVERS + 1],
     disk_full_until: u64,
 }
 
-impl Surroundings {
+impl Environment {
     pub fn now(&self) -> Instant {
         self.start + Duration::from_millis(self.ms)
     }
@@ -79,13 +79,13 @@ impl Surroundings {
         u64::from(self.random.random::<u32>()) % bound
     }
 
-    fn schedule(&mut self, ms: u64, happening: Happening) {
+    fn schedule(&mut self, ms: u64, happening: Scheduled) {
         self.scheduled += 1;
         self.agenda.insert((ms, self.scheduled), happening);
     }
 
     pub fn remind(&mut self, node: usize, after_ms: u64, message: Message) {
-        self.schedule(self.ms + after_ms, Happening::Arrival(node, message));
+        self.schedule(self.ms + after_ms, Scheduled::Arrival(node, message));
     }
 
     pub fn send(&mut self, from: usize, to: usize, message: Message) {
@@ -108,16 +108,16 @@ impl Surroundings {
 }
 
 pub struct World {
-    around: Surroundings,
+    env: Environment,
     core: Core,
     servers: [Server; SERVERS],
     frozen_until: [u64; SERVERS + 1],
 }
 
 impl World {
-    pub fn new(seed: u64, flaw: Option<Flaw>) -> Self {
-        let mut around = Surroundings {
-            flaw,
+    pub fn new(seed: u64, bug: Option<Bug>) -> Self {
+        let mut env = Environment {
+            bug,
             judge: Judge::default(),
             tally: Tally::default(),
             progressed: [false; OBJECTS],
@@ -129,73 +129,73 @@ impl World {
             cut_until: [0; SERVERS + 1],
             disk_full_until: 0,
         };
-        around.schedule(0, Happening::Request);
-        for _ in 0..2 + around.below(5) {
-            let ms = around.below(STORM);
-            around.schedule(ms, Happening::Fault);
+        env.schedule(0, Scheduled::Request);
+        for _ in 0..2 + env.below(5) {
+            let ms = env.below(STORM);
+            env.schedule(ms, Scheduled::Fault);
         }
         let servers = std::array::from_fn(|node| {
-            around.remind(node, 0, Message::Tick);
-            Server::new(node, &mut around)
+            env.remind(node, 0, Message::Tick);
+            Server::new(node, &mut env)
         });
-        Self { core: Core::new(&around), servers, frozen_until: [0; SERVERS + 1], around }
+        Self { core: Core::new(&env), servers, frozen_until: [0; SERVERS + 1], env }
     }
 
     pub fn run(mut self) -> Result<Tally, BTreeSet<Violation>> {
-        while let Some(((ms @ ..END, _), happening)) = self.around.agenda.pop_first() {
-            self.around.ms = ms;
+        while let Some(((ms @ ..END, _), happening)) = self.env.agenda.pop_first() {
+            self.env.ms = ms;
             match happening {
-                Happening::Arrival(node, message) => self.arrive(node, message),
-                Happening::Request => self.request(),
-                Happening::Fault => self.fault(),
+                Scheduled::Arrival(node, message) => self.arrive(node, message),
+                Scheduled::Request => self.request(),
+                Scheduled::Fault => self.fault(),
             }
         }
-        let Surroundings { mut judge, tally, progressed, .. } = self.around;
+        let Environment { mut judge, tally, progressed, .. } = self.env;
         (0..OBJECTS).for_each(|object| judge.disk(object, self.core.stored(object)));
         judge.require(progressed == [true; OBJECTS], Violation::NoProgress);
         if judge.found.is_empty() { Ok(tally) } else { Err(judge.found) }
     }
 
     fn arrive(&mut self, node: usize, message: Message) {
-        let around = &mut self.around;
-        if around.ms < self.frozen_until[node] {
+        let env = &mut self.env;
+        if env.ms < self.frozen_until[node] {
             // A process that thaws finds its sockets and timers ready in no particular order.
-            let thawed = self.frozen_until[node] + around.below(5);
-            return around.schedule(thawed, Happening::Arrival(node, message));
+            let thawed = self.frozen_until[node] + env.below(5);
+            return env.schedule(thawed, Scheduled::Arrival(node, message));
         }
         if node == CORE {
-            return self.core.handle(message, around);
+            return self.core.handle(message, env);
         }
         let may_open_a_gate = matches!(message, Message::Renewed { .. } | Message::Verdict { .. });
-        self.servers[node].handle(message, around);
+        self.servers[node].handle(message, env);
         for object in (0..OBJECTS).filter(|_| may_open_a_gate) {
-            let serving = self.servers.iter().filter(|server| server.would_serve(object, around)).count();
-            around.judge.require(serving <= 1, Violation::TwoOwners);
+            let serving = self.servers.iter().filter(|server| server.would_serve(object, env)).count();
+            env.judge.require(serving <= 1, Violation::TwoOwners);
         }
     }
 
     /// Any server may get a request for any object, which is as stale as a caller's idea of the owner can be.
     fn request(&mut self) {
-        let around = &mut self.around;
-        let server = around.below(SERVERS as u64) as usize;
-        let object = if around.is_settled() { around.ms / 100 } else { around.below(1 << 16) } as usize % OBJECTS;
-        let write = (around.is_settled() || around.below(2) == 0).then_some(around.scheduled as u32);
-        let request = Request { object, write, known: around.judge.known(object), late: around.is_settled() };
-        around.remind(server, 0, Message::Request(request));
-        let pause = if around.is_settled() { 100 } else { around.below(300) };
-        around.schedule(around.ms + pause, Happening::Request);
+        let env = &mut self.env;
+        let server = env.below(SERVERS as u64) as usize;
+        let object = if env.is_settled() { env.ms / 100 } else { env.below(1 << 16) } as usize % OBJECTS;
+        let write = (env.is_settled() || env.below(2) == 0).then_some(env.scheduled as u32);
+        let request = Request { object, write, known: env.judge.known(object), late: env.is_settled() };
+        env.remind(server, 0, Message::Request(request));
+        let pause = if env.is_settled() { 100 } else { env.below(300) };
+        env.schedule(env.ms + pause, Scheduled::Request);
     }
 
     fn fault(&mut self) {
-        let around = &mut self.around;
-        let node = around.below(SERVERS as u64 + 1) as usize;
-        let until = (around.ms + 500 + around.below(4000)).min(CALM);
-        match around.below(8) {
-            0..3 => around.cut_until[node] = until,
+        let env = &mut self.env;
+        let node = env.below(SERVERS as u64 + 1) as usize;
+        let until = (env.ms + 500 + env.below(4000)).min(CALM);
+        match env.below(8) {
+            0..3 => env.cut_until[node] = until,
             3..5 => self.frozen_until[node] = until,
-            5..7 if node == CORE => self.core.restart(around),
-            5..7 => self.servers[node] = Server::new(node, around),
-            _ => around.disk_full_until = until.min(around.ms + 500),
+            5..7 if node == CORE => self.core.restart(env),
+            5..7 => self.servers[node] = Server::new(node, env),
+            _ => env.disk_full_until = until.min(env.ms + 500),
         }
     }
 }

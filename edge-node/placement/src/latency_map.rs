@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use edge_calls::Name;
 
-use crate::itinerary::{Destination, Wait, longest_chain};
+use crate::wait_log::{Destination, Wait, longest_chain};
 
 /// The price of a trip that one PoP cannot make and another can.
 const NO_WAY: Duration = Duration::from_secs(10);
@@ -14,7 +14,7 @@ const LEAST_TRIP: f64 = 0.75;
 
 /// One PoP's round trips.
 #[derive(Clone, Debug)]
-pub struct Sounding {
+pub struct RoundTrips {
     /// The server that measured them, and that would take the requests.
     pub server: Name,
     /// To the server that asked.
@@ -24,10 +24,10 @@ pub struct Sounding {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Chart {
+pub struct LatencyMap {
     pub destinations: Vec<Destination>,
     /// Each PoP that answered, and has the Worker.
-    pub pops: BTreeMap<Name, Sounding>,
+    pub pops: BTreeMap<Name, RoundTrips>,
 }
 
 /// A request that has been answered.
@@ -37,9 +37,9 @@ pub struct Sample {
     pub waits: Vec<Wait>,
 }
 
-impl Chart {
+impl LatencyMap {
     /// How long the request would have spent on the network, had it run in `pop`. The rest of its time, the
-    /// Worker's and the database's own work, is the same everywhere. `None` if the chart cannot tell.
+    /// Worker's and the database's own work, is the same everywhere. `None` if the map cannot tell.
     pub fn cost(&self, sample: &Sample, pop: &Name) -> Option<Duration> {
         let (ran_in, there) = (self.pops.get(&sample.ran_in)?, self.pops.get(pop)?);
         if !sample.waits.iter().all(|wait| self.destinations.contains(&wait.to)) {

@@ -29,13 +29,13 @@ pub struct Wait {
 
 /// Collects a request's waits. Clones share them.
 #[derive(Clone)]
-pub struct Itinerary {
+pub struct WaitLog {
     began: Instant,
     /// `None` once the response has begun: the client does not wait for what comes after.
     waits: Rc<RefCell<Option<Vec<Wait>>>>,
 }
 
-impl Itinerary {
+impl WaitLog {
     pub(crate) fn begin() -> Self {
         Self { began: Instant::now(), waits: Rc::new(Some(Vec::new()).into()) }
     }

@@ -20,7 +20,7 @@ use crate::protocol::{Epoch, Gate, Mark};
 const WINDOW: u32 = 64;
 const RESEND_AFTER: Duration = Duration::from_millis(50);
 
-/// Why a tenure is over. Writes that were not confirmed may or may not be stored.
+/// Why an ownership is over. Writes that were not confirmed may or may not be stored.
 #[derive(Clone, Debug, PartialEq, thiserror::Error, Serialize, Deserialize)]
 pub enum Ended {
     #[error("Durable Object reset because its server lost its lease from the core.")]
@@ -43,7 +43,7 @@ struct Commit {
     alarm: Option<Alarm>,
 }
 
-pub struct Tenure {
+pub struct Ownership {
     lease: Rc<Lease>,
     address: Address,
     database: Database,
@@ -59,7 +59,7 @@ pub struct Tenure {
 }
 
 /// Keeps an object from being let go as idle.
-pub struct Busy(Rc<Tenure>);
+pub struct Busy(Rc<Ownership>);
 
 impl Drop for Busy {
     fn drop(&mut self) {
@@ -68,7 +68,7 @@ impl Drop for Busy {
     }
 }
 
-impl Tenure {
+impl Ownership {
     pub(super) fn begin(
         lease: Rc<Lease>,
         address: Address,
@@ -76,7 +76,7 @@ impl Tenure {
         database: Database,
         alarm: Option<Alarm>,
     ) -> Rc<Self> {
-        let tenure = Rc::new(Self {
+        let ownership = Rc::new(Self {
             lease,
             address,
             database,
@@ -89,15 +89,15 @@ impl Tenure {
             end: None.into(),
             changed: Notify::new(),
         });
-        tenure.lease.tenures.borrow_mut().insert(tenure.address.object.clone(), tenure.clone());
-        tenure
+        ownership.lease.ownerships.borrow_mut().insert(ownership.address.object.clone(), ownership.clone());
+        ownership
     }
 
     pub fn address(&self) -> &Address {
         &self.address
     }
 
-    /// No other tenure of any object has the same.
+    /// No other ownership of any object has the same.
     pub fn epoch(&self) -> u64 {
         self.latest.get().epoch.0
     }
@@ -173,7 +173,7 @@ impl Tenure {
         let (lease, object, epoch) = (self.lease.clone(), self.address.object.clone(), self.latest.get().epoch);
         self.end.replace(Some(why));
         lease.holder().let_go(&object, epoch);
-        lease.tenures.borrow_mut().remove(&object);
+        lease.ownerships.borrow_mut().remove(&object);
         self.wake();
         // If this is lost, the core sends the next caller here, and the object is claimed again.
         spawn_local(async move { lease.send(pack(&ToCore::Release(object, epoch), &[])).await.is_ok() });
@@ -204,7 +204,7 @@ impl Tenure {
 
     /// `None` once it has ended.
     fn shared(&self) -> Option<Rc<Self>> {
-        self.lease.tenures.borrow().get(&self.address.object).filter(|_| self.end.borrow().is_none()).cloned()
+        self.lease.ownerships.borrow().get(&self.address.object).filter(|_| self.end.borrow().is_none()).cloned()
     }
 
     fn gate(&self, mark: Mark) -> Gate {

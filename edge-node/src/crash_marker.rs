@@ -19,15 +19,15 @@ use memmap2::MmapRaw;
 /// The unit of times in /proc.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
 
-pub struct Beacon(PathBuf);
+pub struct CrashMarker(PathBuf);
 
-impl Beacon {
+impl CrashMarker {
     pub fn of(state: &StateDir, node: &str) -> Self {
         Self(state.node(node).join("running"))
     }
 
     /// The word, at 0, for the runtime to keep. It stays mapped for the life of the process.
-    pub fn light(&self) -> io::Result<&'static AtomicU64> {
+    pub fn share(&self) -> io::Result<&'static AtomicU64> {
         let file = File::options().read(true).write(true).create(true).truncate(true).open(&self.0)?;
         file.write_all_at([0, std::process::id().into()].map(u64::to_ne_bytes).as_flattened(), 0)?;
         let map = Box::leak(Box::new(MmapRaw::map_raw(&file)?));

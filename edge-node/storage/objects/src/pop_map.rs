@@ -27,9 +27,9 @@ struct Pop {
 
 /// The PoPs, with their places and their servers.
 #[derive(Clone, Debug)]
-pub struct Atlas(Vec<Pop>);
+pub struct PopMap(Vec<Pop>);
 
-impl Atlas {
+impl PopMap {
     pub fn of(plan: &Plan) -> Self {
         let pops = plan.pops.iter().map(|pop| Pop {
             name: pop.name.clone(),

@@ -11,7 +11,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::connection::Connection;
 use super::failure::Failure;
-use super::pulse::Pulse;
+use super::liveness::Liveness;
 use super::session::{self, Session};
 use super::{Settings, login};
 
@@ -22,9 +22,9 @@ const CLOSING: Duration = Duration::from_secs(30);
 /// How often a database that had no connection left is asked again.
 const ASK_AGAIN: Duration = Duration::from_millis(250);
 
-pub struct Stock {
+pub struct PoolState {
     pub settings: Settings,
-    pulse: Pulse,
+    liveness: Liveness,
     /// First come, first served.
     queue: Arc<Semaphore>,
     spare: RefCell<Vec<Connection>>,
@@ -48,14 +48,14 @@ pub enum Left {
     Unusable,
 }
 
-impl Stock {
+impl PoolState {
     pub fn new(settings: Settings) -> Self {
         let queue = Arc::new(Semaphore::new(settings.size));
-        Self { settings, pulse: Pulse::default(), queue, spare: RefCell::default(), returned: Notify::new() }
+        Self { settings, liveness: Liveness::default(), queue, spare: RefCell::default(), returned: Notify::new() }
     }
 
     pub async fn watch<T>(&self, work: impl Future<Output = T>) -> Result<T, Failure> {
-        self.pulse.watch(&self.settings, work).await
+        self.liveness.watch(&self.settings, work).await
     }
 
     pub fn is_full(&self) -> bool {
@@ -105,13 +105,13 @@ impl Stock {
 
     /// The borrower does not wait for the cleaning. The next turn begins once the connection is clean or closed.
     pub fn take_back(self: &Rc<Self>, Loan { mut connection, turn: Turn(permit) }: Loan, left: Left) {
-        let stock = self.clone();
+        let pool = self.clone();
         spawn_local(async move {
             let is_clean = left != Left::Unusable
-                && stock.watch(session::leave(&mut connection, left == Left::InTransaction)).await.flatten().is_ok();
+                && pool.watch(session::leave(&mut connection, left == Left::InTransaction)).await.flatten().is_ok();
             if is_clean {
-                stock.spare.borrow_mut().push(connection);
-                stock.returned.notify_one();
+                pool.spare.borrow_mut().push(connection);
+                pool.returned.notify_one();
             } else {
                 _ = timeout(CLOSING, connection.close()).await;
             }

@@ -31,13 +31,13 @@ const CLEAR_INTERVAL: Duration = Duration::from_millis(10);
 
 type Order = (Command, oneshot::Sender<io::Result<Child>>);
 
-pub struct Quarters {
+pub struct Sandbox {
     user: u32,
     placeholders: Placeholders,
     orders: mpsc::Sender<Order>,
 }
 
-impl Quarters {
+impl Sandbox {
     /// `index` is the service's place among the server's commands.
     pub async fn make(
         state: &StateDir,
@@ -51,7 +51,7 @@ impl Quarters {
         let files = copies(state, command, &placeholders)?;
         let ((orders, inbox), (ready, is_ready)) = (mpsc::channel::<Order>(), oneshot::channel());
         let runtime = Handle::current();
-        std::thread::Builder::new().name("quarters".into()).spawn(move || {
+        std::thread::Builder::new().name("sandbox".into()).spawn(move || {
             ready.send(move_in(&folder, user, files)).ok();
             let _entered = runtime.enter();
             for (mut command, child) in inbox {

@@ -17,9 +17,9 @@ use super::{Database, Settings};
 
 /// The last finding, and when it was made. All who wait at one time share one probe.
 #[derive(Default)]
-pub struct Pulse(Mutex<Option<(Instant, bool)>>);
+pub struct Liveness(Mutex<Option<(Instant, bool)>>);
 
-impl Pulse {
+impl Liveness {
     /// Waits for `work` for as long as the database lives.
     pub async fn watch<T>(&self, settings: &Settings, work: impl Future<Output = T>) -> Result<T, Failure> {
         tokio::select! {
