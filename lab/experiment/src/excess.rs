@@ -9,7 +9,7 @@ use edgelab_probe::millis;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::Estimate;
-use crate::{Claim, Expectation, Key, TallyRow};
+use crate::{Expectation, Key, TallyRow};
 
 /// A time to measure against: a multiple of one probe's median, plus some round trips.
 #[derive(Clone, Debug, PartialEq)]
@@ -62,8 +62,7 @@ impl ExcessRow {
     pub(crate) fn all_of(expectations: &[Expectation], tallies: &[TallyRow]) -> Vec<Self> {
         let mut rows = Vec::new();
         for line in expectations {
-            for claim in &line.claims {
-                let Claim::P50Excess(reference, _) = claim else { continue };
+            for reference in line.claims.iter().filter_map(|claim| claim.reference.as_ref()) {
                 for trials in tallies.chunk_by(|a, b| a.key == b.key).filter(|trials| line.covers(&trials[0].key)) {
                     let row = Self {
                         key: trials[0].key.clone(),

@@ -44,7 +44,7 @@ pub use awake::Awake;
 pub use baseline::Baseline;
 pub use counters::Counters;
 pub use excess::{ExcessRow, Reference};
-pub use expect::{Bounds, Claim, Expectation, Verdict};
+pub use expect::{Expectation, Verdict};
 pub use file::{WorkerSource, is_experiment, read};
 pub use outage::{Outage, analyse as outages};
 pub use rollout::{Deployed, RolloutRow};

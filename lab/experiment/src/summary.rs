@@ -20,10 +20,8 @@ pub struct Summary {
     pub trials: usize,
     pub duration_ms: f64,
     pub steps: Vec<StepRow>,
-    #[serde(default)]
     pub settings: Vec<Setting>,
     pub latency: Vec<Latency>,
-    #[serde(default)]
     pub failovers: Vec<Failover>,
     pub outages: Vec<OutageRow>,
     pub tallies: Vec<TallyRow>,
@@ -38,7 +36,6 @@ pub struct Summary {
     pub staleness: Vec<StalenessRow>,
     #[serde(default)]
     pub excesses: Vec<ExcessRow>,
-    /// Measured apart from the trials, so [`Summary::new`] leaves them to its caller.
     #[serde(default)]
     pub baselines: Vec<Baseline>,
     pub expectations: Vec<Verdict>,
@@ -82,6 +79,11 @@ pub struct AttemptRow {
 
 impl Summary {
     pub fn new(experiment: &Experiment, trials: &[Trial]) -> Self {
+        Self::with_baselines(experiment, trials, Vec::new())
+    }
+
+    /// Baselines are measured apart from the trials.
+    pub fn with_baselines(experiment: &Experiment, trials: &[Trial], baselines: Vec<Baseline>) -> Self {
         let tracks = by_key(trials);
         let (mut settings, mut latency, mut failovers, mut outages) = (vec![], vec![], vec![], vec![]);
         for variant in experiment.variants.iter().filter(|variant| trials.iter().any(|t| t.variant == *variant.name)) {
@@ -135,11 +137,11 @@ impl Summary {
             labels: tracks.iter().flat_map(|tracks| LabelRow::all_of(tracks)).collect(),
             figures: tracks.iter().flat_map(|tracks| FigureRow::all_of(tracks)).collect(),
             staleness: tracks.iter().filter_map(|tracks| StalenessRow::of(tracks)).collect(),
-            baselines: Vec::new(),
+            baselines,
             expectations: Vec::new(),
             attempts: attempts.collect(),
         };
-        Self { expectations: experiment.expectations.iter().map(|line| line.judge(&figures)).collect(), ..figures }
+        Self { expectations: Verdict::all_of(&experiment.expectations, &figures), ..figures }
     }
 
     /// One variant's steps, in order.

@@ -1,18 +1,23 @@
-//! The claims of `expect` whose values are maps: `p50_excess`, `label_total` and `figure_max`.
+//! What follows a key of `expect`. Each `read_` method adds it to a claim, and returns it as the verdict will show it.
 
+use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::time::Duration;
 
 use edgelab_base::Name;
 use edgelab_model::Model;
-use edgelab_probe::MAX_LABEL_CHARS;
+use edgelab_probe::{MAX_LABEL_CHARS, millis};
 use edgelab_topology::plan::NodeId;
 
 use edgelab_topology::yaml::{Map, Value};
 
 use super::probes::header_name;
 use super::{Reader, filled, optional};
-use crate::{Bounds, Claim, Reference};
+use crate::Reference;
+use crate::expect::Claim;
+use crate::expect::metrics::{Form, Metric};
 
+/// The lower bounds, and then the upper.
+pub(super) const RELATIONS: [&str; 4] = ["above", "at_least", "below", "at_most"];
 /// Up to here, a float holds every whole number.
 const MAX_FIGURE: f64 = 9e15;
 /// Each costs a run of the model.
@@ -30,32 +35,79 @@ pub(super) fn label_value(label: &str, value: Value) -> Option<String> {
     value.convert(what, |text| fits(text).then(|| text.to_owned()))
 }
 
-pub(super) fn label_total(value: Value) -> Option<Claim> {
-    let map = filled(value, &["label", "value", "at_least", "at_most"])?;
-    let label = map.require("label").and_then(header_name);
-    let text = map.require("value").and_then(|text| label_value(label.as_deref()?, text));
-    let bounds = inclusive(map, |count| count.integer(0..=u32::MAX as usize));
-    Some(Claim::LabelTotal(label?, text?, bounds?))
-}
+impl Claim {
+    pub(super) fn new(metric: &'static Metric) -> Self {
+        Self { text: String::new(), metric, about: [].into(), reference: None, low: Unbounded, high: Unbounded }
+    }
 
-pub(super) fn figure_max(value: Value) -> Option<Claim> {
-    let map = filled(value, &["figure", "at_least", "at_most"])?;
-    let figure = map.require("figure").and_then(header_name);
-    let bounds = inclusive(map, |number| number.number(-MAX_FIGURE..=MAX_FIGURE));
-    Some(Claim::FigureMax(figure?, bounds?))
-}
+    /// `key` ends with one of the [`RELATIONS`].
+    pub(super) fn read_bound(&mut self, key: &str, value: Value) -> Option<String> {
+        let (number, text) = match self.metric.form {
+            Form::Time | Form::Excess => value.duration().map(|time| (millis(time), format!("{time:?}"))),
+            Form::Count | Form::LabelTotal => {
+                value.integer(0..=u32::MAX).map(|count| (count.into(), count.to_string()))
+            }
+            _ => value.number(-MAX_FIGURE..=MAX_FIGURE).map(|number| (number, format!("{number:?}"))),
+        }?;
+        let side = if key.ends_with("above") || key.ends_with("at_least") { &mut self.low } else { &mut self.high };
+        if *side != Unbounded {
+            return value.reject("this side has a bound already");
+        }
+        *side = if key.ends_with("above") || key.ends_with("below") { Excluded(number) } else { Included(number) };
+        Some(text)
+    }
 
-fn inclusive<T: PartialOrd>(map: Map, read: impl Fn(Value) -> Option<T>) -> Option<Bounds<T>> {
-    let [low, high] = ["at_least", "at_most"].map(|key| optional(map, key, &read));
-    match (low?, high?) {
-        (None, None) => map.value().reject("give it `at_least`, `at_most` or both"),
-        (Some(low), Some(high)) if low > high => map.value().reject("`at_least` is more than `at_most`"),
-        (low, high) => Some(Bounds { low, high }),
+    pub(super) fn read_bounds(&mut self, map: Map, keys: &[&str]) -> Option<String> {
+        let given = Vec::from_iter(keys.iter().filter_map(|&key| Some((key, map.get(key)?))));
+        let texts =
+            Vec::from_iter(given.iter().map(|&(key, value)| Some(format!("{key}: {}", self.read_bound(key, value)?))));
+        let text = texts.into_iter().collect::<Option<Vec<_>>>()?.join(", ");
+        let why = match (self.low, self.high) {
+            (Unbounded, Unbounded) if keys.len() == 2 => format!("give it `{}` or both", keys.join("`, `")),
+            (Unbounded, Unbounded) => format!("give it a bound: `{}`", keys.join("`, `")),
+            (Included(low), Included(high)) if low == high => return Some(text),
+            (Included(low), Included(high)) if low > high => "`at_least` is more than `at_most`".into(),
+            (Included(low) | Excluded(low), Included(high) | Excluded(high)) if low >= high => {
+                format!("`{}` is not less than `{}`", given[0].0, given[1].0)
+            }
+            _ => return Some(text),
+        };
+        map.value().reject(why)
+    }
+
+    pub(super) fn read_label(&mut self, value: Value) -> Option<String> {
+        let entries = if value.is_map() { value.entries() } else { Vec::new() };
+        let [(name, text)] = entries[..] else {
+            return value.expected("one label and its value, as in `{ x-version: v2 }`");
+        };
+        Some(format!("{{ {} }}", self.label(name, text)?))
+    }
+
+    fn label(&mut self, name: Value, value: Value) -> Option<String> {
+        let name = header_name(name)?;
+        let value = label_value(&name, value)?;
+        self.about.extend([("label", name.clone()), ("value", value.clone())]);
+        Some(format!("{name}: {value}"))
+    }
+
+    pub(super) fn read_label_total(&mut self, value: Value) -> Option<String> {
+        let map = filled(value, &["label", "value", "at_least", "at_most"])?;
+        let label = map.require("label").zip(map.require("value")).and_then(|(name, value)| self.label(name, value));
+        let bounds = self.read_bounds(map, &["at_least", "at_most"]);
+        Some(format!("{{ {}, {} }}", label?, bounds?))
+    }
+
+    pub(super) fn read_figure_max(&mut self, value: Value) -> Option<String> {
+        let map = filled(value, &["figure", "at_least", "at_most"])?;
+        let figure = map.require("figure").and_then(header_name);
+        let bounds = self.read_bounds(map, &["at_least", "at_most"]);
+        self.about.insert("figure", figure?);
+        Some(format!("{{ figure: {}, {} }}", self.about["figure"], bounds?))
     }
 }
 
 impl Reader {
-    pub(super) fn p50_excess(&self, value: Value) -> Option<Claim> {
+    pub(super) fn read_excess(&self, claim: &mut Claim, value: Value) -> Option<String> {
         let map = filled(value, &["over", "times", "round_trips", "above", "below"])?;
         let probe = map.require("over").and_then(|value| self.probe_name(value));
         let times = map.get("times").map_or(Some(1.0), |value| value.number(0.0..=1e6));
@@ -63,13 +115,9 @@ impl Reader {
             Some(extra) => extra.reject(format_args!("this list passes the limit of {MAX_ROUND_TRIPS} items")),
             None => list.list_of(|ends| self.round_trip(ends)),
         });
-        let [low, high] = ["above", "below"].map(|key| optional(map, key, Value::duration));
+        let bounds = claim.read_bounds(map, &["above", "below"]);
         let reference = Reference { probe: probe?, times: times?, round_trips: round_trips?.unwrap_or_default() };
-        match (low?, high?) {
-            (None, None) => value.reject("give it `above`, `below` or both"),
-            (Some(low), Some(high)) if low >= high => value.reject("`above` is not less than `below`"),
-            (low, high) => Some(Claim::P50Excess(reference, Bounds { low, high })),
-        }
+        Some(format!("{{ over: {}, {} }}", claim.reference.insert(reference), bounds?))
     }
 
     /// There and back between two nodes. A PoP stands for its servers.

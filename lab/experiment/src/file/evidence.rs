@@ -1,12 +1,15 @@
 //! Refusing a claim that its probes cannot put to the test, since it would be met whatever the lab did.
 
+use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::time::Duration;
 
-use edgelab_probe::{Reuse, Series};
+use edgelab_probe::{Reuse, Series, millis};
 use edgelab_topology::plan::NodeId;
 use edgelab_topology::yaml::Value;
 
-use crate::{Bounds, Claim, Expectation, ProbeSet, Step, Variant};
+use crate::expect::Claim;
+use crate::expect::metrics::{Form, Range};
+use crate::{Expectation, ProbeSet, Step, Variant};
 
 /// `line` is where the file has `expectation`, and `duration` is a trial's.
 pub(super) fn check(line: Value, expectation: &Expectation, variant: &Variant, duration: Duration) -> Option<()> {
@@ -21,7 +24,7 @@ pub(super) fn check(line: Value, expectation: &Expectation, variant: &Variant, d
     let scope = Scope { series, steps: &variant.steps, step: expectation.step, duration };
     for claim in &expectation.claims {
         if let Some(why) = scope.why_untested(claim) {
-            line.error(format_args!("`{claim}` tests nothing: {why}"));
+            line.error(format_args!("`{}` tests nothing: {why}", claim.text));
         }
     }
     Some(())
@@ -39,44 +42,39 @@ struct Scope<'a> {
 
 impl Scope<'_> {
     fn why_untested(&self, claim: &Claim) -> Option<String> {
-        const NEVER_NEGATIVE: &str = "every count is at least 0";
         let sent = || self.series.iter().map(|series| series.count as usize);
-        let at_most = |bound: usize, sent: usize| (bound >= sent).then(|| format!("only {sent} probes are sent"));
-        let timeout = || self.series.iter().map(|series| series.timeout).max().unwrap_or_default();
+        let only =
+            |sent: usize, place| claim.allows(sent as f64).then(|| format!("only {sent} probes are sent{place}"));
+        let timeout = self.series.iter().map(|series| series.timeout).max()?;
         let keeps = |series: &&Series| series.target.protocol.is_http() && series.reuse == Reuse::Kept;
-        match *claim {
-            Claim::SpanningAtLeast(0)
-            | Claim::FailedAtLeast(0)
-            | Claim::BrokenAtLeast(0)
-            | Claim::ServersAtLeast(0)
-            | Claim::RebindsAtLeast(0)
-            | Claim::StaleAtLeast(0)
-            | Claim::LabelTotal(_, _, Bounds { low: Some(0), high: None }) => Some(NEVER_NEGATIVE.into()),
-            Claim::BrokenAtMost(_) | Claim::BrokenAtLeast(_) if !self.series.iter().any(keeps) => {
+        // An answer takes some time, but an excess over another can be less than none.
+        let is_plain = claim.reference.as_ref().is_none_or(|other| other.times == 0.0 && other.round_trips.is_empty());
+        let low_is_idle = match claim.low {
+            Unbounded => true,
+            Included(low) => low <= 0.0,
+            Excluded(low) => low < 0.0 || low == 0.0 && claim.metric.range == Range::ToTimeout && is_plain,
+        };
+        match claim.metric.range {
+            Range::Any => None,
+            Range::ToSentIfKept if !self.series.iter().any(keeps) => {
                 Some("only a kept connection of h1, h2 or h3 can break, and this line covers none".into())
             }
-            Claim::FailedAtMost(most) | Claim::BrokenAtMost(most) | Claim::StaleAtMost(most) => {
-                at_most(most, sent().max()?)
+            _ if !low_is_idle => None,
+            Range::ToTimeout if claim.metric.form == Form::Excess => {
+                claim.allows(millis(timeout)).then(|| format!("every answer takes from 0 to {timeout:?}, its timeout"))
             }
-            Claim::LabelTotal(_, _, Bounds { low: None | Some(0), high: Some(most) }) => at_most(most, sent().sum()),
-            Claim::LostAtMost(most) if self.sent_in_windows().all(|sent| sent <= most) => {
-                at_most(most, self.sent_in_windows().max()?).map(|why| why + " in the step's window")
-            }
-            Claim::P50Above(Duration::ZERO) => Some("every answer takes some time".into()),
-            Claim::P50Below(limit) | Claim::P99Below(limit) if limit > timeout() => {
-                Some(format!("an answer that takes over {:?} times out, and is not counted", timeout()))
-            }
-            Claim::P50Excess(ref reference, Bounds { low, high }) => {
-                let is_plain = reference.times == 0.0 && reference.round_trips.is_empty();
-                let low_is_idle = low.is_none_or(|low| low.is_zero() && is_plain);
-                (low_is_idle && high.is_none_or(|high| high > timeout()))
-                    .then(|| format!("every answer takes from 0 to {:?}, its timeout", timeout()))
-            }
-            Claim::StalenessBelow(limit) if limit >= self.duration => {
-                Some(format!("a trial lasts only {:?}", self.duration))
-            }
-            // Each of the rest fails on some run, whatever its value.
-            _ => None,
+            Range::ToTimeout if claim.high == Unbounded => Some("every answer takes some time".into()),
+            _ if claim.high == Unbounded => Some("every count is at least 0, and so is every time".into()),
+            Range::FromZero => None,
+            Range::ToSent | Range::ToSentIfKept => only(sent().max()?, ""),
+            Range::ToSentTogether => only(sent().sum(), ""),
+            Range::ToSentInWindow => only(self.sent_in_windows().max()?, " in the step's window"),
+            Range::ToTimeout => claim
+                .allows(millis(timeout))
+                .then(|| format!("an answer that takes over {timeout:?} times out, and is not counted")),
+            Range::ToDuration => claim
+                .allows(millis(self.duration).next_down())
+                .then(|| format!("a trial lasts only {:?}", self.duration)),
         }
     }
 

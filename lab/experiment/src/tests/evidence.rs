@@ -57,6 +57,10 @@ fn a_line_that_cannot_fail_or_has_an_empty_key_is_refused() {
         ("p50_above: 0s", "takes some time"),
         ("p99_below: 2s", "over 1s times out"),
         ("probe: kept, p50_excess: { over: fresh, times: 0, above: 0ms, below: 2s }", "its timeout"),
+        ("metric: outages.lost, at_most: 4", "only 4 probes"),
+        ("metric: failovers.lost, at_least: 0", "every count"),
+        ("metric: latency.p90_ms, below: 2s", "times out"),
+        ("metric: outages.gaps, below: ", "`below` needs a value"),
     ] {
         let report = with_line(line).unwrap_err();
         assert!(report.starts_with("test.yaml:10:") && report.contains(cause), "{line}\n{report}");
@@ -82,6 +86,12 @@ fn a_line_that_selects_no_data_is_not_met() {
         ("kept", "broken_at_most: 0", "aaaaaa", ""),
         ("early", "outage_below: 1s", "aa", "no probe was sent"),
         ("early", "outage_above: 1ms", "aa", "no probe was sent"),
+        ("early", "metric: outages.gaps, below: 0", "aa", "no probe was sent"),
+        ("early", "metric: failovers.lost, at_most: 0", "aa", "early from paris: it has no row in failovers"),
+        ("fresh", "metric: failovers.outage_ms.median, above: 1ms", "aa....", "it has no outage_ms.median"),
+        ("fresh", "metric: outages.split.retry_ms, below: 1s", "aaaaaa", "it has no split.retry_ms"),
+        ("fresh", "metric: tallies.handshakes.full, at_most: 0", "aaaaaa", "it made no handshake"),
+        ("fresh", "metric: labels.failed, where: { label: x-a }, at_most: 0", "aaaaaa", "no row in labels"),
     ] {
         let experiment = with_line(&format!("probe: {probe}, {claim}")).unwrap();
         let found = Summary::new(&experiment, &one_trial(probe, fates)).expectations[0].violations.join("|");
@@ -97,10 +107,6 @@ fn a_probe_that_sent_nothing_in_a_window_has_no_figures_for_it() {
     assert_eq!((sent, from_pop, to_pop, outage_ms, moved_ms), (0, None, None, None, None));
     let record = Record::new(&Manifest::new(&experiment, String::new(), None, Vec::new()), &summary, &trials);
     assert_eq!(record.summary.failovers, []);
-
-    // An earlier version wrote this one, with a row for each of its downloads and steps.
-    let old = Summary::open(concat!(env!("CARGO_MANIFEST_DIR"), "/../../results/rolling-restart").as_ref()).unwrap();
-    assert!(!old.failovers.is_empty() && old.failovers.iter().all(|row| !row.key.probe.ends_with("download")));
 }
 
 #[test]
