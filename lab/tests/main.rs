@@ -38,6 +38,7 @@ mod policy;
 mod postgres;
 mod prediction;
 mod projects;
+mod released_run;
 mod released_stores;
 mod report;
 mod rights;

@@ -25,7 +25,7 @@ fn a_released_run_is_judged_as_it_was() {
 #[test]
 fn a_metric_is_held_to_each_kind_of_bound() {
     for (line, why) in [
-        ("probe: ping, step: 1, metric: outages.outage_ms, above: 300ms, at_most: 360ms", ""),
+        ("probe: ping, step: 1, metric: outages.moved_ms, above: 300ms, at_most: 360ms", ""),
         (
             "probe: ping, metric: outages.outage_ms, below: 360ms",
             "trial 0, step 1, ping from paris: the outage was 360 ms",

@@ -75,6 +75,8 @@ fn a_line_that_selects_no_data_is_not_met() {
         ("fresh", "outage_above: 1ms", "......", "no probe was answered before the outage"),
         ("fresh", "outage_above: 1ms", "....aa", "no probe was answered before the outage"),
         ("fresh", "outage_above: 1ms", "aa....", ""),
+        ("fresh", "metric: outages.outage_ms, above: 1ms", "aa....", ""),
+        ("fresh", "metric: outages.outage_ms, above: 1ms", "......", "no probe was answered before the outage"),
         ("fresh", "outage_above: 1ms", "..a...", ""),
         ("fresh", "moved_below: 1s", "..bbbb", "no PoP answered before the step"),
         ("fresh", "label_total: { label: status, value: 500, at_most: 0 }", "......", "no response had status"),
