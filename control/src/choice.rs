@@ -7,11 +7,8 @@ use std::cmp::{Ordering, Reverse};
 use std::fmt::Display;
 use std::net::{IpAddr, Ipv4Addr};
 
-use edgelab_topology::plan::{Daemon, NodeId};
+use edgelab_topology::plan::Daemon;
 use serde::{Deserialize, Serialize};
-
-use crate::message::InitRequest;
-use crate::{Lab, Result};
 
 /// A router's routes to one net.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -80,13 +77,6 @@ pub enum Step {
     NeighbourAddress,
     /// No step favours the best. MED does not order routes from several ASes, so their order of arrival can decide.
     Arrival,
-}
-
-impl Lab {
-    /// A node's choice for each net, or only for the one that the address `to` would take.
-    pub async fn choices(&self, node: NodeId, to: Option<IpAddr>) -> Result<Vec<Choice>> {
-        Ok(self.call(node, InitRequest::Choices { to }).await?.choices)
-    }
 }
 
 impl Choice {

@@ -1,11 +1,14 @@
 //! A handle on a running lab.
 
+use std::net::IpAddr;
+
 use edgelab_base::Timestamp;
 use edgelab_state::StateDir;
 use edgelab_topology::Plan;
 use edgelab_topology::plan::{NodeId, Role};
 
 use crate::Result;
+use crate::choice::Choice;
 use crate::event::{self, Event};
 use crate::message::{InitRequest, WireRequest, WireStatus};
 use crate::socket::{self, Request};
@@ -50,5 +53,12 @@ impl Lab {
         }
         events.sort_by_key(|event| event.at);
         Ok(events)
+    }
+}
+
+impl Lab {
+    /// A node's choice for each net, or only for the one that the address `to` would take.
+    pub async fn choices(&self, node: NodeId, to: Option<IpAddr>) -> Result<Vec<Choice>> {
+        Ok(self.call(node, InitRequest::Choices { to }).await?.choices)
     }
 }

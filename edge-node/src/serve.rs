@@ -19,6 +19,7 @@ pub mod seccomp;
 mod site;
 mod tail;
 mod verdicts;
+mod wait_logs;
 mod workers;
 
 use std::fs;

@@ -10,7 +10,37 @@ use super::convergence::{Convergence, Hop, Rival, Table};
 use super::doubt::{Doubt, other_states};
 use super::model::{Model, Path};
 use super::policy::{Net, Policy};
-use super::routes::{Journey, Outcome, Uncertainty};
+
+/// How far a packet gets, and what becomes of it there.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Journey {
+    pub path: Path,
+    pub outcome: Outcome,
+}
+
+impl Journey {
+    /// Where the packet arrives, if it does.
+    pub fn end(&self) -> Option<NodeId> {
+        (self.outcome == Outcome::Arrives).then(|| self.path.end())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Outcome {
+    Arrives,
+    NoRoute,
+    /// By a router that announces the net, but has nothing that answers on the address.
+    Dropped,
+    Loops,
+}
+
+/// That a packet may go another way than the model's.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Uncertainty {
+    pub why: Doubt,
+    /// Whether it may also end elsewhere.
+    pub of_end: bool,
+}
 
 /// Everyone's routes to one of the nets around the address.
 struct Layer {

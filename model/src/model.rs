@@ -1,19 +1,15 @@
 //! A Plan, indexed for finding paths.
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::net::IpAddr;
 use std::time::Duration;
 
 use edgelab_base::Name;
 use edgelab_topology::peering::Peering;
-use edgelab_topology::plan::{NodeId, Plan, Pop, Prefix, Relation, Roa, SegmentId};
+use edgelab_topology::plan::{NodeId, Plan, Pop, Prefix, Relation, Roa, Role, SegmentId, Speaker};
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
-
-use super::conditions::Conditions;
-use super::plain;
-use super::routes::Routes;
 
 /// The nodes that a packet passes, from first to last.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,7 +23,7 @@ pub struct Path {
 pub struct Model<'a> {
     pub(super) plan: &'a Plan,
     pub(super) pops: HashMap<&'a Name, &'a Pop>,
-    /// Whether [`plain`] suits the Plan.
+    /// Whether [`super::plain`] suits the Plan.
     pub(super) is_plain: bool,
     /// Whether any session has an `accept`.
     pub(super) has_prefix_lists: bool,
@@ -58,7 +54,7 @@ impl<'a> Model<'a> {
         let mut model = Self {
             plan,
             pops: plan.pops.iter().map(|pop| (&pop.name, pop)).collect(),
-            is_plain: plain::suits_plan(plan),
+            is_plain: suits_plan(plan),
             has_prefix_lists: plan.sessions.iter().flat_map(|it| &it.speakers).any(|it| it.accept.is_some()),
             customised: plan.each_node().filter(|(_, node)| node.bird.is_some()).map(|(id, _)| id).collect(),
             speakers: Vec::new(),
@@ -117,35 +113,6 @@ impl<'a> Model<'a> {
     pub(super) fn cone(&self, node: NodeId) -> &[IpNet] {
         self.cones[node.0].get_or_init(|| self.plan.cone(node))
     }
-
-    /// Everyone's routes to a prefix's first address, while the PoPs in `without` have withdrawn.
-    pub fn routes_to_prefix(&self, prefix: &Prefix, without: &[Name]) -> Routes<'_> {
-        self.routes_to_service(first_address(prefix), without)
-    }
-
-    /// The same, for any of the prefixes' service addresses.
-    pub fn routes_to_service(&self, address: IpAddr, without: &[Name]) -> Routes<'_> {
-        let withdrawn = without.iter().filter_map(|name| self.pops.get(name).copied());
-        Routes::to_service(self, &withdrawn.fold(Conditions::default(), Conditions::without), address)
-    }
-
-    /// The path from one node to another's own addresses, if policy allows one.
-    pub fn path(&self, from: NodeId, to: NodeId) -> Option<Path> {
-        let last_hop = self.gateway[to.0];
-        let router = last_hop.map_or(to, |(router, _)| router);
-        if from == to {
-            return Some(Path::starting_at(from));
-        }
-        let mut path = if last_hop.is_some_and(|(_, segment)| self.plan[segment].end(from).is_some()) {
-            Path::starting_at(from)
-        } else {
-            Routes::to_router(self, &Conditions::default(), router).path_from(from)?
-        };
-        if let Some((_, segment)) = last_hop {
-            path.extend(to, self.plan[segment].rtt(path.end(), to) / 2);
-        }
-        Some(path)
-    }
 }
 
 /// The address that a catchment is measured at.
@@ -190,4 +157,22 @@ impl Path {
         self.delay += delay;
         self.nodes.push(to);
     }
+}
+
+/// Whether a Plan has only transits, each an AS of its own, and their customers, with the usual policy.
+pub(super) fn suits_plan(plan: &Plan) -> bool {
+    let is_usual = |speaker: &Speaker| {
+        let is_pop = matches!(plan[speaker.node].role, Role::PopRouter { .. });
+        let is_known = match speaker.neighbour_is {
+            Relation::Customer | Relation::Peer => !is_pop,
+            Relation::Provider | Relation::Internal => true,
+            Relation::RouteServer | Relation::Member | Relation::Backbone => false,
+        };
+        is_known && speaker.local_pref == speaker.neighbour_is.usual_local_pref() && speaker.communities.is_empty()
+    };
+    let asns: HashSet<_> = plan.transits.iter().map(|transit| Some(transit.asn)).collect();
+    asns.len() == plan.transits.len()
+        && plan.pops.iter().all(|pop| !asns.contains(&plan[pop.router].asn))
+        && plan.nodes.iter().all(|node| node.bird.is_none())
+        && plan.sessions.iter().flat_map(|session| &session.speakers).all(is_usual)
 }

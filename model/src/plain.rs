@@ -6,32 +6,14 @@
 //! set of equally good exits. The other three are each router's own choice among those exits.
 
 use std::cmp::{Ordering, Reverse};
-use std::collections::{BinaryHeap, HashSet};
+use std::collections::BinaryHeap;
 
 use edgelab_topology::peering::Peering;
-use edgelab_topology::plan::{NodeId, Plan, Prefix, Relation, Role, Speaker};
+use edgelab_topology::plan::{NodeId, Prefix};
 
 use super::conditions::Conditions;
 use super::convergence::Rival;
 use super::model::{Model, Path, TieBreak, nearness};
-
-/// Whether a Plan has only transits, each an AS of its own, and their customers, with the usual policy.
-pub(super) fn suits_plan(plan: &Plan) -> bool {
-    let is_usual = |speaker: &Speaker| {
-        let is_pop = matches!(plan[speaker.node].role, Role::PopRouter { .. });
-        let is_known = match speaker.neighbour_is {
-            Relation::Customer | Relation::Peer => !is_pop,
-            Relation::Provider | Relation::Internal => true,
-            Relation::RouteServer | Relation::Member | Relation::Backbone => false,
-        };
-        is_known && speaker.local_pref == speaker.neighbour_is.usual_local_pref() && speaker.communities.is_empty()
-    };
-    let asns: HashSet<_> = plan.transits.iter().map(|transit| Some(transit.asn)).collect();
-    asns.len() == plan.transits.len()
-        && plan.pops.iter().all(|pop| !asns.contains(&plan[pop.router].asn))
-        && plan.nodes.iter().all(|node| node.bird.is_none())
-        && plan.sessions.iter().flat_map(|session| &session.speakers).all(is_usual)
-}
 
 /// Whether the short cut holds for the nodes' own addresses.
 pub(super) fn suits(model: &Model, conditions: &Conditions) -> bool {

@@ -6,47 +6,16 @@
 use std::cmp::Reverse;
 use std::net::IpAddr;
 
+use edgelab_base::Name;
 use edgelab_topology::plan::{NodeId, Prefix};
 use ipnet::IpNet;
 
 use super::conditions::Conditions;
 use super::convergence::Rival;
-use super::doubt::Doubt;
-use super::forwarding::Forwarding;
-use super::model::{Model, Path};
+use super::forwarding::{Forwarding, Journey, Outcome, Uncertainty};
+use super::model::{Model, Path, first_address};
 use super::plain::{self, Origin};
 use super::policy::Net;
-
-/// How far a packet gets, and what becomes of it there.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Journey {
-    pub path: Path,
-    pub outcome: Outcome,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Outcome {
-    Arrives,
-    NoRoute,
-    /// By a router that announces the net, but has nothing that answers on the address.
-    Dropped,
-    Loops,
-}
-
-impl Journey {
-    /// Where the packet arrives, if it does.
-    pub fn end(&self) -> Option<NodeId> {
-        (self.outcome == Outcome::Arrives).then(|| self.path.end())
-    }
-}
-
-/// That a packet may go another way than the model's.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Uncertainty {
-    pub why: Doubt,
-    /// Whether it may also end elsewhere.
-    pub of_end: bool,
-}
 
 /// Everyone's routes to one address. A path to it ends at a router: a PoP's, or that of the host.
 pub struct Routes<'a>(Method<'a>);
@@ -129,5 +98,36 @@ impl<'a> Routes<'a> {
             Method::Plain(routes) => routes.rivals(router),
             Method::General(forwarding) => forwarding.rivals(router),
         }
+    }
+}
+
+impl Model<'_> {
+    /// Everyone's routes to a prefix's first address, while the PoPs in `without` have withdrawn.
+    pub fn routes_to_prefix(&self, prefix: &Prefix, without: &[Name]) -> Routes<'_> {
+        self.routes_to_service(first_address(prefix), without)
+    }
+
+    /// The same, for any of the prefixes' service addresses.
+    pub fn routes_to_service(&self, address: IpAddr, without: &[Name]) -> Routes<'_> {
+        let withdrawn = without.iter().filter_map(|name| self.pops.get(name).copied());
+        Routes::to_service(self, &withdrawn.fold(Conditions::default(), Conditions::without), address)
+    }
+
+    /// The path from one node to another's own addresses, if policy allows one.
+    pub fn path(&self, from: NodeId, to: NodeId) -> Option<Path> {
+        let last_hop = self.gateway[to.0];
+        let router = last_hop.map_or(to, |(router, _)| router);
+        if from == to {
+            return Some(Path::starting_at(from));
+        }
+        let mut path = if last_hop.is_some_and(|(_, segment)| self.plan[segment].end(from).is_some()) {
+            Path::starting_at(from)
+        } else {
+            Routes::to_router(self, &Conditions::default(), router).path_from(from)?
+        };
+        if let Some((_, segment)) = last_hop {
+            path.extend(to, self.plan[segment].rtt(path.end(), to) / 2);
+        }
+        Some(path)
     }
 }

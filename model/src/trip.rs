@@ -6,8 +6,9 @@ use std::time::Duration;
 use edgelab_topology::plan::NodeId;
 
 use super::conditions::Conditions;
+use super::forwarding::{Journey, Outcome};
 use super::model::{Model, Path};
-use super::routes::{Journey, Outcome, Routes};
+use super::routes::Routes;
 
 /// What the model can say of one client.
 #[derive(Clone, Debug, Default)]

@@ -7,7 +7,8 @@ use aya_ebpf::helpers::bpf_xdp_adjust_head;
 use aya_ebpf::programs::XdpContext;
 use edge_xdp_shared::{Mac, Verdict};
 
-use crate::Result;
+/// An `Err` is a verdict that was reached early, so that `?` can return it.
+pub type Result<T> = core::result::Result<T, Verdict>;
 
 /// A header as it lies in a frame: integers only, in network byte order, aligned to two bytes at most.
 pub trait Header: Copy {

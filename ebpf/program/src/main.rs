@@ -24,7 +24,7 @@ use aya_ebpf::maps::{Array, PerCpuArray};
 use aya_ebpf::programs::XdpContext;
 use edge_xdp_shared::{Addresses, Bucket, Config, Server, TUNNEL_VERSION, Table, Verdict};
 
-use crate::frame::{Ethernet, Frame, Header};
+use crate::frame::{Ethernet, Frame, Header, Result};
 use crate::ip::{Ip, Ipv4, Ipv6};
 use crate::packet::{Kind, Packet, Udp};
 use crate::tunnel::Tunnel;
@@ -38,9 +38,6 @@ static TABLE: Array<Table> = Array::with_max_entries(1, 0);
 /// Each CPU counts for itself, so that none waits for another.
 #[map]
 static COUNTERS: PerCpuArray<u64> = PerCpuArray::with_max_entries(Verdict::ALL.len() as u32, 0);
-
-/// An `Err` is a verdict that was reached early, so that `?` can return it.
-type Result<T> = core::result::Result<T, Verdict>;
 
 #[xdp]
 pub fn steer(context: XdpContext) -> u32 {

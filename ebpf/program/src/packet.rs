@@ -2,8 +2,7 @@
 
 use edge_xdp_shared::{Flow, Verdict, quic};
 
-use crate::Result;
-use crate::frame::{Frame, Header};
+use crate::frame::{Frame, Header, Result};
 use crate::ip::Ip;
 
 const TCP: u8 = 6;

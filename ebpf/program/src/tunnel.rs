@@ -5,8 +5,7 @@
 
 use edge_xdp_shared::{Config, Server, TUNNEL_ETHER_TYPE, TUNNEL_VERSION};
 
-use crate::Result;
-use crate::frame::{Ethernet, Frame, Header};
+use crate::frame::{Ethernet, Frame, Header, Result};
 
 #[derive(Clone, Copy)]
 #[repr(C)]

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Context, Poll};
 use std::time::SystemTime;
 
@@ -16,7 +17,6 @@ use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
 use http_body::{Frame, SizeHint};
 
 use crate::freshness::{Freshness, date, list, private_fields};
-use crate::store::Room;
 
 /// A body is kept in blocks of this size, however it arrived.
 const BLOCK: usize = 64 << 10;
@@ -160,5 +160,17 @@ impl http_body::Body for Reader {
 
     fn size_hint(&self) -> SizeHint {
         SizeHint::with_exact(self.part.len() as u64)
+    }
+}
+
+/// The bytes that one entry takes of the capacity, from its first until it is dropped.
+pub struct Room {
+    pub bytes: usize,
+    pub used: Arc<AtomicUsize>,
+}
+
+impl Drop for Room {
+    fn drop(&mut self) {
+        self.used.fetch_sub(self.bytes, Ordering::Relaxed);
     }
 }

@@ -8,7 +8,7 @@ use http::{HeaderMap, Uri};
 use lru::LruCache;
 use ring::digest::{Context, SHA256};
 
-use crate::entry::Entry;
+use crate::entry::{Entry, Room};
 
 /// One entry may take this fraction of the capacity.
 const LARGEST_SHARE: usize = 4;
@@ -32,18 +32,6 @@ impl Key {
             digest.update(part);
         }
         Self(u128::from_be_bytes(*digest.finish().as_ref().first_chunk().expect("SHA-256 has 32 bytes")))
-    }
-}
-
-/// The bytes that one entry takes of the capacity, from its first until it is dropped.
-pub struct Room {
-    bytes: usize,
-    used: Arc<AtomicUsize>,
-}
-
-impl Drop for Room {
-    fn drop(&mut self) {
-        self.used.fetch_sub(self.bytes, Ordering::Relaxed);
     }
 }
 

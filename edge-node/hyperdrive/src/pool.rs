@@ -3,7 +3,7 @@
 //! ```text
 //! call ── relay (a task for each call) ── state ── connection ── PostgreSQL
 //!           │                               │                        │
-//!        progress: when a loan is over      └── liveness: is it alive? ─┘
+//!        progress: when a loan is over      └─────── liveness ───────┘
 //!        survey: what its SQL may have done
 //!        session: what the client keeps from one loan to the next
 //! ```
@@ -15,13 +15,13 @@ mod login;
 mod progress;
 mod relay;
 mod session;
+mod settings;
 mod state;
 mod survey;
 
 use std::collections::HashMap;
 use std::future::ready;
 use std::rc::Rc;
-use std::time::Duration;
 
 use edge_calls::{Answer, Body, LocalBoxFuture, Name};
 use futures::FutureExt;
@@ -29,37 +29,8 @@ use http::{Request, Response};
 
 use crate::protocol;
 use failure::Failure;
+pub use settings::{Database, Settings};
 use state::PoolState;
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Database {
-    pub host: String,
-    pub port: u16,
-    pub name: String,
-    pub user: String,
-    pub password: String,
-}
-
-#[derive(Clone)]
-pub struct Settings {
-    pub database: Database,
-    /// The most connections that are open at once.
-    pub size: usize,
-    /// How long a borrower may stand in the queue.
-    pub wait: Duration,
-    /// How long a borrower may hold a connection and neither speak nor read. It is less than `wait`, so that the
-    /// queue outlasts those who dawdle.
-    pub idle: Duration,
-    /// How long a live database may take to greet a new connection.
-    pub patience: Duration,
-}
-
-impl Settings {
-    pub fn new(database: Database, size: usize) -> Self {
-        let [wait, idle, patience] = [15, 10, 2].map(Duration::from_secs);
-        Self { database, size, wait, idle, patience }
-    }
-}
 
 /// Opens connections as they are needed, and keeps them.
 #[derive(Clone)]

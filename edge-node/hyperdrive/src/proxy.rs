@@ -20,9 +20,7 @@ use std::time::Duration;
 
 use edge_calls::{Name, Peers};
 use lru::LruCache;
-use tokio::io::DuplexStream;
 use tokio::sync::Notify;
-use tokio::task::spawn_local;
 
 use crate::cache::{Cache, Key};
 use crate::classify::{Kind, classify};
@@ -61,13 +59,6 @@ impl Proxy {
             kinds: LruCache::sparse(KINDS_KEPT).into(),
             cancellers: RefCell::default(),
         })
-    }
-
-    /// A connection for a driver. If it leads nowhere, the driver is told why as it starts up.
-    pub fn connect(self: &Rc<Self>, route: Result<Route, String>) -> DuplexStream {
-        let (ours, theirs) = tokio::io::duplex(BUFFER);
-        spawn_local(session::serve(self.clone(), route, ours));
-        theirs
     }
 
     /// Each request has a new connection, and sends the same statements on it.

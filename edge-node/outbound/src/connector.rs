@@ -1,7 +1,7 @@
 //! From a URL to a connection: the name, TCP, and TLS.
 
 use std::io::{self, IoSlice};
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -23,7 +23,17 @@ use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 use tower_service::Service;
 
-use crate::{MOST_CONNECTIONS, Resolver};
+/// Open at once: busy, idle or upgraded. Each takes a descriptor.
+pub const MOST_CONNECTIONS: usize = 4096;
+
+/// Gives a name's addresses, or none.
+pub type Table = Arc<dyn Fn(&str) -> Vec<IpAddr> + Send + Sync>;
+
+#[derive(Clone)]
+pub enum Resolver {
+    Table(Table),
+    System,
+}
 
 /// For the name, TCP and TLS together.
 const CONNECT_TIME: Duration = Duration::from_secs(10);

@@ -3,7 +3,6 @@
 mod connector;
 pub mod websocket;
 
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,9 +19,7 @@ use rustls::pki_types::pem::PemObject;
 use tower_service::Service;
 
 use self::connector::{Connector, in_time};
-
-/// Open at once: busy, idle or upgraded. Each takes a descriptor.
-pub const MOST_CONNECTIONS: usize = 4096;
+pub use self::connector::{MOST_CONNECTIONS, Resolver, Table};
 
 const IDLE_PER_HOST: usize = 64;
 const IDLE_TIME: Duration = Duration::from_secs(90);
@@ -39,15 +36,6 @@ const CONNECTION_WINDOW: u32 = 1 << 30;
 pub enum Roots {
     /// The lab's CA, as PEM.
     Lab(Vec<u8>),
-    System,
-}
-
-/// Gives a name's addresses, or none.
-pub type Table = Arc<dyn Fn(&str) -> Vec<IpAddr> + Send + Sync>;
-
-#[derive(Clone)]
-pub enum Resolver {
-    Table(Table),
     System,
 }
 

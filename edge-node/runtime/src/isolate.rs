@@ -7,6 +7,7 @@
 
 use std::cell::RefCell;
 use std::ffi::c_void;
+use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -17,7 +18,6 @@ use edge_workers_api::{modules, uncaught};
 use crate::imports;
 use crate::memory::Account;
 use crate::platform::{Mailbox, Tasks};
-use crate::pool::Error;
 
 static SNAPSHOT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/snapshot.bin"));
 static LAZY_MODULES: modules::Sources = include!(concat!(env!("OUT_DIR"), "/lazy_modules.rs"));
@@ -158,4 +158,15 @@ fn seal(scope: &mut PinScope) -> Option<Functions> {
         dispatch: function("dispatch")?,
         uncaught: function("uncaught")?,
     })
+}
+
+/// Why isolates cannot be had.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    V8(#[from] edge_libnode::WrongVersion),
+    #[error("cannot make an isolate: {0}")]
+    Isolate(String),
+    #[error("cannot start the watchdog: {0}")]
+    Watchdog(io::Error),
 }

@@ -35,6 +35,8 @@ pub use edge_workers_api::objects::{Interrupt, KeyRange, Rows, SqlValue, Storage
 pub use edge_workers_api::{
     Body, BoxError, Cached, Caller, Cf, Connecting, Connection, Host, RpcCall, Store, Target, Thrown, full,
 };
+pub use isolate::Error;
 pub use object::{Identity, Object};
-pub use pool::{Error, Pool, Settings};
-pub use worker::{Call, Worker};
+pub use pool::{Pool, Settings};
+pub use request::Call;
+pub use worker::Worker;

@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::failure::Limit;
 use crate::instance::Instance;
-use crate::worker::Call;
+use crate::request::Call;
 
 /// The first message of an RPC session: 32 MiB of arguments, and their wrapping.
 const LARGEST_CALL: usize = 33 << 20;

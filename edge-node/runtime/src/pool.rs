@@ -2,7 +2,6 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::io;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -14,7 +13,7 @@ use tokio::task::spawn_local;
 use tokio::time::sleep;
 
 use crate::budget::{Budget, Usage};
-use crate::isolate::Isolate;
+use crate::isolate::{Error, Isolate};
 use crate::platform::{self, Tasks};
 use crate::scheduler::Scheduler;
 use crate::stopwatch::Stopwatch;
@@ -58,17 +57,6 @@ impl Settings {
             wait_until: Duration::from_secs(30),
         }
     }
-}
-
-/// Why isolates cannot be had.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error(transparent)]
-    V8(#[from] edge_libnode::WrongVersion),
-    #[error("cannot make an isolate: {0}")]
-    Isolate(String),
-    #[error("cannot start the watchdog: {0}")]
-    Watchdog(io::Error),
 }
 
 pub struct Pool(Rc<Shared>);

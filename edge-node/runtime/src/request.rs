@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use deno_core::v8::{self, Local, PinScope};
+use edge_workers_api::Cf;
 use edge_workers_api::turn::{self, Opened, Settle};
 use edge_workers_api::{Body, ExchangeId, Progress, RpcCall};
 use futures::StreamExt;
@@ -17,7 +18,15 @@ use tokio::time::{Instant, sleep_until};
 use crate::client::{Client, Outcome};
 use crate::failure::{Failure, Limit};
 use crate::instance::Instance;
-use crate::worker::Call;
+
+/// What a Worker is told, besides the request.
+pub struct Call {
+    pub cf: Cf,
+    /// The Workers that the request has passed through.
+    pub depth: u8,
+    /// The export that is to answer, if not the default one.
+    pub entrypoint: Option<String>,
+}
 
 /// How long a request that waits for nothing of its own may hope for another to resolve its promise.
 const LONGEST_STALL: Duration = Duration::from_secs(30);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use edge_workers_api::objects::Storage;
-use edge_workers_api::{Answer, Body, Cf, Target};
+use edge_workers_api::{Answer, Body, Target};
 use edgelab_bundle::feed::Refusal;
 use edgelab_bundle::tail::What;
 use edgelab_bundle::{Bundle, Version};
@@ -16,7 +16,7 @@ use crate::failure::Failure;
 use crate::instance::Instance;
 use crate::object::{Identity, Object};
 use crate::pool::Shared;
-use crate::request::{self, Begun};
+use crate::request::{self, Begun, Call};
 use crate::scheduler::Share;
 
 /// How long a script that did not start is refused without another try, which could take a second.
@@ -25,15 +25,6 @@ const RETRY_AFTER: Duration = Duration::from_secs(10);
 /// A handle to a Worker. Its isolate outlives the last one until its requests have ended.
 #[derive(Clone)]
 pub struct Worker(Rc<Tenant>);
-
-/// What a Worker is told, besides the request.
-pub struct Call {
-    pub cf: Cf,
-    /// The Workers that the request has passed through.
-    pub depth: u8,
-    /// The export that is to answer, if not the default one.
-    pub entrypoint: Option<String>,
-}
 
 pub(crate) struct Tenant {
     pool: Rc<Shared>,

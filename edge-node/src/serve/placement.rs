@@ -1,15 +1,12 @@
 //! Smart Placement in a serving process: which requests it takes, and how it hears of their subrequests.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
 use std::rc::Rc;
-use std::time::Instant;
 
 use edge_calls::{Peers, refuse};
 use edge_ingress::Body;
 use edge_outbound::Table;
-use edge_placement::{Destination, Job, Move, Placement, Pop, Runner, WaitLog, Watched, World};
-use edge_runtime::{Call, Caller, Cf, Connection, RpcCall, Thrown};
+use edge_placement::{Destination, Job, Move, Placement, Pop, Runner, WaitLog, World};
+use edge_runtime::{Call, Cf, RpcCall, Thrown};
 use edgelab_base::Name;
 use edgelab_bundle::Version;
 use edgelab_bundle::tail::What;
@@ -69,55 +66,6 @@ fn thrown_from_header(mut response: Response<Body>) -> Response<Body> {
 pub fn host_of(url: &Uri) -> Option<Destination> {
     let port = url.port_u16().unwrap_or(if url.scheme() == Some(&Scheme::HTTPS) { 443 } else { 80 });
     Some(Destination::Host { host: url.host()?.to_owned(), port })
-}
-
-/// The requests that are being measured. A request is known by the address of its [`Cf`], which all of its
-/// subrequests share, also those of the Workers that it calls.
-#[derive(Default)]
-pub struct WaitLogs(RefCell<HashMap<*const (), WaitLog>>);
-
-impl WaitLogs {
-    /// Begins a wait. Unless the caller's request is being measured, this does not even ask where it goes.
-    pub fn wait(&self, caller: &Caller, to: impl FnOnce() -> Option<Destination>) -> Waiting {
-        let wait_log = self.0.borrow().get(&Rc::as_ptr(&caller.cf).cast::<()>()).cloned();
-        Waiting(wait_log.and_then(|wait_log| Some((wait_log, to()?, Instant::now()))))
-    }
-
-    fn open(&self, cf: &Cf, wait_log: WaitLog) -> Entry<'_> {
-        self.0.borrow_mut().insert(Rc::as_ptr(cf).cast(), wait_log);
-        Entry { among: self, cf: cf.clone() }
-    }
-}
-
-/// A subrequest that is under way. One that fails is dropped, since its time says nothing of distance.
-pub struct Waiting(Option<(WaitLog, Destination, Instant)>);
-
-impl Waiting {
-    pub fn end(&self) {
-        if let Some((wait_log, to, since)) = &self.0 {
-            wait_log.waited(to, *since);
-        }
-    }
-
-    /// Notes the waits on a connection to the same place.
-    pub fn watch(self, connection: Connection) -> Connection {
-        match self.0 {
-            Some((wait_log, to, _)) => Box::new(Watched::new(connection, wait_log, to)),
-            None => connection,
-        }
-    }
-}
-
-/// It holds the `Cf`, so that no other can have that address meanwhile.
-struct Entry<'a> {
-    among: &'a WaitLogs,
-    cf: Cf,
-}
-
-impl Drop for Entry<'_> {
-    fn drop(&mut self) {
-        self.among.0.borrow_mut().remove(&Rc::as_ptr(&self.cf).cast::<()>());
-    }
 }
 
 struct LocalRunner(Rc<Workers>);

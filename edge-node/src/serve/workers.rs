@@ -18,8 +18,8 @@ use http::{Request, Response, StatusCode};
 use tokio::sync::Notify;
 
 use super::hyperdrive::name_hosts;
-use super::placement::WaitLogs;
 use super::tail::Tail;
+use super::wait_logs::WaitLogs;
 
 /// How many Workers one request may pass through.
 pub const LONGEST_CHAIN: u8 = 16;

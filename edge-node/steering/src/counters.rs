@@ -5,7 +5,11 @@ use std::path::Path;
 use aya::maps::{Map, MapData, PerCpuArray};
 use edge_xdp_shared::Verdict;
 
-use crate::{Error, PINS, failed_to};
+use crate::Error;
+use crate::error::failed_to;
+
+/// The node's own BPF file system, where the program and its table outlive the agent.
+pub const PINS: &str = "/sys/fs/bpf";
 
 /// How many packets have had each verdict since the node started.
 pub struct Counters(PerCpuArray<MapData, u64>);

@@ -11,7 +11,8 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use crate::{Error, Steering, busy_buckets, failed_to};
+use crate::error::failed_to;
+use crate::{Error, Steering, busy_buckets};
 
 /// A fresh attempt finds a mended link sooner than TCP's own retry, which takes a second.
 const CONNECT_TIMEOUT: Duration = Duration::from_millis(200);

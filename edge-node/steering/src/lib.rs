@@ -2,6 +2,7 @@
 
 mod connections;
 mod counters;
+mod error;
 mod follow;
 mod program;
 
@@ -14,31 +15,10 @@ use edgelab_topology::plan::{self, NodeId, Pop};
 
 pub use connections::{bucket_of, busy_buckets};
 pub use counters::Counters;
+use counters::PINS;
 pub use edge_xdp_shared::Verdict;
+pub use error::Error;
 pub use program::{Program, Setup};
-
-/// The node's own BPF file system, where the program and its table outlive the agent.
-const PINS: &str = "/sys/fs/bpf";
-
-/// Why a server cannot steer.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("{0} is not a server of a PoP")]
-    NotAServer(String),
-    #[error("the XDP program takes at most {limit} {what}")]
-    TooMany { what: &'static str, limit: usize },
-    #[error("the servers of {0} need consecutive node IDs below 65,536, for QUIC connection IDs to name them")]
-    BadIds(String),
-    #[error("table {0} does not fit this PoP: the conductor has another Plan, or is another version")]
-    BadTable(u64),
-    #[error("cannot {action}")]
-    Kernel { action: String, source: Box<dyn std::error::Error + Send + Sync> },
-}
-
-/// For `map_err`: names what failed, and keeps the kernel's cause.
-fn failed_to<E: std::error::Error + Send + Sync + 'static>(action: impl Into<String>) -> impl FnOnce(E) -> Error {
-    move |source| Error::Kernel { action: action.into(), source: source.into() }
-}
 
 /// The XDP program on a server's LAN interface.
 pub struct Steering {

@@ -12,7 +12,8 @@ use edge_xdp_shared::{self as shared, Addresses, BUCKETS, Config, MAX_ADDRESSES,
 use edgelab_control::steering::{ServerIndex, Table};
 use edgelab_topology::plan::Mac;
 
-use crate::{Counters, Error, failed_to};
+use crate::error::failed_to;
+use crate::{Counters, Error};
 
 static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/edge-xdp"));
 const ENTRY: &str = "steer";

@@ -1,7 +1,7 @@
 //! The stores and the Durable Object classes that a config names, once the Worker's own name is known.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use edgelab_base::Name;
 use edgelab_base::suggest::did_you_mean;
@@ -11,7 +11,6 @@ use edgelab_topology::yaml::quote;
 
 use crate::Error;
 use crate::files::shown;
-use crate::locate::Project;
 
 /// What a config says of storage.
 #[derive(Debug, Default)]
@@ -69,16 +68,6 @@ pub struct Declared {
     pub place: String,
 }
 
-/// What the commands for stores need of a project.
-#[derive(Debug)]
-pub struct Bound {
-    /// Its config, as the user would type it.
-    pub file: String,
-    pub bindings: BTreeMap<String, Binding>,
-    /// By the name of a database's binding. The folders are absolute.
-    pub migrations: BTreeMap<String, Migrations>,
-}
-
 impl Default for Migrations {
     fn default() -> Self {
         Self { folder: "migrations".into(), pattern: "*.sql".into(), table: "d1_migrations".into() }
@@ -106,8 +95,8 @@ impl Storage {
     }
 
     /// The Worker's classes, if the config, its bindings and the script's `exports` agree on them.
-    pub fn classes(&self, project: &Project, exports: &[String]) -> Result<BTreeMap<String, Class>, Error> {
-        let own = self.objects.iter().filter(|objects| objects.worker.as_ref().is_none_or(|it| *it == project.name));
+    pub fn classes(&self, worker: &Name, main: &Path, exports: &[String]) -> Result<BTreeMap<String, Class>, Error> {
+        let own = self.objects.iter().filter(|objects| objects.worker.as_ref().is_none_or(|it| it == worker));
         let unmade = own.filter(|objects| !self.classes.contains_key(&objects.class)).map(|objects| {
             let (place, class) = (&objects.place, &objects.class);
             let mut hint = did_you_mean(class, self.classes.keys().map(String::as_str));
@@ -119,24 +108,13 @@ impl Storage {
         });
         let unexported = self.classes.iter().filter(|(name, _)| !exports.contains(name)).map(|(name, class)| {
             let hint = did_you_mean(name, exports.iter().map(String::as_str));
-            format!("{}: {} does not export the class {}{hint}", class.place, shown(&project.main), quote(name))
+            format!("{}: {} does not export the class {}{hint}", class.place, shown(main), quote(name))
         });
         let errors: Vec<String> = unmade.chain(unexported).collect();
         if !errors.is_empty() {
             return Err(Error::BadInput(errors.join("\n")));
         }
-        let class = |it: &Declared| Class { sql: it.sql, namespace: format!("{}/{}", project.name, it.origin) };
+        let class = |it: &Declared| Class { sql: it.sql, namespace: format!("{worker}/{}", it.origin) };
         Ok(self.classes.iter().map(|(name, declared)| (name.clone(), class(declared))).collect())
-    }
-}
-
-impl Bound {
-    pub(crate) fn of(project: &Project, file: String) -> Self {
-        let storage = &project.config.storage;
-        let migrations = storage.stores.iter().filter_map(|store| {
-            let Kind::D1 { migrations: stated, .. } = &store.kind else { return None };
-            Some((store.binding.clone(), Migrations { folder: project.root.join(&stated.folder), ..stated.clone() }))
-        });
-        Self { file, bindings: storage.bindings(&project.name), migrations: migrations.collect() }
     }
 }

@@ -1,8 +1,8 @@
 //! An exchange's route server (RFC 7947): it introduces the members to each other, and carries no traffic.
 
-use super::Config;
 use super::filter::Rules;
 use super::session::Options;
+use super::writer::Config;
 
 pub(super) fn route_server(config: &mut Config) {
     config.comment(

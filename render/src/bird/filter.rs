@@ -5,7 +5,7 @@ use edgelab_topology::peering::Peering;
 use edgelab_topology::plan::Community;
 use ipnet::IpNet;
 
-use super::Config;
+use super::writer::{self, Config};
 
 /// The statements of a filter, in order. A route that gets past them all is accepted.
 pub(super) type Rules = Vec<String>;
@@ -125,7 +125,7 @@ impl Config<'_> {
         } else if inline.len() <= LONGEST_INLINE && !inline.contains(['#', '\n']) {
             format!("{direction} filter {{ {inline} accept; }}")
         } else {
-            let name = super::symbol(direction, self.plan, neighbour);
+            let name = writer::symbol(direction, self.plan, neighbour);
             self.line(format_args!("filter {name} {{\n  {}\n  accept;\n}}", rules.join("\n  ")));
             format!("{direction} filter {name}")
         }

@@ -6,8 +6,9 @@ use edgelab_topology::plan::{BACKBONE_LAN_LOCAL_PREF, Plan, Pop, Relation};
 use ipnet::IpNet;
 
 use super::filter::{Rules, dress, is_among, only_for};
+use super::protocol_name;
 use super::session::Options;
-use super::{Config, attached, blackholes, protocol_name};
+use super::writer::{Config, attached, blackholes};
 
 fn lan(plan: &Plan, pop: &Pop) -> [IpNet; 2] {
     let subnets = plan[pop.lan].subnets;

@@ -4,7 +4,8 @@ use edgelab_topology::peering::Peering;
 use edgelab_topology::plan::{Medium, Relation};
 
 use super::filter::Rules;
-use super::{Config, protocol_name};
+use super::protocol_name;
+use super::writer::Config;
 
 /// What a session's protocol says beyond that.
 #[derive(Default)]

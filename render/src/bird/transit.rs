@@ -7,7 +7,7 @@ use ipnet::{IpNet, Ipv4Net, Ipv6Net};
 
 use super::filter::{Rules, carries, dress, is_among, only_for, remove};
 use super::session::Options;
-use super::{Config, attached, blackholes};
+use super::writer::{Config, attached, blackholes};
 
 const POLICY: &str = "
 # A transit carries only traffic that a customer pays for. So routes from customers, and its own, go

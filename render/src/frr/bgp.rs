@@ -6,7 +6,7 @@ use ipnet::IpNet;
 
 use super::lists::{FAMILIES, family};
 use super::policy::{self, AT_ANOTHER_SITE, Policy};
-use super::{Config, Router, bfd_profile};
+use super::writer::{Config, Router, bfd_profile};
 
 pub(super) fn bgpd(router: &Router, config: &mut Config) {
     let (plan, asn) = (router.plan, router.transit.asn);

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use edgelab_topology::plan::Community;
 use ipnet::IpNet;
 
-use super::Config;
+use super::writer::Config;
 
 pub(super) const FAMILIES: [&str; 2] = ["ip", "ipv6"];
 

@@ -6,16 +6,16 @@ mod bgp;
 mod difference;
 mod lists;
 mod policy;
+mod writer;
 
-use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use edgelab_topology::changes::Changes;
 use edgelab_topology::peering::Peering;
-use edgelab_topology::plan::{Addresses, Bfd, NodeId, Plan, Transit};
-use ipnet::IpNet;
+use edgelab_topology::plan::{Addresses, Bfd, NodeId, Plan};
 
 pub use difference::commands;
+use writer::{Config, Router, bfd_profile};
 
 /// Where Debian keeps the daemons.
 pub const PROGRAMS: &str = "/usr/lib/frr";
@@ -47,30 +47,6 @@ pub fn neighbours(plan: &Plan, node: NodeId) -> Vec<(NodeId, String, Option<Bfd>
         Some((end.node, end.addresses.v4.to_string(), peering.session.bfd))
     };
     Peering::of(node, &plan.sessions).into_iter().filter_map(describe).collect()
-}
-
-/// All that a router's configs follow from.
-struct Router<'a> {
-    plan: &'a Plan,
-    node: NodeId,
-    transit: &'a Transit,
-    addresses: Addresses,
-    changes: &'a Changes,
-    peerings: Vec<Peering<'a>>,
-}
-
-impl Router<'_> {
-    /// The nets of the hosts and guests that hang on it with no session, each with its host's addresses.
-    fn attached(&self) -> Vec<(IpNet, Addresses)> {
-        let links = self.plan.access_links().filter(|(_, _, end)| end.node == self.node);
-        links
-            .flat_map(|(_, host, _)| self.plan.nets_of(host.node).into_iter().map(|net| (net, host.addresses)))
-            .collect()
-    }
-
-    fn hijacked(&self) -> Vec<IpNet> {
-        self.changes.hijacked(self.plan, self.node)
-    }
 }
 
 fn zebra(router: &Router, config: &mut Config) {
@@ -113,32 +89,4 @@ fn bfdd(router: &Router, config: &mut Config) {
         }
     }
     config.line("exit");
-}
-
-fn bfd_profile(bfd: Bfd) -> String {
-    format!("{}x{}ms", bfd.multiplier, bfd.interval.as_millis())
-}
-
-/// A config being written. Its indentation is what [`commands`] reads its structure from.
-#[derive(Default)]
-struct Config {
-    text: String,
-    defined: BTreeSet<String>,
-}
-
-impl Config {
-    fn line(&mut self, line: impl Display) {
-        self.text += &format!("{line}\n");
-    }
-
-    /// Starts a paragraph.
-    fn comment(&mut self, comment: &str) {
-        self.line("");
-        comment.lines().for_each(|line| self.line(format_args!("! {}", line.trim_start())));
-    }
-
-    /// Whether `name` has yet to be defined. The caller must then define it.
-    fn is_new(&mut self, name: &str) -> bool {
-        self.defined.insert(name.to_owned())
-    }
 }

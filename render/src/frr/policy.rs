@@ -9,7 +9,7 @@ use edgelab_topology::plan::{Community, Relation};
 use ipnet::{IpNet, Ipv4Net, Ipv6Net};
 
 use super::lists::{Entry, Range, adding};
-use super::{Config, Router};
+use super::writer::{Config, Router};
 
 /// Added to the metric of a route from another of our sites. It is more than any link's delay.
 pub(super) const AT_ANOTHER_SITE: u32 = 1_000_000_000;

@@ -2,9 +2,9 @@
 
 use edgelab_base::Name;
 
-use super::network::{Entry, Reader, TransitId, bird_file};
 use super::numbering::MAX_MEMBERS;
 use super::pops::Pop;
+use super::reader::{Entry, Reader, TransitId, bird_file};
 use super::transits::Transit;
 use crate::plan::{Asn, Place};
 use crate::yaml::Value;

@@ -3,9 +3,9 @@
 use edgelab_base::Name;
 use ipnet::IpNet;
 
-use super::network::{Entry, Reader, TransitId};
 use super::pops::{self, Pop};
-use super::{container, prefixes};
+use super::reader::{Entry, Reader, TransitId};
+use super::{container, numbering};
 use crate::guest::Guest;
 use crate::plan::{Asn, Place, Prefix, Relation};
 use crate::yaml::{Map, Value};
@@ -87,7 +87,7 @@ fn announced(list: Value<'_>) -> Vec<(IpNet, Value<'_>)> {
     }
     let mut nets = Vec::new();
     for item in items.into_iter().take(MAX_ANNOUNCED) {
-        match prefixes::routable(item) {
+        match numbering::routable(item) {
             Some(net) if nets.iter().any(|&(other, _)| other == net) => {
                 item.error(format_args!("`{net}` is listed twice"));
             }
@@ -121,7 +121,7 @@ impl Stated<'_> {
     /// A guest that could draw a prefix's traffic would make every prediction wrong.
     pub fn check_clear_of(&self, prefixes: &[Prefix]) {
         for &(net, value) in &self.announced {
-            let overlaps = |prefix: &&Prefix| prefix.nets.iter().any(|&other| prefixes::overlap(net, other));
+            let overlaps = |prefix: &&Prefix| prefix.nets.iter().any(|&other| numbering::overlap(net, other));
             if let Some(prefix) = prefixes.iter().find(overlaps) {
                 value.error(format_args!("`{net}` overlaps the prefix `{}`, which is the PoPs' own", prefix.name));
             }

@@ -23,6 +23,7 @@ mod paths;
 mod places;
 mod pops;
 mod prefixes;
+mod reader;
 mod relations;
 mod routers;
 mod services;

@@ -5,6 +5,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use ipnet::{IpNet, Ipv4Net, Ipv6Net};
 
 use crate::plan::{Addresses, Asn, Mac, NodeId, SegmentId, Subnets};
+use crate::yaml::Value;
 
 /// Every address that the lab gives out is in one of these, so a user's prefix must stay clear of them.
 pub const INFRASTRUCTURE: [IpNet; 2] = [
@@ -96,4 +97,31 @@ fn host(subnets: Subnets, offset: usize) -> Addresses {
         v4: Ipv4Addr::from_bits(subnets.v4.network().to_bits() + offset as u32),
         v6: Ipv6Addr::from_bits(subnets.v6.network().to_bits() + offset as u128),
     }
+}
+
+/// "This network", loopback, link-local and multicast addresses, which no router forwards as unicast.
+const UNROUTABLE: [&str; 7] =
+    ["0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3", "::/8", "fe80::/9", "ff00::/8"];
+
+pub fn built_in(nets: &[&str]) -> impl Iterator<Item = IpNet> {
+    nets.iter().filter_map(|net| net.parse().ok())
+}
+
+pub fn overlap(one: IpNet, other: IpNet) -> bool {
+    one.contains(&other) || other.contains(&one)
+}
+
+/// A net that the lab's routers can carry beside their own.
+pub fn routable(value: Value) -> Option<IpNet> {
+    let net: IpNet = value.convert("a net, such as `192.0.2.0/24`", |text| text.parse().ok())?;
+    let flaw = if net != net.trunc() {
+        format!("has host bits set; did you mean `{}`?", net.trunc())
+    } else if let Some(other) = built_in(&UNROUTABLE).find(|&other| overlap(net, other)) {
+        format!("overlaps {other}, which cannot be routed")
+    } else if let Some(other) = INFRASTRUCTURE.into_iter().find(|&other| overlap(net, other)) {
+        format!("overlaps {other}, from which the lab numbers its own nodes and links")
+    } else {
+        return Some(net);
+    };
+    value.reject(format_args!("`{net}` {flaw}"))
 }

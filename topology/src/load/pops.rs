@@ -2,8 +2,8 @@
 
 use edgelab_base::Name;
 
-use super::network::{Entry, Reader, TransitId, bird_file};
 use super::numbering::MAX_SERVERS;
+use super::reader::{Entry, Reader, TransitId, bird_file};
 use crate::fault::MAX_PREPEND;
 use crate::plan::{Asn, Place};
 use crate::yaml::{Map, Value};

@@ -6,7 +6,7 @@ use edgelab_base::Name;
 use ipnet::IpNet;
 
 use super::announcements::Announcer;
-use super::numbering::INFRASTRUCTURE;
+use super::numbering::{built_in, routable};
 use crate::plan::{Authorisation, Prefix};
 use crate::yaml::{Map, Value};
 
@@ -14,9 +14,6 @@ const KEYS: &[&str] = &["net", "address", "roa", "announce", "from", "to", "prep
 const DEFAULT_NAME: &str = "anycast";
 const MAX_PREFIXES: usize = 64;
 const DEFAULT_NETS: [&str; 2] = ["192.0.2.0/24", "2001:db8:a::/48"];
-/// "This network", loopback, link-local and multicast addresses, which no router forwards as unicast.
-const UNROUTABLE: [&str; 7] =
-    ["0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3", "::/8", "fe80::/9", "ff00::/8"];
 
 fn entries(file: Map<'_>) -> Vec<(Value<'_>, Value<'_>)> {
     file.get("prefixes").map(Value::entries).unwrap_or_default()
@@ -58,10 +55,6 @@ pub fn read<'a>(file: Map<'a>, announcer: &mut Announcer<'_, 'a>) -> Option<Vec<
     prefixes.into_iter().collect()
 }
 
-fn built_in(nets: &[&str]) -> impl Iterator<Item = IpNet> {
-    nets.iter().filter_map(|net| net.parse().ok())
-}
-
 fn nets(list: Value, taken: &mut Vec<(IpNet, usize)>) -> Option<Vec<IpNet>> {
     const RULE: &str = "a prefix has one IPv4 net, one IPv6 net, or one of each";
     if list.list().len() > 2 {
@@ -73,25 +66,6 @@ fn nets(list: Value, taken: &mut Vec<(IpNet, usize)>) -> Option<Vec<IpNet>> {
         [_] | [IpNet::V4(_), IpNet::V6(_)] => Some(nets),
         _ => list.reject(RULE),
     }
-}
-
-pub fn overlap(one: IpNet, other: IpNet) -> bool {
-    one.contains(&other) || other.contains(&one)
-}
-
-/// A net that the lab's routers can carry beside their own.
-pub fn routable(value: Value) -> Option<IpNet> {
-    let net: IpNet = value.convert("a net, such as `192.0.2.0/24`", |text| text.parse().ok())?;
-    let flaw = if net != net.trunc() {
-        format!("has host bits set; did you mean `{}`?", net.trunc())
-    } else if let Some(other) = built_in(&UNROUTABLE).find(|&other| overlap(net, other)) {
-        format!("overlaps {other}, which cannot be routed")
-    } else if let Some(other) = INFRASTRUCTURE.into_iter().find(|&other| overlap(net, other)) {
-        format!("overlaps {other}, from which the lab numbers its own nodes and links")
-    } else {
-        return Some(net);
-    };
-    value.reject(format_args!("`{net}` {flaw}"))
 }
 
 fn net(value: Value, taken: &mut Vec<(IpNet, usize)>) -> Option<IpNet> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::network::TransitId;
+use super::reader::TransitId;
 use super::transits::Transit;
 
 /// Whether the relations obey the rules. Records an error for each that does not.

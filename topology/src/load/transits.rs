@@ -5,7 +5,7 @@ use std::time::Duration;
 use edgelab_base::Name;
 
 use super::communities::{self, MAX_COMMUNITIES};
-use super::network::{Entry, Mention, RESERVED, Reader, bird_file};
+use super::reader::{Entry, Mention, RESERVED, Reader, bird_file};
 use crate::plan::{Asn, Community, CommunityAction, Daemon, Place};
 use crate::yaml::{Map, Value};
 

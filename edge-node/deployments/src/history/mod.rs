@@ -14,6 +14,10 @@ use edgelab_bundle::{Binding, Bundle, Class, Route, Version};
 use edgelab_topology::yaml::quote;
 use serde::{Deserialize, Serialize};
 
+/// The log keeps this many of a Worker's deployments, of its canaries, and of its rollbacks and deletions.
+/// It also keeps this many deleted Workers.
+pub const KEPT: usize = 10;
+
 /// One change to one Worker.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
@@ -342,7 +346,7 @@ impl History {
         let version = match wanted {
             Some(version) if versions.contains(&version) => version,
             Some(version) => {
-                let kept = format!("the log keeps its last {} deployments", retention::KEPT);
+                let kept = format!("the log keeps its last {KEPT} deployments");
                 return Err(format!("`{worker}` has no version {version}: {kept}; see `edgelab versions {worker}`"));
             }
             None => (earlier.find(|&version| Some(self.source(version)) != serving))

@@ -5,11 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use edgelab_base::Name;
 use edgelab_bundle::Version;
 
-use super::{Action, Entry, History};
-
-/// The log keeps this many of a Worker's deployments, of its canaries, and of its rollbacks and deletions.
-/// It also keeps this many deleted Workers.
-pub const KEPT: usize = 10;
+use super::{Action, Entry, History, KEPT};
 
 /// The built-in `hello`, which a lab can always return to.
 const FIRST: Version = Version(1);

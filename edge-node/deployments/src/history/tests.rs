@@ -1,7 +1,6 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::retention::KEPT;
 use super::*;
 
 fn name(text: &str) -> Name {

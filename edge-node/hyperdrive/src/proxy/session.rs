@@ -6,6 +6,7 @@ use std::rc::Rc;
 use bytes::BytesMut;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 use tokio::sync::Notify;
+use tokio::task::spawn_local;
 
 use super::handshake::{self, Opening};
 use super::ledger::Ledger;
@@ -152,5 +153,14 @@ impl Session {
             self.ledger.to_client.extend_from_slice(Frame::error("FATAL", code, message).bytes());
         }
         Ok(goes_on)
+    }
+}
+
+impl Proxy {
+    /// A connection for a driver. If it leads nowhere, the driver is told why as it starts up.
+    pub fn connect(self: &Rc<Self>, route: Result<Route, String>) -> DuplexStream {
+        let (ours, theirs) = tokio::io::duplex(BUFFER);
+        spawn_local(serve(self.clone(), route, ours));
+        theirs
     }
 }

@@ -8,16 +8,12 @@ use std::rc::Rc;
 use std::task::{Context, Poll, Waker, ready};
 
 use bytes::Bytes;
-use deno_core::convert::Uint8Array;
-use deno_core::{OpState, ToV8, op2, v8};
 use deno_error::JsErrorBox;
-use futures::FutureExt;
 use http_body::Body as _;
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 
 use crate::quota::Charged;
-use crate::turn::{self, Turns};
 
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -75,7 +71,7 @@ impl Slot {
         Poll::Ready(Ok(None))
     }
 
-    async fn chunk(&self) -> Result<Option<Bytes>, JsErrorBox> {
+    pub async fn chunk(&self) -> Result<Option<Bytes>, JsErrorBox> {
         poll_fn(|cx| self.poll_chunk(cx)).await
     }
 
@@ -86,111 +82,5 @@ impl Slot {
             tokio::task::coop::consume_budget().await;
         }
         Ok(all.release())
-    }
-}
-
-pub(crate) fn foreign() -> JsErrorBox {
-    JsErrorBox::generic(
-        "Cannot perform I/O on behalf of a different request. A body can be used only by the request that made it.",
-    )
-}
-
-/// Gives the current request a body, and returns its id, or 0 if it is empty.
-pub(crate) fn put(state: &mut OpState, body: Body) -> Result<u32, JsErrorBox> {
-    if body.is_end_stream() {
-        return Ok(0);
-    }
-    let id = state.borrow_mut::<Turns>().next_id();
-    turn::current(state)?.bodies.insert(id, Slot::new(body));
-    Ok(id)
-}
-
-fn slot(state: &mut OpState, id: u32) -> Result<Slot, JsErrorBox> {
-    turn::current(state)?.bodies.get(&id).cloned().ok_or_else(foreign)
-}
-
-/// Copies a string, as UTF-8, or a view's bytes out of the isolate.
-pub(crate) fn copy(
-    scope: &mut v8::PinScope,
-    state: &OpState,
-    content: v8::Local<v8::Value>,
-) -> Result<Bytes, JsErrorBox> {
-    let bytes = if let Ok(text) = content.try_cast::<v8::String>() {
-        text.to_rust_string_lossy(scope).into_bytes()
-    } else if let Ok(view) = content.try_cast::<v8::ArrayBufferView>() {
-        let mut bytes = vec![0; view.byte_length()];
-        view.copy_contents(&mut bytes);
-        bytes
-    } else {
-        return Err(JsErrorBox::type_error("A body must be text or bytes."));
-    };
-    state.borrow::<Turns>().quota.charge(bytes)
-}
-
-/// The body that `toRust` of js/outgoing.js describes: null, a string, bytes or an id.
-pub(crate) fn from_js(
-    scope: &mut v8::PinScope,
-    state: &mut OpState,
-    content: v8::Local<v8::Value>,
-) -> Result<Body, JsErrorBox> {
-    if content.is_null_or_undefined() {
-        return Ok(Body::default());
-    }
-    match content.try_cast::<v8::Uint32>().map(|id| id.value()) {
-        Ok(0) => Ok(Body::default()),
-        Ok(id) => Ok(turn::current(state)?.bodies.remove(&id).ok_or_else(foreign)?.take()),
-        Err(_) => copy(scope, state, content).map(full),
-    }
-}
-
-/// The body's next chunk, or an empty one at its end.
-#[op2]
-pub fn op_body_read<'s>(
-    scope: &mut v8::PinScope<'s, '_>,
-    state: &mut OpState,
-    id: u32,
-) -> Result<v8::Local<'s, v8::Promise>, JsErrorBox> {
-    let slot = slot(state, id)?;
-    turn::wait(scope, state, async move { Ok(Uint8Array::from(Vec::from(slot.chunk().await?.unwrap_or_default()))) })
-}
-
-#[op2]
-pub fn op_body_read_all<'s>(
-    scope: &mut v8::PinScope<'s, '_>,
-    state: &mut OpState,
-    id: u32,
-) -> Result<v8::Local<'s, v8::Promise>, JsErrorBox> {
-    let all = read_all(state, id)?;
-    turn::wait(scope, state, all)
-}
-
-/// As `op_body_read_all`, but a body that has all arrived is returned as it is, which saves a turn.
-#[op2]
-pub fn op_body_read_soonest<'s>(
-    scope: &mut v8::PinScope<'s, '_>,
-    state: &mut OpState,
-    id: u32,
-) -> Result<v8::Local<'s, v8::Value>, JsErrorBox> {
-    let mut all = Box::pin(read_all(state, id)?);
-    match all.as_mut().now_or_never() {
-        Some(all) => all?.to_v8(scope).map_err(JsErrorBox::from_err),
-        None => Ok(turn::wait(scope, state, all)?.into()),
-    }
-}
-
-fn read_all(
-    state: &mut OpState,
-    id: u32,
-) -> Result<impl Future<Output = Result<Uint8Array, JsErrorBox>> + use<>, JsErrorBox> {
-    let slot = slot(state, id)?;
-    let room = state.borrow::<Turns>().quota.empty();
-    Ok(async move { slot.read_into(room).await.map(Uint8Array::from) })
-}
-
-/// Drops a body, which tells its sender to stop.
-#[op2(fast)]
-pub fn op_body_close(state: &mut OpState, id: u32) {
-    if let Some(slot) = turn::current(state).ok().and_then(|exchange| exchange.bodies.remove(&id)) {
-        drop(slot.take());
     }
 }

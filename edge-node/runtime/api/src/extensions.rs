@@ -7,7 +7,7 @@ use std::fmt::Write;
 
 use deno_core::{Extension, ExtensionFileSource, OpDecl};
 
-use crate::{body, io, modules, objects, respond, streamed, uncaught, web};
+use crate::{body_ops, io, modules, objects, respond, uncaught, web};
 
 /// Ops of deno's that read a running clock, run code, or reach the process. No Worker can get at an op,
 /// so this is a second line of defence.
@@ -26,10 +26,10 @@ const DISABLED: [&str; 9] = [
 deno_core::extension!(
     workers,
     ops = [
-        body::op_body_close,
-        body::op_body_read,
-        body::op_body_read_all,
-        body::op_body_read_soonest,
+        body_ops::op_body_close,
+        body_ops::op_body_read,
+        body_ops::op_body_read_all,
+        body_ops::op_body_read_soonest,
         respond::op_accepted_encodings,
         respond::op_background_begin,
         respond::op_background_end,
@@ -38,10 +38,10 @@ deno_core::extension!(
         respond::op_request_cf,
         respond::op_request_headers,
         respond::op_respond,
-        streamed::op_body_abandoned,
-        streamed::op_body_end,
-        streamed::op_body_open,
-        streamed::op_body_write,
+        body_ops::op_body_abandoned,
+        body_ops::op_body_end,
+        body_ops::op_body_open,
+        body_ops::op_body_write,
         uncaught::op_log,
         uncaught::op_report,
     ],

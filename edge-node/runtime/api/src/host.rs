@@ -4,6 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use edge_channel::Parcel;
 use edgelab_base::Name;
 use edgelab_bundle::{Bundle, Version, tail};
 use futures::future::LocalBoxFuture;
@@ -112,3 +113,8 @@ pub enum Store {
     D1 { database: String },
     R2 { bucket: String },
 }
+
+/// The extension that makes a request an RPC session, whose messages js/io/rpc/session.js describes.
+/// No client can send one, as it could a header. The response comes when the session is over.
+#[derive(Clone)]
+pub struct RpcCall(pub Parcel);

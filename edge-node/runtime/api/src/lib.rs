@@ -4,6 +4,7 @@
 //! script, which makes the snapshot, and the runtime that starts isolates from it.
 
 mod body;
+mod body_ops;
 mod exchange;
 mod extensions;
 mod headers;
@@ -11,6 +12,7 @@ mod host;
 mod io;
 pub mod modules;
 pub mod objects;
+mod progress;
 mod quota;
 mod respond;
 mod streamed;
@@ -19,7 +21,6 @@ pub mod uncaught;
 mod web;
 
 pub use body::{Body, BoxError, full};
-pub use exchange::{Answer, ExchangeId, Progress, Thrown};
 pub use extensions::{extensions, extensions_for_snapshot, lazy_modules};
-pub use host::{Cached, Caller, Cf, Connecting, Connection, Host, Store, Target};
-pub use io::RpcCall;
+pub use host::{Cached, Caller, Cf, Connecting, Connection, Host, RpcCall, Store, Target};
+pub use progress::{Answer, ExchangeId, Progress, Thrown};

@@ -6,9 +6,10 @@ use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, TRANSFER_ENCOD
 use http::{HeaderValue, Method, Response, StatusCode};
 use hyper::ext::ReasonPhrase;
 
-use crate::exchange::{Answer, Exchange, ExchangeId, Thrown};
+use crate::exchange::Exchange;
+use crate::progress::{Answer, ExchangeId, Thrown};
 use crate::turn::{self, Turns};
-use crate::{body, headers, io};
+use crate::{body_ops, headers, io};
 
 fn exchange(state: &mut OpState, id: u32) -> Result<&mut Exchange, JsErrorBox> {
     let turns = state.try_borrow_mut::<Turns>().ok_or_else(|| JsErrorBox::generic("The isolate has no Worker."))?;
@@ -68,14 +69,14 @@ pub fn op_respond<'s>(
     let Ok(exchange) = exchange(state, id) else {
         // An object outlives its caller, and would keep the body and the WebSocket.
         if content.is_number() {
-            _ = body::from_js(scope, state, content);
+            _ = body_ops::from_js(scope, state, content);
         }
         _ = io::upgraded(state, &mut Response::default());
         return Ok(());
     };
     let (progress, is_head) = (exchange.progress.clone(), exchange.head.method == Method::HEAD);
 
-    let mut response = Response::new(body::from_js(scope, state, content)?);
+    let mut response = Response::new(body_ops::from_js(scope, state, content)?);
     let status = u16::try_from(status).ok().and_then(|status| StatusCode::from_u16(status).ok());
     *response.status_mut() = status.ok_or_else(|| JsErrorBox::range_error("Invalid status."))?;
     if let Ok(reason) = reason.try_cast::<v8::String>()

@@ -4,15 +4,11 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
-use deno_core::{OpState, op2, v8};
-use deno_error::JsErrorBox;
 use http_body::{Frame, SizeHint};
 use http_body_util::BodyExt;
-use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::body::{self, Body, BoxError};
-use crate::turn;
+use crate::body::{Body, BoxError};
 
 /// The chunks that may wait for the reader. Beyond them, a slow reader slows the writer.
 const AHEAD: usize = 4;
@@ -21,7 +17,7 @@ pub(crate) struct Writer {
     pub chunks: mpsc::Sender<Bytes>,
     /// If this is dropped unused the body fails, so that no reader takes a part for the whole.
     pub complete: oneshot::Sender<()>,
-    abandoned: Option<oneshot::Receiver<()>>,
+    pub abandoned: Option<oneshot::Receiver<()>>,
 }
 
 struct Streamed {
@@ -62,64 +58,4 @@ pub(crate) fn pipe(length: Option<u64>) -> (Writer, Body) {
     let (_reading, abandoned) = oneshot::channel();
     let body = Streamed { chunks: written, complete: completed, left: length, ended: false, _reading };
     (Writer { chunks, complete, abandoned: Some(abandoned) }, body.boxed_unsync())
-}
-
-fn writer(state: &mut OpState, id: u32) -> Result<&mut Writer, JsErrorBox> {
-    turn::current(state)?.writers.get_mut(&id).ok_or_else(body::foreign)
-}
-
-/// Makes a body, and keeps the request going until `op_body_end`. `length` is negative if unknown.
-#[op2(fast)]
-pub fn op_body_open(state: &mut OpState, length: f64) -> Result<u32, JsErrorBox> {
-    let (writer, body) = pipe((length >= 0.0).then_some(length as u64));
-    let id = body::put(state, body)?;
-    let exchange = turn::current(state)?;
-    exchange.writers.insert(id, writer);
-    exchange.progress.begin_background();
-    Ok(id)
-}
-
-/// Whether the body still has a reader: at once if there is room for the chunk, or else as a promise.
-#[op2]
-pub fn op_body_write<'s>(
-    scope: &mut v8::PinScope<'s, '_>,
-    state: &mut OpState,
-    id: u32,
-    chunk: v8::Local<'s, v8::Value>,
-) -> Result<v8::Local<'s, v8::Value>, JsErrorBox> {
-    let chunk = body::copy(scope, state, chunk)?;
-    let chunks = &writer(state, id)?.chunks;
-    match chunks.try_send(chunk) {
-        Err(TrySendError::Full(chunk)) => {
-            let chunks = chunks.clone();
-            Ok(turn::wait(scope, state, async move { Ok(chunks.send(chunk).await.is_ok()) })?.into())
-        }
-        sent => Ok(v8::Boolean::new(scope, sent.is_ok()).into()),
-    }
-}
-
-/// Settles when the reader lets go of the body.
-#[op2]
-pub fn op_body_abandoned<'s>(
-    scope: &mut v8::PinScope<'s, '_>,
-    state: &mut OpState,
-    id: u32,
-) -> Result<v8::Local<'s, v8::Promise>, JsErrorBox> {
-    let abandoned = writer(state, id)?.abandoned.take().ok_or_else(body::foreign)?;
-    turn::wait_passively(scope, state, async move {
-        _ = abandoned.await;
-        Ok(turn::Done)
-    })
-}
-
-#[op2(fast)]
-pub fn op_body_end(state: &mut OpState, id: u32, complete: bool) {
-    if let Ok(exchange) = turn::current(state)
-        && let Some(writer) = exchange.writers.remove(&id)
-    {
-        if complete {
-            _ = writer.complete.send(());
-        }
-        exchange.progress.end_background();
-    }
 }

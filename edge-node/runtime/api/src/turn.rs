@@ -12,21 +12,16 @@ use deno_core::error::to_v8_error;
 use deno_core::{OpState, ToV8, op2, v8};
 use deno_error::JsErrorBox;
 use edgelab_bundle::{Bundle, Version, tail};
-use futures::future::LocalBoxFuture;
 use http::Request;
 use http_body::Body as _;
 
 use crate::body::{Body, Slot};
-use crate::exchange::{Exchange, ExchangeId, Progress};
+use crate::exchange::Exchange;
 use crate::host::{Cf, Host};
 use crate::objects::{GatedHost, OUTSIDE, Object};
+use crate::progress::{ExchangeId, Progress};
+pub use crate::progress::{Settle, Wait};
 use crate::quota::Quota;
-
-/// Settles a promise. It is the work of a turn.
-pub type Settle = Box<dyn FnOnce(&mut v8::PinScope)>;
-
-/// Work outside the isolate, for which a promise inside it is waiting.
-pub type Wait = LocalBoxFuture<'static, Settle>;
 
 /// What a wait gives if it has nothing to tell: `undefined`.
 pub(crate) struct Done;

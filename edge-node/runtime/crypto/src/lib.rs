@@ -6,15 +6,17 @@
 mod aes;
 mod curve25519;
 mod ec;
+mod family;
 mod hash;
 mod pair;
 mod random;
 mod rsa;
 
 pub use self::aes::Cipher;
+pub use self::family::Family;
 pub use self::rsa::{is_prime, oaep_decrypt, oaep_encrypt, rsa_from_primes};
 pub use hash::{Digester, Hash};
-pub use pair::{Family, Padding, Scheme};
+pub use pair::{Padding, Scheme};
 pub use random::fill_random;
 
 /// Why an operation failed, in words for the Worker's author.

@@ -1,10 +1,5 @@
 //! What every kind of key pair can do. A public key is SPKI, and a private key PKCS #8.
 
-use std::str::FromStr;
-
-use crate::curve25519::{Ed25519, X25519};
-use crate::ec::{P256, P384, P521};
-use crate::rsa::Rsa;
 use crate::{Error, Hash, Result};
 
 /// How a signature is made of a message. Each family reads the fields that concern it.
@@ -39,24 +34,5 @@ pub trait Scheme {
 
     fn agree(&self, _private: &[u8], _public: &[u8]) -> Result<Vec<u8>> {
         Err(CANNOT)
-    }
-}
-
-/// RSA, or a curve.
-pub struct Family(pub &'static dyn Scheme);
-
-impl FromStr for Family {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        Ok(Self(match name {
-            "RSA" => &Rsa,
-            "P-256" => &P256,
-            "P-384" => &P384,
-            "P-521" => &P521,
-            "Ed25519" => &Ed25519,
-            "X25519" => &X25519,
-            _ => return Err(Error("There is no such curve.")),
-        }))
     }
 }

@@ -12,13 +12,12 @@ use serde::Serialize;
 use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
 
-use crate::condition::Condition;
 use crate::digests::{Algorithm, Checksums, Digests, multipart_etag};
 use crate::encryption::{Key, SEGMENT};
 use crate::error::{Error, Result};
 use crate::files::{CHUNK, Draft, Files, stream};
 use crate::index::Index;
-use crate::protocol::{Attributes, Found, MAX_KEYS, MAX_SIZE, Object, Operation, check_key, now};
+use crate::protocol::{Attributes, Condition, Found, MAX_KEYS, MAX_SIZE, Object, Operation, check_key, now};
 use crate::range::{Range, Span};
 use crate::uploads::Upload;
 

@@ -1,20 +1,6 @@
 //! `onlyIf`, in the order of precedence of RFC 9110, section 13.2.2.
 
-use serde::{Deserialize, Serialize};
-
-use crate::protocol::Object;
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Condition {
-    /// Each as in a header: `*`, `"strong"` or `W/"weak"`.
-    pub etag_matches: Option<Vec<String>>,
-    pub etag_does_not_match: Option<Vec<String>>,
-    /// In milliseconds since 1970.
-    pub uploaded_before: Option<i64>,
-    pub uploaded_after: Option<i64>,
-    pub seconds_granularity: bool,
-}
+use crate::protocol::{Condition, Object};
 
 impl Condition {
     pub fn holds(&self, object: Option<&Object>) -> bool {

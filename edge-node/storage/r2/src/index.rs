@@ -5,10 +5,9 @@ use std::path::Path;
 
 use rusqlite::{Connection, OptionalExtension, Params, params};
 
-use crate::condition::Condition;
 use crate::error::{Error, Result};
 use crate::files::{Draft, Files};
-use crate::protocol::Object;
+use crate::protocol::{Condition, Object};
 
 const VERSION: u32 = 2;
 

@@ -7,7 +7,6 @@ use edge_calls::{Body, operation};
 use http::Request;
 use serde::{Deserialize, Serialize};
 
-use crate::condition::Condition;
 use crate::digests::{Algorithm, Checksums};
 use crate::encryption::Key;
 use crate::error::{Error, Result};
@@ -176,4 +175,16 @@ pub fn check_key(key: &str) -> Result<()> {
 /// In milliseconds since 1970.
 pub fn now() -> i64 {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Condition {
+    /// Each as in a header: `*`, `"strong"` or `W/"weak"`.
+    pub etag_matches: Option<Vec<String>>,
+    pub etag_does_not_match: Option<Vec<String>>,
+    /// In milliseconds since 1970.
+    pub uploaded_before: Option<i64>,
+    pub uploaded_after: Option<i64>,
+    pub seconds_granularity: bool,
 }

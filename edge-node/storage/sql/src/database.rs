@@ -9,12 +9,12 @@ use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::limits::Limit;
 use rusqlite::{Batch, Connection, Statement};
 
-use crate::foreign_keys::{self, Waiver};
-use crate::guard::{self, Guard, SWITCHES};
+use crate::guard::{self, Access, Guard, SWITCHES, Waiver};
 use crate::indexes::Writes;
 use crate::pages::Pages;
 use crate::{
-    Delta, Error, Interrupt, PAGE_SIZE, Result, Rows, Value, allowance, functions, limit, statements, stride, vfs,
+    Delta, Error, Interrupt, PAGE_SIZE, Result, Rows, Value, allowance, foreign_keys, functions, limit, statements,
+    stride, vfs,
 };
 
 /// What a query may allocate, besides twice the size of the database for its journal and its sorting.
@@ -36,12 +36,6 @@ impl Default for Limits {
     fn default() -> Self {
         Self { size: 1_000_000_000, time: Duration::from_secs(30) }
     }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Access {
-    Read,
-    Write,
 }
 
 pub struct Database {

@@ -6,31 +6,7 @@
 use rusqlite::Connection;
 use rusqlite::types::ValueRef;
 
-use crate::guard::is_among;
 use crate::{Error, Result, Rows};
-
-/// What is noted from the pragma until one that says `ON`.
-#[derive(Default)]
-pub(crate) struct Waiver {
-    /// Whether a statement has come after the pragma.
-    pub is_used: bool,
-    /// The tables in which the present statement may update or delete rows. Its own come first.
-    pub tables: Vec<String>,
-}
-
-impl Waiver {
-    /// SQLite takes a word that it does not know for `OFF`.
-    pub fn from_pragma(value: &str) -> Option<Self> {
-        let is_on = is_among(value, ["on", "yes", "true"]) || value.parse::<u8>().is_ok_and(|number| number > 0);
-        (!is_on).then(Self::default)
-    }
-
-    pub fn note(&mut self, table: &str) {
-        if !table.starts_with("sqlite_") && !self.tables.iter().any(|known| known == table) {
-            self.tables.push(table.into());
-        }
-    }
-}
 
 /// Whether the statement can set off a foreign key's action on rows that are meant to stay.
 pub(crate) fn has_action(connection: &Connection, sql: &str, tables: &[String]) -> Result<bool> {

@@ -98,7 +98,7 @@ fn positive(x: f64) -> f64 {
 fn bounded(name: &str, call: &Context) -> rusqlite::Result<Value> {
     thread_local! {
         static PLAIN: rusqlite::Result<Connection> = Connection::open_in_memory().and_then(|plain| {
-            plain.set_limit(rusqlite::limits::Limit::SQLITE_LIMIT_LENGTH, crate::guard::LONGEST_VALUE).map(|_| plain)
+            plain.set_limit(rusqlite::limits::Limit::SQLITE_LIMIT_LENGTH, crate::rows::LONGEST_VALUE).map(|_| plain)
         });
     }
     let refuse = |why: String| Err(rusqlite::Error::UserFunctionError(why.into()));

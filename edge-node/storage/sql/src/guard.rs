@@ -7,11 +7,16 @@ use rusqlite::config::DbConfig;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
 
-use crate::foreign_keys::Waiver;
 use crate::indexes::Writes;
-use crate::{Access, Error, Result, allowance, functions};
+use crate::rows::LONGEST_VALUE;
+use crate::{Error, Result, allowance, functions};
 
-pub(crate) const LONGEST_VALUE: i32 = 2_200_000;
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+}
+
 /// Cloudflare's, or workerd's where Cloudflare documents none.
 const LIMITS: [(Limit, i32); 12] = [
     (Limit::SQLITE_LIMIT_LENGTH, LONGEST_VALUE),
@@ -158,4 +163,27 @@ fn is_hidden(name: &str) -> bool {
 /// Worker's trigger could come to run inside one of our own statements, which have no deadline.
 pub(crate) fn mentions_hidden(sql: &str) -> bool {
     sql.split(|letter: char| !letter.is_alphanumeric() && letter != '_').any(is_hidden)
+}
+
+/// What is noted from the pragma until one that says `ON`.
+#[derive(Default)]
+pub(crate) struct Waiver {
+    /// Whether a statement has come after the pragma.
+    pub is_used: bool,
+    /// The tables in which the present statement may update or delete rows. Its own come first.
+    pub tables: Vec<String>,
+}
+
+impl Waiver {
+    /// SQLite takes a word that it does not know for `OFF`.
+    pub fn from_pragma(value: &str) -> Option<Self> {
+        let is_on = is_among(value, ["on", "yes", "true"]) || value.parse::<u8>().is_ok_and(|number| number > 0);
+        (!is_on).then(Self::default)
+    }
+
+    pub fn note(&mut self, table: &str) {
+        if !table.starts_with("sqlite_") && !self.tables.iter().any(|known| known == table) {
+            self.tables.push(table.into());
+        }
+    }
 }

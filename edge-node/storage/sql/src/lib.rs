@@ -23,10 +23,11 @@ mod tests;
 mod vfs;
 
 pub use allowance::Interrupt;
-pub use database::{Access, Database, Limits};
+pub use database::{Database, Limits};
 pub use delta::{Delta, PAGE_SIZE};
 pub use durable::open_durable;
 pub use error::{Error, Result};
+pub use guard::Access;
 pub use rows::Rows;
 pub use rusqlite;
 pub use rusqlite::types::Value;

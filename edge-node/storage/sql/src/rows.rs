@@ -5,6 +5,8 @@ use rusqlite::{Connection, Statement, StatementStatus};
 
 use crate::{Error, Result, Value};
 
+pub(crate) const LONGEST_VALUE: i32 = 2_200_000;
+
 /// Rows are gathered outside the Worker's heap, so they need a limit of their own.
 const LARGEST_RESULT: usize = 64 << 20;
 

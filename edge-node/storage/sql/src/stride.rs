@@ -6,7 +6,7 @@
 use rusqlite::{Connection, Statement, StatementStatus};
 
 use crate::Result;
-use crate::guard::LONGEST_VALUE;
+use crate::rows::LONGEST_VALUE;
 
 /// The bytes that all of a statement's calls may pass over for one row: a second or two of work.
 const BYTES_IN_STRIDE: i32 = 1 << 28;

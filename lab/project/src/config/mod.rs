@@ -4,6 +4,7 @@ mod bindings;
 mod bundling;
 mod compatibility;
 mod hyperdrive;
+mod load;
 mod objects;
 mod placement;
 mod reader;
@@ -13,21 +14,15 @@ mod stores;
 mod tree;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use edgelab_base::Name;
-use edgelab_base::suggest::did_you_mean;
 use edgelab_bundle::{Binding, Compatibility, Limits, ModuleKind, Placement, Route};
 
-use edgelab_topology::yaml::quote;
-
-use self::reader::Reader;
-use self::settings::{SETTINGS, Scope};
-use self::tree::{Node, Value};
 use crate::build_command::BuildCommand;
 use crate::rules::Rule;
 use crate::storage::Storage;
-use crate::{Error, Options, files};
+pub use load::{main_of, read};
 
 /// The settings of one environment. Paths start at the config's folder.
 #[derive(Debug, Default)]
@@ -73,71 +68,4 @@ pub struct Bundling {
     pub minify: bool,
     pub keep_names: Option<bool>,
     pub no_bundle: bool,
-}
-
-pub fn read(file: &Path, options: &Options) -> Result<Config, Error> {
-    let source = files::read_text(file)?;
-    let top = Node::parse(&source)?;
-    let mut reader = Reader::new(&source, options);
-    let environment = environment(&mut reader, &top, source.name())?;
-
-    for node in reader.table(&top) {
-        if environment.is_none_or(|environment| inherits(&mut reader, environment, node)) {
-            settings::apply(&mut reader, node);
-        }
-    }
-    for node in environment.map(|environment| reader.table(environment)).unwrap_or_default() {
-        if scope_of(node) == Scope::TopLevel {
-            reader.warn(node, "is ignored: it belongs at the top level");
-        } else {
-            settings::apply(&mut reader, node);
-        }
-    }
-    let date = environment.into_iter().chain([&top]).find_map(|table| table.get("compatibility_date"));
-    if let Some(date) = date {
-        compatibility::check_date(&mut reader, date);
-    }
-    reader.finish()
-}
-
-/// The config's `main`, whatever its other settings are.
-pub fn main_of(file: &Path, options: &Options) -> Result<Option<PathBuf>, Error> {
-    let top = Node::parse(&files::read_text(file)?)?;
-    let of_environment = options.env.as_deref().and_then(|name| top.get("env")?.get(name)?.get("main"));
-    Ok(of_environment.or(top.get("main")).and_then(|main| main.to_json().as_str().map(PathBuf::from)))
-}
-
-/// The table that `--env` picks.
-fn environment<'n>(reader: &mut Reader, top: &'n Node, file: &str) -> Result<Option<&'n Node>, Error> {
-    let Some(name) = &reader.options.env else { return Ok(None) };
-    let all = top.get("env").map(|all| reader.table(all)).unwrap_or_default();
-    let found = all.iter().find(|environment| environment.key == *name);
-    // With no environments at all, the name still picks a file of secrets.
-    if found.is_none() && !all.is_empty() {
-        let names = || all.iter().map(|environment| &*environment.key);
-        let (listed, hint) = (names().map(quote).collect::<Vec<_>>().join(", "), did_you_mean(name, names()));
-        return Err(Error::BadInput(format!("{file} has no environment {}, only {listed}{hint}", quote(name))));
-    }
-    Ok(found)
-}
-
-/// Whether a top-level setting holds in `environment`.
-fn inherits(reader: &mut Reader, environment: &Node, node: &Node) -> bool {
-    let sets =
-        |key: &str| environment.get(key).is_some_and(|own| !matches!(&own.value, Value::Scalar(v) if v.is_null()));
-    match scope_of(node) {
-        Scope::TopLevel => true,
-        Scope::Inherited if ["route", "routes"].contains(&&*node.key) => !sets("route") && !sets("routes"),
-        Scope::Inherited => !sets(&node.key),
-        Scope::NotInherited => {
-            if !sets(&node.key) && !node.is_empty() {
-                reader.warn(node, format_args!("is not inherited: repeat it under {}", quote(&environment.path)));
-            }
-            false
-        }
-    }
-}
-
-fn scope_of(node: &Node) -> Scope {
-    SETTINGS.iter().find(|(keys, ..)| keys.contains(&&*node.key)).map_or(Scope::Inherited, |(_, scope, _)| *scope)
 }

@@ -10,9 +10,8 @@ use edgelab_base::suggest::did_you_mean;
 use edgelab_topology::yaml::quote;
 
 use super::bindings::claim;
-use super::reader::Reader;
-use super::serving::worker_name;
-use super::settings;
+use super::reader::{self, Reader};
+use super::serving::{self, worker_name};
 use super::tree::Node;
 use crate::storage::{Declared, Objects};
 
@@ -21,7 +20,7 @@ const NO_TRANSFER: &str = "is not supported: a class cannot move to another Work
 pub fn durable_objects(reader: &mut Reader, node: &Node) {
     let [bindings, strategy] = reader.fields(node, ["bindings", "code_update_strategy"]);
     if let Some(strategy) = strategy {
-        settings::lacking_on_deploy(reader, strategy, "choice of it: a new version restarts its objects at once");
+        reader::lacking_on_deploy(reader, strategy, "choice of it: a new version restarts its objects at once");
     }
     for item in bindings.map(|bindings| reader.list(bindings)).unwrap_or_default() {
         let [_, _, script, environment] = reader.fields(item, ["name", "class_name", "script_name", "environment"]);
@@ -86,7 +85,7 @@ pub fn exports(reader: &mut Reader, node: &Node) {
             Some("workflow") => reader.refuse(export, "is not supported: edgelab has no Workflows"),
             Some(_) => {
                 if let [_, Some(cache)] = reader.fields(export, ["type", "cache"]) {
-                    settings::cache(reader, cache);
+                    serving::cache(reader, cache);
                 }
             }
             None => {}

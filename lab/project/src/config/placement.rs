@@ -2,8 +2,7 @@
 
 use edgelab_bundle::Placement;
 
-use super::reader::Reader;
-use super::settings::lacking_on_deploy;
+use super::reader::{Reader, lacking_on_deploy};
 use super::tree::Node;
 
 const TARGETS: &str = "placement by name, only by measurement, with `mode = \"smart\"`";

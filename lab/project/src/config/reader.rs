@@ -130,3 +130,11 @@ impl<'a> Reader<'a> {
 fn scalar(node: &Node) -> Option<&Json> {
     if let Value::Scalar(scalar) = &node.value { Some(scalar) } else { None }
 }
+
+pub fn lacking_on_deploy(reader: &mut Reader, node: &Node, what: &str) {
+    if reader.options.dev {
+        reader.warn(node, format_args!("does nothing under `dev`, and `deploy` refuses it: edgelab has no {what}"));
+    } else {
+        reader.refuse(node, format_args!("is not supported: edgelab has no {what}"));
+    }
+}

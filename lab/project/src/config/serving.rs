@@ -7,7 +7,7 @@ use edgelab_bundle::Route;
 
 use edgelab_topology::yaml::quote;
 
-use super::reader::Reader;
+use super::reader::{Reader, lacking_on_deploy};
 use super::tree::{Node, Value};
 
 /// The most that Cloudflare allows.
@@ -108,5 +108,11 @@ fn changes_serving(entry: &Node) -> bool {
         "ip" => !["localhost", "127.0.0.1"].iter().any(|loopback| entry.to_json() == *loopback),
         "local_protocol" | "upstream_protocol" => entry.to_json() != "http",
         key => key == "host",
+    }
+}
+
+pub fn cache(reader: &mut Reader, node: &Node) {
+    if node.get("enabled").and_then(|enabled| reader.flag(enabled)) != Some(false) && !node.is_empty() {
+        lacking_on_deploy(reader, node, "cache in front of a Worker, only the Cache API");
     }
 }

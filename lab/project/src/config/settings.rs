@@ -4,9 +4,10 @@
 
 use self::Scope::{Inherited, NotInherited, TopLevel};
 use self::Treatment::{Ignored, Lacking, LackingOnDeploy, Read};
-use super::reader::Reader;
+use super::reader::{Reader, lacking_on_deploy};
+use super::serving::{self, cache};
 use super::tree::{Node, Value};
-use super::{bindings, bundling, compatibility, hyperdrive, objects, serving, stores};
+use super::{bindings, bundling, compatibility, hyperdrive, objects, stores};
 
 /// How a setting at the top level bears on an `env.NAME`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -120,20 +121,6 @@ pub fn apply(reader: &mut Reader, node: &Node) {
         Ignored(reason) => reader.warn(node, format_args!("is ignored: {reason}")),
         Lacking(what) => reader.refuse(node, format_args!("is not supported: edgelab has no {what}")),
         LackingOnDeploy(what) => lacking_on_deploy(reader, node, what),
-    }
-}
-
-pub fn lacking_on_deploy(reader: &mut Reader, node: &Node, what: &str) {
-    if reader.options.dev {
-        reader.warn(node, format_args!("does nothing under `dev`, and `deploy` refuses it: edgelab has no {what}"));
-    } else {
-        reader.refuse(node, format_args!("is not supported: edgelab has no {what}"));
-    }
-}
-
-pub fn cache(reader: &mut Reader, node: &Node) {
-    if node.get("enabled").and_then(|enabled| reader.flag(enabled)) != Some(false) && !node.is_empty() {
-        lacking_on_deploy(reader, node, "cache in front of a Worker, only the Cache API");
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{items, text};
+use super::service::{items, text};
 use crate::files::shown;
 
 const MOST_SHOWN: usize = 10;

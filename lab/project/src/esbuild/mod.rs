@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use self::node::NodeModules;
 use self::plugin::Plugin;
-use self::service::Service;
+use self::service::{Service, items, text};
 use crate::config::NamedFile;
 use crate::files::{self, shown};
 use crate::locate::Project;
@@ -214,12 +214,4 @@ fn read_named(project: &Project, file: &NamedFile, watched: &mut Watched) -> Res
 fn output<'a>(built: &'a Value, ending: &str) -> &'a str {
     let file = items(&built["outputFiles"]).iter().find(|file| text(&file["path"]).ends_with(ending));
     file.map_or("", |file| text(&file["contents"]))
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }

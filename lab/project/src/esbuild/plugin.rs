@@ -8,7 +8,7 @@ use edgelab_bundle::{Bundle, Module, ModuleKind, Syntax};
 use serde_json::{Value, json};
 
 use super::node;
-use super::text;
+use super::service::text;
 use crate::locate::Project;
 use crate::rules::Rules;
 use crate::{Watched, files};

@@ -138,3 +138,11 @@ fn read_value(from: &mut impl Read) -> io::Result<Value> {
         [tag] => return Err(io::Error::other(format!("it sent a value of the unknown kind {tag}"))),
     })
 }
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}

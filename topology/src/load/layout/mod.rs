@@ -8,8 +8,9 @@ use edgelab_base::Name;
 
 use super::asns::Unclaimed;
 use super::guests::{self, Attachment};
-use super::network::{Host, Network, TransitId};
+use super::network::Network;
 use super::numbering::{self, MAX_LINKS, MAX_NODES};
+use super::reader::{Host, TransitId};
 use super::timers::DEFAULT_HOLD_TIME;
 use super::{pops, transits};
 use crate::plan::{

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use super::{LINK_MTU, Layout, TooBig};
 use crate::load::exchanges::{self, Member};
-use crate::load::network::TransitId;
 use crate::load::numbering;
 use crate::load::pops::Pop;
+use crate::load::reader::TransitId;
 use crate::load::transits::Transit;
 use crate::plan::{Exchange, Medium, NodeId, Relation, Role, Segment};
 

@@ -12,7 +12,7 @@ use http::Response;
 use tokio::sync::{Mutex, watch};
 
 use crate::body::Body;
-use crate::exchange::Hold;
+use crate::progress::Hold;
 use crate::turn::{self, Turns};
 
 /// What one isolate may have sent that nobody has read. V8 cannot count it.

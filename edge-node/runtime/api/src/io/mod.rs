@@ -6,7 +6,6 @@ mod stores;
 mod subrequest;
 
 pub(crate) use channel::upgraded;
-pub use subrequest::RpcCall;
 
 deno_core::extension!(
     io,

@@ -7,6 +7,7 @@ use http::Request;
 
 use super::subrequest;
 use crate::body::{self, Slot};
+use crate::body_ops;
 use crate::host::{Store, Target};
 use crate::turn::{self, Turns};
 
@@ -40,7 +41,7 @@ pub fn op_d1_send<'s>(
     #[string] path: String,
     batch: v8::Local<'s, v8::Value>,
 ) -> Result<v8::Local<'s, v8::Promise>, JsErrorBox> {
-    let request = Request::post(path).body(body::full(body::copy(scope, state, batch)?));
+    let request = Request::post(path).body(body::full(body_ops::copy(scope, state, batch)?));
     let request = request.map_err(|_| JsErrorBox::type_error("The bookmark is too long."))?;
     let response = subrequest::send(state, Target::Store(Store::D1 { database }), request)?;
     let room = state.borrow::<Turns>().quota.empty();

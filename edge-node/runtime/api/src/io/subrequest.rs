@@ -18,10 +18,10 @@ use serde::Serialize;
 use tokio::sync::{Semaphore, oneshot};
 
 use super::channel;
-use crate::body::{self, Body, BoxError};
-use crate::exchange::Thrown;
-use crate::host::Target;
-use crate::{headers, turn};
+use crate::body::{Body, BoxError};
+use crate::host::{RpcCall, Target};
+use crate::progress::Thrown;
+use crate::{body_ops, headers, turn};
 
 /// How many of a request's fetches may await their headers at once.
 const AWAITING_HEADERS: usize = 6;
@@ -29,11 +29,6 @@ const AWAITING_HEADERS: usize = 6;
 const URL_BYTES: usize = 16 << 10;
 /// A cache call carries a request's headers and a response's.
 const HEADER_BYTES: usize = 256 << 10;
-
-/// The extension that makes a request an RPC session, whose messages js/io/rpc/session.js describes.
-/// No client can send one, as it could a header. The response comes when the session is over.
-#[derive(Clone)]
-pub struct RpcCall(pub Parcel);
 
 struct Subrequests {
     seats: Rc<Semaphore>,
@@ -105,7 +100,7 @@ pub fn op_subrequest<'s>(
     content: v8::Local<'s, v8::Value>,
     abort: u32,
 ) -> Result<v8::Local<'s, v8::Promise>, JsErrorBox> {
-    let request = request(&method, &url, &lines, body::from_js(scope, state, content)?)?;
+    let request = request(&method, &url, &lines, body_ops::from_js(scope, state, content)?)?;
     let response = send(state, target, request)?;
     let mut signal = Signal(None);
     if abort != 0 {
@@ -203,7 +198,7 @@ impl<'a> ToV8<'a> for Answered {
             let state = JsRuntime::op_state_from(scope);
             let state = &mut state.borrow_mut();
             let end = head.extensions.get().and_then(Parcel::take);
-            (body::put(state, body)?, end.map_or(Ok(0), |end| channel::put(state, end, true))?)
+            (body_ops::put(state, body)?, end.map_or(Ok(0), |end| channel::put(state, end, true))?)
         };
         let status_text = reason.as_deref().or(head.status.canonical_reason()).unwrap_or_default();
         let lines = headers::to_lines(&head.headers);

@@ -9,7 +9,8 @@
 //!  its own waits ──┘                                            └─ chunks, messages
 //! ```
 
-mod gated_socket;
+mod calls;
+mod gated_host;
 mod ids;
 mod input;
 mod object;
@@ -19,17 +20,17 @@ mod sections;
 mod storage;
 mod stored;
 
+pub(crate) use gated_host::GatedHost;
 pub(crate) use input::OUTSIDE;
 pub use object::{Event, Object};
 pub use order::Visit;
-pub(crate) use output::GatedHost;
 pub use storage::{Interrupt, KeyRange, Rows, SqlValue, Storage};
 
 deno_core::extension!(
     objects,
     ops = [
         ids::op_object_namespace,
-        object::op_object_abort,
+        calls::op_object_abort,
         sections::op_section_close,
         sections::op_section_enter,
         sections::op_section_invite,

@@ -1,26 +1,19 @@
 //! The output gate: nothing leaves an object until its earlier writes are durable and its lease holds.
 //!
 //! All that can leave is a request or a response, with its body and its channel, or a socket's bytes.
-//! So the gate is here, between the isolate and the [`Host`], and no API of JavaScript's has to remember it.
+//! So the gate is here, between the isolate and the `Host`, and no API of JavaScript's has to remember it.
 
 use std::rc::Rc;
 
 use edge_channel::{Allowance, End, Message, Parcel, Receiver, Sender};
-use edgelab_base::Name;
-use edgelab_bundle::{Version, tail};
-use futures::future::LocalBoxFuture;
 use futures::stream::{self, FuturesOrdered};
 use futures::{Stream, StreamExt};
-use http::{Request, Response};
 use http_body::Body as _;
 use http_body_util::BodyExt;
 use tokio::task::spawn_local;
 
-use super::gated_socket::GatedSocket;
 use super::storage::Storage;
-use crate::body::{Body, BoxError};
-use crate::host::{Caller, Connecting, Connection, Host, Target};
-use crate::io::RpcCall;
+use crate::body::Body;
 use crate::streamed;
 
 /// The bytes of one body or channel that may wait at the gate, and again beyond it.
@@ -104,7 +97,7 @@ impl OutputGate {
     }
 
     /// An end that the object is given.
-    fn taken(&self, parcel: &Parcel) -> Option<Parcel> {
+    pub fn taken(&self, parcel: &Parcel) -> Option<Parcel> {
         let (End { sender, receiver }, (near, far)) = (parcel.take()?, edge_channel::pair());
         spawn_local(self.clone().relay(far.receiver, sender));
         Some(Parcel::new(End { sender: near.sender, receiver }))
@@ -131,46 +124,5 @@ impl OutputGate {
             }
         };
         to.close(Some((INTERNAL_ERROR, why[..why.floor_char_boundary(LONGEST_REASON)].to_owned())));
-    }
-}
-
-/// The host, as an object's subrequests see it.
-pub(crate) struct GatedHost {
-    pub host: Rc<dyn Host>,
-    pub storage: Rc<dyn Storage>,
-}
-
-impl Host for GatedHost {
-    fn fetch(
-        &self,
-        from: Caller,
-        to: Target,
-        request: Request<Body>,
-    ) -> LocalBoxFuture<'static, Result<Response<Body>, BoxError>> {
-        let (host, gate) = (self.host.clone(), OutputGate(self.storage.clone()));
-        Box::pin(async move {
-            let mut request = request.map(|body| gate.body(body));
-            if let Some(parcel) = request.extensions().get().and_then(|RpcCall(parcel)| gate.given(parcel)) {
-                request.extensions_mut().insert(RpcCall(parcel));
-            }
-            gate.pass().await?;
-            let mut response = host.fetch(from, to, request).await?;
-            if let Some(parcel) = response.extensions().get().and_then(|parcel| gate.taken(parcel)) {
-                response.extensions_mut().insert(parcel);
-            }
-            Ok(response)
-        })
-    }
-
-    fn connect(&self, from: Caller, name: &str, port: u16) -> Connecting {
-        let (host, gate, name) = (self.host.clone(), OutputGate(self.storage.clone()), name.to_owned());
-        Box::pin(async move {
-            gate.pass().await?;
-            Ok(Box::new(GatedSocket::new(host.connect(from, &name, port).await?, gate)) as Connection)
-        })
-    }
-
-    fn tail(&self, worker: &Name, version: Version, what: tail::What) {
-        self.host.tail(worker, version, what);
     }
 }

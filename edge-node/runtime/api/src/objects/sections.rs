@@ -3,7 +3,7 @@
 use deno_core::{OpState, op2, v8};
 use deno_error::JsErrorBox;
 
-use super::object::own;
+use super::calls::own;
 use crate::turn;
 
 #[op2(fast)]

@@ -5,7 +5,8 @@ use std::rc::Rc;
 use deno_core::{OpState, op2, v8};
 use deno_error::JsErrorBox;
 
-use super::object::{Object, own};
+use super::calls::own;
+use super::object::Object;
 use super::output::OutputGate;
 use super::storage::{KeyRange, SqlValue};
 use crate::turn::{self, Turns};

@@ -7,8 +7,29 @@ use http::{HeaderMap, HeaderValue, Request, Response, Uri};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Error;
+use super::ownership::Ended;
 use crate::Address;
+
+/// Why a call has no response.
+#[derive(Clone, Debug, PartialEq, thiserror::Error, serde::Serialize, serde::Deserialize)]
+pub enum Error {
+    /// The call did not run.
+    #[error("The Durable Object is unavailable: {0}.")]
+    Unavailable(String),
+    /// The call may have run.
+    #[error("Network connection lost: {0}, which had the Durable Object, did not answer.")]
+    Lost(Name),
+    /// The call had begun.
+    #[error(transparent)]
+    Ended(Ended),
+}
+
+impl Error {
+    /// Whether the same call may well succeed later. Only an idempotent one is safe to repeat.
+    pub fn is_retryable(&self) -> bool {
+        !matches!(self, Self::Ended(Ended::Aborted(_) | Ended::Refused(_)))
+    }
+}
 
 pub const PATH: &str = "/objects/call";
 const LABEL: &str = "edgelab-object";

@@ -17,55 +17,21 @@ mod ownership;
 use std::rc::Rc;
 use std::time::Duration;
 
-use edge_calls::{Body, LocalBoxFuture, Name, Peers, collect, full, refuse};
+use edge_calls::{Body, Name, Peers, collect, full, refuse};
 use http::{Request, Response, StatusCode};
 use http_body::Body as _;
 
 use crate::messages::{TO_SERVER, ToServer, reply, unpack};
 use crate::{Address, PopMap};
+pub use envelope::Error;
 use finder::{Finder, Owner};
-pub use ownership::{Busy, Ended, Ownership};
+pub use ownership::{Busy, Ended, Ownership, Runtime};
 
 const IDLE_AFTER: Duration = Duration::from_secs(70);
 /// How often a call may be passed on, or start again, while its object is on the move.
 const MOST_TRIES: u8 = 4;
 /// A body up to this size is kept, so that a call which never left can be made again.
 const KEPT_BODY: u64 = 128 << 10;
-
-/// Where objects run.
-pub trait Runtime {
-    /// Whether the object's class is deployed here, and may run. An alarm waits for a server where it is.
-    fn hosts(&self, _address: &Address) -> bool {
-        true
-    }
-
-    /// Nothing may leave the object, the response included, before [`Ownership::confirmed`].
-    fn fetch(&self, ownership: &Rc<Ownership>, request: Request<Body>) -> LocalBoxFuture<'static, Response<Body>>;
-
-    /// Starts the handler, which says whether it succeeded. An error is why the object cannot run here.
-    fn alarm(&self, ownership: &Rc<Ownership>, retries: u32) -> Result<LocalBoxFuture<'static, bool>, String>;
-}
-
-/// Why a call has no response.
-#[derive(Clone, Debug, PartialEq, thiserror::Error, serde::Serialize, serde::Deserialize)]
-pub enum Error {
-    /// The call did not run.
-    #[error("The Durable Object is unavailable: {0}.")]
-    Unavailable(String),
-    /// The call may have run.
-    #[error("Network connection lost: {0}, which had the Durable Object, did not answer.")]
-    Lost(Name),
-    /// The call had begun.
-    #[error(transparent)]
-    Ended(Ended),
-}
-
-impl Error {
-    /// Whether the same call may well succeed later. Only an idempotent one is safe to repeat.
-    pub fn is_retryable(&self) -> bool {
-        !matches!(self, Self::Ended(Ended::Aborted(_) | Ended::Refused(_)))
-    }
-}
 
 #[derive(Clone)]
 pub struct Objects {

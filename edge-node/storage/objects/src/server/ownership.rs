@@ -4,7 +4,9 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use edge_calls::{Body, LocalBoxFuture};
 use edge_sql::{Database, Delta};
+use http::{Request, Response};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 use tokio::task::spawn_local;
@@ -255,4 +257,18 @@ impl Ownership {
         self.wake();
         self.send_next();
     }
+}
+
+/// Where objects run.
+pub trait Runtime {
+    /// Whether the object's class is deployed here, and may run. An alarm waits for a server where it is.
+    fn hosts(&self, _address: &Address) -> bool {
+        true
+    }
+
+    /// Nothing may leave the object, the response included, before [`Ownership::confirmed`].
+    fn fetch(&self, ownership: &Rc<Ownership>, request: Request<Body>) -> LocalBoxFuture<'static, Response<Body>>;
+
+    /// Starts the handler, which says whether it succeeded. An error is why the object cannot run here.
+    fn alarm(&self, ownership: &Rc<Ownership>, retries: u32) -> Result<LocalBoxFuture<'static, bool>, String>;
 }
