@@ -155,6 +155,11 @@ fn a_link_flaps_until_restored_and_the_router_says_why_its_session_fell() {
     for on in [false, true, false, true] {
         eventually("the carrier changes", || carrier() == on);
     }
+    for (fault, has_carrier) in [("flap lhr 60000ms", false), ("blackhole lhr", true), ("power-off lhr", false)] {
+        lab.ok(&[vec!["fault"], fault.split(' ').collect()].concat());
+        assert_eq!(lab.json(&["status"])[0]["faults"], serde_json::json!([fault]), "the later replaces the earlier");
+        eventually("the carrier follows", || carrier() == has_carrier);
+    }
     lab.ok(&["fault", "restore", "lhr"]);
     served_by(&lab, &["lhr-1", "lhr-2", "lhr-3"]);
 }
