@@ -3,8 +3,10 @@
 mod clock;
 pub mod lines;
 mod name;
+mod store;
 pub mod suggest;
 pub mod units;
 
 pub use clock::Timestamp;
 pub use name::{BadName, Name, SERVICE_DOMAIN};
+pub use store::StoreKind;

@@ -5,7 +5,7 @@ use std::fmt;
 use std::time::Duration;
 
 use bytes::Bytes;
-use edgelab_base::Name;
+use edgelab_base::{Name, StoreKind};
 use serde::{Deserialize, Serialize};
 
 use crate::{Compatibility, Route};
@@ -182,6 +182,19 @@ pub enum Binding {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         host: Option<String>,
     },
+}
+
+impl Binding {
+    /// The store that it leads to, and which one of that kind.
+    pub fn store(&self) -> Option<(StoreKind, &str)> {
+        match self {
+            Self::Kv { namespace } => Some((StoreKind::Kv, namespace)),
+            Self::D1 { database, .. } => Some((StoreKind::D1, database)),
+            Self::R2 { bucket } => Some((StoreKind::R2, bucket)),
+            Self::DurableObject { class, .. } => Some((StoreKind::Objects, class)),
+            Self::Var { .. } | Self::Secret { .. } | Self::Service { .. } | Self::Hyperdrive { .. } => None,
+        }
+    }
 }
 
 /// A class of Durable Objects.

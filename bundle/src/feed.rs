@@ -10,10 +10,10 @@ use std::os::unix::net::UnixStream as StdStream;
 use std::sync::Arc;
 
 use edgelab_base::Name;
-use edgelab_base::lines::line;
+use edgelab_base::lines::{self, Lines};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
+use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 
 use crate::{Bundle, Version};
@@ -58,7 +58,7 @@ pub struct Refusal {
 
 /// One end of a feed.
 pub struct Feed<Out, In> {
-    lines: Lines<BufReader<UnixStream>>,
+    lines: Lines<UnixStream>,
     messages: PhantomData<fn(Out) -> In>,
 }
 
@@ -73,9 +73,9 @@ impl Feed<Order, Receipt> {
     pub async fn order(&mut self, order: &Order) -> io::Result<Receipt> {
         // A bundle can be 64 MiB, and the caller's thread has health checks to make.
         let order = order.clone();
-        let line = tokio::task::spawn_blocking(move || line(&order)).await??;
-        self.lines.get_mut().write_all(&line).await?;
-        self.receive().await?.ok_or_else(|| io::ErrorKind::UnexpectedEof.into())
+        let line = tokio::task::spawn_blocking(move || lines::line(&order)).await??;
+        self.lines.stream.write_all(&line).await?;
+        self.lines.receive().await
     }
 }
 
@@ -89,15 +89,15 @@ impl<Out: Serialize, In: DeserializeOwned> Feed<Out, In> {
     fn over(stream: StdStream) -> io::Result<Self> {
         stream.set_nonblocking(true)?;
         let reader = BufReader::with_capacity(1 << 16, UnixStream::from_std(stream)?);
-        Ok(Self { lines: reader.lines(), messages: PhantomData })
+        Ok(Self { lines: Lines::new(reader), messages: PhantomData })
     }
 
     pub async fn send(&mut self, message: &Out) -> io::Result<()> {
-        self.lines.get_mut().write_all(&line(message)?).await
+        lines::send(&mut self.lines.stream, message).await
     }
 
     /// `None` once the other end has closed.
     pub async fn receive(&mut self) -> io::Result<Option<In>> {
-        Ok(self.lines.next_line().await?.map(|line| serde_json::from_str(&line)).transpose()?)
+        self.lines.next().await
     }
 }

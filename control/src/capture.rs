@@ -6,9 +6,9 @@
 use std::io;
 use std::time::Duration;
 
-use edgelab_base::lines;
+use edgelab_base::lines::{self, Lines};
 use edgelab_topology::plan::NodeId;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::io::{AsyncReadExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 
@@ -77,10 +77,9 @@ impl Lab {
         let ask = async {
             lines::send(&mut stream, &interface).await?;
             let (records, open) = stream.into_split();
-            let (mut records, mut line) = (BufReader::new(records), String::new());
-            records.read_line(&mut line).await?;
-            let answer: std::result::Result<(), String> = serde_json::from_str(&line)?;
-            Ok(answer.map(|()| (Tap(records), KeepTapping { _open: open })))
+            let mut records = Lines::new(BufReader::new(records));
+            let answer: std::result::Result<(), String> = records.receive().await?;
+            Ok(answer.map(|()| (Tap(records.stream), KeepTapping { _open: open })))
         };
         ask.await.map_err(failed_to("start a capture in", &node))?.map_err(|reason| Error::Refused { node, reason })
     }

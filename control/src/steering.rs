@@ -8,12 +8,13 @@ use std::marker::PhantomData;
 use std::net::SocketAddr;
 
 use edgelab_base::Name;
+use edgelab_base::lines::{self, Lines};
 use edgelab_topology::Plan;
 use edgelab_topology::plan::Pop;
 use nix::sys::socket::{setsockopt, sockopt};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
+use tokio::io::BufReader;
 use tokio::net::TcpStream;
 
 const CONDUCTOR_PORT: u16 = 7179;
@@ -117,7 +118,7 @@ pub enum Report {
 /// One end of a connection between a server and its conductor. Each message is a line of JSON.
 #[derive(Debug)]
 pub struct Channel<In, Out> {
-    lines: Lines<BufReader<TcpStream>>,
+    lines: Lines<TcpStream>,
     messages: PhantomData<fn(Out) -> In>,
 }
 
@@ -130,18 +131,15 @@ impl<In: DeserializeOwned, Out: Serialize> Channel<In, Out> {
         setsockopt(&stream, sockopt::TcpKeepInterval, &1)?;
         // Without it, TCP's back-off would hold a table up long after the cut was mended.
         setsockopt(&stream, sockopt::TcpUserTimeout, &1000)?;
-        Ok(Self { lines: BufReader::new(stream).lines(), messages: PhantomData })
+        Ok(Self { lines: Lines::new(BufReader::new(stream)), messages: PhantomData })
     }
 
     pub async fn send(&mut self, message: Out) -> io::Result<()> {
-        let mut line = serde_json::to_vec(&message)?;
-        line.push(b'\n');
-        self.lines.get_mut().write_all(&line).await
+        lines::send(&mut self.lines.stream, &message).await
     }
 
     /// Loses nothing if it is cancelled, so it can be a branch of a `select!`.
     pub async fn receive(&mut self) -> io::Result<In> {
-        let line = self.lines.next_line().await?.ok_or(io::ErrorKind::UnexpectedEof)?;
-        Ok(serde_json::from_str(&line)?)
+        self.lines.receive().await
     }
 }

@@ -4,6 +4,7 @@ pub mod bird_files;
 mod seeds;
 mod service_files;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
@@ -119,6 +120,14 @@ impl Input {
             )));
         };
         Ok(Self { path: file.path().into(), bytes: file.contents().into(), shipped: Some(folder) })
+    }
+}
+
+/// UTF-8 text, without the byte order mark that some editors put first.
+pub fn text(bytes: &[u8]) -> io::Result<Cow<'_, str>> {
+    match encoding_rs::UTF_8.decode_with_bom_removal(bytes) {
+        (text, false) => Ok(text),
+        (_, true) => Err(io::Error::other("it is not UTF-8 text")),
     }
 }
 

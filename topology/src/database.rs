@@ -72,8 +72,4 @@ impl Plan {
     pub fn seeds(&self) -> impl Iterator<Item = (&Name, &str)> {
         self.databases().filter_map(|(id, postgres)| Some((&self[id].name, postgres.seed.as_deref()?)))
     }
-
-    pub fn find_hyperdrive(&self, id: &str) -> Option<&Hyperdrive> {
-        self.hyperdrive.iter().find(|hyperdrive| hyperdrive.id.eq_ignore_ascii_case(id))
-    }
 }

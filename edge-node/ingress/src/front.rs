@@ -8,13 +8,12 @@ use http::header::{ALT_SVC, CONTENT_LENGTH, CONTENT_TYPE, HOST};
 use http::uri::{Authority, PathAndQuery, Scheme};
 use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode, Uri, Version};
 use http_body::Body as _;
-use http_body_util::{BodyExt, Full};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::limits::{Refusal, Seats, Upload};
 use crate::metrics::Metrics;
-use crate::{Body, BoxError, Error, Handler, Handshake, Limits, Peer, TlsVersion, download, protocol_name};
+use crate::{Body, Error, Handler, Handshake, Limits, Peer, TlsVersion, download, protocol_name};
 
 const EARLY_DATA: HeaderName = HeaderName::from_static("early-data");
 const POP: HeaderName = HeaderName::from_static("edgelab-pop");
@@ -39,7 +38,7 @@ impl Identity {
 
 /// A plain-text response.
 pub fn text(status: StatusCode, text: impl Into<Bytes>) -> Response<Body> {
-    let mut response = Response::new(Full::new(text.into()).map_err(BoxError::from).boxed_unsync());
+    let mut response = Response::new(edge_http::full(text));
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain;charset=UTF-8"));
     response

@@ -27,21 +27,15 @@ use std::io;
 use std::net::IpAddr;
 use std::rc::Rc;
 
-use bytes::Bytes;
+pub use edge_http::{Body, BoxError};
 pub use front::{Identity, text};
 use http::{Request, Response};
-use http_body_util::combinators::UnsyncBoxBody;
 pub use limits::Limits;
 use prometheus_client::registry::Registry;
 pub use sockets::{Ports, Sockets};
 pub use tcp::ThisThread;
 pub use tls::{Certificate, Handshake, KeyLog, Lan, Resumption, TlsVersion};
 pub use tunnel::{Duplex, Tunnel};
-
-pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
-
-/// The body of a request or of a response.
-pub type Body = UnsyncBoxBody<Bytes, BoxError>;
 
 /// The other end of a connection.
 #[derive(Clone, Copy, Debug)]

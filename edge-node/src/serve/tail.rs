@@ -98,14 +98,13 @@ impl Tail {
         let (sender, mut events) = mpsc::channel(BACKLOG);
         self.listeners.borrow_mut().push(Listener { worker, events: sender, missed: 0 });
         async move {
-            let (mut batch, mut lines) = (Vec::new(), Vec::new());
+            let (mut batch, mut bytes) = (Vec::new(), Vec::new());
             while events.recv_many(&mut batch, BACKLOG).await > 0 {
-                lines.clear();
+                bytes.clear();
                 for event in batch.drain(..) {
-                    serde_json::to_writer(&mut lines, &event)?;
-                    lines.push(b'\n');
+                    bytes.extend(lines::line(&event)?);
                 }
-                out.write_all(&lines).await?;
+                out.write_all(&bytes).await?;
                 out.flush().await?;
             }
             Ok(())
@@ -130,7 +129,7 @@ impl Tail {
     async fn answer(&self, mut stream: UnixStream) -> io::Result<()> {
         let worker = lines::receive(&mut stream).await?;
         let (mut input, mut output) = stream.split();
-        output.write_all(b"null\n").await?;
+        lines::send(&mut output, &()).await?;
         tokio::select! {
             outcome = self.write_to(Some(worker), output) => outcome,
             // A listener says no more, so this is its end.

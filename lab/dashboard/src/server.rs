@@ -1,18 +1,17 @@
 //! HTTP: which request gets what.
 
-use std::convert::Infallible;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use edge_http::{Body, full};
 use edgelab_control::Lab;
 use edgelab_topology::fault::Fault;
 use futures::StreamExt;
 use http::header::CONTENT_TYPE;
 use http::{Request, StatusCode};
-use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt, Full, Limited, StreamBody};
+use http_body_util::{BodyExt, Limited, StreamBody};
 use hyper::body::{Frame, Incoming};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -28,8 +27,6 @@ use crate::{actions, page, panels};
 
 const JSON: &str = "application/json";
 const MAX_BODY_BYTES: usize = 4096;
-
-type Body = UnsyncBoxBody<Bytes, Infallible>;
 
 pub struct Server {
     pub lab: Arc<Lab>,
@@ -76,7 +73,7 @@ impl Server {
     async fn respond(self: Arc<Self>, request: Request<Incoming>) -> http::Result<http::Response<Body>> {
         let (status, (media_type, body)) = match self.answer(request).await {
             Ok(answer) => (StatusCode::OK, answer),
-            Err(Refusal(status, reason)) => (status, (JSON, whole(json!({ "error": reason }).to_string()))),
+            Err(Refusal(status, reason)) => (status, (JSON, full(json!({ "error": reason }).to_string()))),
         };
         let head = http::Response::builder().status(status).header(CONTENT_TYPE, media_type);
         guard::HEADERS.iter().fold(head, |head, &(name, value)| head.header(name, value)).body(body)
@@ -91,7 +88,7 @@ impl Server {
         let unknown = || Refusal::not_found(format!("there is no {method} {path}"));
         let Some(call) = path.strip_prefix("/api/") else {
             let (media_type, contents) = page::file(path).filter(|_| method == "GET").ok_or_else(unknown)?;
-            return Ok((media_type, whole(contents)));
+            return Ok((media_type, full(contents)));
         };
         if !self.secret.is_in(&head.headers) {
             let reason = "open the whole address that `edgelab dashboard` printed, with the part after #";
@@ -99,7 +96,7 @@ impl Server {
         }
         let plan = &self.lab.plan;
         let answer = match (method, &Vec::from_iter(call.split('/'))[..]) {
-            ("GET", ["world"]) => return Ok((JSON, whole(self.world.clone()))),
+            ("GET", ["world"]) => return Ok((JSON, full(self.world.clone()))),
             ("GET", ["stream"]) => {
                 let lines = view::updates(self.views.subscribe()).map(|line| Ok(Frame::data(Bytes::from(line))));
                 return Ok(("application/x-ndjson", StreamBody::new(lines).boxed_unsync()));
@@ -111,7 +108,7 @@ impl Server {
             ("GET", ["deployments"]) => panels::deployments(plan).await?,
             _ => return Err(unknown()),
         };
-        Ok((JSON, whole(answer.to_string())))
+        Ok((JSON, full(answer.to_string())))
     }
 
     async fn fault(&self, body: Incoming) -> Result<serde_json::Value, Refusal> {
@@ -129,8 +126,4 @@ impl Server {
         applied.await.map_err(Refusal::lab_failed)?.map_err(Refusal::lab_failed)?;
         Ok(json!({ "command": actions::command(&self.lab.plan.name, &words), "words": words }))
     }
-}
-
-fn whole(contents: impl Into<Bytes>) -> Body {
-    Full::new(contents.into()).boxed_unsync()
 }

@@ -3,8 +3,7 @@
 //! This is its best case. The script is one line, there is no image to unpack, no cgroup and no link to make,
 //! and the request is already waiting on a socket that the process inherits.
 
-use std::io::{Read, Write};
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -14,8 +13,11 @@ use std::{fs, thread};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use edgelab_probe::millis;
+use http_body_util::BodyExt;
 use nix::sched::{CloneFlags, unshare};
 use serde::{Deserialize, Serialize};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
 
 use crate::analysis::Estimate;
 
@@ -44,10 +46,13 @@ pub struct Baseline {
 
 impl Baseline {
     /// Needs root, which `node` does not get: it runs as the user and the group in `ids`.
-    pub fn of_node(node: &Path, ids: (u32, u32), processes: u32) -> Result<Self> {
+    pub async fn of_node(node: &Path, ids: (u32, u32), processes: u32) -> Result<Self> {
         // One that is not counted brings Node's files into the page cache.
-        let version = Process::start(node, ids)?.answer.clone();
-        let all = (0..processes).map(|_| Process::start(node, ids)).collect::<Result<Vec<_>>>()?;
+        let version = Process::start(node, ids).await?.answer.clone();
+        let mut all = Vec::new();
+        for _ in 0..processes {
+            all.push(Process::start(node, ids).await?);
+        }
         let mean_mb = |field| -> Result<f64> {
             let total = all.iter().map(|process| process.kibibytes(field)).sum::<Result<f64>>()?;
             Ok((total * 1.024 / f64::from(processes)).round() / 1e3)
@@ -70,11 +75,9 @@ struct Process {
 }
 
 impl Process {
-    fn start(node: &Path, (uid, gid): (u32, u32)) -> Result<Self> {
+    async fn start(node: &Path, (uid, gid): (u32, u32)) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        let mut client = TcpStream::connect(listener.local_addr()?)?;
-        client.set_read_timeout(Some(NOBODY_ANSWERS))?;
-        client.write_all(b"GET / HTTP/1.0\r\n\r\n")?;
+        let client = TcpStream::connect(listener.local_addr()?).await?;
         let mut command = Command::new(node);
         command.args(["--eval", SERVER]).env_clear().current_dir("/").uid(uid).gid(gid);
         // Node looks for this file where it was built, and dies if the user may not enter that folder.
@@ -87,11 +90,14 @@ impl Process {
         let child = spawning.join().map_err(|_| anyhow!("the thread that starts Node panicked"))?;
         let child = child.with_context(|| format!("cannot start {} in namespaces of its own", node.display()))?;
         let mut process = Self { child, took: Duration::ZERO, answer: String::new() };
-        let mut response = String::new();
-        client.read_to_string(&mut response).with_context(|| format!("{} did not answer", node.display()))?;
-        process.took = began.elapsed();
-        ensure!(response.starts_with("HTTP/1.1 200"), "{} answered {response:?}", node.display());
-        process.answer = response.lines().last().unwrap_or_default().into();
+        let ask = async {
+            let (head, body) = edge_http::send(client, edge_http::get("localhost", "/")?).await?.into_parts();
+            anyhow::Ok((head.status, body.collect().await.map_err(|error| anyhow!(error))?.to_bytes()))
+        };
+        let silent = || format!("{} did not answer", node.display());
+        let (status, answer) = timeout(NOBODY_ANSWERS, ask).await.with_context(silent)?.with_context(silent)?;
+        (process.took, process.answer) = (began.elapsed(), String::from_utf8_lossy(&answer).into());
+        ensure!(status.is_success(), "{} answered {status}", node.display());
         Ok(process)
     }
 

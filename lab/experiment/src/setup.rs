@@ -3,14 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use edgelab_base::Timestamp;
 use edgelab_bundle::Binding;
 use edgelab_control::{Lab, socket};
 use edgelab_probe::{Response, Target};
 use edgelab_state::data;
 use edgelab_topology::plan::NodeId;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use http::Request;
+use http_body_util::BodyExt;
 
 use crate::{Action, Variant};
 
@@ -65,11 +66,8 @@ pub(crate) fn with_own_namespaces(variant: &Variant, attempt: u32) -> Variant {
 
 /// Removes whatever `last` stored.
 pub(crate) async fn empty_stores(lab: &Lab, last: &Variant) -> Result<()> {
-    let bindings = || last.bundles().flat_map(|bundle| bundle.bindings.values());
-    let is_store = |binding: &Binding| {
-        matches!(binding, Binding::Kv { .. } | Binding::D1 { .. } | Binding::R2 { .. } | Binding::DurableObject { .. })
-    };
-    if bindings().any(is_store) || last.bundles().any(|bundle| !bundle.classes.is_empty()) {
+    let mut bindings = last.bundles().flat_map(|bundle| bundle.bindings.values());
+    if bindings.any(|binding| binding.store().is_some()) || last.bundles().any(|bundle| !bundle.classes.is_empty()) {
         let reset = tokio::time::timeout(PATIENCE, reset(lab)).await;
         reset.context("the core did not answer").flatten().context("cannot empty the stores between trials")?;
     }
@@ -77,10 +75,9 @@ pub(crate) async fn empty_stores(lab: &Lab, last: &Variant) -> Result<()> {
 }
 
 async fn reset(lab: &Lab) -> Result<()> {
-    let mut core = socket::connect(&lab.state, "core", data::SOCKET).await?;
-    core.write_all(b"POST /reset HTTP/1.1\r\nhost: core\r\ncontent-length: 0\r\nconnection: close\r\n\r\n").await?;
-    let mut response = String::new();
-    core.read_to_string(&mut response).await?;
-    ensure!(response.starts_with("HTTP/1.1 2"), "{}", response.rsplit("\r\n\r\n").next().unwrap_or_default());
+    let core = socket::connect(&lab.state, "core", data::SOCKET).await?;
+    let (head, body) = edge_http::send(core, Request::post("/reset").body(Default::default())?).await?.into_parts();
+    let reason = body.collect().await.map_err(|error| anyhow!(error))?.to_bytes();
+    ensure!(head.status.is_success(), "{}", String::from_utf8_lossy(&reason));
     Ok(())
 }

@@ -7,13 +7,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use edgelab_base::lines;
+use edgelab_base::lines::{self, Lines};
 use edgelab_base::{Name, Timestamp};
 use edgelab_control::Lab;
 use edgelab_control::exec::Child;
 use edgelab_topology::plan::NodeId;
 use serde::de::DeserializeOwned;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::io::{AsyncReadExt, BufReader};
 use tokio::net::UnixStream;
 
 use crate::job::{Job, Ready, Task};
@@ -30,21 +30,21 @@ impl Probe {
     pub async fn prepare(lab: &Lab, client: NodeId, series: Series) -> Result<Self> {
         let remaining = series.count;
         let mut process = Process::spawn(lab, client, Task::Series(series)).await?;
-        let Ready = process.read_line().await?;
+        let Ready = process.receive().await?;
         Ok(Self { process, remaining })
     }
 
     /// Sets the time of the first probe.
     pub async fn start(&mut self, at: Timestamp) -> Result<()> {
-        let Process { stream, client, .. } = &mut self.process;
-        lines::send(stream.get_mut(), &at).await.with_context(|| format!("cannot start the probe in {client}"))
+        let Process { lines, client, .. } = &mut self.process;
+        lines::send(&mut lines.stream, &at).await.with_context(|| format!("cannot start the probe in {client}"))
     }
 
     /// The next sample to be decided. A failure comes a timeout after the probes around it.
     pub async fn next(&mut self) -> Result<Option<Sample>> {
         let Some(remaining) = self.remaining.checked_sub(1) else { return Ok(None) };
         self.remaining = remaining;
-        self.process.read_line().await.map(Some)
+        self.process.receive().await.map(Some)
     }
 
     /// Waits for every sample, and puts them in the order of the schedule.
@@ -63,8 +63,8 @@ pub async fn request(lab: &Lab, client: NodeId, target: Target, timeout: Duratio
     let place = target.name.clone().unwrap_or_else(|| target.address.to_string());
     let attempt = format!("{} from {} to {place} failed", target.protocol, lab.plan[client].name);
     let mut process = Process::spawn(lab, client, Task::Request { target, timeout }).await?;
-    let mut response = process.read_line::<Result<Response, Failure>>().await?.context(attempt)?;
-    process.stream.read_to_end(&mut response.body).await?;
+    let mut response = process.receive::<Result<Response, Failure>>().await?.context(attempt)?;
+    process.lines.stream.read_to_end(&mut response.body).await?;
     Ok(response)
 }
 
@@ -72,7 +72,7 @@ pub async fn request(lab: &Lab, client: NodeId, target: Target, timeout: Duratio
 struct Process {
     client: Name,
     child: Child,
-    stream: BufReader<UnixStream>,
+    lines: Lines<UnixStream>,
 }
 
 impl Process {
@@ -86,15 +86,16 @@ impl Process {
         let client = lab.plan[client].name.clone();
         let job = Job { ca_certificate: lab.state.ca_certificate(), task };
         lines::send(&mut stream, &job).await.with_context(|| format!("the probe in {client} did not take its job"))?;
-        Ok(Self { client, child, stream: BufReader::new(stream) })
+        Ok(Self { client, child, lines: Lines::new(BufReader::new(stream)) })
     }
 
-    async fn read_line<T: DeserializeOwned>(&mut self) -> Result<T> {
-        let mut line = String::new();
-        if self.stream.read_line(&mut line).await.is_err() || !line.ends_with('\n') {
-            bail!("the probe in {} ended early, with status {}", self.client, self.child.wait().await?);
+    async fn receive<T: DeserializeOwned>(&mut self) -> Result<T> {
+        match self.lines.receive().await {
+            Err(error) if error.kind() != io::ErrorKind::InvalidData => {
+                bail!("the probe in {} ended early, with status {}", self.client, self.child.wait().await?)
+            }
+            read => read.with_context(|| format!("cannot read what the probe in {} reported", self.client)),
         }
-        serde_json::from_str(&line).with_context(|| format!("cannot read what the probe in {} reported", self.client))
     }
 }
 

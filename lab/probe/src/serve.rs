@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Write};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use edgelab_base::Timestamp;
+use edgelab_base::{Timestamp, lines};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -88,9 +88,7 @@ fn announce_ready(output: &mut Output) -> io::Result<()> {
 }
 
 fn read_line<T: DeserializeOwned>() -> Result<T> {
-    let mut line = String::new();
-    io::stdin().read_line(&mut line)?;
-    serde_json::from_str(&line).context("a probe takes its orders from edgelab, as JSON on standard input")
+    lines::read(&mut io::stdin().lock()).context("a probe takes its orders from edgelab, as JSON on standard input")
 }
 
 /// Lines of JSON, in batches, so that a fast probe does not wake its reader for each sample.
@@ -106,9 +104,8 @@ impl<'a> Output<'a> {
         Self { writer: BufWriter::new(writer), flushed: Instant::now() }
     }
 
-    pub fn write(&mut self, line: &impl Serialize) -> io::Result<()> {
-        serde_json::to_writer(&mut self.writer, line)?;
-        self.writer.write_all(b"\n")
+    pub fn write(&mut self, message: &impl Serialize) -> io::Result<()> {
+        self.writer.write_all(&lines::line(message)?)
     }
 
     pub fn flush(&mut self) -> io::Result<()> {

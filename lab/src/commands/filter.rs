@@ -98,9 +98,8 @@ fn read(path: &Path) -> io::Result<String> {
     if bytes.len() > MAX_BYTES {
         return Err(io::Error::other(format!("it is larger than {} KiB", MAX_BYTES >> 10)));
     }
-    let text = String::from_utf8(bytes).map_err(|_| io::Error::other("it is not UTF-8 text"))?;
     // BIRD takes neither a byte order mark nor Windows' line ends.
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    Ok(crate::inputs::text(&bytes)?.replace("\r\n", "\n"))
 }
 
 async fn edit(lab: &Lab, router: NodeId, text: &str) -> Result<Filter> {

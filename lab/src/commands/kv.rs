@@ -7,14 +7,16 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use edge_calls::{Body, collect, full, operation, read_json};
 use edge_kv::{About, MAX_VALUE, Operation, Page, Pair, Put};
+use edgelab_base::StoreKind;
 use http::Response;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use super::contents;
-use super::stores::{self, Kind, Stores};
+use super::stores::{self, Stores};
 use crate::context::{Context, bad_input, table};
+use crate::inputs;
 
 /// In Base64, it still fits into one call.
 const LARGEST_BULK_FILE: usize = 90 << 20;
@@ -127,7 +129,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<()> {
     | Verb::Put { of, .. }
     | Verb::Delete { of, .. }
     | Verb::Bulk { of, .. }) = &args.verb;
-    let store = Store { id: args.stores.id(Kind::Kv, &of.namespace)?, stores: args.stores.open(context).await? };
+    let store = Store { id: args.stores.id(StoreKind::Kv, &of.namespace)?, stores: args.stores.open(context).await? };
     match args.verb {
         Verb::List { prefix, .. } => store.list(prefix, context).await,
         Verb::Get { key, .. } => {
@@ -231,8 +233,8 @@ async fn read(path: &Path, limit: usize) -> Result<Bytes> {
 
 async fn items_in<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
     let bytes = read(path, LARGEST_BULK_FILE).await?;
-    let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-    serde_json::from_slice(json)
+    let json = inputs::text(&bytes).map_err(|error| bad_input(format!("{}: {error}", path.display())))?;
+    serde_json::from_str(&json)
         .map_err(|error| bad_input(format!("{} is not a JSON list of keys: {error}", path.display())))
 }
 

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow};
 use edge_calls::{operation, read_json};
 use edge_r2::{Attributes, Found, Listing, Object, Operation, Page, Range};
+use edgelab_base::StoreKind;
 use serde_json::json;
 
 use super::contents;
-use super::stores::{self, Kind, Stores};
+use super::stores::{self, Stores};
 use crate::context::{Context, bad_input, table};
 
 #[derive(clap::Args)]
@@ -115,7 +116,7 @@ impl Place {
     fn resolve(&self, stores: &stores::Args) -> Result<(String, String)> {
         let both = self.key.as_deref().map(|key| (self.bucket.as_str(), key)).or(self.bucket.split_once('/'));
         let (bucket, key) = both.ok_or_else(|| bad_input("name the object too, as in `BUCKET KEY` or `BUCKET/KEY`"))?;
-        Ok((stores.id(Kind::R2, bucket)?, key.to_owned()))
+        Ok((stores.id(StoreKind::R2, bucket)?, key.to_owned()))
     }
 }
 
@@ -124,7 +125,7 @@ pub async fn run(Args { stores, verb }: Args, context: &mut Context) -> Result<(
         Verb::List { bucket, prefix, delimiter } => {
             let listing =
                 Listing { prefix, delimiter, http_metadata: true, custom_metadata: true, ..Listing::default() };
-            let bucket = stores.id(Kind::R2, &bucket)?;
+            let bucket = stores.id(StoreKind::R2, &bucket)?;
             let all = list(&stores.open(context).await?, &bucket, listing).await?;
             context.print(&all, || {
                 let shown = |key: &str| key.escape_debug().to_string();

@@ -19,6 +19,7 @@ use edgelab_report::{
     Table, baseline_table, excess_table, figure_table, label_table, rollout_table, staleness_table, terminal,
     total_table,
 };
+use futures::future::try_join_all;
 use nix::fcntl::posix_fallocate;
 use serde_json::json;
 
@@ -59,7 +60,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     let Inputs { experiment, blueprints, copies } = Inputs::find(&args.file).await?;
     check_vacant(&args.out, args.force)?;
     lifecycle::require_root("run")?;
-    let baselines = Vec::from_iter(experiment.node_processes.map(node_baseline).transpose()?);
+    let baselines = try_join_all(experiment.node_processes.map(node_baseline)).await?;
     // Before any lab, so that a folder that cannot be made costs no run.
     let out = Folder { path: &args.out, owner: Owner::of_this_process() };
     let made = !args.out.exists();
@@ -262,12 +263,12 @@ fn keep_awake() -> Option<Awake> {
     Awake::keep().inspect_err(|error| eprintln!("warning: the processors cannot be kept awake: {error:#}")).ok()
 }
 
-fn node_baseline(processes: u32) -> Result<Baseline> {
+async fn node_baseline(processes: u32) -> Result<Baseline> {
     let node = crate::installation::node()?;
     let progress = Progress::start();
     progress.step("Measuring Node processes");
     let Owner { uid, gid } = Owner::of_this_process();
-    Baseline::of_node(&node, (uid, gid), processes)
+    Baseline::of_node(&node, (uid, gid), processes).await
 }
 
 fn backend_of(lab: &Lab) -> String {

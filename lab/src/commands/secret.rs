@@ -95,9 +95,10 @@ fn read_value() -> Result<String> {
         if bytes.len() > secrets::MAX_SIZE {
             return Err(bad_input(format!("the value is larger than the limit of {} MiB", secrets::MAX_SIZE >> 20)));
         }
-        String::from_utf8(bytes).map_err(|_| bad_input("the value is not UTF-8 text: encode it, as with base64"))?
+        let text = crate::inputs::text(&bytes);
+        text.map_err(|_| bad_input("the value is not UTF-8 text: encode it, as with base64"))?.into_owned()
     };
-    match value.trim_start_matches('\u{feff}').trim_end() {
+    match value.trim_end() {
         // Most likely a variable that was not set, which must not cost the secret that is there.
         "" => Err(bad_input("the value is empty, so nothing was changed")),
         value => Ok(value.to_owned()),

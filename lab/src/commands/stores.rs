@@ -8,14 +8,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, anyhow, bail};
 use edge_calls::Body;
+use edgelab_base::StoreKind;
 use edgelab_bundle::Binding;
 use edgelab_project::{Bound, Options};
 use edgelab_state::data::SOCKET;
 use edgelab_state::unix::connect as connect_to;
 use edgelab_topology::plan::Role;
 use http::{Request, Response, StatusCode};
-use http_body_util::BodyExt;
-use hyper_util::rt::TokioIo;
 
 use crate::context::{Context, bad_input};
 
@@ -40,13 +39,6 @@ pub struct Args {
     env: Option<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    Kv,
-    D1,
-    R2,
-}
-
 /// The stores of a lab, or of a folder.
 pub struct Stores {
     socket: PathBuf,
@@ -56,14 +48,14 @@ pub struct Stores {
 
 impl Args {
     /// The id of the store that the project binds as `name`, or else `name` itself.
-    pub fn id(&self, kind: Kind, name: &str) -> Result<String> {
+    pub fn id(&self, kind: StoreKind, name: &str) -> Result<String> {
         if name.is_empty() {
             return Err(bad_input("a store's name cannot be empty"));
         }
         let Some(project) = self.project()? else { return Ok(name.to_owned()) };
-        match project.bindings.get(name).and_then(store_of) {
+        match project.bindings.get(name).and_then(Binding::store).filter(|&(its, _)| its != StoreKind::Objects) {
             Some((its, id)) if its == kind => Ok(id.to_owned()),
-            Some(_) if !project.bindings.values().any(|binding| store_of(binding) == Some((kind, name))) => {
+            Some(_) if !project.bindings.values().any(|binding| binding.store() == Some((kind, name))) => {
                 Err(bad_input(format!("in {}, `{name}` is bound to another kind of store", project.file)))
             }
             _ => Ok(name.to_owned()),
@@ -87,15 +79,6 @@ impl Args {
             Some(folder) => Stores::of_folder(folder).await,
             None => Stores::of_lab(context).await,
         }
-    }
-}
-
-fn store_of(binding: &Binding) -> Option<(Kind, &str)> {
-    match binding {
-        Binding::Kv { namespace } => Some((Kind::Kv, namespace)),
-        Binding::D1 { database, .. } => Some((Kind::D1, database)),
-        Binding::R2 { bucket } => Some((Kind::R2, bucket)),
-        _ => None,
     }
 }
 
@@ -153,10 +136,7 @@ impl Stores {
     /// The response, whatever its status. Its body can be read for as long as `self` lives.
     pub async fn call(&self, request: Request<Body>) -> Result<Response<Body>> {
         let stream = connect_to(&self.socket).await.context("cannot reach the stores")?;
-        let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
-        tokio::spawn(connection);
-        let response = sender.send_request(request).await.context("the stores gave no answer")?;
-        Ok(response.map(|body| body.map_err(Into::into).boxed_unsync()))
+        edge_http::send(stream, request).await.context("the stores gave no answer")
     }
 
     /// As `call`, but a refusal is an error.

@@ -9,14 +9,14 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use anyhow::Result;
 use edge_deployments::client;
 use edgelab_base::Name;
-use edgelab_base::lines;
+use edgelab_base::lines::{self, Lines};
 use edgelab_base::suggest::did_you_mean;
 use edgelab_bundle::tail::{Event, SOCKET};
 use edgelab_control::{Lab, socket};
 use edgelab_topology::plan::Role;
 use futures::future::{join_all, try_join_all};
 use serde::Serialize;
-use tokio::io::{AsyncBufReadExt, BufReader, Lines};
+use tokio::io::BufReader;
 use tokio::net::UnixStream;
 use tokio::time::{sleep, timeout};
 
@@ -32,7 +32,7 @@ pub struct Args {
     worker: Name,
 }
 
-type Events = Lines<BufReader<UnixStream>>;
+type Events = Lines<UnixStream>;
 
 #[derive(Serialize)]
 struct Heard<'a> {
@@ -81,8 +81,8 @@ impl Tail {
         let greet = async {
             let mut stream = socket::connect(&self.lab.state, server, SOCKET).await.ok()?;
             lines::send(&mut stream, &self.worker).await.ok()?;
-            let mut events = BufReader::new(stream).lines();
-            events.next_line().await.ok()??;
+            let mut events = Lines::new(BufReader::new(stream));
+            events.receive::<()>().await.ok()?;
             Some(events)
         };
         timeout(GREETING_TIMEOUT, greet).await.ok()?
@@ -92,10 +92,11 @@ impl Tail {
     async fn follow(&self, server: &Name, mut connection: Option<Events>) -> io::Result<()> {
         loop {
             if let Some(mut events) = connection {
-                while let Ok(Some(text)) = events.next_line().await {
-                    // A server that is killed may leave half a line.
-                    if let Ok(event) = serde_json::from_str(&text) {
-                        self.print(server, &event)?;
+                loop {
+                    match events.receive().await {
+                        Ok(event) => self.print(server, &event)?,
+                        Err(error) if error.kind() == io::ErrorKind::InvalidData => {}
+                        Err(_) => break,
                     }
                 }
                 eprintln!("{server} has stopped serving");

@@ -37,7 +37,7 @@ pub fn read_unchecked(plan: &Plan, locate: impl Fn(&str) -> Result<PathBuf>) -> 
             bad_input(format!("the BIRD configuration of `{}`: {}: {error}", node.name, path.display()))
         })?;
         // BIRD takes neither a byte order mark nor Windows' line ends.
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let text = super::text(text.as_bytes())?.replace("\r\n", "\n");
         files.insert(written.clone(), text);
     }
     Ok(files)

@@ -22,10 +22,10 @@ impl Source {
             let cause = format!("the file is larger than the limit of {} MiB", Self::MAX_BYTES >> 20);
             return Self { name, text: String::new(), flaw: Some((Position::START, cause)) };
         }
-        let (text, whole) = decode(&bytes);
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
         // The parser would take a NUL for the end of the file, and drop the rest in silence.
-        let flaw = text.find(|c| c == '\0' || (!whole && c == char::REPLACEMENT_CHARACTER)).map(|offset| {
+        let flaw = text.find(|c| c == '\0' || (is_malformed && c == char::REPLACEMENT_CHARACTER)).map(|offset| {
             let before = &text[..offset];
             let position = Position {
                 line: before.matches('\n').count() + 1,
@@ -49,19 +49,4 @@ impl Source {
     pub fn flaw(&self) -> Option<&(Position, String)> {
         self.flaw.as_ref()
     }
-}
-
-/// The text, and whether every byte had a meaning.
-fn decode(bytes: &[u8]) -> (String, bool) {
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => decode_utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => decode_utf16(rest, u16::from_be_bytes),
-        _ => (String::from_utf8_lossy(bytes).into_owned(), str::from_utf8(bytes).is_ok()),
-    }
-}
-
-fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> (String, bool) {
-    const LONE_SURROGATE: u16 = 0xd800;
-    let units: Vec<u16> = bytes.chunks(2).map(|pair| pair.try_into().map_or(LONE_SURROGATE, unit)).collect();
-    (String::from_utf16_lossy(&units), String::from_utf16(&units).is_ok())
 }

@@ -9,7 +9,8 @@ use edgelab_base::SERVICE_DOMAIN;
 use edgelab_topology::service::HealthCheck;
 use hickory_proto::op::{Message, Query, ResponseCode};
 use hickory_proto::rr::{Name, RecordType};
-use tokio::io::{AsyncReadExt, AsyncWriteExt, copy, sink};
+use http_body_util::BodyExt;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use tokio::net::{TcpStream, UdpSocket};
 use tokio::time::timeout;
 
@@ -17,6 +18,8 @@ use super::sandbox::Sandbox;
 
 /// How long the rest of a response is read. To close on it would put a reset in the service's log.
 const READ_ON: Duration = Duration::from_millis(100);
+/// What a topology may have in a path, but a request may not.
+const ESCAPED: &AsciiSet = &CONTROLS.add(b'"').add(b'#').add(b'<').add(b'>').add(b'`');
 
 pub struct Checker<'a> {
     pub from: IpAddr,
@@ -47,13 +50,10 @@ impl Checker<'_> {
 }
 
 async fn http(to: SocketAddr, path: &str) -> Result<()> {
-    let mut stream = TcpStream::connect(to).await?;
-    let request = format!("GET {path} HTTP/1.1\r\nHost: {SERVICE_DOMAIN}\r\nConnection: close\r\n\r\n");
-    stream.write_all(request.as_bytes()).await?;
-    let mut start = *b"HTTP/1.1 200";
-    stream.read_exact(&mut start).await?;
-    timeout(READ_ON, copy(&mut stream, &mut sink())).await.ok();
-    ensure!(start.starts_with(b"HTTP/1.") && start[9] == b'2', "the answer began `{}`", start.escape_ascii());
+    let request = edge_http::get(SERVICE_DOMAIN, &utf8_percent_encode(path, ESCAPED).to_string())?;
+    let mut response = edge_http::send(TcpStream::connect(to).await?, request).await?;
+    timeout(READ_ON, async { while let Some(Ok(_)) = response.frame().await {} }).await.ok();
+    ensure!(response.status().is_success(), "the answer was {}", response.status());
     Ok(())
 }
 

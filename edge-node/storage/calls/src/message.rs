@@ -1,23 +1,16 @@
 //! Making and reading the bodies of calls.
 
 use bytes::Bytes;
+pub use edge_http::{Body, BoxError, full};
 use http::{Response, StatusCode};
-use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-
-pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
-pub type Body = UnsyncBoxBody<Bytes, BoxError>;
 
 const LARGEST_JSON: usize = 128 << 20;
 
 pub fn empty() -> Body {
     Body::default()
-}
-
-pub fn full(bytes: impl Into<Bytes>) -> Body {
-    Full::new(bytes.into()).map_err(|never| match never {}).boxed_unsync()
 }
 
 pub fn json(value: &impl Serialize) -> Body {

@@ -4,6 +4,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
 use edge_calls::{Body, Unread, full, operation};
+use edgelab_base::lines;
 use http::{Request, Response, StatusCode};
 use serde::{Deserialize, Serialize};
 
@@ -132,21 +133,17 @@ pub fn respond(entry: Option<Entry>) -> Response<Body> {
 impl Reading {
     pub fn to_body(&self) -> Body {
         let abouts: Vec<_> = self.entries.iter().map(|entry| entry.as_ref().map(Entry::about)).collect();
-        let mut bytes = serde_json::to_vec(&(self.revision, abouts)).expect("it has no maps");
-        bytes.push(b'\n');
+        let mut bytes = lines::line(&(self.revision, abouts)).expect("it has no maps");
         self.entries.iter().flatten().for_each(|entry| bytes.extend_from_slice(&entry.value));
         full(bytes)
     }
 
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+    pub fn from_bytes(mut bytes: &[u8]) -> Result<Self> {
         let short = || Refusal::unavailable("The core's answer is incomplete.");
-        let end = bytes.iter().position(|&byte| byte == b'\n').ok_or_else(short)?;
-        let (revision, abouts): (_, Vec<Option<About>>) =
-            serde_json::from_slice(&bytes[..end]).map_err(Unread::from)?;
-        let mut values = &bytes[end + 1..];
+        let (revision, abouts): (_, Vec<Option<About>>) = lines::read(&mut bytes).map_err(|_| short())?;
         // Each is copied, or one small value in the cache would keep all of them in memory.
         let mut entry = |About { size, metadata, expiration }| {
-            let value = Bytes::copy_from_slice(values.split_off(..size).ok_or_else(short)?);
+            let value = Bytes::copy_from_slice(bytes.split_off(..size).ok_or_else(short)?);
             Ok(Entry { value, metadata, expiration })
         };
         let entries = abouts.into_iter().map(|about| about.map(&mut entry).transpose()).collect::<Result<_>>()?;

@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use edge_calls::{Body, Name, Peers, collect, full};
+use edgelab_base::lines;
 use futures::FutureExt;
 use futures::future::select_ok;
 use http::{Request, Response};
@@ -77,17 +78,16 @@ pub fn wall_clock() -> u64 {
 }
 
 pub fn pack(message: &impl Serialize, pages: &[u8]) -> Bytes {
-    let mut bytes = serde_json::to_vec(message).expect("a message is plain data");
-    bytes.push(b'\n');
+    let mut bytes = lines::line(message).expect("a message is plain data");
     bytes.extend_from_slice(pages);
     bytes.into()
 }
 
 pub async fn unpack<T: DeserializeOwned>(body: Body) -> Result<(T, Bytes), String> {
     let bytes = collect(body, usize::MAX).await.map_err(|error| error.to_string())?;
-    let line = bytes.iter().position(|&byte| byte == b'\n').ok_or("a message is cut short")?;
-    let message = serde_json::from_slice(&bytes[..line]).map_err(|error| error.to_string())?;
-    Ok((message, bytes.slice(line + 1..)))
+    let mut pages = &bytes[..];
+    let message = lines::read(&mut pages).map_err(|error| error.to_string())?;
+    Ok((message, bytes.slice_ref(pages)))
 }
 
 pub fn reply(message: &impl Serialize) -> Response<Body> {

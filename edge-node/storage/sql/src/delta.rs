@@ -31,11 +31,6 @@ impl Delta {
         self.length
     }
 
-    /// The size of the database afterwards, in bytes.
-    pub fn database_size(&self) -> u64 {
-        u64::from(self.length) * PAGE_SIZE as u64
-    }
-
     pub fn pages(&self) -> impl ExactSizeIterator<Item = (u32, &Bytes)> {
         self.pages.iter().map(|(&number, page)| (number, page))
     }

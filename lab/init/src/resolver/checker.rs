@@ -1,12 +1,12 @@
 //! A DNS provider's health checker. It knows of a PoP only what comes back over the lab's links.
 
 use std::net::Ipv4Addr;
+use std::pin::pin;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
-use std::{io, pin};
 
 use anyhow::Result;
-use edgelab_base::Timestamp;
+use edgelab_base::{SERVICE_DOMAIN, Timestamp};
 use edgelab_control::Lab;
 use edgelab_control::checks::{self, Opinions};
 use edgelab_control::event::EventLog;
@@ -15,13 +15,12 @@ use edgelab_topology::dns::{Checks, Opinion};
 use edgelab_topology::plan::{NodeId, Pop};
 use futures::future::try_join_all;
 use futures::{StreamExt, stream};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use http_body_util::BodyExt;
 use tokio::net::{TcpStream, UdpSocket};
 use tokio::time::{sleep, timeout};
 
 /// Until a PoP first passes, so that a long interval does not hold up the lab's start.
 const WHILE_STARTING: Duration = Duration::from_millis(100);
-const REQUEST: &[u8] = b"GET /cdn-cgi/trace HTTP/1.1\r\nhost: edge.test\r\nconnection: close\r\n\r\n";
 
 struct Checker<'a> {
     lab: &'a Lab,
@@ -53,7 +52,7 @@ impl Checker<'_> {
         let Checks { every, timeout, .. } = *self.checks;
         let ticks = stream::repeat(every).then(next_multiple_of);
         let at_once = timeout.div_duration_f64(every) as usize + 2;
-        let mut outcomes = pin::pin!(ticks.map(|()| self.passes(pop.unicast.v4)).buffered(at_once));
+        let mut outcomes = pin!(ticks.map(|()| self.passes(pop.unicast.v4)).buffered(at_once));
         let mut opinion = Opinion::UP;
         while let Some(passed) = outcomes.next().await {
             opinion.hear(passed, self.checks).map(|is_up| self.publish(pop, is_up)).transpose()?;
@@ -85,20 +84,18 @@ async fn next_multiple_of(every: Duration) {
 }
 
 /// The most that can be asked from outside with no knowledge of the service: a page, a handshake, or the echo.
-async fn check(plan: &Plan, address: Ipv4Addr) -> io::Result<bool> {
-    let mut reply = Vec::new();
+async fn check(plan: &Plan, address: Ipv4Addr) -> Result<bool> {
     if plan.has_workers() {
-        let mut stream = TcpStream::connect((address, 80)).await?;
-        stream.write_all(REQUEST).await?;
-        stream.take(4096).read_to_end(&mut reply).await?;
-        Ok(reply.starts_with(b"HTTP/1.1 200"))
+        let request = edge_http::get(SERVICE_DOMAIN, "/cdn-cgi/trace")?;
+        let response = edge_http::send(TcpStream::connect((address, 80)).await?, request).await?;
+        Ok(response.status() == 200 && response.collect().await.is_ok())
     } else if let Some(&port) = plan.services.iter().find_map(|service| service.tcp.first()) {
-        TcpStream::connect((address, port)).await.map(|_| true)
+        Ok(TcpStream::connect((address, port)).await.is_ok())
     } else {
         let socket = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)).await?;
         socket.connect((address, 7)).await?;
         socket.send(b"check").await?;
-        reply.reserve(128);
+        let mut reply = Vec::with_capacity(128);
         socket.recv_buf(&mut reply).await?;
         Ok(reply.ends_with(b" check"))
     }

@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 use edge_d1::wire::{self, Listed};
+use edgelab_base::StoreKind;
 use edgelab_bundle::Binding;
 use edgelab_project::{Bound, Migrations};
 
 use super::printable;
-use crate::commands::stores::{self, Kind, Stores};
+use crate::commands::stores::{self, Stores};
 use crate::context::bad_input;
 
 pub struct Database {
@@ -19,7 +20,7 @@ pub struct Database {
 impl Database {
     /// `word` is a binding in the project at hand, a name or an id.
     pub fn find(args: &stores::Args, word: &str) -> Result<Self> {
-        let unbound = Self { name: args.id(Kind::D1, word)?, id: None, migrations: Ok(Migrations::default()) };
+        let unbound = Self { name: args.id(StoreKind::D1, word)?, id: None, migrations: Ok(Migrations::default()) };
         let Some(Bound { file, bindings, migrations }) = args.project()? else { return Ok(unbound) };
         let databases = bindings.iter().filter_map(|(binding, target)| match target {
             Binding::D1 { database, id } => Some((binding, database, id)),
