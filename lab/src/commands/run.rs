@@ -82,7 +82,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
         out.abandon(made);
     } else {
         progress.step("Writing the results");
-        let summary = Summary { baselines, ..Summary::new(&experiment, &trials) };
+        let summary = Summary::with_baselines(&experiment, &trials, baselines);
         let written = write_results(&out, &manifest, &summary, &trials, &copies);
         drop(progress);
         context.print(&summary, || describe(&summary, &experiment, written.is_ok().then_some(out.path)))?;
