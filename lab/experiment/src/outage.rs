@@ -105,8 +105,8 @@ mod tests {
     use super::*;
     use crate::tests::{at, samples};
 
-    fn outages(fates: &str, steps: &[usize]) -> Vec<Outage> {
-        analyse(&samples(fates), &steps.iter().map(|&ms| at(ms)).collect::<Vec<_>>())
+    fn outages(outcomes: &str, steps: &[usize]) -> Vec<Outage> {
+        analyse(&samples(outcomes), &steps.iter().map(|&ms| at(ms)).collect::<Vec<_>>())
     }
 
     #[test]
@@ -121,11 +121,11 @@ mod tests {
             ("aa.b..", None, 3, 2, None, None),
             (".a.a", Some("a"), 1, 1, Some(1.0), None),
         ];
-        for (fates, to_pop, lost, gaps, outage_ms, moved_ms) in cases {
-            let found = &outages(fates, &[2])[0];
-            assert_eq!(found.from_pop.as_deref(), Some("a"), "{fates}");
-            assert_eq!((found.to_pop.as_deref(), found.lost, found.gaps), (to_pop, lost, gaps), "{fates}");
-            assert_eq!((found.outage_ms, found.moved_ms), (outage_ms, moved_ms), "{fates}");
+        for (outcomes, to_pop, lost, gaps, outage_ms, moved_ms) in cases {
+            let found = &outages(outcomes, &[2])[0];
+            assert_eq!(found.from_pop.as_deref(), Some("a"), "{outcomes}");
+            assert_eq!((found.to_pop.as_deref(), found.lost, found.gaps), (to_pop, lost, gaps), "{outcomes}");
+            assert_eq!((found.outage_ms, found.moved_ms), (outage_ms, moved_ms), "{outcomes}");
         }
     }
 
@@ -164,16 +164,16 @@ mod tests {
 
         #[test]
         fn a_planted_outage_is_found(before in 1..50usize, lag in 0..50usize, length in 1..50usize, after in 1..50usize) {
-            let fates = "a".repeat(before + lag) + &".".repeat(length) + &"b".repeat(after);
-            let found = &outages(&fates, &[before])[0];
+            let outcomes = "a".repeat(before + lag) + &".".repeat(length) + &"b".repeat(after);
+            let found = &outages(&outcomes, &[before])[0];
             prop_assert_eq!((found.lost, found.gaps), (length, 1));
             prop_assert_eq!((found.outage_ms, found.moved_ms), (Some(length as f64), Some((lag + length) as f64)));
         }
 
         #[test]
-        fn the_figures_agree_with_each_other(fates in "[ab.]{0,60}", mut steps in prop::collection::vec(0..70usize, 1..5)) {
+        fn the_figures_agree_with_each_other(outcomes in "[ab.]{0,60}", mut steps in prop::collection::vec(0..70usize, 1..5)) {
             steps.sort();
-            for found in outages(&fates, &steps) {
+            for found in outages(&outcomes, &steps) {
                 prop_assert!(found.gaps <= found.lost && found.lost <= found.sent);
                 prop_assert_eq!(found.lost == 0, found.outage_ms == Some(0.0));
                 prop_assert_eq!(found.to_pop.is_none(), found.outage_ms.is_none() || found.sent == 0);
@@ -186,10 +186,10 @@ mod tests {
         }
 
         #[test]
-        fn each_failure_is_counted_once(fates in "[ab.]{0,60}", gaps in prop::collection::vec(4..20usize, 0..4)) {
+        fn each_failure_is_counted_once(outcomes in "[ab.]{0,60}", gaps in prop::collection::vec(4..20usize, 0..4)) {
             let steps: Vec<usize> = (0..=gaps.len()).map(|count| gaps[..count].iter().sum()).collect();
-            let counted: usize = outages(&fates, &steps).iter().map(|found| found.lost + found.lost_in_flight).sum();
-            prop_assert_eq!(counted, fates.matches('.').count());
+            let counted: usize = outages(&outcomes, &steps).iter().map(|found| found.lost + found.lost_in_flight).sum();
+            prop_assert_eq!(counted, outcomes.matches('.').count());
         }
     }
 }

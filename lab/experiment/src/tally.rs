@@ -1,4 +1,4 @@
-//! One track's probes, counted by fate and by server.
+//! One track's probes, counted by outcome and by server.
 
 use std::collections::BTreeMap;
 

@@ -29,7 +29,7 @@ fn spellings() -> impl Iterator<Item = (&'static str, &'static Metric)> {
 }
 
 /// A line, once for each variant that it covers, and checked against that variant. `sound` has those of the
-/// `variants` that have no fault.
+/// `variants` that have no error.
 pub(super) fn line(value: Value, variants: &[Reader], sound: &[Option<Variant>]) -> Option<Vec<Expectation>> {
     let map = filled(value, &KEYS)?;
     if KEYS[SCOPE.len()..].iter().all(|key| map.get(key).is_none()) && value.file_is_sound() {

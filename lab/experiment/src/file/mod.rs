@@ -63,12 +63,12 @@ pub fn is_experiment(source: &Source) -> bool {
         found = root.entries().iter().any(|(key, _)| ["topology", "probes", "steps"].iter().any(|word| key.is(word)));
         Some(())
     };
-    // The file's faults are for its real reader to report.
+    // The file's errors are for its real reader to report.
     yaml::read(source, look).ok();
     found
 }
 
-/// Reads and checks an experiment. The error lists every fault in it and in its topologies.
+/// Reads and checks an experiment. The error lists every error in it and in its topologies.
 ///
 /// `find_topology` is called with the text of each `topology:`, and `build_worker` with each Worker, perhaps
 /// more than once.
@@ -77,10 +77,10 @@ pub fn read(
     mut find_topology: impl FnMut(&str) -> Result<Source>,
     mut build_worker: impl FnMut(&WorkerSource) -> Result<Arc<Bundle>>,
 ) -> Result<Experiment> {
-    let mut named = Named { find_topology: &mut find_topology, build_worker: &mut build_worker, faults: Vec::new() };
+    let mut named = Named { find_topology: &mut find_topology, build_worker: &mut build_worker, errors: Vec::new() };
     let experiment = yaml::read(source, |root| experiment(root.map(KEYS)?, &mut named, source.name()));
-    experiment.map_err(|faults| {
-        named.faults.iter().fold(faults.into(), |report: anyhow::Error, theirs| anyhow!("{report}\n\n{theirs}"))
+    experiment.map_err(|errors| {
+        named.errors.iter().fold(errors.into(), |report: anyhow::Error, theirs| anyhow!("{report}\n\n{theirs}"))
     })
 }
 
@@ -89,7 +89,7 @@ struct Named<'a> {
     find_topology: &'a mut dyn FnMut(&str) -> Result<Source>,
     build_worker: &'a mut dyn FnMut(&WorkerSource) -> Result<Arc<Bundle>>,
     /// Those found in the topologies.
-    faults: Vec<Diagnostics>,
+    errors: Vec<Diagnostics>,
 }
 
 impl Named<'_> {
@@ -99,15 +99,15 @@ impl Named<'_> {
 
     fn plan(&mut self, topology: Value, settings: &[Value]) -> Option<Plan> {
         edgelab_model::load_with(&self.source(topology)?, settings).unwrap_or_else(|theirs| {
-            if !self.faults.contains(&theirs) {
-                self.faults.push(theirs);
+            if !self.errors.contains(&theirs) {
+                self.errors.push(theirs);
             }
-            topology.reject("this topology has faults")
+            topology.reject("this topology has errors")
         })
     }
 }
 
-/// `Some(None)` for a key that is absent, and `None` for one with a fault.
+/// `Some(None)` for a key that is absent, and `None` for one with an error.
 fn optional<'a, T>(map: Map<'a>, key: &str, read: impl FnOnce(Value<'a>) -> Option<T>) -> Option<Option<T>> {
     map.get(key).map_or(Some(None), |value| read(value).map(Some))
 }
@@ -119,7 +119,7 @@ fn filled<'a>(value: Value<'a>, keys: &'a [&'a str]) -> Option<Map<'a>> {
     (written.filter(|key| map.require(key).is_none()).count() == 0).then_some(map)
 }
 
-/// Without a Plan, it still reports the faults that need none.
+/// Without a Plan, it still reports the errors that need none.
 fn experiment(file: Map, named: &mut Named, file_name: &str) -> Option<Experiment> {
     let version = file.version(VERSION);
     let stem = || Path::new(file_name).file_stem()?.to_str()?.parse().ok();
@@ -164,8 +164,8 @@ fn tolerance(value: Value) -> Option<Tolerance> {
     Some(Tolerance { p99: p99?, max: max?, attempts: attempts? })
 }
 
-/// What the later parts of a variant are checked against. It also holds what is known of faulty
-/// parts, so that one slip makes one fault.
+/// What the later parts of a variant are checked against. It also holds what is known of parts
+/// with errors, so that one mistake makes one error.
 struct Reader {
     name: Name,
     plan: Option<Plan>,

@@ -1,7 +1,7 @@
 //! The `sweep` key: variants made from the values of one setting.
 //!
 //! Each value is put into a copy of the key that holds the setting, which is then read like a
-//! variant's own key. The file is sound without the sweep, so any fault in the copy is the value's.
+//! variant's own key. The file is sound without the sweep, so any error in the copy is the value's.
 
 use std::fmt;
 use std::path::Path;

@@ -21,7 +21,7 @@ pub(super) fn read(file: Map, duration: Option<Duration>, files: &mut Named) -> 
     limits::check_parts(named.iter().flat_map(|(_, parts)| parts.values()), copies)?;
     let unswept: Vec<_> = named.iter().map(|(name, parts)| parts.read(name.clone(), duration, files)).collect();
     let Some(sweep) = sweep? else { return Some(unswept) };
-    // Any other fault would be found again with each value, and blamed on it.
+    // Any other error would be found again with each value, and blamed on it.
     file.value().file_is_sound().then_some(())?;
 
     let mut swept = Vec::new();

@@ -20,8 +20,8 @@ probes:
 /// Paris writes as `writes` says, and each of its reads finds the write of that digit, or none.
 fn summary(expect: &str, writes: &str, reads: &str) -> Summary {
     let experiment = read_on(TINY, &format!("{FILE}expect: {{ {expect} }}")).unwrap();
-    let named = |probe: &str, fates: &str| {
-        let track = track(fates);
+    let named = |probe: &str, outcomes: &str| {
+        let track = track(outcomes);
         Track { key: Key { probe: probe.into(), ..track.key }, ..track }
     };
     let mut tracks = vec![named("write", writes), named("read", &"a".repeat(reads.len()))];
@@ -125,7 +125,7 @@ fn the_versions_of_one_attempt_share_a_namespace_that_no_other_attempt_has() {
 }
 
 #[test]
-fn one_slip_about_data_makes_one_fault() {
+fn one_slip_about_data_makes_one_error() {
     let expect = |line| format!("{FILE}expect: {{ {line} }}");
     for (text, cause) in [
         (FILE.replace("reads: write", "reads: wrote"), "did you mean `write`?"),

@@ -36,7 +36,7 @@ fn a_step_can_deploy_a_canary() {
 }
 
 #[test]
-fn one_slip_about_a_worker_makes_one_fault_on_its_line() {
+fn one_slip_about_a_worker_makes_one_error_on_its_line() {
     for (right, wrong, line, cause) in [
         ("[shop.js", "[broken.js", 5, "broken.js:3: unexpected end"),
         ("name: twin, vars", "name: shop, vars", 5, "two Workers are called `shop`"),
