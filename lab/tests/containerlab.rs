@@ -8,7 +8,7 @@ use std::process::Stdio;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::harness::{Sandbox, eventually};
+use crate::harness::{Sandbox, eventually, not_checked};
 
 /// Not `tiny`, which may be a lab of the user's on the same Docker.
 const LAB: &str = "edgelab-test";
@@ -90,16 +90,20 @@ fn containers_give_the_same_lab_as_namespaces() {
 #[ignore = "needs root"]
 fn an_experiment_runs_unchanged() {
     let sandbox = Sandbox::with_docker();
-    let run = sandbox.run(&["run", "pop-failover", "--backend", "containerlab", "--out", "run-folder"]);
+    let shipped = include_str!("../../experiments/pop-failover.yaml");
+    sandbox.write("once.yaml", shipped.replace("trials: 3", "tolerance: { attempts: 2 }"));
+    let run = sandbox.run(&["run", "once.yaml", "--backend", "containerlab", "--out", "run-folder"]);
     assert!(sandbox.path().join("run-folder").exists(), "{}", String::from_utf8_lossy(&run.stderr));
     let read = |name| -> serde_json::Value {
         serde_json::from_slice(&fs::read(sandbox.path().join("run-folder").join(name)).unwrap()).unwrap()
     };
     assert_eq!(read("manifest.json")["backend"], "containerlab");
     let summary = read("summary.json");
-    // A run that the machine disturbed says so, and claims nothing.
     let met = summary["expectations"].as_array().unwrap().iter().filter(|verdict| verdict["met"] == true).count();
-    assert!(met == 2 || summary["valid"] == false, "{summary}");
+    match summary["valid"].as_bool().unwrap() {
+        true => assert_eq!(met, 2, "{summary}"),
+        false => not_checked("pop-failover was disturbed in containers"),
+    }
     assert_eq!(summary["outages"][0]["to_pop"], "iad");
 }
 

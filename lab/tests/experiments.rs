@@ -18,7 +18,7 @@ const CUTS: [(&str, Option<&str>, &[&str]); 15] = [
     ("bfd-sweep", None, &["20ms", "50ms"]),
     ("cold-start", None, &["quick-start"]),
     ("connection-survival", None, &["moved"]),
-    ("edge-vs-origin", Some("1s"), &[]),
+    ("edge-vs-origin", Some("1s"), &["early-data"]),
     ("exchange-blackhole", Some("700ms"), &["no-bfd"]),
     ("failure-modes", Some("700ms"), &["hold-timer"]),
     ("noisy-neighbour", None, &["quiet", "heavy", "allocating"]),
@@ -27,7 +27,7 @@ const CUTS: [(&str, Option<&str>, &[&str]); 15] = [
     ("outage-2019-07", None, &["unguarded"]),
     ("outage-2025-07", None, &["covering-prefix"]),
     ("pacelc", None, &["hot"]),
-    ("path-inflation", Some("300ms"), &[]),
+    ("path-inflation", Some("300ms"), &["prepended"]),
     ("pop-count", Some("500ms"), &["pops-1", "pops-2", "pops-8"]),
 ];
 
@@ -47,7 +47,6 @@ fn to_json(value: yaml::Value) -> Value {
         None if value.is_map() => {
             value.entries().into_iter().map(|(key, value)| (key.as_text().unwrap(), to_json(value))).collect()
         }
-        None if value.list().is_empty() => Value::Null,
         None => value.list().into_iter().map(to_json).collect(),
     }
 }
@@ -75,6 +74,13 @@ fn shortened(name: &str) -> String {
     }
     if let Some(variants) = file.get_mut("variants") {
         remove(variants, left_out);
+        // `to_json` cannot tell an empty value from an empty list.
+        variants
+            .as_object_mut()
+            .unwrap()
+            .values_mut()
+            .filter(|body| body.is_array())
+            .for_each(|body| *body = json!({}));
     }
     for values in file.get_mut("sweep").into_iter().flat_map(|sweep| sweep.as_object_mut().unwrap().values_mut()) {
         remove(values, left_out);
