@@ -12,8 +12,6 @@ use edgelab_control::Lab;
 use edgelab_topology::plan::NodeId;
 use serde::Serialize;
 
-use crate::commands::run::is_of_a_run;
-
 pub struct Context {
     /// The value of `--lab`.
     pub lab_flag: Option<Name>,
@@ -120,3 +118,11 @@ impl Display for BadInput {
 }
 
 impl std::error::Error for BadInput {}
+
+/// A run's lab is named for its experiment and its process, with this between them.
+pub const LAB_INFIX: &str = "--run-";
+
+/// Whether a lab is one that a run made for itself.
+pub fn is_of_a_run(lab: &str) -> bool {
+    lab.rsplit_once(LAB_INFIX).is_some_and(|(_, process)| process.parse::<u32>().is_ok())
+}

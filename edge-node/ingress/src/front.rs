@@ -1,10 +1,10 @@
 //! What happens to every request and response, whichever protocol carries it.
 
+use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
 use std::time::{Instant, SystemTime};
 
-use bytes::Bytes;
-use http::header::{ALT_SVC, CONTENT_LENGTH, CONTENT_TYPE, HOST};
+use http::header::{ALT_SVC, CONTENT_LENGTH, HOST};
 use http::uri::{Authority, PathAndQuery, Scheme};
 use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode, Uri, Version};
 use http_body::Body as _;
@@ -13,7 +13,28 @@ use tokio_util::task::TaskTracker;
 
 use crate::limits::{Refusal, Seats, Upload};
 use crate::metrics::Metrics;
-use crate::{Body, Error, Handler, Handshake, Limits, Peer, TlsVersion, download, protocol_name};
+use crate::{Body, Error, Handshake, Limits, TlsVersion, download, protocol_name, text};
+
+/// The other end of a connection.
+#[derive(Clone, Copy, Debug)]
+pub struct Peer {
+    pub address: IpAddr,
+    /// `None` over plain HTTP.
+    pub tls: Option<TlsVersion>,
+    pub handshake: Handshake,
+}
+
+/// What answers requests.
+pub trait Handler: 'static {
+    /// Whatever the protocol, the request has an absolute URI and a `host` header.
+    fn handle(&self, request: Request<Body>, peer: Peer) -> impl Future<Output = Response<Body>>;
+
+    /// The ISO 3166 code of the country that an address is in.
+    fn country(&self, address: IpAddr) -> Option<&str>;
+
+    /// A ClientHello named this host. Our answer has left, so work done now overlaps the handshake's round trip.
+    fn expect(&self, _server_name: &str) {}
+}
 
 const EARLY_DATA: HeaderName = HeaderName::from_static("early-data");
 const POP: HeaderName = HeaderName::from_static("edgelab-pop");
@@ -34,14 +55,6 @@ impl Identity {
     pub fn colo(&self) -> Option<String> {
         self.pop.as_deref().map(str::to_ascii_uppercase)
     }
-}
-
-/// A plain-text response.
-pub fn text(status: StatusCode, text: impl Into<Bytes>) -> Response<Body> {
-    let mut response = Response::new(edge_http::full(text));
-    *response.status_mut() = status;
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain;charset=UTF-8"));
-    response
 }
 
 /// What all of a server's connections share.

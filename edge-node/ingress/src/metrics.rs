@@ -21,7 +21,7 @@ use tokio::net::TcpListener;
 use tokio::time::timeout;
 
 use crate::limits::{Refusal, Seats};
-use crate::{Body, Handshake, protocol_name, tcp, text};
+use crate::{Body, Handshake, protocol_name, sockets, text};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const SCRAPES_AT_ONCE: usize = 32;
@@ -101,7 +101,7 @@ pub async fn serve(
     }
     let (registry, scrapes) = (Rc::new(registry), Seats::default());
     loop {
-        let ((stream, _), ..) = select_all(listeners.iter().map(|listener| Box::pin(tcp::accept(listener)))).await;
+        let ((stream, _), ..) = select_all(listeners.iter().map(|listener| Box::pin(sockets::accept(listener)))).await;
         let Some(seat) = scrapes.take(SCRAPES_AT_ONCE) else { continue };
         let registry = registry.clone();
         tokio::task::spawn_local(async move {

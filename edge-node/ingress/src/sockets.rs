@@ -2,9 +2,11 @@
 
 use std::io;
 use std::net::{Ipv6Addr, SocketAddr, TcpListener, UdpSocket};
+use std::time::Duration;
 
 use nix::sys::socket::{setsockopt, sockopt};
 use socket2::{Domain, Socket, Type};
+use tokio::time::sleep;
 
 use crate::Error;
 
@@ -106,4 +108,17 @@ fn open(kind: Type, address: SocketAddr, interface: Option<&str>) -> io::Result<
         socket.listen(BACKLOG)?;
     }
     Ok(socket)
+}
+
+/// With no descriptor left, `accept` fails at once for as long as a connection is waiting.
+const ACCEPT_BACKOFF: Duration = Duration::from_millis(50);
+
+pub async fn accept(listener: &tokio::net::TcpListener) -> (tokio::net::TcpStream, SocketAddr) {
+    loop {
+        match listener.accept().await {
+            Ok(accepted) => return accepted,
+            Err(error) => tracing::warn!("cannot accept a connection: {error}"),
+        }
+        sleep(ACCEPT_BACKOFF).await;
+    }
 }

@@ -6,11 +6,10 @@ mod watched;
 use std::cell::Cell;
 use std::convert::Infallible;
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr};
 use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
 
 use http::header::CONNECTION;
 use http::{HeaderValue, Request, Response, StatusCode, Version};
@@ -20,9 +19,9 @@ use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use hyper_util::server::conn::auto;
 use tokio::io::AsyncWriteExt;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 use tokio::task::spawn_local;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::either::Either;
 use tokio_util::sync::CancellationToken;
 
@@ -30,24 +29,12 @@ use self::pace::Timeout;
 use self::watched::{Reply, Watched};
 use crate::front::Front;
 use crate::limits::Refusal;
+use crate::sockets::accept;
 use crate::tls::TlsStream;
 use crate::{BoxError, Handler, Peer, Tunnel};
 
-/// With no descriptor left, `accept` fails at once for as long as a connection is waiting.
-const ACCEPT_BACKOFF: Duration = Duration::from_millis(50);
-
 /// How many connections over the limit are kept for long enough to be told so. Any more are closed.
 pub const BEING_REFUSED: usize = 256;
-
-pub async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
-    loop {
-        match listener.accept().await {
-            Ok(accepted) => return accepted,
-            Err(error) => tracing::warn!("cannot accept a connection: {error}"),
-        }
-        sleep(ACCEPT_BACKOFF).await;
-    }
-}
 
 pub async fn serve(
     listener: std::net::TcpListener,

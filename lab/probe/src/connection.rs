@@ -6,14 +6,14 @@ use std::net::{SocketAddr, UdpSocket};
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
-use futures::future::OptionFuture;
+use edgelab_base::Timestamp;
+use futures::future::{BoxFuture, OptionFuture, Shared};
 use http_body_util::Full;
 use hyper::client::conn::{http1, http2};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use quinn::ConnectionError;
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use crate::visitor::Greeting;
 use crate::{Failure, FailureKind, Protocol};
 
 pub(crate) struct Connection {
@@ -140,3 +140,18 @@ pub(crate) fn quic_failure(otherwise: FailureKind, error: &ConnectionError) -> F
     };
     Failure::new(kind, error)
 }
+
+/// The end of a handshake that a request did not wait for.
+#[derive(Clone, Copy)]
+pub(crate) struct Greeted {
+    pub at: Timestamp,
+    pub took_early_data: bool,
+}
+
+impl Greeted {
+    pub fn now(took_early_data: bool) -> Self {
+        Self { at: Timestamp::now(), took_early_data }
+    }
+}
+
+pub(crate) type Greeting = Shared<BoxFuture<'static, Greeted>>;

@@ -20,10 +20,10 @@ use rustls::pki_types::{CertificateDer, ServerName};
 use tokio::net::TcpStream;
 
 use crate::FailureKind::{Other, Reset, Tls};
-use crate::connection::{Connection, Sender, quic_failure};
+use crate::connection::{Connection, Greeted, Sender, quic_failure};
 use crate::lookup::Destination;
 use crate::reading::{STAMP_HEADER, stamp};
-use crate::visitor::{EarlyStream, Greeted, Visitor};
+use crate::visitor::{EarlyStream, Visitor};
 use crate::{Answer, Download, Failure, FailureKind, Handshake, HttpRequest, Phases, Protocol, Response, Target};
 
 /// What to do with a response's body, besides timing it.

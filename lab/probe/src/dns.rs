@@ -1,19 +1,14 @@
 //! The DNS probe's question, and what counts as its answer.
 
-use std::net::SocketAddr;
 use std::str::FromStr;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use edgelab_base::Timestamp;
 use hickory_proto::op::{self, Edns, Message, MessageType, OpCode, ResponseCode};
 use hickory_proto::rr::rdata::opt::{EdnsCode, EdnsOption, NSIDPayload};
 use hickory_proto::rr::{DNSClass, Name, RecordType};
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use crate::dialer::{Stopwatch, connect_tcp};
-use crate::{Answer, Failure, FailureKind, pace};
+use crate::{Answer, Failure, FailureKind};
 
 /// The largest reply that is asked for over UDP: what fits IPv6's smallest MTU.
 pub(crate) const MAX_REPLY_BYTES: u16 = 1232;
@@ -115,34 +110,15 @@ fn nsid(reply: &Message) -> Option<String> {
     Some(text).filter(|text| !text.is_empty())
 }
 
-pub(crate) async fn probe_over_tcp(
-    question: &Question,
-    id: u16,
-    address: SocketAddr,
-    due: Timestamp,
-    timeout: Duration,
-) -> Result<Answer, Failure> {
-    let mut watch = Stopwatch::new(due);
-    let exchange = async {
-        let mut stream = connect_tcp(address, &mut watch).await?;
-        let (query, reset) = (question.ask(id), |error| Failure::new(FailureKind::Reset, &error));
-        stream.write_all(&[&(query.len() as u16).to_be_bytes(), &query[..]].concat()).await.map_err(reset)?;
-        let mut reply = vec![0; stream.read_u16().await.map_err(reset)?.into()];
-        stream.read_exact(&mut reply).await.map_err(reset)?;
-        Ok((watch.elapsed(), reply))
-    };
-    let outcome = pace::within(due, timeout, exchange).await.and_then(|(total, reply)| {
-        let reply = question.reply_in(&reply).filter(|reply| reply.metadata.id == id);
-        let reply = reply.ok_or_else(|| Failure::of(FailureKind::Corrupt, "the reply is to another query".into()))?;
-        let answer = Answer { total, phases: watch.phases, ..judge(&reply)? };
-        if total <= timeout { Ok(answer) } else { Err(Failure::timeout(timeout)) }
-    });
-    outcome.map_err(|failure| Failure { phases: watch.phases.into(), ..failure })
-}
-
 #[cfg(test)]
 pub(crate) mod tests {
+    use std::time::Duration;
+
+    use edgelab_base::Timestamp;
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
     use super::*;
+    use crate::tcp::probe_over_tcp;
 
     /// What a server with this NSID says to a query.
     pub fn reply_to(query: &[u8], nsid: &[u8], change: impl FnOnce(&mut Message)) -> Vec<u8> {

@@ -2,14 +2,15 @@
 //!
 //! A punctual thread keeps the time, and each of its ticks starts one probe, beside any that still wait.
 
-use std::time::Duration;
-use std::{io, thread};
+use std::io::{self, BufWriter, Write};
+use std::thread;
+use std::time::{Duration, Instant};
 
-use edgelab_base::Timestamp;
+use edgelab_base::{Timestamp, lines};
 
 use futures::StreamExt;
+use serde::Serialize;
 
-use crate::serve::Output;
 use crate::{Answer, Failure, Sample, Series, timing};
 
 /// Calls `probe` with the index and due time of each probe, and writes what comes of it.
@@ -47,4 +48,31 @@ pub(crate) async fn within<T>(
 ) -> Result<T, Failure> {
     let left = (due + timeout).since(Timestamp::now());
     tokio::time::timeout(left, attempt).await.unwrap_or_else(|_| Err(Failure::timeout(timeout)))
+}
+
+/// Lines of JSON, in batches, so that a fast probe does not wake its reader for each sample.
+pub(crate) struct Output<'a> {
+    pub writer: BufWriter<&'a mut dyn Write>,
+    flushed: Instant,
+}
+
+impl<'a> Output<'a> {
+    const STALE_AFTER: Duration = Duration::from_millis(20);
+
+    pub fn new(writer: &'a mut dyn Write) -> Self {
+        Self { writer: BufWriter::new(writer), flushed: Instant::now() }
+    }
+
+    pub fn write(&mut self, message: &impl Serialize) -> io::Result<()> {
+        self.writer.write_all(&lines::line(message)?)
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.flushed = Instant::now();
+        self.writer.flush()
+    }
+
+    pub fn flush_if_stale(&mut self) -> io::Result<()> {
+        if self.flushed.elapsed() >= Self::STALE_AFTER { self.flush() } else { Ok(()) }
+    }
 }

@@ -5,6 +5,7 @@ use edgelab_base::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::Response;
+use crate::sample::Reading;
 
 /// A run holds every sample in memory, and a Worker chooses its headers' length.
 pub const MAX_LABEL_CHARS: usize = 100;
@@ -26,14 +27,6 @@ pub struct Recorded {
     pub figures: Vec<String>,
     /// Whether it keeps the [`stamp`] that each response gives back.
     pub stamp: bool,
-}
-
-/// One recorded header of one response.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Reading {
-    Label(String, String),
-    Figure(String, f64),
-    Stamp(String),
 }
 
 impl Recorded {

@@ -10,8 +10,6 @@ use edgelab_base::Timestamp;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Reading;
-
 /// The outcome of one probe.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sample {
@@ -200,4 +198,12 @@ impl Error for Failure {}
 /// Milliseconds, to the microsecond: the unit of every time that users see.
 pub fn millis(duration: Duration) -> f64 {
     ((duration.as_nanos() + 500) / 1000) as f64 / 1000.0
+}
+
+/// One recorded header of one response.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Reading {
+    Label(String, String),
+    Figure(String, f64),
+    Stamp(String),
 }

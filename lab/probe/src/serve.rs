@@ -1,20 +1,19 @@
 //! The probe's own process, inside a client node.
 
-use std::io::{self, BufWriter, Write};
-use std::time::{Duration, Instant};
+use std::io::{self, Write};
 
 use anyhow::{Context, Result};
 use edgelab_base::{Timestamp, lines};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::dialer::{Body, Dialer};
 use crate::job::{Job, Ready, Task};
 use crate::lookup::Destination;
+use crate::pace::{self, Output};
 use crate::udp::Pinger;
 use crate::web::Client;
-use crate::{Series, dns, pace, tcp, timing};
+use crate::{Series, tcp, timing};
 
 /// Takes a job on standard input and answers on standard output. It blocks, and changes its
 /// thread's priority, so it needs a thread of its own.
@@ -35,7 +34,7 @@ pub fn serve() -> Result<()> {
             let start = await_start(&mut output)?;
             destination.follow(start, series.ttl_left);
             let over_tcp = async |index: usize, due| match (&series.target.query, destination.address()) {
-                (Some(query), to) => dns::probe_over_tcp(&query.question, index as u16, to, due, series.timeout).await,
+                (Some(query), to) => tcp::probe_over_tcp(&query.question, index as u16, to, due, series.timeout).await,
                 (None, to) => tcp::probe(to, due, series.timeout).await,
             };
             match pinger {
@@ -89,31 +88,4 @@ fn announce_ready(output: &mut Output) -> io::Result<()> {
 
 fn read_line<T: DeserializeOwned>() -> Result<T> {
     lines::read(&mut io::stdin().lock()).context("a probe takes its orders from edgelab, as JSON on standard input")
-}
-
-/// Lines of JSON, in batches, so that a fast probe does not wake its reader for each sample.
-pub(crate) struct Output<'a> {
-    writer: BufWriter<&'a mut dyn Write>,
-    flushed: Instant,
-}
-
-impl<'a> Output<'a> {
-    const STALE_AFTER: Duration = Duration::from_millis(20);
-
-    pub fn new(writer: &'a mut dyn Write) -> Self {
-        Self { writer: BufWriter::new(writer), flushed: Instant::now() }
-    }
-
-    pub fn write(&mut self, message: &impl Serialize) -> io::Result<()> {
-        self.writer.write_all(&lines::line(message)?)
-    }
-
-    pub fn flush(&mut self) -> io::Result<()> {
-        self.flushed = Instant::now();
-        self.writer.flush()
-    }
-
-    pub fn flush_if_stale(&mut self) -> io::Result<()> {
-        if self.flushed.elapsed() >= Self::STALE_AFTER { self.flush() } else { Ok(()) }
-    }
 }

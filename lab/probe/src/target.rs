@@ -1,5 +1,6 @@
 //! Where in a lab a probe goes.
 
+use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,7 +10,8 @@ use edgelab_topology::plan::{Prefix, Role};
 use edgelab_topology::{Plan, dns};
 use serde::{Deserialize, Serialize};
 
-use crate::{Family, HttpRequest, Protocol, Query};
+use crate::Query;
+use crate::url::Url;
 
 const ECHO_PORT: u16 = 7;
 const DNS_PORT: u16 = 53;
@@ -126,4 +128,99 @@ fn find_prefix<'a>(plan: &'a Plan, name: Option<&str>) -> Result<&'a Prefix> {
         let hint = did_you_mean(name, plan.prefixes.iter().map(|prefix| &*prefix.name));
         format!("lab `{}` has no prefix `{name}`{hint}", plan.name)
     })
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Protocol {
+    Udp,
+    Tcp,
+    H1,
+    H2,
+    H3,
+    Dns,
+}
+
+impl Protocol {
+    pub const WORDS: [(&str, Self); 6] = [
+        ("udp", Self::Udp),
+        ("tcp", Self::Tcp),
+        ("h1", Self::H1),
+        ("h2", Self::H2),
+        ("h3", Self::H3),
+        ("dns", Self::Dns),
+    ];
+
+    pub fn is_http(self) -> bool {
+        matches!(self, Self::H1 | Self::H2 | Self::H3)
+    }
+}
+
+impl fmt::Display for Protocol {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        Self::WORDS.iter().filter(|(_, protocol)| protocol == self).try_for_each(|(word, _)| f.write_str(word))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Family {
+    Ipv4,
+    Ipv6,
+}
+
+impl Family {
+    pub fn of(address: IpAddr) -> Self {
+        if address.is_ipv4() { Self::Ipv4 } else { Self::Ipv6 }
+    }
+
+    /// The first address of the family that is asked for, or else the first of all.
+    pub(crate) fn choose(
+        family: Option<Self>,
+        addresses: impl IntoIterator<Item = IpAddr>,
+        owner: &str,
+    ) -> Result<IpAddr> {
+        let wanted = |address: &IpAddr| family.is_none_or(|family| family == Self::of(*address));
+        addresses.into_iter().find(wanted).with_context(|| format!("`{owner}` has no address in that family"))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HttpRequest {
+    pub method: String,
+    pub url: Url,
+    pub headers: Vec<(String, String)>,
+    pub body: Vec<u8>,
+}
+
+impl HttpRequest {
+    pub fn get(url: Url) -> Self {
+        Self { method: "GET".into(), url, headers: Vec::new(), body: Vec::new() }
+    }
+
+    /// The request without its body, in the form that `protocol` sends.
+    pub(crate) fn head(&self, protocol: Protocol) -> http::Result<http::Request<()>> {
+        let uri = &self.url.0;
+        let mut head = http::Request::builder().method(self.method.as_str()).uri(uri);
+        if protocol == Protocol::H1 {
+            head = head.uri(uri.query().map_or(uri.path().to_owned(), |query| format!("{}?{query}", uri.path())));
+            if !self.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("host")) {
+                head = head.header("host", uri.authority().map_or("", |authority| authority.as_str()));
+            }
+        }
+        self.headers.iter().fold(head, |head, (name, value)| head.header(name, value)).body(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_h1_moves_the_host_into_a_header() {
+        let request = HttpRequest::get("https://a.edge.test?q=1".parse().unwrap());
+        let (h1, h2) = (request.head(Protocol::H1).unwrap(), request.head(Protocol::H2).unwrap());
+        assert_eq!((h1.uri().to_string().as_str(), h1.headers()["host"].to_str().unwrap()), ("/?q=1", "a.edge.test"));
+        assert_eq!((h2.uri().host(), h2.headers().len()), (Some("a.edge.test"), 0));
+    }
 }

@@ -15,7 +15,7 @@ use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg, setsockopt, socko
 use nix::sys::time::TimeSpec;
 
 use crate::lookup::Destination;
-use crate::serve::Output;
+use crate::pace::Output;
 use crate::{Answer, Failure, FailureKind, Reuse, Sample, Series, dns, timing};
 
 /// The longest that a reply waits to be read, in a fast series and in a slow one. Dozens of slow ones

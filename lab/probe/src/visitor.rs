@@ -7,10 +7,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll};
 
-use edgelab_base::Timestamp;
 use futures::FutureExt;
 use futures::channel::oneshot;
-use futures::future::{BoxFuture, Shared};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{Resumption, WebPkiServerVerifier};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
@@ -19,7 +17,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio_rustls::client::TlsStream;
 
-use crate::connection::Connection;
+use crate::connection::{Connection, Greeted, Greeting};
 
 /// It makes one handshake at a time, since a ticket for early data is good for one use.
 pub(crate) struct Visitor {
@@ -87,21 +85,6 @@ impl ServerCertVerifier for Witness {
         self.verifier.supported_verify_schemes()
     }
 }
-
-/// The end of a handshake that a request did not wait for.
-#[derive(Clone, Copy)]
-pub(crate) struct Greeted {
-    pub at: Timestamp,
-    pub took_early_data: bool,
-}
-
-impl Greeted {
-    pub fn now(took_early_data: bool) -> Self {
-        Self { at: Timestamp::now(), took_early_data }
-    }
-}
-
-pub(crate) type Greeting = Shared<BoxFuture<'static, Greeted>>;
 
 /// A TLS stream that was handed on in mid-handshake, and tells when that ends.
 pub(crate) struct EarlyStream {

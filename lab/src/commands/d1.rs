@@ -2,6 +2,7 @@
 
 mod database;
 mod migrations;
+pub mod print;
 mod script;
 
 use std::path::PathBuf;
@@ -9,10 +10,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use edge_d1::wire::{Cell, Listed, Outcome};
-use edge_sql::Value;
 use serde_json::json;
 
 use self::database::Database;
+use self::print::{counted, printable, text};
 use self::script::Script;
 use super::deploy::size;
 use super::stores;
@@ -111,25 +112,4 @@ async fn execute(stores: &stores::Args, database: &str, source: Source, context:
         ));
         parts.join("\n\n")
     })
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-pub fn text(Cell(value): &Cell) -> String {
-    match value {
-        Value::Null => "NULL".into(),
-        Value::Integer(whole) => whole.to_string(),
-        Value::Real(real) => format!("{real:?}"),
-        Value::Text(text) => printable(text),
-        Value::Blob(bytes) => format!("x'{}'", bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>()),
-    }
-}
-
-/// Stored text must not act on the terminal.
-pub fn printable(text: &str) -> String {
-    text.chars()
-        .map(|letter| if letter.is_control() { letter.escape_default().to_string() } else { letter.into() })
-        .collect()
 }

@@ -9,8 +9,7 @@ use edgelab_base::Name;
 use edgelab_state::data::DataDir;
 use serde_json::json;
 
-use super::run::is_of_a_run;
-use crate::context::{Context, bad_input, only};
+use crate::context::{Context, bad_input, is_of_a_run, only};
 use crate::lifecycle::require_root;
 use crate::progress::Progress;
 

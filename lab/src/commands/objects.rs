@@ -15,7 +15,7 @@ use edgelab_base::suggest::did_you_mean;
 use http::Request;
 use serde_json::{Map, json};
 
-use super::d1::{printable, text};
+use super::d1::print::{printable, text};
 use super::deploy::size;
 use super::stores::{self, Stores};
 use crate::context::{Context, bad_input, table, wide_table};

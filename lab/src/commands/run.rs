@@ -24,7 +24,7 @@ use nix::fcntl::posix_fallocate;
 use serde_json::json;
 
 pub use self::inputs::Inputs;
-use crate::context::{Context, bad_input};
+use crate::context::{Context, LAB_INFIX, bad_input};
 use crate::inputs::Input;
 use crate::lifecycle::{self, BackendChoice};
 use crate::progress::Progress;
@@ -38,8 +38,6 @@ const BYTES_PER_READING: u64 = 20;
 const BYTES_PER_ROW: u64 = 1000;
 /// About what a small run's report, figures and events take.
 const BYTES_OF_ANY_RUN: u64 = 512 << 10;
-/// A run's lab is named for its experiment and its process, with this between them.
-const LAB_INFIX: &str = "--run-";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -196,11 +194,6 @@ impl Run<'_> {
         }
         Ok(())
     }
-}
-
-/// Whether a lab is one that a run made for itself.
-pub fn is_of_a_run(lab: &str) -> bool {
-    lab.rsplit_once(LAB_INFIX).is_some_and(|(_, process)| process.parse::<u32>().is_ok())
 }
 
 pub(super) fn check_vacant(path: &Path, force: bool) -> Result<()> {

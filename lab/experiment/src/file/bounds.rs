@@ -11,7 +11,7 @@ use edgelab_topology::plan::NodeId;
 use edgelab_topology::yaml::{Map, Value};
 
 use super::probes::header_name;
-use super::{Reader, filled, optional};
+use super::reader::{Reader, filled, optional};
 use crate::Reference;
 use crate::expect::Claim;
 use crate::expect::metrics::{Form, Metric};

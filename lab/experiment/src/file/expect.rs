@@ -9,8 +9,9 @@ use edgelab_topology::plan::{NodeId, Role};
 use edgelab_topology::yaml::{Map, Value};
 
 use super::bounds::{RELATIONS, label_value};
+use super::evidence;
 use super::probes::header_name;
-use super::{Reader, evidence, filled, optional};
+use super::reader::{Reader, filled, optional};
 use crate::expect::Claim;
 use crate::expect::metrics::{Form, METRICS, Metric};
 use crate::{Expectation, Variant};

@@ -8,8 +8,7 @@ use edgelab_probe::{Download, Protocol, Recorded, Reuse, Series};
 
 use edgelab_topology::yaml::{Map, Value};
 
-use super::target::token;
-use super::{HOUR, MILLISECOND, Reader, optional};
+use super::reader::{HOUR, MILLISECOND, Reader, optional};
 use crate::ProbeSet;
 
 const KEYS: &[&str] = &[
@@ -160,4 +159,8 @@ fn download(value: Value) -> Option<Download> {
     let bytes = map.require("bytes").and_then(|value| value.integer(1..=MAX_DOWNLOAD_BYTES));
     let over = optional(map, "over", |value| value.duration_in(MILLISECOND..=HOUR));
     Some(Download { bytes: bytes?, over: over? })
+}
+
+pub(super) fn token(text: &str) -> Option<&str> {
+    Some(text).filter(|text| !text.is_empty() && text.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b)))
 }

@@ -3,7 +3,7 @@
 use edgelab_probe::Protocol;
 use edgelab_topology::yaml::Value;
 
-use super::Reader;
+use super::reader::Reader;
 use crate::SetupRequest;
 
 impl Reader {

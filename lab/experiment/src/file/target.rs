@@ -5,9 +5,9 @@ use edgelab_probe::{Family, HttpRequest, Protocol, Query, Target, Url};
 use edgelab_topology::Plan;
 use edgelab_topology::yaml::{Map, Value};
 
-use super::probes::header_name;
+use super::probes::{header_name, token};
+use super::reader::{Reader, optional};
 use super::workers::unserved;
-use super::{Reader, optional};
 
 impl Reader {
     pub(super) fn target(&self, probe: Map, protocol: Option<Protocol>) -> Option<Target> {
@@ -85,8 +85,4 @@ fn request(probe: Map, url: Url) -> Option<HttpRequest> {
         headers: headers.into_iter().collect::<Option<_>>()?,
         body: body?.unwrap_or_default().into(),
     })
-}
-
-pub(super) fn token(text: &str) -> Option<&str> {
-    Some(text).filter(|text| !text.is_empty() && text.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b)))
 }

@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use edgelab_base::Name;
 
-use edgelab_topology::yaml::{self, Map, Value};
+use edgelab_topology::yaml::{Map, Value};
 
-use super::sweep::{Draft, Sweep};
-use super::{Named, Reader, limits, optional};
+use super::limits;
+use super::named::Named;
+use super::reader::{Parts, Reader, optional};
+use super::sweep::Sweep;
 use crate::{DEFAULT_VARIANT, Variant};
 
 const VARIANT_KEYS: &[&str] = &["topology", "settings", "workers", "setup", "probes", "steps"];
@@ -42,71 +44,6 @@ pub(super) fn read(file: Map, duration: Option<Duration>, files: &mut Named) -> 
         }
     }
     swept.into_iter().collect()
-}
-
-/// The keys that make one variant.
-#[derive(Clone)]
-pub(super) struct Parts<'a> {
-    pub topology: Option<Value<'a>>,
-    /// The last wins.
-    settings: Vec<Value<'a>>,
-    pub workers: Option<Value<'a>>,
-    pub setup: Option<Value<'a>>,
-    pub probes: Option<Value<'a>>,
-    pub steps: Option<Value<'a>>,
-}
-
-impl<'a> Parts<'a> {
-    /// A variant's key replaces the file's, but its settings go on top of the file's.
-    fn of(file: Map<'a>, own: Option<Map<'a>>) -> Self {
-        let holder = |key| own.filter(|own| own.get(key).is_some()).unwrap_or(file);
-        Self {
-            topology: holder("topology").require("topology"),
-            settings: [Some(file), own].into_iter().filter_map(|map| map?.get("settings")).collect(),
-            workers: holder("workers").get("workers"),
-            setup: holder("setup").get("setup"),
-            probes: holder("probes").require("probes"),
-            steps: holder("steps").get("steps"),
-        }
-    }
-
-    fn values(&self) -> impl Iterator<Item = Value<'a>> {
-        [self.workers, self.setup, self.probes, self.steps].into_iter().flatten().chain(self.settings.iter().copied())
-    }
-
-    fn read(&self, name: Name, duration: Option<Duration>, files: &mut Named) -> (Reader, Option<Variant>) {
-        let plan = self.topology.and_then(|topology| files.plan(topology, &self.settings));
-        let mut reader = Reader::new(name, plan, duration);
-        let variant = reader.variant(self, files);
-        (reader, variant)
-    }
-
-    /// What stands under the sweep's top-level key before it is swept.
-    fn swept_key(&self, key: &str, files: &mut Named) -> Option<Draft> {
-        match key {
-            "topology" => None,
-            "probes" => self.probes.map(Draft::list),
-            "workers" => Some(self.workers.map_or(Draft::List(Vec::new()), Draft::list)),
-            "steps" => Some(self.steps.map_or(Draft::List(Vec::new()), Draft::list)),
-            _ => {
-                self.settings.iter().rev().find_map(|&settings| Draft::within(settings, key)).or_else(|| {
-                    yaml::read(&files.source(self.topology?)?, |root| Some(Draft::within(root, key))).ok()?
-                })
-            }
-        }
-    }
-
-    /// These parts, with a map of one key in place of their own.
-    fn with(mut self, map: Value<'a>) -> Self {
-        match map.entries()[..] {
-            [(key, value)] if key.is("topology") => self.topology = Some(value),
-            [(key, value)] if key.is("workers") => self.workers = Some(value),
-            [(key, value)] if key.is("probes") => self.probes = Some(value),
-            [(key, value)] if key.is("steps") => self.steps = Some(value),
-            _ => self.settings.push(map),
-        }
-        self
-    }
 }
 
 /// Each variant's name, and its own keys if it has any.

@@ -1,44 +1,21 @@
 //! The `workers` key, and the `deploy` of a step.
 
-use std::fmt;
 use std::sync::Arc;
 
+use edgelab_base::SERVICE_DOMAIN;
 use edgelab_base::suggest::did_you_mean;
-use edgelab_base::{Name, SERVICE_DOMAIN};
 use edgelab_bundle::{Binding, Bundle, Router};
 use edgelab_probe::Url;
 use edgelab_topology::Plan;
 
 use edgelab_topology::yaml::Value;
 
-use super::{Named, optional};
+use super::named::{Named, WorkerSource};
+use super::reader::optional;
 use crate::Action;
 
 const KEYS: [&str; 5] = ["path", "name", "env", "vars", "secrets_file"];
 const STEP_KEYS: [&str; 6] = ["path", "name", "env", "vars", "secrets_file", "canary"];
-
-/// What an experiment builds a Worker from.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct WorkerSource {
-    /// Of a script or a project, as written.
-    pub path: String,
-    /// In place of its own.
-    pub name: Option<Name>,
-    /// One of the project's environments.
-    pub env: Option<String>,
-    /// Its path, as written.
-    pub secrets_file: Option<String>,
-}
-
-/// As the arguments of `edgelab deploy`.
-impl fmt::Display for WorkerSource {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.path)?;
-        self.name.iter().try_for_each(|name| write!(f, " --name {name}"))?;
-        self.env.iter().try_for_each(|env| write!(f, " --env {env}"))?;
-        self.secrets_file.iter().try_for_each(|file| write!(f, " --secrets-file {file}"))
-    }
-}
 
 impl Named<'_> {
     /// A step's Worker, which may name a PoP as its `canary`.

@@ -6,7 +6,7 @@ use edgelab_base::StoreKind;
 use edgelab_bundle::Binding;
 use edgelab_project::{Bound, Migrations};
 
-use super::printable;
+use super::print::printable;
 use crate::commands::stores::{self, Stores};
 use crate::context::bad_input;
 

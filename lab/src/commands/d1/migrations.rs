@@ -10,8 +10,8 @@ use edgelab_project::Migrations;
 use serde::Serialize;
 
 use super::database::Database;
+use super::print::{counted, printable, text};
 use super::script::Script;
-use super::{counted, printable, text};
 use crate::commands::stores::{self, Stores};
 use crate::context::{Context, bad_input, table};
 

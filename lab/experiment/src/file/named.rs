@@ -1,0 +1,56 @@
+//! The topologies and Workers that a file names, which the caller finds and builds.
+
+use std::fmt;
+use std::sync::Arc;
+
+use anyhow::Result;
+use edgelab_base::Name;
+use edgelab_bundle::Bundle;
+use edgelab_topology::yaml::Value;
+use edgelab_topology::{Diagnostics, Plan, Source};
+
+/// What an experiment builds a Worker from.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct WorkerSource {
+    /// Of a script or a project, as written.
+    pub path: String,
+    /// In place of its own.
+    pub name: Option<Name>,
+    /// One of the project's environments.
+    pub env: Option<String>,
+    /// Its path, as written.
+    pub secrets_file: Option<String>,
+}
+
+/// As the arguments of `edgelab deploy`.
+impl fmt::Display for WorkerSource {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.path)?;
+        self.name.iter().try_for_each(|name| write!(f, " --name {name}"))?;
+        self.env.iter().try_for_each(|env| write!(f, " --env {env}"))?;
+        self.secrets_file.iter().try_for_each(|file| write!(f, " --secrets-file {file}"))
+    }
+}
+
+/// The topologies and Workers that a file names.
+pub struct Named<'a> {
+    pub find_topology: &'a mut dyn FnMut(&str) -> Result<Source>,
+    pub build_worker: &'a mut dyn FnMut(&WorkerSource) -> Result<Arc<Bundle>>,
+    /// Those found in the topologies.
+    pub errors: Vec<Diagnostics>,
+}
+
+impl Named<'_> {
+    pub fn source(&mut self, topology: Value) -> Option<Source> {
+        (self.find_topology)(topology.text()?).map_err(|error| topology.error(format_args!("{error:#}"))).ok()
+    }
+
+    pub fn plan(&mut self, topology: Value, settings: &[Value]) -> Option<Plan> {
+        edgelab_model::load_with(&self.source(topology)?, settings).unwrap_or_else(|theirs| {
+            if !self.errors.contains(&theirs) {
+                self.errors.push(theirs);
+            }
+            topology.reject("this topology has errors")
+        })
+    }
+}
