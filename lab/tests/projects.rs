@@ -82,7 +82,6 @@ fn wrong_answers(folder: &Path) -> Vec<String> {
 }
 
 #[test]
-#[ignore = "needs root"]
 fn every_project_answers_as_its_case_says() {
     let folders = fs::read_dir(in_repository("lab/tests/projects")).unwrap();
     let folders: Vec<_> = folders.map(|folder| folder.unwrap().path()).collect();
