@@ -9,7 +9,7 @@ use edge_ingress::{Body, BoxError};
 use edge_objects::Objects;
 use edge_outbound::Client;
 use edge_placement::Destination;
-use edge_runtime::{Cached, Call, Caller, Connecting, Connection, Host, Pool, Settings, Store, Target};
+use edge_runtime::{Cached, Call, Caller, Connecting, Connection, Host, Pool, Settings, Target};
 use edge_storage::Edges;
 use edgelab_base::{Name, SERVICE_DOMAIN};
 use edgelab_bundle::tail::What;
@@ -51,15 +51,11 @@ impl ServerHost {
         let depth = from.depth.saturating_add(1);
         let (deployed, entrypoint) = match to {
             Target::Cache { name } => return Ok(self.cache.handle(&from.worker, name.as_deref(), request).await),
-            Target::Store(store) => {
+            Target::Store { kind, id } => {
                 let stores = self.stores.as_ref().ok_or(NO_STORES)?;
                 let waiting =
                     self.workers.wait_logs.wait(&from, || stores.peers.core().cloned().map(Destination::Node));
-                let response = match store {
-                    Store::D1 { database } => stores.d1.handle(&database, request).await,
-                    Store::Kv { namespace } => stores.kv.handle(&namespace, request).await,
-                    Store::R2 { bucket } => stores.r2.handle(&bucket, request).await,
-                };
+                let response = stores.handle(kind, &id, request).await;
                 waiting.end();
                 return Ok(response);
             }

@@ -9,21 +9,10 @@ use std::task::{Context, Poll, Waker, ready};
 
 use bytes::Bytes;
 use deno_error::JsErrorBox;
+pub use edge_http::{Body, BoxError, full};
 use http_body::Body as _;
-use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt, Full};
 
 use crate::quota::Charged;
-
-pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
-
-/// The body of a request or of a response.
-pub type Body = UnsyncBoxBody<Bytes, BoxError>;
-
-/// A body that is all in memory.
-pub fn full(bytes: impl Into<Bytes>) -> Body {
-    Full::new(bytes.into()).map_err(BoxError::from).boxed_unsync()
-}
 
 /// A body in a request's table, shared with the read that is waiting on it.
 #[derive(Clone)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use edge_channel::Parcel;
-use edgelab_base::Name;
+use edgelab_base::{Name, StoreKind};
 use edgelab_bundle::{Bundle, Version, tail};
 use futures::future::LocalBoxFuture;
 use http::{Request, Response};
@@ -91,7 +91,11 @@ pub enum Target {
     Cache {
         name: Option<String>,
     },
-    Store(Store),
+    /// The store that a binding names. Nothing in a request can lead to another.
+    Store {
+        kind: StoreKind,
+        id: String,
+    },
     /// A Durable Object of a Worker's class.
     Object {
         worker: Name,
@@ -103,15 +107,6 @@ pub enum Target {
         /// The region that it should be made in.
         hint: Option<String>,
     },
-}
-
-/// The store that a binding names. Nothing in a request can lead to another.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Store {
-    Kv { namespace: String },
-    D1 { database: String },
-    R2 { bucket: String },
 }
 
 /// The extension that makes a request an RPC session, whose messages js/io/rpc/session.js describes.

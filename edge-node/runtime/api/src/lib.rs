@@ -22,5 +22,5 @@ mod web;
 
 pub use body::{Body, BoxError, full};
 pub use extensions::{extensions, extensions_for_snapshot, lazy_modules};
-pub use host::{Cached, Caller, Cf, Connecting, Connection, Host, RpcCall, Store, Target};
+pub use host::{Cached, Caller, Cf, Connecting, Connection, Host, RpcCall, Target};
 pub use progress::{Answer, ExchangeId, Progress, Thrown};

@@ -45,7 +45,7 @@ export function bindingFor(name, binding) {
   if (kind === "service") return service({ service: { worker: binding.worker, entrypoint: binding.entrypoint } });
   if (kind === "kv") return kv().kvNamespace(binding.namespace);
   if (kind === "d1") return d1().d1Database(binding);
-  if (kind === "r2") return r2().r2Bucket({ store: { r2: { bucket: binding.bucket } } });
+  if (kind === "r2") return r2().r2Bucket({ store: { kind, id: binding.bucket } });
   if (kind === "hyperdrive") return hyperdrive().hyperdrive(binding);
   if (kind === "durable-object") return objects().objectNamespace(binding);
   throw new TypeError(`The binding ${name} is of an unknown kind, ${String(kind)}.`);

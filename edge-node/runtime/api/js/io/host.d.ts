@@ -6,7 +6,7 @@ declare module "ext:core/ops" {
     | "public"
     | { service: { worker: string; entrypoint: string | null } }
     | { cache: { name: string | undefined } }
-    | { store: { kv: { namespace: string } } | { r2: { bucket: string } } }
+    | { store: { kind: "kv" | "r2"; id: string } }
     | { object: { worker: string; class: string; id: string; name?: string; hint?: string } };
 
   export type Answer = {

@@ -65,7 +65,7 @@ class KvNamespace {
    * @param {import("ext:workers/body.js").Outgoing} [value]
    */
   async #call(method, operation, value) {
-    const answer = await send({ store: { kv: { namespace: this.#namespace } } }, operation, value);
+    const answer = await send({ store: { kind: "kv", id: this.#namespace } }, operation, value);
     if (answer.status !== 200) throw new Error(`KV ${method} failed: ${answer.status} ${await textIn(answer)}`);
     return answer;
   }

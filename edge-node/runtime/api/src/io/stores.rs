@@ -3,12 +3,13 @@
 use deno_core::convert::Uint8Array;
 use deno_core::{OpState, op2, v8};
 use deno_error::JsErrorBox;
+use edgelab_base::StoreKind;
 use http::Request;
 
 use super::subrequest;
 use crate::body::{self, Slot};
 use crate::body_ops;
-use crate::host::{Store, Target};
+use crate::host::Target;
 use crate::turn::{self, Turns};
 
 /// A longer value is read as a body, which can be streamed and counts against the quota.
@@ -43,7 +44,7 @@ pub fn op_d1_send<'s>(
 ) -> Result<v8::Local<'s, v8::Promise>, JsErrorBox> {
     let request = Request::post(path).body(body::full(body_ops::copy(scope, state, batch)?));
     let request = request.map_err(|_| JsErrorBox::type_error("The bookmark is too long."))?;
-    let response = subrequest::send(state, Target::Store(Store::D1 { database }), request)?;
+    let response = subrequest::send(state, Target::Store { kind: StoreKind::D1, id: database }, request)?;
     let room = state.borrow::<Turns>().quota.empty();
     turn::wait(scope, state, async move {
         let (head, body) = response.await?.into_parts();
