@@ -24,13 +24,6 @@ pub enum Error {
     Ended(Ended),
 }
 
-impl Error {
-    /// Whether the same call may well succeed later. Only an idempotent one is safe to repeat.
-    pub fn is_retryable(&self) -> bool {
-        !matches!(self, Self::Ended(Ended::Aborted(_) | Ended::Refused(_)))
-    }
-}
-
 pub const PATH: &str = "/objects/call";
 const LABEL: &str = "edgelab-object";
 
