@@ -1,5 +1,9 @@
 //! What nodes did, on one timeline.
 
+#[cfg(test)]
+mod tests;
+mod what;
+
 use std::fs::File;
 use std::io::Write;
 
@@ -7,6 +11,7 @@ use edgelab_base::Timestamp;
 use edgelab_state::{StateDir, log};
 use serde::{Deserialize, Serialize};
 
+pub use self::what::{AsPath, List, Share, What};
 use crate::Result;
 
 /// One line of a node's `events.jsonl`.
@@ -14,9 +19,8 @@ use crate::Result;
 pub struct Event {
     pub at: Timestamp,
     pub node: String,
-    /// Lower-case words joined by hyphens, such as `withdrawn`.
-    pub kind: String,
-    pub detail: String,
+    #[serde(flatten)]
+    pub what: What,
 }
 
 /// Records the events of one node. Each of its processes can hold one.
@@ -32,17 +36,17 @@ impl EventLog {
     }
 
     /// Records that something happened now.
-    pub fn record(&self, kind: &str, detail: impl Into<String>) {
-        self.record_at(Timestamp::now(), kind, detail);
+    pub fn record(&self, what: What) {
+        self.record_at(Timestamp::now(), what);
     }
 
     /// Records that something happened at a time that is also reported elsewhere.
-    pub fn record_at(&self, at: Timestamp, kind: &str, detail: impl Into<String>) {
-        let event = Event { at, node: self.node.clone(), kind: kind.into(), detail: detail.into() };
+    pub fn record_at(&self, at: Timestamp, what: What) {
+        let event = Event { at, node: self.node.clone(), what };
         let line = serde_json::to_string(&event).expect("an event is plain data") + "\n";
         // One write, so that the lines of two processes cannot mix. A full disk must not stop a router.
         if let Err(error) = (&self.file).write_all(line.as_bytes()) {
-            eprintln!("cannot record the event {kind}: {error}");
+            eprintln!("cannot record the event {}: {error}", event.what.kind());
         }
     }
 }

@@ -14,7 +14,6 @@ pub mod journal;
 pub mod lab;
 pub mod message;
 pub mod postgres;
-pub mod restart;
 pub mod socket;
 pub mod steering;
 

@@ -30,9 +30,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use edge_bird::Bird;
 use edge_steering::Steering;
-use edgelab_control::event::EventLog;
+use edgelab_control::event::{EventLog, What};
 use edgelab_control::message::{AgentRequest, AgentStatus};
-use edgelab_control::restart;
 use edgelab_control::{Lab, socket};
 use edgelab_state::StateDir;
 use edgelab_topology::fault::Duty;
@@ -77,7 +76,7 @@ pub async fn run(state: StateDir, name: &str) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let drained = async {
         terminate.recv().await;
-        events.record("terminating", "");
+        events.record(What::Terminating);
         leave.send_replace(true);
         // Time for its buckets to move and, if it was its PoP's last server, for the withdrawal to spread.
         tokio::time::sleep(LINGER).await;
@@ -96,7 +95,7 @@ pub async fn run(state: StateDir, name: &str) -> Result<()> {
         biased;
         exit = daemon.wait() => {
             let cause = format!("bird ended: {}", exit?);
-            events.record(restart::EVENT, &cause);
+            events.record(What::Restart { cause: cause.clone() });
             bail!(cause)
         }
         error = steering.follow(serving_receiver, table_sender) => Err(error.into()),
@@ -130,7 +129,7 @@ async fn route(
             for command in wanted.commands() {
                 bird.command(command).await?;
             }
-            events.record(wanted.event(), "");
+            events.record(wanted.event());
             announced = wanted;
         }
         let serving = healthy && fresh && duty == Duty::Serve;

@@ -15,10 +15,10 @@ use std::future::pending;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use edgelab_control::event::EventLog;
+use edgelab_control::event::{EventLog, What};
+use edgelab_control::fault;
 use edgelab_control::postgres::{DatabaseRequest, DatabaseStatus};
 use edgelab_control::{Lab, socket};
-use edgelab_control::{fault, restart};
 use edgelab_state::StateDir;
 use edgelab_topology::fault::Halt;
 use edgelab_topology::plan::NodeId;
@@ -125,7 +125,7 @@ async fn supervise(cluster: &Cluster<'_>, shared: &Shared, events: &EventLog) ->
                 exit = server.wait() => {
                     let cause = format!("PostgreSQL ended ({})", exit?);
                     tracing::warn!("{cause}; starting it again");
-                    events.record(restart::EVENT, cause);
+                    events.record(What::Restart { cause });
                 }
             }
             tell(DatabaseStatus::Starting);

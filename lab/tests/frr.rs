@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use edgelab_base::Timestamp;
-use edgelab_control::event;
+use edgelab_control::event::{self, What};
 use edgelab_state::StateDir;
 
 use crate::harness::{Sandbox, eventually, succeeded};
@@ -50,7 +50,7 @@ fn took(sandbox: &Sandbox, router: &str, path: &str, since: Timestamp) -> Timest
     let (state, detail) = (StateDir::new(sandbox.run_dir().join("frr")), format!("192.0.2.0/24 {path}"));
     let find = || {
         let events = event::read(&state, router, since).unwrap();
-        events.into_iter().find(|event| event.kind == "path" && event.detail == detail)
+        events.into_iter().find(|event| matches!(event.what, What::Path { .. }) && event.what.detail() == detail)
     };
     eventually(&format!("{router} had {detail}"), || find().is_some());
     find().unwrap().at

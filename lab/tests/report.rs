@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use edgelab_base::Timestamp;
-use edgelab_control::event::Event;
+use edgelab_control::event::{Event, What};
 use edgelab_experiment::folder::{self, Manifest};
 use edgelab_experiment::{Key, Summary, Track, Trial, Variant};
 use edgelab_model::{Scenario, catchment};
@@ -91,8 +91,10 @@ impl MadeUp<'_> {
         let events = routers.map(|&router| Event {
             at: due(STEP + lost - 1),
             node: variant.plan[router].name.to_string(),
-            kind: "route".into(),
-            detail: self.text.into(),
+            what: match self.text {
+                "" => What::RouteWithdrawn { net: "192.0.2.0/24".parse().unwrap() },
+                text => What::Unknown { kind: text.into(), detail: text.into() },
+            },
         });
         Trial {
             variant: variant.name.to_string(),

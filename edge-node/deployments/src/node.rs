@@ -15,7 +15,7 @@ use std::time::Duration;
 use edge_backplane::{Endpoint, Identity, Protocol};
 use edgelab_base::{Name, Timestamp};
 use edgelab_control::Lab;
-use edgelab_control::event::EventLog;
+use edgelab_control::event::{EventLog, What};
 use edgelab_topology::Plan;
 use edgelab_topology::plan::{NodeId, Role};
 use tokio::sync::mpsc;
@@ -71,9 +71,9 @@ impl Node {
         let events = EventLog::open(&lab.state, name)?;
         let (store, damaged) = Store::open(&Store::file(&lab.state, name))?;
         if damaged > 0 {
-            let detail = format!("set aside {damaged} bytes after version {}", store.head().version);
-            tracing::warn!("the log of deployments was torn or damaged: {detail}");
-            events.record("log-repaired", detail);
+            let repair = What::LogRepaired { bytes: damaged, version: store.head().version.0 };
+            tracing::warn!("the log of deployments was torn or damaged: {}", repair.detail());
+            events.record(repair);
         }
 
         let protocol = Protocol { name: PROTOCOL, heartbeat: HEARTBEAT * plan.slowdown() };
@@ -114,7 +114,7 @@ impl Node {
         let event = match input {
             Input::Dialled(link) => {
                 self.upstream = Some(link);
-                self.events.record("log-attached", "");
+                self.events.record(What::LogAttached);
                 Event::Attached
             }
             Input::FromUpstream(_) if self.upstream.is_none() => return Ok(()),
@@ -166,7 +166,7 @@ impl Node {
                 let header = record.header();
                 return Ok(Some(match self.store.append(record, Flush::Soon).await {
                     Ok(()) => {
-                        self.events.record("replicated", format!("version {}", self.store.head().version));
+                        self.events.record(What::Replicated { version: self.store.head().version.0 });
                         Event::Stored(header)
                     }
                     Err(error) => self.detach(&error.to_string()),
@@ -174,7 +174,7 @@ impl Node {
             }
             Action::Detach => return Ok(Some(self.detach("a record came out of order"))),
             Action::Clear => {
-                self.events.record("log-rewound", "");
+                self.events.record(What::LogRewound);
                 self.store.clear()?;
             }
             Action::TellUpstream(message) => _ = self.upstream.as_ref().map(|link| link.send(message, None)),
@@ -192,7 +192,7 @@ impl Node {
     fn detach(&mut self, why: &str) -> Event {
         self.upstream = None;
         tracing::info!("no deployments can come for now: {why}");
-        self.events.record("log-detached", why);
+        self.events.record(What::LogDetached { reason: why.into() });
         Event::Detached
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use edgelab_base::Timestamp;
 use edgelab_bundle::Version;
 use edgelab_control::Lab;
+use edgelab_control::event::What;
 use edgelab_control::socket::{self, Outcome};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
@@ -102,8 +103,8 @@ async fn append(node: &mut Node, record: Record) -> io::Result<Timestamp> {
     let (header, position) = (record.header(), record.position());
     node.store.append(record, Flush::Now).await?;
     let at = Timestamp::now();
-    let what = describe(node.store.history(), position.version);
-    node.events.record_at(at, "committed", format!("version {}: {what}", position.version));
+    let change = describe(node.store.history(), position.version);
+    node.events.record_at(at, What::Committed { version: position.version.0, change });
     node.handle(Event::Stored(header)).await?;
     Ok(at)
 }

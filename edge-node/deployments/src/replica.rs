@@ -5,6 +5,7 @@ use std::sync::Arc;
 use edgelab_base::Timestamp;
 use edgelab_bundle::Version;
 use edgelab_control::Lab;
+use edgelab_control::event::What;
 use edgelab_topology::plan::NodeId;
 use tokio::sync::watch;
 
@@ -45,7 +46,7 @@ pub async fn run(lab: &Lab, server: NodeId, Channels { catalogue, mut live, fres
             enough = Some(enough.unwrap_or(published.version).min(published.version));
         }
         if !*fresh.borrow() && enough.is_some_and(|enough| node.machine.log().reach(served) >= enough) {
-            node.events.record("replica-ready", format!("version {}", served.version));
+            node.events.record(What::ReplicaReady { version: served.version.0 });
             fresh.send_replace(true);
         }
 
@@ -56,7 +57,7 @@ pub async fn run(lab: &Lab, server: NodeId, Channels { catalogue, mut live, fres
                 if let Some(position) = position.filter(|&position| same_log && position != served) {
                     served = position;
                     let now = Timestamp::now();
-                    node.events.record_at(now, "live", format!("version {}", served.version));
+                    node.events.record_at(now, What::Live { version: served.version.0 });
                     node.handle(Event::Live { server: name.clone(), live: served, since: now }).await?;
                 }
             }

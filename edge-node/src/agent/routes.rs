@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use edgelab_control::event::What;
 use edgelab_topology::fault::Duty;
 
 /// How long packets can still come after a withdrawal, while it spreads.
@@ -29,11 +30,11 @@ impl Routes {
         }
     }
 
-    pub fn event(self) -> &'static str {
+    pub fn event(self) -> What {
         match self {
-            Self::None => "left-ecmp",
-            Self::Hosts => "withdrawn",
-            Self::All => "announced",
+            Self::None => What::LeftEcmp,
+            Self::Hosts => What::Withdrawn,
+            Self::All => What::Announced,
         }
     }
 }

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use edgelab_base::Name;
 use edgelab_control::Lab;
-use edgelab_control::event::EventLog;
+use edgelab_control::event::{EventLog, What};
 use edgelab_topology::plan::NodeId;
 use edgelab_topology::service::{Program, Service};
 use futures::future::try_join_all;
@@ -68,8 +68,8 @@ impl<'a> Server<'a> {
             Ok(())
         };
         // `up` looks for this event, since BIRD soon pushes the error out of the end of the log.
-        let own = try_join_all(own).inspect_err(|error| self.events.record("service-failed", format!("{error:#}")));
-        tokio::try_join!(built_in, own).map(drop)
+        let failed = |error: &anyhow::Error| self.events.record(What::ServiceFailed { error: format!("{error:#}") });
+        tokio::try_join!(built_in, try_join_all(own).inspect_err(failed)).map(drop)
     }
 
     fn name(&self) -> &'a Name {
@@ -145,8 +145,8 @@ impl<'a, 'b> Watch<'a, 'b> {
         }
         let now = unhealthy.is_empty();
         if self.server.healthy.send_if_modified(|before| std::mem::replace(before, now) != now) {
-            let cause = if self.service.program == Program::Workers { "" } else { &**name };
-            self.server.events.record(if now { "healthy" } else { "unhealthy" }, cause);
+            let service = if self.service.program == Program::Workers { String::new() } else { name.to_string() };
+            self.server.events.record(if now { What::Healthy { service } } else { What::Unhealthy { service } });
         }
     }
 }

@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, anyhow, bail};
 use edge_calls::{Answer, Body, Name, Peers, RESET, empty, refuse};
+use edgelab_control::event::What;
 use edgelab_state::data::DataDir;
 use http::{Request, Response, StatusCode};
 use tokio::task::spawn_local;
@@ -85,7 +86,7 @@ impl Centrals {
                     }
                     Servers::InLab(pop_map, events) => {
                         let events = events.clone();
-                        central.record_to(move |kind, detail| events.record(kind, detail));
+                        central.record_to(move |event| events.record(ownership(event)));
                         pop_map
                     }
                 };
@@ -121,5 +122,14 @@ impl Centrals {
             }
         }
         Response::new(empty())
+    }
+}
+
+fn ownership(event: edge_objects::Event<String>) -> What {
+    match event {
+        edge_objects::Event::Granted { object, server } => What::ObjectGranted { object, server },
+        edge_objects::Event::Released { object, server } => What::ObjectReleased { object, server },
+        edge_objects::Event::Fenced { object, server } => What::ObjectFenced { object, server },
+        edge_objects::Event::Expired { server } => What::LeaseExpired { server },
     }
 }

@@ -18,6 +18,7 @@ use std::fmt;
 use anyhow::{Result, anyhow, ensure};
 use edgelab_base::{Name, Timestamp};
 use edgelab_control::Lab;
+use edgelab_control::event::What;
 use edgelab_state::data::DataDir;
 use serde::{Deserialize, Serialize};
 
@@ -77,8 +78,8 @@ pub async fn create(blueprint: &Blueprint, backend: Backend, owner: Owner, turn:
 pub async fn start(lab: &Lab, progress: impl Fn(usize)) -> Result<()> {
     settle::start(lab, progress).await.map_err(|error| {
         let mut events = lab.events_since(Timestamp(0)).unwrap_or_default().into_iter();
-        let failure = events.find(|event| event.kind == "service-failed");
-        failure.map_or(error, |event| anyhow!("on {}, {}", event.node, event.detail))
+        let failure = events.find(|event| matches!(event.what, What::ServiceFailed { .. }));
+        failure.map_or(error, |event| anyhow!("on {}, {}", event.node, event.what.detail()))
     })
 }
 

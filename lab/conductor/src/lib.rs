@@ -24,7 +24,7 @@ mod tests;
 use anyhow::{Context, Result};
 use edge_bird::Bird;
 use edgelab_base::Timestamp;
-use edgelab_control::event::EventLog;
+use edgelab_control::event::{EventLog, List, Share, What};
 use edgelab_control::message::{ConductorRequest, ConductorStatus};
 use edgelab_control::steering::{Order, Report, ServerIndex, Table, conductor_address};
 use edgelab_control::{Lab, socket};
@@ -72,7 +72,7 @@ async fn conduct(
     let mut conductor = Conductor::new(store.load(&pop.weights)?);
     let addresses = plan[pop.lan].ends[1..].iter().map(|end| end.addresses.v4.into()).collect();
     let mut servers = Servers::listen(conductor_address(plan, pop), addresses).await?;
-    events.record("table", describe(lab, pop, conductor.table()));
+    events.record(describe(lab, pop, conductor.table()));
 
     // Twice as often as surveys, so that one that falls due just after a tick is not a whole interval late.
     let mut tick = interval(SURVEY_INTERVAL / 2);
@@ -105,7 +105,7 @@ async fn conduct(
                     Some(index) => {
                         conductor.set_weight(ServerIndex(index as u8), weight);
                         store.save(conductor.ledger())?;
-                        events.record("weight", format!("{} {weight}", plan[server].name));
+                        events.record(What::Weight { server: plan[server].name.clone(), weight });
                         _ = caller.send(Ok(conductor.status()));
                     }
                     None => _ = caller.send(Err(format!("node {} is not a server of this PoP", server.0))),
@@ -119,7 +119,7 @@ async fn conduct(
                 for server in (0..count).map(ServerIndex) {
                     servers.send(server, Order::Install(conductor.table().clone()));
                 }
-                events.record("table", describe(lab, pop, conductor.table()));
+                events.record(describe(lab, pop, conductor.table()));
             }
             Some(Action::Survey(second_hops)) => {
                 for server in second_hops {
@@ -136,11 +136,11 @@ async fn conduct(
 }
 
 /// Such as `table 4: lhr-1 512, lhr-2 512, lhr-3 0; 341 with a second hop`.
-fn describe(lab: &Lab, pop: &Pop, table: &Table) -> String {
+fn describe(lab: &Lab, pop: &Pop, table: &Table) -> What {
     let share = |(index, &server): (usize, &NodeId)| {
-        format!("{} {}", lab.plan[server].name, table.owned_by(ServerIndex(index as u8)))
+        Share(lab.plan[server].name.clone(), table.owned_by(ServerIndex(index as u8)))
     };
-    let shares: Vec<String> = pop.servers.iter().enumerate().map(share).collect();
+    let shares = List(pop.servers.iter().enumerate().map(share).collect());
     let moving = table.buckets.iter().filter(|bucket| bucket.second_hop.is_some()).count();
-    format!("table {}: {}; {moving} with a second hop", table.number, shares.join(", "))
+    What::Table { number: table.number, shares, moving }
 }

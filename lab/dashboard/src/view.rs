@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use edgelab_base::Timestamp;
+use edgelab_control::event::What;
 use futures::Stream;
 use serde::Serialize;
 use tokio::sync::watch;
@@ -36,8 +37,8 @@ pub struct Event {
     pub id: u64,
     pub at_ms: f64,
     pub node: String,
-    pub kind: String,
-    pub detail: String,
+    #[serde(flatten)]
+    pub what: What,
 }
 
 #[derive(Serialize)]

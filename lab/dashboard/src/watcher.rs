@@ -164,10 +164,10 @@ impl Observed {
             if *view.actions != self.actions.latest {
                 view.actions = Arc::new(self.actions.latest.clone());
             }
-            for Event { at, node, kind, detail } in events {
+            for Event { at, node, what } in events {
                 let kept = Arc::make_mut(&mut view.events);
                 let id = kept.back().map_or(1, |last| last.id + 1);
-                kept.push_back(view::Event { id, at_ms: moment(at, self.start), node, kind, detail });
+                kept.push_back(view::Event { id, at_ms: moment(at, self.start), node, what });
                 kept.drain(..kept.len().saturating_sub(KEPT_EVENTS));
             }
         });

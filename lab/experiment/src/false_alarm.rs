@@ -4,14 +4,14 @@ use edgelab_base::Timestamp;
 use edgelab_topology::Plan;
 use edgelab_topology::plan::Session;
 
-use edgelab_control::event::Event;
+use edgelab_control::event::{Event, What};
 
 use crate::Step;
 
 /// Why a trial that began at `start` is disturbed, if BFD raised a false alarm in it.
 pub(crate) fn find(plan: &Plan, steps: &[Step], start: Timestamp, events: &[Event]) -> Option<String> {
-    events.iter().filter(|event| event.kind == "bfd-down").find_map(|event| {
-        let neighbour = event.detail.split(':').next()?;
+    events.iter().find_map(|event| {
+        let What::BfdDown { neighbour } = &event.what else { return None };
         let ends = [plan.find_node(&event.node)?, plan.find_node(neighbour)?];
         let is_explained = |session: &Session| {
             let is_lossy =

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use edgelab_control::event::What;
 use edgelab_probe::millis;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -41,8 +42,8 @@ pub struct EventRow {
     pub trial: u32,
     pub t_ms: f64,
     pub node: String,
-    pub kind: String,
-    pub detail: String,
+    #[serde(flatten)]
+    pub what: What,
 }
 
 impl EventRow {
@@ -52,8 +53,7 @@ impl EventRow {
             trial: trial.number,
             t_ms: trial.ms(event.at),
             node: event.node.clone(),
-            kind: event.kind.clone(),
-            detail: event.detail.clone(),
+            what: event.what.clone(),
         })
     }
 }

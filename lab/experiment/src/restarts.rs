@@ -1,8 +1,7 @@
 //! Processes that started again when the experiment had not asked for it.
 
 use edgelab_base::Timestamp;
-use edgelab_control::event::Event;
-use edgelab_control::restart;
+use edgelab_control::event::{Event, What};
 
 /// One end can bring on many, and the first tell the most.
 const MAX_NAMED: usize = 4;
@@ -12,11 +11,12 @@ const MAX_NAMED: usize = 4;
 /// Some restarts are the experiment's own doing. One that a `crash` or a Worker caused has no `restart` event, and a
 /// fault may well make a user's service fail its check.
 pub(crate) fn find(events: &[Event], first_fault: Option<Timestamp>) -> Vec<String> {
-    let has_ended = |node: &str| events.iter().any(|event| event.node == node && event.kind == restart::EVENT);
-    let cause = |Event { at, node, kind, detail }: &Event| match &**kind {
-        restart::EVENT => Some(format!("a process restarted unasked on {node}: {detail}")),
-        "service-restarted" if first_fault.is_none_or(|fault| *at < fault) && !has_ended(node) => {
-            Some(format!("a process restarted unasked on {node}: the service `{detail}` failed its check"))
+    let has_ended =
+        |node: &str| events.iter().any(|event| event.node == node && matches!(event.what, What::Restart { .. }));
+    let cause = |Event { at, node, what }: &Event| match what {
+        What::Restart { cause } => Some(format!("a process restarted unasked on {node}: {cause}")),
+        What::ServiceRestarted { service } if first_fault.is_none_or(|fault| *at < fault) && !has_ended(node) => {
+            Some(format!("a process restarted unasked on {node}: the service `{service}` failed its check"))
         }
         _ => None,
     };

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use edge_deployments::client;
 use edgelab_base::Timestamp;
 use edgelab_bundle::{Binding, Bundle, Version};
+use edgelab_control::event::What;
 use edgelab_control::message::WireRequest;
 use edgelab_control::{Lab, checks};
 use edgelab_probe::{Probe, Series, catchment, millis};
@@ -60,8 +61,8 @@ impl<'a, S: AsyncFn() -> Result<()>> Runner<'a, S> {
         loop {
             let began = Timestamp::now();
             let outcome = self.prepare_and_attempt(variant, number).await;
-            let trial_events = outcome.iter().flat_map(|trial| &trial.events);
-            let first_fault = trial_events.filter(|event| event.kind == "fault").map(|event| event.at).min();
+            let mut trial_events = outcome.iter().flat_map(|trial| &trial.events);
+            let first_fault = trial_events.find(|event| matches!(event.what, What::Fault { .. })).map(|event| event.at);
             let restarts = restarts::find(&self.lab.events_since(began)?, first_fault);
             let is_last = timings.len() + 1 >= self.experiment.tolerance.attempts as usize;
             let timing = match outcome {

@@ -7,7 +7,7 @@ use edge_deployments::client;
 use edgelab_base::{Name, Timestamp};
 use edgelab_bundle::Bundle;
 use edgelab_control::Lab;
-use edgelab_control::event::Event;
+use edgelab_control::event::{Event, What};
 use futures::channel::mpsc;
 use futures::{StreamExt, TryStreamExt};
 
@@ -25,10 +25,9 @@ pub(crate) struct Taken {
 /// waits for the farthest server, and longer for one that is cut off.
 pub(crate) async fn take(lab: &Lab, steps: &[Step], start: Timestamp) -> Result<Taken> {
     let events = RefCell::new(Vec::new());
-    let note = |kind: &str, step: &Step| {
+    let note = |step: &Step, what: fn(String) -> What| {
         let node = step.fault().map_or("core".into(), |fault| fault.target.describe(&lab.plan));
-        let detail = step.describe(&lab.plan);
-        events.borrow_mut().push(Event { at: Timestamp::now(), node, kind: kind.into(), detail });
+        events.borrow_mut().push(Event { at: Timestamp::now(), node, what: what(step.describe(&lab.plan)) });
     };
     let (begin, begun) = mpsc::unbounded();
     let schedule = async move {
@@ -41,12 +40,12 @@ pub(crate) async fn take(lab: &Lab, steps: &[Step], start: Timestamp) -> Result<
             }
             match &step.action {
                 Action::Fault(fault) => {
-                    note("fault", step);
+                    note(step, |step| What::Fault { step });
                     lab.apply(fault).await.with_context(|| format!("cannot {}", step.describe(&lab.plan)))?;
-                    note("fault-applied", step);
+                    note(step, |step| What::FaultApplied { step });
                 }
                 Action::Deploy { bundle, canary } => {
-                    note("deploy", step);
+                    note(step, |step| What::Deploy { step });
                     begin.unbounded_send((index, Bundle::clone(bundle), canary.clone())).ok();
                 }
             }

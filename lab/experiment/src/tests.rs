@@ -12,7 +12,7 @@ use edgelab_bundle::Bundle;
 use edgelab_probe::{Answer, Failure, FailureKind, Protocol, Reuse, Sample};
 use edgelab_topology::Source;
 
-use edgelab_control::event::Event;
+use edgelab_control::event::{Event, What};
 use hdrhistogram::serialization::interval_log::{IntervalLogIterator, LogEntry};
 
 use crate::folder::{self, Manifest};
@@ -20,6 +20,23 @@ use crate::*;
 
 const TINY: &str = include_str!("../../../topology/examples/tiny.yaml");
 const POP_FAILOVER: &str = include_str!("../../../experiments/pop-failover.yaml");
+
+/// An event, from the text that a node's file has for it.
+pub(crate) fn event(ms: usize, node: &str, kind: &str, detail: &str) -> Event {
+    let what = serde_json::from_value(serde_json::json!({ "kind": kind, "detail": detail })).unwrap();
+    assert!(!matches!(what, What::Unknown { .. }), "{what:?}");
+    Event { at: at(ms), node: node.into(), what }
+}
+
+/// One whose detail does not matter.
+pub(crate) fn routing_event(&(ms, node, kind): &(usize, &str, &str)) -> Event {
+    let detail = match kind {
+        "route" => "192.0.2.0/24 withdrawn",
+        "table" => "table 1: lhr-1 1024; 0 with a second hop",
+        _ => "lhr",
+    };
+    event(ms, node, kind, detail)
+}
 
 pub fn at(ms: usize) -> Timestamp {
     Timestamp(ms as u64 * 1_000_000)
@@ -217,10 +234,9 @@ fn bfd_may_fall_only_after_a_fault_on_its_own_link_or_server() {
         let topology = format!("{TINY}\nexchanges: {{ linx: {{ at: lhr, members: [lhr, atlantic] }} }}");
         let experiment = read_on(&topology, &POP_FAILOVER.replace("blackhole lhr", fault)).unwrap();
         let Variant { plan, steps, .. } = &experiment.variants[0];
-        let event = Event { at: at(ms), node: node.into(), kind: "bfd-down".into(), detail: detail.into() };
-        false_alarm::find(plan, steps, at(0), &[event]).is_some()
+        false_alarm::find(plan, steps, at(0), &[event(ms, node, "bfd-down", detail)]).is_some()
     };
-    assert!(!is_false_alarm("blackhole lhr", "atlantic-lhr", "lhr: timeout", 1100));
+    assert!(!is_false_alarm("blackhole lhr", "atlantic-lhr", "lhr", 1100));
     assert!(!is_false_alarm("freeze lhr", "lhr", "lhr-2", 1100) && !is_false_alarm("cut lhr-2", "lhr-2", "lhr", 1100));
     assert!(is_false_alarm("blackhole lhr", "atlantic-lhr", "lhr", 900));
     assert!(is_false_alarm("blackhole lhr", "lhr", "lhr-2", 1100));

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use edge_bird::Bird;
-use edgelab_control::event::EventLog;
+use edgelab_control::event::{EventLog, What};
 use edgelab_control::filter::{Edit, Filter};
 use edgelab_model::WEAK_PREPEND;
 use edgelab_topology::changes::Changes;
@@ -45,7 +45,7 @@ impl Policy {
         }
         let prepend = wanted.changes.prepend(node);
         if prepend != state.applied.changes.prepend(node) {
-            EventLog::open(&lab.state, init.name())?.record("prepend", prepend.to_string());
+            EventLog::open(&lab.state, init.name())?.record(What::Prepend { times: prepend });
         }
         *state = State { by_faults, applied: wanted };
         Ok(())
@@ -66,9 +66,9 @@ impl Policy {
         if refusal.is_none() && wanted != state.applied {
             match daemon.configure(lab, node, &state.applied, &wanted).await {
                 Ok(()) => {
-                    let what = if wanted.edit.is_some() { "edited" } else { "reset" };
+                    let what = if wanted.edit.is_some() { What::FilterEdited } else { What::FilterReset };
                     state.applied = wanted;
-                    EventLog::open(&lab.state, init.name())?.record("filter", what);
+                    EventLog::open(&lab.state, init.name())?.record(what);
                 }
                 Err(error) => match error.downcast_ref() {
                     Some(edge_bird::Error::Refused { reason, .. }) if wanted.edit.is_some() => {

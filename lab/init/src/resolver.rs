@@ -7,7 +7,7 @@ use std::os::fd::AsRawFd;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use edgelab_control::event::EventLog;
+use edgelab_control::event::{EventLog, What};
 use edgelab_control::{Lab, checks};
 use edgelab_model::dns::{by_distance, choose};
 use edgelab_topology::dns;
@@ -48,7 +48,7 @@ async fn answer_all(socket: UdpSocket, lab: &Lab, node: NodeId) -> Result<()> {
         let choice = steered.and_then(|_| choose(&pops, |pop| checks::is_healthy(lab, &pop.name)));
         let Some((steering, pop)) = steered.zip(choice) else { return (plan.resolve(host), TTL) };
         if last_given.replace(pop.router) != Some(pop.router) {
-            events.record("dns-answer", &*pop.name);
+            events.record(What::DnsAnswer { pop: pop.name.clone() });
         }
         (pop.unicast.both().to_vec(), steering.ttl)
     };

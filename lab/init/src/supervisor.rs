@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use edge_bird::Bird;
-use edgelab_control::event::EventLog;
-use edgelab_control::{Lab, restart};
+use edgelab_control::Lab;
+use edgelab_control::event::{EventLog, What};
 use edgelab_topology::Plan;
 use edgelab_topology::fault::Halt;
 use edgelab_topology::plan::{Daemon, NodeId, Role};
@@ -132,7 +132,7 @@ pub async fn keep_running(init: Arc<Init>, Process { name, mut command, frr_log 
 /// For an end that no fault asked for. The event makes a trial that is under way disturbed.
 fn report_end(init: &Init, name: &str, exit: Exit) {
     match EventLog::open(&init.lab.state, init.name()) {
-        Ok(events) => events.record(restart::EVENT, format!("{name} {exit}")),
+        Ok(events) => events.record(What::Restart { cause: format!("{name} {exit}") }),
         Err(error) => tracing::error!("cannot record the end of {name}: {error}"),
     }
     match exit {

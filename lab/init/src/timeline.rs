@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use edge_bird::Bird;
 use edgelab_base::Name;
-use edgelab_control::event::EventLog;
+use edgelab_control::event::{EventLog, List, What};
 use edgelab_render::bird::protocol_name;
 use edgelab_topology::Plan;
 use edgelab_topology::plan::NodeId;
@@ -25,7 +25,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::unix::pipe;
 
 /// A node's neighbours, by each thing that BIRD or the kernel calls them: an address or a protocol.
-pub struct Neighbours(HashMap<String, Name>);
+pub struct Neighbours(pub HashMap<String, Name>);
 
 impl Neighbours {
     pub fn of(plan: &Plan, node: NodeId) -> Self {
@@ -47,11 +47,11 @@ pub async fn follow_bird(output: PipeReader, neighbours: Neighbours, events: Eve
     let mut lines = BufReader::new(pipe::Receiver::from_owned_fd(output.into())?).split(b'\n');
     let mut reader = LogReader { neighbours, reasons: HashMap::new() };
     while let Some(mut line) = lines.next_segment().await? {
-        if let Some((kind, detail)) = reader.read(&String::from_utf8_lossy(&line)) {
-            events.record(kind, detail);
-            if kind == "session-up" {
+        if let Some(what) = reader.read(&String::from_utf8_lossy(&line)) {
+            if let What::SessionUp { .. } = what {
                 tokio::spawn(wake(bird.clone()));
             }
+            events.record(what);
         }
         line.push(b'\n');
         // A full disk must not stop the reading, or BIRD would block.
@@ -74,33 +74,33 @@ struct LogReader {
 }
 
 impl LogReader {
-    fn read(&mut self, line: &str) -> Option<(&'static str, String)> {
+    fn read(&mut self, line: &str) -> Option<What> {
         let (protocol, message) = line.split_once("> ")?.1.split_once(": ")?;
         if let Some((address, change)) =
             message.strip_prefix("Session to ").and_then(|m| m.split_once(" changed state "))
         {
-            let kind = match change.split(' ').collect::<Vec<_>>()[..] {
-                ["from", "Up", "to", "Down"] => "bfd-down",
-                ["from", _, "to", "Up"] => "bfd-up",
-                _ => return None,
+            let neighbour = self.neighbours.get(address)?.clone();
+            return match change.split(' ').collect::<Vec<_>>()[..] {
+                ["from", "Up", "to", "Down"] => Some(What::BfdDown { neighbour }),
+                ["from", _, "to", "Up"] => Some(What::BfdUp { neighbour }),
+                _ => None,
             };
-            return Some((kind, self.neighbours.get(address)?.to_string()));
         }
-        let neighbour = self.neighbours.get(protocol)?;
+        let neighbour = self.neighbours.get(protocol)?.clone();
         match message {
             "BGP session established" => {
-                self.reasons.remove(neighbour);
-                return Some(("session-up", neighbour.to_string()));
+                self.reasons.remove(&neighbour);
+                return Some(What::SessionUp { neighbour });
             }
             "BGP session closed" => {
-                let reason = self.reasons.remove(neighbour).unwrap_or_else(|| "closed".into());
-                return Some(("session-down", format!("{neighbour}: {reason}")));
+                let reason = self.reasons.remove(&neighbour).unwrap_or_else(|| "closed".into());
+                return Some(What::SessionDown { neighbour, reason });
             }
             _ => {}
         }
         let causes = ["BFD session down", "Link down", "Neighbor lost", "Connection ", "Error: ", "Received: "];
         if causes.iter().any(|cause| message.starts_with(cause)) {
-            self.reasons.entry(neighbour.clone()).or_insert_with(|| message.trim_start_matches("Error: ").to_owned());
+            self.reasons.entry(neighbour).or_insert_with(|| message.trim_start_matches("Error: ").to_owned());
         }
         None
     }
@@ -129,13 +129,9 @@ pub fn follow_routes(plan: &Plan, node: NodeId, events: EventLog) -> Result<()> 
                 continue;
             };
             let gateways = gateways(&route.attributes);
-            let via: Vec<&str> = gateways.iter().filter_map(|g| neighbours.get(&g.to_string()).map(|n| &**n)).collect();
-            let change = match (added, via.is_empty()) {
-                (false, _) => "withdrawn".to_owned(),
-                (true, true) => format!("via {own_name}"),
-                (true, false) => format!("via {}", via.join(", ")),
-            };
-            events.record("route", format!("{net} {change}"));
+            let via = Vec::from_iter(gateways.iter().filter_map(|g| neighbours.get(&g.to_string()).cloned()));
+            let via = List(if via.is_empty() { vec![own_name.clone()] } else { via });
+            events.record(if added { What::Route { net, via } } else { What::RouteWithdrawn { net } });
         }
     });
     Ok(())
@@ -205,6 +201,9 @@ mod tests {
             log.iter().filter_map(|line| reader.read(&format!("2026-01-01 10:00:00.000001 {line}"))).collect();
         let expected =
             [("session-up", "lhr"), ("bfd-up", "lhr"), ("bfd-down", "lhr"), ("session-down", "lhr: BFD session down")];
-        assert_eq!(events, expected.map(|(kind, detail)| (kind, detail.to_owned())));
+        assert_eq!(
+            Vec::from_iter(events.iter().map(|what| (what.kind(), what.detail()))),
+            expected.map(|(kind, detail)| (kind, detail.to_owned()))
+        );
     }
 }

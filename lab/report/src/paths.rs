@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use edgelab_control::event::{AsPath, What};
 use edgelab_experiment::record::EventRow;
+use ipnet::IpNet;
 use maud::{Markup, html};
 
 use crate::canvas::{colour, grouped, swatch, text_width};
@@ -10,40 +12,38 @@ use crate::scale::Scale;
 
 /// The `path` events of one net: the one that changed most often.
 pub(crate) struct Paths<'a> {
-    pub net: Option<&'a str>,
+    pub net: Option<IpNet>,
     held: Vec<Held<'a>>,
 }
 
 struct Held<'a> {
+    net: IpNet,
     from_ms: f64,
     node: &'a str,
     /// `None` while the router has no route.
-    path: Option<&'a str>,
+    path: Option<&'a AsPath>,
 }
 
-/// A detail is `NET via ROUTER: ASN ASN…`, or `NET withdrawn`.
-fn net_of(event: &EventRow) -> Option<&str> {
-    event.detail.split(' ').next().filter(|_| event.kind == "path")
+/// The net and the path, if this is a `path` event.
+pub(crate) fn path_of(event: &EventRow) -> Option<(IpNet, Option<&AsPath>)> {
+    match &event.what {
+        What::Path { net, path, .. } | What::PathOriginated { net, path } => Some((*net, Some(path))),
+        What::PathWithdrawn { net } => Some((*net, None)),
+        _ => None,
+    }
 }
 
-fn length(path: &str) -> usize {
-    path.split(' ').filter(|word| word.parse::<u32>().is_ok()).count()
+fn length(path: &AsPath) -> usize {
+    path.0.len()
 }
 
 impl<'a> Paths<'a> {
     pub fn of(events: &[(f64, &'a EventRow)]) -> Self {
-        let nets = grouped(events.iter().filter(|(_, event)| net_of(event).is_some()), |(_, event)| net_of(event));
-        let busiest = nets.into_iter().max_by_key(Vec::len).unwrap_or_default();
-        let held = |&&(from_ms, event): &&(f64, &'a EventRow)| Held {
-            from_ms,
-            node: &event.node,
-            path: event.detail.split_once(": ").map(|(_, path)| path),
-        };
-        Self { net: busiest.first().and_then(|(_, event)| net_of(event)), held: busiest.iter().map(held).collect() }
-    }
-
-    pub fn is_about(&self, event: &EventRow) -> bool {
-        net_of(event) == self.net
+        let held = events.iter().filter_map(|&(from_ms, event)| {
+            path_of(event).map(|(net, path)| Held { net, from_ms, node: &event.node, path })
+        });
+        let held = grouped(held, |held| held.net).into_iter().max_by_key(Vec::len).unwrap_or_default();
+        Self { net: held.first().map(|held| held.net), held }
     }
 
     pub fn has(&self, node: &str) -> bool {
@@ -56,13 +56,13 @@ impl<'a> Paths<'a> {
         let ends = own.iter().skip(1).map(|next| next.from_ms).chain([end_ms]);
         html! {
             @for (held, until) in own.iter().zip(ends) {
-                @let (left, text) = (x.pixel(held.from_ms), held.path.unwrap_or("no route"));
+                @let (left, text) = (x.pixel(held.from_ms), held.path.map_or("no route".into(), AsPath::to_string));
                 @let width = (x.pixel(until) - left - 1).max(1);
                 rect class={ "solid " (class(held.path.map(length))) } x=(left) y="-8" width=(width) height="16" {
                     title { (text) }
                 }
                 @let starts = text.rmatch_indices(' ').filter(|_| held.path.is_some());
-                @let mut labels = [text.to_owned()].into_iter().chain(starts.map(|(at, _)| format!("{}…", &text[..at])));
+                @let mut labels = [text.clone()].into_iter().chain(starts.map(|(at, _)| format!("{}…", &text[..at])));
                 @if let Some(label) = labels.find(|label| text_width(label) < width) {
                     text.paper.middle x=(left + width / 2) y="4" { (label) }
                 }
@@ -75,7 +75,7 @@ impl<'a> Paths<'a> {
         let mut net = self.net;
         lengths.into_iter().map(move |length| {
             let meaning = match (length, net.take()) {
-                (None, net) => format!("no route to {}", net.unwrap_or_default()),
+                (None, net) => format!("no route to {}", net.map(|net| net.to_string()).unwrap_or_default()),
                 (Some(length), Some(net)) => format!("path of {length} to {net}"),
                 (Some(length), None) => format!("path of {length}"),
             };

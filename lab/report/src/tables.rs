@@ -213,7 +213,7 @@ pub fn comparison_table(comparison: &Comparison) -> Table {
 
 pub(crate) fn event_table(events: &Events) -> Table {
     let row = |(after, event): &(f64, &EventRow)| {
-        vec![event.node.clone(), event.kind.clone(), event.detail.clone(), format!("{after:.2} ms")]
+        vec![event.node.clone(), event.what.kind().into(), event.what.detail(), format!("{after:.2} ms")]
     };
     Table { headings: &["Node", "Event", "Detail", "After"], first_figure: 3, rows: events.iter().map(row).collect() }
 }

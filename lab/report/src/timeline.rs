@@ -1,5 +1,6 @@
 //! One step of one trial on one clock: the fault, what each node did about it, and what the clients saw.
 
+use edgelab_control::event::What;
 use edgelab_experiment::analysis::Failover;
 use edgelab_experiment::record::{EventRow, Record};
 use maud::{Markup, html};
@@ -9,7 +10,7 @@ use crate::canvas::{
 };
 use crate::medians::{eventful, worst};
 use crate::over_time::{answerer, runs};
-use crate::paths::Paths;
+use crate::paths::{Paths, path_of};
 use crate::scale::Scale;
 
 const NODES: usize = 10;
@@ -20,17 +21,16 @@ const ROW: i32 = 32;
 const LEFT: i32 = 170;
 const RIGHT: i32 = WIDTH - 16;
 
-/// The kinds of event that share a mark: their prefix, their meaning, and the mark. The last takes the rest.
-const MARKS: [(&str, &str, &str); 8] = [
-    ("fault", "fault", "m-5-5l10 10m0-10l-10 10"),
-    ("bfd", "BFD", "m0-6l6 10h-12z"),
-    ("session", "BGP session", "m-4-4h8v8h-8z"),
-    ("route", "route", "m-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0"),
-    ("table", "steering table", "m0-6l6 6-6 6-6-6z"),
-    ("check", "health check", "m-5 0l3 5l7-10"),
-    ("dns", "DNS steering", "m0 6l6-10h-12z"),
-    ("", "server or PoP state", "m0-6v12"),
-];
+/// What a mark means, and its outline.
+type Mark = (&'static str, &'static str);
+const FAULT: Mark = ("fault", "m-5-5l10 10m0-10l-10 10");
+const BFD: Mark = ("BFD", "m0-6l6 10h-12z");
+const SESSION: Mark = ("BGP session", "m-4-4h8v8h-8z");
+const ROUTE: Mark = ("route", "m-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0");
+const TABLE: Mark = ("steering table", "m0-6l6 6-6 6-6-6z");
+const CHECK: Mark = ("health check", "m-5 0l3 5l7-10");
+const DNS: Mark = ("DNS steering", "m0 6l6-10h-12z");
+const STATE: Mark = ("server or PoP state", "m0-6v12");
 
 /// The events in a figure's span, with their times from the step.
 pub(crate) type Events<'a> = Vec<(f64, &'a EventRow)>;
@@ -69,11 +69,14 @@ fn plot<'a>(
     let mut events: Events = own.map(|event| (event.t_ms - step.at_ms, event)).collect();
     events.retain(|(ms, _)| (0.0..window).contains(ms));
     let moved = lead.moved_ms.trials.get(trial).copied().flatten().unwrap_or_default();
-    let changes = events.iter().filter(|(_, event)| ["route", "table", "live", "dns-answer"].contains(&&*event.kind));
+    let changes = events.iter().filter(|(_, event)| {
+        event.what.changes_forwarding() || matches!(event.what, What::Live { .. } | What::DnsAnswer { .. })
+    });
     let seen = outage.max(moved);
     // Late news, such as a hold timer at the far end of a dead link, must not crush the part that matters.
     let settled = changes.map(|&(ms, _)| ms).filter(|&ms| ms < seen * 2.0 + 300.0).fold(seen, f64::max);
-    let settled = events.iter().filter(|(_, event)| event.kind == "path").map(|&(ms, _)| ms).fold(settled, f64::max);
+    let settled =
+        events.iter().filter(|(_, event)| path_of(event).is_some()).map(|&(ms, _)| ms).fold(settled, f64::max);
     let span = (settled * 1.3).max(20.0).min(window).max(1.0);
     events.retain(|&(ms, _)| ms <= span);
     let before = span / -12.0;
@@ -81,22 +84,20 @@ fn plot<'a>(
 
     let paths = Paths::of(&events);
     // A router's bars tell of its routes already.
-    let shown = events.iter().filter(|(_, event)| match &*event.kind {
-        "path" => paths.is_about(event),
-        "route" => !paths.has(&event.node),
-        _ => true,
+    let shown = events.iter().filter(|(_, event)| match event.what {
+        What::Route { .. } | What::RouteWithdrawn { .. } => !paths.has(&event.node),
+        _ => path_of(event).is_none_or(|(net, _)| paths.net == Some(net)),
     });
     let shown = Vec::from_iter(shown);
-    let nodes =
-        grouped(shown.iter().copied(), |(_, event)| if event.kind.starts_with("fault") { "" } else { &*event.node });
+    let nodes = grouped(shown.iter().copied(), |(_, event)| if mark_of(event) == FAULT { "" } else { &*event.node });
     let room = if paths.net.is_some() { NODES_WITH_PATHS } else { NODES };
     let (named, others) = nodes.split_at(if nodes.len() > room { room - 1 } else { nodes.len() });
     let mut lanes = Vec::new();
     for events in named {
         let first = events[0].1;
-        let node = if first.kind.starts_with("fault") { "step" } else { &first.node };
+        let node = if mark_of(first) == FAULT { "step" } else { &first.node };
         lanes.push(if paths.has(node) {
-            let others = Vec::from_iter(events.iter().copied().filter(|(_, event)| event.kind != "path"));
+            let others = Vec::from_iter(events.iter().copied().filter(|(_, event)| path_of(event).is_none()));
             (node.into(), html! { (paths.bars(node, &x, span)) (marks(&others, &x, false)) })
         } else {
             (node.into(), marks(events, &x, true))
@@ -120,11 +121,13 @@ fn plot<'a>(
         lanes.push((series_name(&row.key), bars));
     }
 
-    let used = MARKS.iter().filter(|mark| {
+    let used = [FAULT, BFD, SESSION, ROUTE, TABLE, CHECK, DNS, STATE].into_iter().filter(|&mark| {
         let marked = nodes.iter().enumerate().flat_map(|(lane, events)| events.iter().map(move |own| (lane, own.1)));
-        marked.filter(|(lane, event)| event.kind != "path" || *lane >= named.len()).any(|own| mark_of(own.1) == mark.2)
+        marked
+            .filter(|(lane, event)| path_of(event).is_none() || *lane >= named.len())
+            .any(|own| mark_of(own.1) == mark)
     });
-    let used = used.map(|(_, meaning, mark)| (html! { path.thin d={ "M0 0" (mark) } {} }, (*meaning).into()));
+    let used = used.map(|(meaning, mark)| (html! { path.thin d={ "M0 0" (mark) } {} }, meaning.into()));
     let (legend, top) = legend(LEFT, used.chain(paths.legend()));
     let bottom = top + ROW * lanes.len() as i32;
     let body = html! {
@@ -142,16 +145,25 @@ fn plot<'a>(
     Some((Figure::new(&["timeline", variant], title, bottom + AXIS_HEIGHT, body), events))
 }
 
-fn mark_of(event: &EventRow) -> &'static str {
-    let kind = if event.kind == "path" { "route" } else { &event.kind };
-    MARKS.iter().find(|(prefix, ..)| kind.starts_with(prefix)).map_or("", |mark| mark.2)
+fn mark_of(event: &EventRow) -> Mark {
+    match event.what {
+        What::Fault { .. } | What::FaultApplied { .. } => FAULT,
+        What::BfdUp { .. } | What::BfdDown { .. } => BFD,
+        What::SessionUp { .. } | What::SessionDown { .. } => SESSION,
+        What::Route { .. } | What::RouteWithdrawn { .. } => ROUTE,
+        What::Table { .. } => TABLE,
+        What::CheckUp { .. } | What::CheckDown { .. } => CHECK,
+        What::DnsUp { .. } | What::DnsDown { .. } | What::DnsAnswer { .. } => DNS,
+        _ if path_of(event).is_some() => ROUTE,
+        _ => STATE,
+    }
 }
 
 /// BFD, the session and the route fall within a millisecond, so each has its own height in the lane.
 fn level(event: &EventRow) -> i32 {
-    match event.kind.split('-').next() {
-        Some("bfd") => -9,
-        Some("route") => 9,
+    match event.what {
+        What::BfdUp { .. } | What::BfdDown { .. } => -9,
+        What::Route { .. } | What::RouteWithdrawn { .. } => 9,
         _ => 0,
     }
 }
@@ -160,12 +172,12 @@ fn level(event: &EventRow) -> i32 {
 fn marks(events: &[&(f64, &EventRow)], x: &Scale, captioned: bool) -> Markup {
     let drawn = grouped(events, |(ms, event)| (x.pixel(*ms), mark_of(event)));
     let outline =
-        drawn.iter().map(|same| format!("M{} {}{}", x.pixel(same[0].0), level(same[0].1), mark_of(same[0].1)));
+        drawn.iter().map(|same| format!("M{} {}{}", x.pixel(same[0].0), level(same[0].1), mark_of(same[0].1).1));
     let bursts = Vec::from_iter(events.chunk_by(|a, b| x.pixel(b.0) - x.pixel(a.0) < 40));
     let caption = |index: usize| {
         let burst = bursts[index];
-        let kinds = grouped(burst, |(_, event)| &event.kind);
-        let kinds = Vec::from_iter(kinds.iter().map(|same| &*same[0].1.kind)).join(", ");
+        let kinds = grouped(burst, |(_, event)| event.what.kind());
+        let kinds = Vec::from_iter(kinds.iter().map(|same| same[0].1.what.kind())).join(", ");
         let text = format!("{} ms: {kinds}", number(burst[0].0));
         let (first, last) = (x.pixel(burst[0].0), x.pixel(burst[burst.len() - 1].0));
         let next = bursts.get(index + 1).map_or(WIDTH, |next| x.pixel(next[0].0));

@@ -8,6 +8,7 @@ use anyhow::Result;
 use edgelab_backends::Blueprint;
 use edgelab_base::Timestamp;
 use edgelab_control::Lab;
+use edgelab_control::event::What;
 use edgelab_control::message::WireRequest;
 use edgelab_probe::millis;
 use edgelab_topology::plan::Bfd;
@@ -84,7 +85,7 @@ async fn watch(lab: &Lab, interval: Duration) -> Result<(bool, String)> {
     lab.call_wire(WireRequest::Reset { seed: 0 }).await?;
     tokio::time::sleep(WATCH).await;
     let stall = lab.call_wire(WireRequest::Status).await?.late_max;
-    let falls = lab.events_since(start)?.iter().filter(|event| event.kind == "bfd-down").count();
+    let falls = lab.events_since(start)?.iter().filter(|event| matches!(event.what, What::BfdDown { .. })).count();
     // A stall of a whole interval is half of what it takes to fell a session: too near to rely on.
     let detail = format!("{falls} sessions fell in {WATCH:?}; the wire was at most {:.1} ms late", millis(stall));
     Ok((falls == 0 && stall < interval, detail))

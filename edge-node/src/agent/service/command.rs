@@ -9,7 +9,7 @@ use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use edgelab_control::restart;
+use edgelab_control::event::What;
 use edgelab_topology::service::{Command, Placeholders, Service};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::net::unix::pipe;
@@ -72,7 +72,7 @@ pub async fn supervise<'a>(
                         exit if exit.success() => "ended without an error, but must stay in the foreground".to_owned(),
                         exit => format!("ended ({exit})"),
                     };
-                    server.events.record(restart::EVENT, format!("the service `{name}` {ending}"));
+                    server.events.record(What::Restart { cause: format!("the service `{name}` {ending}") });
                     ending
                 }
                 error = watch.until_stuck(start_within, async || checker.check(&service.health).await) => {
@@ -94,7 +94,7 @@ pub async fn supervise<'a>(
                 bail!("the service `{name}` never got healthy: it {ending}. {}", quote(&last_lines.borrow()));
             }
             tracing::warn!("the service `{name}` {ending}; starting it again");
-            server.events.record("service-restarted", name.to_string());
+            server.events.record(What::ServiceRestarted { service: name.clone() });
             sleep_until(restart_at.into()).await;
         }
     };

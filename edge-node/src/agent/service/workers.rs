@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use edge_deployments::Catalogue;
 use edgelab_bundle::Version;
 use edgelab_bundle::feed::{Feed, Order, Receipt};
-use edgelab_control::restart;
+use edgelab_control::event::What;
 use edgelab_topology::service::Service;
 use nix::sys::signal::Signal;
 use tokio::process::{Child, Command};
@@ -81,12 +81,12 @@ async fn supervise<'a>(
             let worker =
                 workers.iter().find(|(_, (version, _))| *version == culprit).map_or("a Worker", |(name, _)| name);
             tracing::warn!("version {culprit} of {worker} brought down the serving process, and is now in quarantine");
-            server.events.record("quarantined", format!("{worker} {culprit}"));
+            server.events.record(What::Quarantined { worker: worker.into(), version: culprit.0 });
             quarantined.push(culprit);
             // The cause is gone, so the server need not earn trust again.
             watch.health = Health::default();
         } else {
-            server.events.record(restart::EVENT, format!("the serving process {ending}"));
+            server.events.record(What::Restart { cause: format!("the serving process {ending}") });
             ensure!(watch.last_pass.is_some(), "the serving process never served, and {ending}");
         }
         tracing::warn!("the serving process {ending}; starting another");

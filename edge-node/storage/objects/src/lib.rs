@@ -22,4 +22,5 @@ mod tests;
 pub use address::{Address, ObjectId};
 pub use central::{Central, LIST, Listing, PAGES};
 pub use pop_map::PopMap;
+pub use protocol::Event;
 pub use server::{Busy, Ended, Error, Objects, Ownership, Runtime};

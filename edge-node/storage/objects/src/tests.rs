@@ -219,7 +219,7 @@ async fn writes_are_pipelined() {
 async fn a_cut_off_owner_is_fenced() {
     let (world, object, events) = (World::new(LONG), address("moved", None), Rc::new(RefCell::new(Vec::new())));
     let log = events.clone();
-    world.central().record_to(move |kind, _| log.borrow_mut().push(kind.to_owned()));
+    world.central().record_to(move |event| log.borrow_mut().push(event.map(drop)));
     assert_eq!(world.ask("lhr-1", &object, "/add").await, "lhr-1 1");
     assert_eq!(world.ask("syd-1", &object, "/").await, "lhr-1 1");
 
@@ -233,7 +233,9 @@ async fn a_cut_off_owner_is_fenced() {
     });
     assert_eq!(unconfirmed, Ended::Fenced.to_string());
     assert_eq!(elsewhere, ("syd-1 2".into(), "syd-1 2".into()));
-    assert_eq!(*events.borrow(), ["object-granted", "lease-expired", "object-fenced", "object-granted"]);
+    use crate::Event::{Expired, Fenced, Granted};
+    let events = events.borrow();
+    assert!(matches!(events[..], [Granted { .. }, Expired { .. }, Fenced { .. }, Granted { .. }]), "{events:?}");
 }
 
 async fn an_idle_object_returns_home_if_it_can() {

@@ -15,7 +15,7 @@ use std::time::Duration;
 use edgelab_base::Timestamp;
 use edgelab_probe::millis;
 
-use edgelab_control::event::Event;
+use edgelab_control::event::{Event, What};
 use serde::{Deserialize, Serialize};
 
 /// A change is recorded just after it is made, so a probe can profit by it before its stamp.
@@ -38,14 +38,16 @@ impl Split {
     /// to it. `None` if none of them had reacted by the outage's end, as with random loss.
     pub(crate) fn of(outage: Range<Timestamp>, events: &[Event], helpers: &HashMap<&str, Duration>) -> Option<Self> {
         let length = outage.end.since(outage.start);
-        let of_kinds = |kinds: &'static [&str]| {
-            let events = events.iter().filter(move |event| kinds.contains(&&*event.kind));
+        let of_kinds = |wanted: fn(&What) -> bool| {
+            let events = events.iter().filter(move |event| wanted(&event.what));
             let felt =
                 events.filter_map(|event| Some((event.at.since(outage.start + *helpers.get(&*event.node)?), event)));
             felt.filter(move |&(offset, _)| offset <= length + STAMP_LAG)
         };
-        let (noticed, first) = of_kinds(&["bfd-down", "session-down", "route", "table"]).min_by_key(|(_, e)| e.at)?;
-        let mended = of_kinds(&["route", "table"]).map(|(offset, _)| offset).fold(noticed, Duration::max);
+        let notices =
+            |what: &What| what.changes_forwarding() || matches!(what, What::BfdDown { .. } | What::SessionDown { .. });
+        let (noticed, first) = of_kinds(notices).min_by_key(|(_, e)| e.at)?;
+        let mended = of_kinds(What::changes_forwarding).map(|(offset, _)| offset).fold(noticed, Duration::max);
         // Rounding the boundaries, and not the parts, keeps the sum exact.
         let [noticed, mended, end] = [noticed, mended, length].map(|offset| millis(offset.min(length)));
         let between = |from: f64, to: f64| ((to - from) * 1e3).round() / 1e3;
@@ -54,7 +56,7 @@ impl Split {
             propagation_ms: between(noticed, mended),
             retry_ms: between(mended, end),
             noticed_by: first.node.clone(),
-            noticed_as: first.kind.clone(),
+            noticed_as: first.what.kind().into(),
         })
     }
 }
@@ -65,17 +67,12 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::tests::at;
+    use crate::tests::{at, routing_event};
 
     fn parts(outage: Range<usize>, events: &[(usize, &str, &str)]) -> Option<[f64; 3]> {
-        let event = |&(ms, node, kind): &(usize, &str, &str)| Event {
-            at: at(ms),
-            node: node.into(),
-            kind: kind.into(),
-            detail: String::new(),
-        };
         let helpers = HashMap::from([("near", Duration::from_millis(5)), ("far", Duration::from_millis(40))]);
-        let split = Split::of(at(outage.start)..at(outage.end), &Vec::from_iter(events.iter().map(event)), &helpers)?;
+        let split =
+            Split::of(at(outage.start)..at(outage.end), &Vec::from_iter(events.iter().map(routing_event)), &helpers)?;
         Some([split.detection_ms, split.propagation_ms, split.retry_ms])
     }
 

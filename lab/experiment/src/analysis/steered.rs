@@ -10,15 +10,16 @@ use std::ops::Range;
 use edgelab_base::Timestamp;
 use edgelab_probe::millis;
 
-use edgelab_control::event::Event;
+use edgelab_control::event::{Event, What};
 
 use super::Split;
 
 /// `events` are those since the step. `None` unless the outage ended with a new answer to `client`.
 pub(super) fn split(outage: Range<Timestamp>, events: &[Event], client: &str, from_pop: &str) -> Option<Split> {
     let within = || events.iter().take_while(|event| event.at <= outage.end);
-    let verdict = within().find(|event| event.kind == "dns-down" && event.detail == from_pop)?;
-    let answer = within().filter(|event| event.kind == "dns-answer" && event.node == client).last()?;
+    let verdict = within().find(|event| matches!(&event.what, What::DnsDown { pop } if **pop == *from_pop))?;
+    let answer =
+        within().filter(|event| matches!(event.what, What::DnsAnswer { .. }) && event.node == client).last()?;
     let [noticed, moved, end] =
         [verdict.at, answer.at.max(verdict.at), outage.end].map(|at| millis(at.since(outage.start)));
     let between = |from: f64, to: f64| ((to - from) * 1e3).round() / 1e3;
@@ -27,14 +28,14 @@ pub(super) fn split(outage: Range<Timestamp>, events: &[Event], client: &str, fr
         propagation_ms: between(noticed, moved),
         retry_ms: between(moved, end),
         noticed_by: verdict.node.clone(),
-        noticed_as: verdict.kind.clone(),
+        noticed_as: verdict.what.kind().into(),
     })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::tests::at;
+    use crate::tests::{at, event};
 
     #[test]
     fn the_checks_detect_and_the_ttl_propagates_whatever_the_routers_do() {
@@ -45,12 +46,7 @@ mod tests {
             (2000, "rome", "dns-answer", "iad"),
             (3995, "paris", "dns-answer", "iad"),
         ]
-        .map(|(ms, node, kind, detail)| Event {
-            at: at(ms),
-            node: node.into(),
-            kind: kind.into(),
-            detail: detail.into(),
-        });
+        .map(|(ms, node, kind, detail)| event(ms, node, kind, detail));
         let parts = |end| {
             split(at(1000)..at(end), &events, "paris", "lhr").map(|s| [s.detection_ms, s.propagation_ms, s.retry_ms])
         };

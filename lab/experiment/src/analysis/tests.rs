@@ -1,6 +1,5 @@
 //! Floors, splits and comparisons, from made-up trials on `tiny`.
 
-use edgelab_control::event::Event;
 use edgelab_probe::Protocol;
 use edgelab_topology::Source;
 
@@ -18,12 +17,6 @@ fn summary(settings: &str, fault: &str, trials: &[String], events: &[(usize, &st
     );
     let experiment =
         crate::read(&Source::new("test", file.into()), |_| Ok(Source::new("tiny", TINY.into())), build).unwrap();
-    let event = |&(ms, node, kind): &(usize, &str, &str)| Event {
-        at: at(ms),
-        node: node.into(),
-        kind: kind.into(),
-        detail: String::new(),
-    };
     let trial = |(number, fates): (u32, &String)| {
         let mut samples = samples(fates);
         for answer in samples.iter_mut().flat_map(|sample| &mut sample.outcome) {
@@ -35,7 +28,7 @@ fn summary(settings: &str, fault: &str, trials: &[String], events: &[(usize, &st
             number,
             start: at(0),
             tracks: vec![Track { key, protocol: Protocol::Udp, samples }],
-            events: events.iter().map(event).collect(),
+            events: events.iter().map(crate::tests::routing_event).collect(),
             deployed: Vec::new(),
             counters: Default::default(),
             timings: Vec::new(),

@@ -142,12 +142,7 @@ fn a_file_past_a_limit_is_refused() {
 
 #[test]
 fn a_restart_disturbs_unless_the_experiment_brought_it_on() {
-    let event = |ms, kind: &str, detail: &str| Event {
-        at: at(ms),
-        node: "lhr-1".into(),
-        kind: kind.into(),
-        detail: detail.into(),
-    };
+    let event = |ms, kind, detail| event(ms, "lhr-1", kind, detail);
     let find = |events: &[Event]| restarts::find(events, Some(at(10)));
     assert_eq!(find(&[event(20, "restart", "bird ended")]), ["a process restarted unasked on lhr-1: bird ended"]);
     assert!(find(&[event(5, "service-restarted", "dns")])[0].ends_with("the service `dns` failed its check"));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use edgelab_base::Timestamp;
-use edgelab_control::event::EventLog;
+use edgelab_control::event::{AsPath, EventLog, What};
 use ipnet::IpNet;
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -22,9 +22,9 @@ const CHATTER: [&str; 5] = ["bgp_zebra_announce", "  nhop [", "sendmsg_zebra_rnh
 
 /// What a line of a daemon's log means.
 #[derive(Debug, PartialEq)]
-enum News<'a> {
-    /// An event's kind, the neighbour's address, and a reason.
-    Session(&'static str, &'a str, Option<&'a str>),
+enum News {
+    /// A BGP or BFD session rose or fell.
+    Session(What),
     /// The best route to this net is another.
     Route(IpNet),
     /// FRR skips a line of its config that it does not understand, and carries on.
@@ -45,12 +45,8 @@ pub async fn follow(output: PipeReader, init: Arc<Init>) -> Result<()> {
     let mut lines = BufReader::new(pipe::Receiver::from_owned_fd(output.into())?).split(b'\n');
     while let Some(line) = lines.next_segment().await? {
         let line = String::from_utf8_lossy(&line);
-        match read(&line) {
-            Some(News::Session(kind, address, reason)) => {
-                if let Some(name) = neighbours.get(address) {
-                    events.record(kind, reason.map_or(name.to_string(), |reason| format!("{name}: {reason}")));
-                }
-            }
+        match read(&line, &neighbours) {
+            Some(News::Session(what)) => events.record(what),
             Some(News::Route(net)) => {
                 if watched.iter().any(|prefix| prefix.contains(&net)) {
                     changes.send((Timestamp::now(), net)).ok();
@@ -67,23 +63,23 @@ pub async fn follow(output: PipeReader, init: Arc<Init>) -> Result<()> {
     Ok(())
 }
 
-fn read(line: &str) -> Option<News<'_>> {
+fn read(line: &str, neighbours: &Neighbours) -> Option<News> {
     let after = |mark: &str| line.split_once(mark).map(|(_, rest)| rest);
     if let Some(rest) = after("] Tx route ") {
         return rest.split(' ').find_map(|word| word.parse().ok()).map(News::Route);
     }
     if let Some(rest) = after("%ADJCHANGE: neighbor ") {
-        let address = rest.split(['(', ' ']).next()?;
-        return Some(match rest.split_once(" Down ") {
-            Some((_, reason)) => News::Session("session-down", address, Some(reason)),
-            None => News::Session("session-up", address, None),
-        });
+        let neighbour = neighbours.get(rest.split(['(', ' ']).next()?)?.clone();
+        return Some(News::Session(match rest.split_once(" Down ") {
+            Some((_, reason)) => What::SessionDown { neighbour, reason: reason.into() },
+            None => What::SessionUp { neighbour },
+        }));
     }
     if let Some((session, change)) = after("state-change: [").and_then(|rest| rest.split_once("] ")) {
-        let address = session.split(' ').find_map(|field| field.strip_prefix("peer:"))?;
+        let neighbour = neighbours.get(session.split(' ').find_map(|field| field.strip_prefix("peer:"))?)?.clone();
         return match change.split(' ').collect::<Vec<_>>()[..] {
-            ["up", "->", "down", ..] => Some(News::Session("bfd-down", address, None)),
-            [_, "->", "up"] => Some(News::Session("bfd-up", address, None)),
+            ["up", "->", "down", ..] => Some(News::Session(What::BfdDown { neighbour })),
+            [_, "->", "up"] => Some(News::Session(What::BfdUp { neighbour })),
             _ => None,
         };
     }
@@ -103,21 +99,22 @@ async fn record_paths(mut changed: mpsc::UnboundedReceiver<(Timestamp, IpNet)>, 
         let ask = async { frr.vty("bgpd").await?.show(&format!("bgp {} {net}", family(net.addr()))).await };
         // If bgpd has gone, the supervisor reports it.
         let Ok(route) = ask.await else { continue };
-        let path = best_path(&route, &neighbours);
+        let path = best_path(net, &route, &neighbours);
         if held.insert(net, path.clone()).as_ref() != Some(&path) {
-            events.record_at(at, "path", format!("{net} {path}"));
+            events.record_at(at, path);
         }
     }
     Ok(())
 }
 
-fn best_path(route: &Value, neighbours: &Neighbours) -> String {
+fn best_path(net: IpNet, route: &Value, neighbours: &Neighbours) -> What {
     let mut paths = route["paths"].as_array().into_iter().flatten();
-    let Some(best) = paths.find(|path| path["bestpath"]["overall"] == true) else { return "withdrawn".into() };
-    let ases = best["aspath"]["string"].as_str().filter(|_| best["aspath"]["length"] != 0).unwrap_or("local");
+    let Some(best) = paths.find(|path| path["bestpath"]["overall"] == true) else { return What::PathWithdrawn { net } };
+    let ases = best["aspath"]["string"].as_str().unwrap_or_default().split(' ');
+    let path = AsPath(ases.filter_map(|asn| asn.parse().ok()).collect());
     match best["peer"]["peerId"].as_str().and_then(|address| neighbours.get(address)) {
-        Some(name) => format!("via {name}: {ases}"),
-        None => format!("originated: {ases}"),
+        Some(via) => What::Path { net, via: via.clone(), path },
+        None => What::PathOriginated { net, path },
     }
 }
 
@@ -127,22 +124,30 @@ mod tests {
 
     #[test]
     fn the_lines_that_matter_are_understood() {
-        let session = |kind, reason| Some(News::Session(kind, "198.19.0.2", reason));
+        let (lhr, session) = (|| "lhr".parse().unwrap(), |what| Some(News::Session(what)));
+        let neighbours = Neighbours(HashMap::from([("198.19.0.2".into(), lhr())]));
         let route = || Some(News::Route("192.0.2.0/24".parse().unwrap()));
         let bfd = "state-change: [mhop:no peer:198.19.0.2 local:198.19.0.3 vrf:default ifname:eth1]";
         let bgp = "%ADJCHANGE: neighbor 198.19.0.2(Unknown) in vrf default";
         for (message, news) in [
-            (format!("{bgp} Up"), session("session-up", None)),
-            (format!("{bgp} Down Interface down"), session("session-down", Some("Interface down"))),
-            (format!("{bfd} init -> up"), session("bfd-up", None)),
-            (format!("{bfd} up -> down reason:control-expired"), session("bfd-down", None)),
+            (format!("{bgp} Up"), session(What::SessionUp { neighbour: lhr() })),
+            (
+                format!("{bgp} Down Interface down"),
+                session(What::SessionDown { neighbour: lhr(), reason: "Interface down".into() }),
+            ),
+            (format!("{bfd} init -> up"), session(What::BfdUp { neighbour: lhr() })),
+            (format!("{bfd} up -> down reason:control-expired"), session(What::BfdDown { neighbour: lhr() })),
             (format!("{bfd} init -> down reason:control-expired"), None),
             ("Tx route add VRF 0 192.0.2.0/24 metric 250 tag 0 count 1 nhg 0".into(), route()),
             ("Tx route delete VRF 0 192.0.2.0/24".into(), route()),
             ("  nhop [1]: 198.19.0.2 if 0 VRF 0 wt 0".into(), Some(News::Chatter)),
             ("ERROR: No such command on config line 3: nonsense".into(), Some(News::BadConfig)),
         ] {
-            assert_eq!(read(&format!("2026/01/01 10:00:00 BGP: [N9HHH-F8H1M] {message}")), news, "{message}");
+            assert_eq!(
+                read(&format!("2026/01/01 10:00:00 BGP: [N9HHH-F8H1M] {message}"), &neighbours),
+                news,
+                "{message}"
+            );
         }
     }
 }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use edgelab_base::{SERVICE_DOMAIN, Timestamp};
 use edgelab_control::Lab;
 use edgelab_control::checks::{self, Opinions};
-use edgelab_control::event::EventLog;
+use edgelab_control::event::{EventLog, What};
 use edgelab_topology::Plan;
 use edgelab_topology::dns::{Checks, Opinion};
 use edgelab_topology::plan::{NodeId, Pop};
@@ -69,9 +69,10 @@ impl Checker<'_> {
         opinions.insert(pop.name.clone(), is_up);
         let (at, was_healthy) = (Timestamp::now(), checks::is_healthy(self.lab, &pop.name));
         checks::publish(self.lab, self.node, &opinions)?;
-        self.events.record_at(at, if is_up { "check-up" } else { "check-down" }, &*pop.name);
+        let name = || pop.name.clone();
+        self.events.record_at(at, if is_up { What::CheckUp { pop: name() } } else { What::CheckDown { pop: name() } });
         if was_healthy != is_up && checks::is_healthy(self.lab, &pop.name) == is_up {
-            self.events.record_at(at, if is_up { "dns-up" } else { "dns-down" }, &*pop.name);
+            self.events.record_at(at, if is_up { What::DnsUp { pop: name() } } else { What::DnsDown { pop: name() } });
         }
         Ok(())
     }

@@ -5,8 +5,8 @@ use std::os::fd::OwnedFd;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use edgelab_control::event::EventLog;
-use edgelab_control::{Lab, restart};
+use edgelab_control::Lab;
+use edgelab_control::event::{EventLog, What};
 use edgelab_state::data;
 use edgelab_topology::plan::NodeId;
 use tokio::process::Command;
@@ -30,7 +30,7 @@ pub async fn supervise(lab: &Lab, router: NodeId) -> Result<()> {
             Err(error) => format!("cannot start the D1 replica: {error}"),
         };
         tracing::warn!("{cause}");
-        EventLog::open(&lab.state, &node.name)?.record(restart::EVENT, cause);
+        EventLog::open(&lab.state, &node.name)?.record(What::Restart { cause });
         tokio::time::sleep(RESTART_PAUSE).await;
     }
 }

@@ -27,7 +27,7 @@ use disk::{Disk, Write};
 pub use listing::{LIST, Listing, PAGES};
 use tables::Change;
 
-type Recorder = Box<dyn Fn(&str, String)>;
+type Recorder = Box<dyn Fn(Event<String>)>;
 
 #[derive(Clone)]
 pub struct Central(Rc<State>);
@@ -59,8 +59,8 @@ impl Central {
         self.0.registry.replace(Registry::new(self.0.boot, Instant::now()));
     }
 
-    /// `record` is given the kind and the detail of each change of owner.
-    pub fn record_to(&self, record: impl Fn(&str, String) + 'static) {
+    /// `record` is given each change of owner, with the object as a person would name it.
+    pub fn record_to(&self, record: impl Fn(Event<String>) + 'static) {
         self.0.recorder.replace(Some(Box::new(record)));
     }
 
@@ -143,16 +143,7 @@ impl Central {
             Some((Address { name: Some(name), .. }, _)) => format!("{} {name:?}", object.namespace),
             _ => object.to_string(),
         };
-        for event in events {
-            match event {
-                Event::Granted { object, server } => record("object-granted", format!("{} to {server}", label(object))),
-                Event::Expired { server } => record("lease-expired", server.to_string()),
-                Event::Fenced { object, server } => record("object-fenced", format!("{} on {server}", label(object))),
-                Event::Released { object, server } => {
-                    record("object-released", format!("{} by {server}", label(object)))
-                }
-            }
-        }
+        events.into_iter().for_each(|event| record(event.map(label)));
     }
 }
 

@@ -50,6 +50,17 @@ pub enum Event<K> {
     },
 }
 
+impl<K> Event<K> {
+    pub fn map<L>(self, label: impl FnOnce(K) -> L) -> Event<L> {
+        match self {
+            Self::Granted { object, server } => Event::Granted { object: label(object), server },
+            Self::Expired { server } => Event::Expired { server },
+            Self::Fenced { object, server } => Event::Fenced { object: label(object), server },
+            Self::Released { object, server } => Event::Released { object: label(object), server },
+        }
+    }
+}
+
 /// `K` names an object, and `C` is a commit.
 pub struct Registry<K, C> {
     /// The last term or epoch that was given.

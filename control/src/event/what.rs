@@ -1,0 +1,211 @@
+//! What can happen in a lab, and the text that `events.jsonl` has for it.
+
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+use edgelab_base::Name;
+use ipnet::IpNet;
+use serde::{Deserialize, Serialize};
+
+/// A row is `Variant { fields } = "kind", "detail";`. The one template of the detail both writes and reads it.
+macro_rules! events {
+    ($($(#[$doc:meta])* $name:ident $({ $($field:ident: $type:ty),* })? = $kind:literal, $detail:literal;)*) => {
+        /// What happened. In JSON it is two fields of text, `kind` and `detail`.
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[serde(from = "Text", into = "Text")]
+        pub enum What {
+            $($(#[$doc])* $name $({ $($field: $type),* })?,)*
+            /// A stored event that fits no row, such as one of another version of edgelab. It is kept as it is.
+            Unknown { kind: String, detail: String },
+        }
+
+        impl What {
+            /// Lower-case words joined by hyphens, such as `bfd-down`.
+            pub fn kind(&self) -> &str {
+                match self {
+                    $(Self::$name { .. } => $kind,)*
+                    Self::Unknown { kind, .. } => kind,
+                }
+            }
+
+            pub fn detail(&self) -> String {
+                match self {
+                    $(Self::$name $({ $($field),* })? => format!($detail),)*
+                    Self::Unknown { detail, .. } => detail.clone(),
+                }
+            }
+        }
+
+        impl From<Text> for What {
+            fn from(Text { kind, detail }: Text) -> Self {
+                let rows: &[(&str, &str, fn(&mut Fields) -> Option<Self>)] =
+                    &[$(($kind, $detail, |_fields| Some(Self::$name $({ $($field: _fields.next()?),* })?)),)*];
+                let read = rows.iter().filter(|row| row.0 == kind).find_map(|&(_, template, read)| {
+                    read(&mut Fields { template, text: &detail }).filter(|what| what.detail() == detail)
+                });
+                read.unwrap_or(Self::Unknown { kind, detail })
+            }
+        }
+
+        #[cfg(test)]
+        pub(super) fn one_of_each(random: &mut impl rand::Rng) -> Vec<What> {
+            vec![$(What::$name $({ $($field: super::tests::Arbitrary::draw(random)),* })?),*]
+        }
+    };
+}
+
+events! {
+    // An experiment's steps.
+    Fault { step: String } = "fault", "{step}";
+    FaultApplied { step: String } = "fault-applied", "{step}";
+    Deploy { step: String } = "deploy", "{step}";
+
+    // Routers.
+    BfdUp { neighbour: Name } = "bfd-up", "{neighbour}";
+    BfdDown { neighbour: Name } = "bfd-down", "{neighbour}";
+    SessionUp { neighbour: Name } = "session-up", "{neighbour}";
+    SessionDown { neighbour: Name, reason: String } = "session-down", "{neighbour}: {reason}";
+    /// The kernel's route changed.
+    Route { net: IpNet, via: List<Name> } = "route", "{net} via {via}";
+    RouteWithdrawn { net: IpNet } = "route", "{net} withdrawn";
+    /// FRR's best route changed, if only in its AS path.
+    Path { net: IpNet, via: Name, path: AsPath } = "path", "{net} via {via}: {path}";
+    PathOriginated { net: IpNet, path: AsPath } = "path", "{net} originated: {path}";
+    PathWithdrawn { net: IpNet } = "path", "{net} withdrawn";
+    Prepend { times: u8 } = "prepend", "{times}";
+    FilterEdited = "filter", "edited";
+    FilterReset = "filter", "reset";
+
+    // Steering inside a PoP, and by DNS.
+    Table { number: u64, shares: List<Share>, moving: usize } = "table", "table {number}: {shares}; {moving} with a second hop";
+    Weight { server: Name, weight: u16 } = "weight", "{server} {weight}";
+    CheckUp { pop: Name } = "check-up", "{pop}";
+    CheckDown { pop: Name } = "check-down", "{pop}";
+    DnsUp { pop: Name } = "dns-up", "{pop}";
+    DnsDown { pop: Name } = "dns-down", "{pop}";
+    DnsAnswer { pop: Name } = "dns-answer", "{pop}";
+
+    // Servers and processes. `service` is empty where the health is that of the Workers' serving process.
+    Healthy { service: String } = "healthy", "{service}";
+    Unhealthy { service: String } = "unhealthy", "{service}";
+    Announced = "announced", "";
+    Withdrawn = "withdrawn", "";
+    LeftEcmp = "left-ecmp", "";
+    Terminating = "terminating", "";
+    /// A process ended or stuck unasked. The cause says which process, and how.
+    Restart { cause: String } = "restart", "{cause}";
+    ServiceRestarted { service: Name } = "service-restarted", "{service}";
+    ServiceFailed { error: String } = "service-failed", "{error}";
+    Quarantined { worker: String, version: u64 } = "quarantined", "{worker} {version}";
+
+    // The log of deployments.
+    Committed { version: u64, change: String } = "committed", "version {version}: {change}";
+    Replicated { version: u64 } = "replicated", "version {version}";
+    Live { version: u64 } = "live", "version {version}";
+    ReplicaReady { version: u64 } = "replica-ready", "version {version}";
+    LogAttached = "log-attached", "";
+    LogDetached { reason: String } = "log-detached", "{reason}";
+    LogRepaired { bytes: u64, version: u64 } = "log-repaired", "set aside {bytes} bytes after version {version}";
+    LogRewound = "log-rewound", "";
+
+    // Durable Objects.
+    ObjectGranted { object: String, server: Name } = "object-granted", "{object} to {server}";
+    ObjectReleased { object: String, server: Name } = "object-released", "{object} by {server}";
+    ObjectFenced { object: String, server: Name } = "object-fenced", "{object} on {server}";
+    LeaseExpired { server: Name } = "lease-expired", "{server}";
+}
+
+impl What {
+    /// Whether packets now go another way.
+    pub fn changes_forwarding(&self) -> bool {
+        matches!(self, Self::Route { .. } | Self::RouteWithdrawn { .. } | Self::Table { .. })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Text {
+    kind: String,
+    detail: String,
+}
+
+impl From<What> for Text {
+    fn from(what: What) -> Self {
+        Self { kind: what.kind().into(), detail: what.detail() }
+    }
+}
+
+/// What is left of a stored detail, and of its template.
+struct Fields<'a> {
+    template: &'a str,
+    text: &'a str,
+}
+
+impl Fields<'_> {
+    /// A field runs up to the words that follow it in the template. Free text can hold those words too, so the
+    /// longest reading comes first.
+    fn next<T: FromStr>(&mut self) -> Option<T> {
+        let (before, rest) = self.template.split_once('{')?;
+        self.template = rest.split_once('}')?.1;
+        let (text, after) = (self.text.strip_prefix(before)?, self.template.split('{').next()?);
+        let mut ends = [text.rfind(after), text.find(after)].into_iter().flatten();
+        let (field, end) = ends.find_map(|end| Some((text[..end].parse().ok()?, end)))?;
+        self.text = &text[end..];
+        Some(field)
+    }
+}
+
+/// Written with commas.
+#[derive(Clone, Debug, PartialEq)]
+pub struct List<T>(pub Vec<T>);
+
+impl<T: Display> Display for List<T> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&Vec::from_iter(self.0.iter().map(T::to_string)).join(", "))
+    }
+}
+
+impl<T: FromStr> FromStr for List<T> {
+    type Err = T::Err;
+
+    fn from_str(text: &str) -> Result<Self, T::Err> {
+        text.split_terminator(", ").map(str::parse).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+/// A server, and how many buckets it owns.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Share(pub Name, pub usize);
+
+impl Display for Share {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} {}", self.0, self.1)
+    }
+}
+
+impl FromStr for Share {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let (server, buckets) = text.split_once(' ').ok_or(())?;
+        Ok(Self(server.parse().map_err(drop)?, buckets.parse().map_err(drop)?))
+    }
+}
+
+/// The nearest AS comes first. A route from the router's own AS has none, and is written `local`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct AsPath(pub Vec<u32>);
+
+impl Display for AsPath {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let numbers = Vec::from_iter(self.0.iter().map(u32::to_string)).join(" ");
+        f.write_str(if numbers.is_empty() { "local" } else { &numbers })
+    }
+}
+
+impl FromStr for AsPath {
+    type Err = std::num::ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.split(' ').filter(|_| text != "local").map(str::parse).collect::<Result<_, _>>().map(Self)
+    }
+}
