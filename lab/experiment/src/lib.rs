@@ -24,7 +24,6 @@ mod steps;
 mod summary;
 mod tally;
 mod trial;
-mod upgrade;
 
 #[cfg(test)]
 mod tests;

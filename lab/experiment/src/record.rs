@@ -112,9 +112,6 @@ impl Summary {
     pub fn open(folder: &Path) -> Result<Self> {
         read(folder, "summary.json", |bytes| {
             let mut summary: Self = versioned(bytes)?;
-            if summary.settings.is_empty() && summary.failovers.is_empty() {
-                summary.upgrade();
-            }
             // Earlier runs gave an outage of 0 to a window in which nothing was sent.
             summary.failovers.retain(|row| row.sent > 0);
             let steps = summary.outages.iter().map(|row| (&row.key, row.step));
