@@ -1,13 +1,14 @@
 //! The stores at the core. Each is opened when it is first needed, so one that is not used costs nothing.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::ErrorKind;
 use std::rc::Rc;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 use edge_calls::{Answer, Body, Name, Peers, RESET, empty, refuse};
+use edgelab_base::StoreKind;
 use edgelab_control::event::What;
 use edgelab_state::data::DataDir;
 use http::{Request, Response, StatusCode};
@@ -15,14 +16,11 @@ use tokio::task::spawn_local;
 
 use crate::layout::{Layout, Servers};
 
-/// Each names a store's folder, and starts the paths that it answers.
-const STORES: [&str; 4] = ["kv", "r2", "d1", "objects"];
-
 pub struct Centrals {
     peers: Peers,
     data: DataDir,
     layout: Layout,
-    open: RefCell<HashMap<&'static str, Rc<dyn Answer>>>,
+    open: RefCell<BTreeMap<StoreKind, Rc<dyn Answer>>>,
     _lock: File,
 }
 
@@ -33,13 +31,12 @@ impl Centrals {
         let lock = data.lock().await?;
         let centrals = Rc::new(Self { peers, data, layout, open: RefCell::default(), _lock: lock });
         // This closes any that other users could read.
-        STORES.into_iter().filter(|name| centrals.holds(name)).for_each(|name| _ = centrals.data.store(name));
+        centrals.in_use().for_each(|kind| _ = centrals.data.store(kind.name()));
         let served = centrals.clone();
         centrals.peers.serve("/", Rc::new(move |from, request| served.clone().answer(from, request)));
-        // Replicas need their copies, and alarms are due, whether or not anybody calls.
         let is_served = !matches!(centrals.layout.servers, Servers::None);
-        for name in ["d1", "objects"].into_iter().filter(|name| is_served && centrals.holds(name)) {
-            centrals.store(name).inspect_err(|error| tracing::error!("{error:#}")).ok();
+        for kind in centrals.in_use().filter(|kind| is_served && kind.is_active()) {
+            centrals.store(kind).inspect_err(|error| tracing::error!("{error:#}")).ok();
         }
         Ok(centrals)
     }
@@ -48,36 +45,38 @@ impl Centrals {
         self.peers.own()
     }
 
-    fn holds(&self, store: &str) -> bool {
-        self.data.path().join(store).exists()
+    fn in_use(&self) -> impl Iterator<Item = StoreKind> {
+        StoreKind::ALL.iter().copied().filter(|kind| self.data.path().join(kind.name()).exists())
     }
 
     /// One that cannot be opened, as on a full disk, is tried again at the next call.
-    fn store(&self, name: &'static str) -> Result<Rc<dyn Answer>> {
-        if let Some(store) = self.open.borrow().get(name) {
+    fn store(&self, kind: StoreKind) -> Result<Rc<dyn Answer>> {
+        if let Some(store) = self.open.borrow().get(&kind) {
             return Ok(store.clone());
         }
-        let store = self.open_store(name).with_context(|| format!("the core cannot open its folder {name}/"))?;
-        self.open.borrow_mut().insert(name, store.clone());
+        let store =
+            self.open_store(kind).with_context(|| format!("the core cannot open its folder {}/", kind.name()))?;
+        self.open.borrow_mut().insert(kind, store.clone());
         Ok(store)
     }
 
-    fn open_store(&self, name: &str) -> Result<Rc<dyn Answer>> {
+    fn open_store(&self, kind: StoreKind) -> Result<Rc<dyn Answer>> {
         let Layout { limits, site, routers, servers } = &self.layout;
-        let folder = self.data.store(name).map_err(|error| match error.kind() {
+        let folder = self.data.store(kind.name()).map_err(|error| match error.kind() {
             ErrorKind::StorageFull | ErrorKind::QuotaExceeded => anyhow!("its disk is full"),
             _ => error.into(),
         })?;
-        Ok(match name {
-            "kv" => Rc::new(edge_kv::Central::open(&folder, limits.kv)?),
-            "r2" => Rc::new(edge_r2::Central::open(&folder, limits.r2)?),
-            "d1" => {
-                let central = edge_d1::Central::open(&folder, limits.d1, site.clone())?;
+        let limit = limits.of(kind);
+        Ok(match kind {
+            StoreKind::Kv => Rc::new(edge_kv::Central::open(&folder, limit)?),
+            StoreKind::R2 => Rc::new(edge_r2::Central::open(&folder, limit)?),
+            StoreKind::D1 => {
+                let central = edge_d1::Central::open(&folder, limit, site.clone())?;
                 central.replicate(self.peers.clone(), routers.clone());
                 Rc::new(central)
             }
-            "objects" => {
-                let central = edge_objects::Central::open(&folder, limits.objects)?;
+            StoreKind::Objects => {
+                let central = edge_objects::Central::open(&folder, limit)?;
                 let pop_map = match servers {
                     Servers::None => return Ok(Rc::new(central)),
                     Servers::InThisProcess(pop_map) => {
@@ -93,20 +92,19 @@ impl Centrals {
                 spawn_local(central.clone().run(self.peers.clone(), pop_map.clone()));
                 Rc::new(central)
             }
-            _ => bail!("there is no such store"),
         })
     }
 
     pub async fn answer(self: Rc<Self>, from: Name, request: Request<Body>) -> Response<Body> {
         let path = request.uri().path();
-        let Some(name) = STORES.into_iter().find(|&name| path.split('/').nth(1) == Some(name)) else {
+        let Some(&kind) = StoreKind::ALL.iter().find(|kind| path.split('/').nth(1) == Some(kind.name())) else {
             return refuse(StatusCode::NOT_FOUND, format!("no store is at {path}"));
         };
-        self.pass_on(name, from, request).await
+        self.pass_on(kind, from, request).await
     }
 
-    async fn pass_on(&self, name: &'static str, from: Name, request: Request<Body>) -> Response<Body> {
-        match self.store(name) {
+    async fn pass_on(&self, kind: StoreKind, from: Name, request: Request<Body>) -> Response<Body> {
+        match self.store(kind) {
             Ok(store) => store.answer(from, request).await,
             Err(error) => refuse(StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}")),
         }
@@ -114,9 +112,9 @@ impl Centrals {
 
     /// Empties every store.
     pub async fn reset(&self) -> Response<Body> {
-        for name in STORES.into_iter().filter(|name| self.holds(name)) {
+        for kind in self.in_use() {
             let request = Request::post(RESET).body(empty()).expect("the path is valid");
-            let response = self.pass_on(name, self.core().clone(), request).await;
+            let response = self.pass_on(kind, self.core().clone(), request).await;
             if !response.status().is_success() {
                 return response;
             }

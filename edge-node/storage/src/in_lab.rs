@@ -28,7 +28,7 @@ pub async fn core(
 ) -> Result<Infallible> {
     let peers = peers(state, plan, id, bind(&plan[id])?)?;
     let layout = Layout {
-        limits: plan.storage.limits,
+        limits: plan.storage.limits.clone(),
         site: Site::of(Some(plan), peers.own()),
         routers: plan.pops.iter().map(|pop| plan[pop.router].name.clone()).collect(),
         servers: Servers::InLab(PopMap::of(plan), EventLog::open(state, peers.own())?.into()),

@@ -48,8 +48,9 @@ fn other_spellings_give_the_same_plan() {
 #[test]
 fn a_limit_is_for_every_store_or_for_one_kind() {
     let storage = |text: &str| read(format!("{TINY}storage: {text}")).unwrap().storage;
-    assert_eq!(storage("{ limit: 0.5 GB }").limits, Limits::each(500_000_000));
-    assert_eq!(storage("{ limit: { r2: 1MiB } }").limits, Limits { r2: 1 << 20, ..Limits::default() });
+    assert_eq!(storage("{ limit: 0.5 GB }").limits, Limits::new(|_| Some(500_000_000)));
+    let stored = serde_json::to_string(&storage("{ limit: { r2: 1MiB } }").limits).unwrap();
+    assert_eq!(stored, r#"{"kv":1000000000,"r2":1048576,"d1":500000000,"objects":1000000000}"#);
     assert_eq!(storage("{ kv_cache: 5s }").kv_cache, Some(std::time::Duration::from_secs(5)));
 }
 

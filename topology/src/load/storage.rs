@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use edgelab_base::units;
+use edgelab_base::{StoreKind, units};
 
 use crate::plan::{Limits, Storage};
 use crate::yaml::{Map, Value};
@@ -22,16 +22,11 @@ pub fn read(file: Map) -> Storage {
 
 fn limits(value: Value) -> Option<Limits> {
     if !value.is_map() {
-        return limit(value).map(Limits::each);
+        return limit(value).map(|bytes| Limits::new(|_| Some(bytes)));
     }
-    let (kinds, default) = (value.map(&["kv", "r2", "d1", "objects"])?, Limits::default());
-    let of = |kind, default| kinds.get(kind).and_then(limit).unwrap_or(default);
-    Some(Limits {
-        kv: of("kv", default.kv),
-        r2: of("r2", default.r2),
-        d1: of("d1", default.d1),
-        objects: of("objects", default.objects),
-    })
+    let names = Vec::from_iter(StoreKind::ALL.iter().map(|kind| kind.name()));
+    let kinds = value.map(&names)?;
+    Some(Limits::new(|kind| kinds.get(kind.name()).and_then(limit)))
 }
 
 fn limit(value: Value) -> Option<u64> {
