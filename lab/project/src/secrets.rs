@@ -24,7 +24,7 @@ pub fn add(project: &mut Project, options: &Options, watched: &mut Watched) -> R
     let files = dev_files(project, options.env.as_deref(), watched);
     let config = &mut project.config;
     let secrets = match &options.secrets_file {
-        Some(file) => of_secrets_file(file, &mut config.warnings)?,
+        Some(file) => of_secrets_file(file)?,
         None if options.dev => of_dev_files(&files, config)?,
         None => return Ok(files.first().map(|file| shown(file))),
     };
@@ -56,11 +56,14 @@ fn dev_files(project: &Project, env: Option<&str>, watched: &mut Watched) -> Vec
 fn of_dev_files(files: &[PathBuf], config: &mut Config) -> Result<Found, Error> {
     let mut secrets = Found::new();
     for file in files {
-        let found = of_lines(&read_text(file)?)?;
-        if file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".env")) {
-            config.warnings.extend(unexpanded(&found));
+        let (source, is_dot_env) =
+            (read_text(file)?, file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".env")));
+        for (offset, name, value) in parse(&source)? {
+            let place = place(&source, offset);
+            let unknown = || Error::BadInput(format!("{place}: write a variable as ${{NAME}} or ${{NAME:-default}}"));
+            let value = if is_dot_env { expand(&value, &secrets).ok_or_else(unknown)? } else { value };
+            secrets.insert(name.to_owned(), (place, value));
         }
-        secrets.extend(found);
     }
     if let Some((place, required)) = &config.required_secrets {
         secrets.retain(|name, _| required.contains(name) || config.bindings.contains_key(name));
@@ -71,7 +74,7 @@ fn of_dev_files(files: &[PathBuf], config: &mut Config) -> Result<Found, Error> 
     Ok(secrets)
 }
 
-fn of_secrets_file(file: &Path, warnings: &mut Vec<String>) -> Result<Found, Error> {
+fn of_secrets_file(file: &Path) -> Result<Found, Error> {
     let source = read_text(file)?;
     if source.text().trim_start().starts_with(['{', '[']) {
         return of_json(&source);
@@ -80,7 +83,6 @@ fn of_secrets_file(file: &Path, warnings: &mut Vec<String>) -> Result<Found, Err
     if secrets.is_empty() {
         return Err(Error::BadInput(format!("{} holds no secret: write NAME=value on each line", source.name())));
     }
-    warnings.extend(unexpanded(&secrets));
     Ok(secrets)
 }
 
@@ -102,10 +104,20 @@ fn of_lines(source: &Source) -> Result<Found, Error> {
     Ok(parse(source)?.into_iter().map(secret).collect())
 }
 
-/// Warnings of the values that wrangler would change.
-fn unexpanded(secrets: &Found) -> impl Iterator<Item = String> {
-    let with_variables = secrets.iter().filter(|(_, (_, value))| value.contains("${"));
-    with_variables.map(|(name, (place, _))| format!("{place}: `${{...}}` in `{name}` is not expanded"))
+/// Fills in `${NAME}` and `${NAME:-default}`, from the lines before or else from the environment. `None` for any other `${`.
+fn expand(value: &str, earlier: &Found) -> Option<String> {
+    let mut parts = value.split("${");
+    let mut expanded = parts.next()?.to_owned();
+    for part in parts {
+        let (variable, rest) = part.split_once('}')?;
+        let (name, default) = variable.split_once(":-").unwrap_or((variable, ""));
+        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+            return None;
+        }
+        let found = earlier.get(name).map(|(_, value)| value.clone()).or_else(|| std::env::var(name).ok());
+        expanded.extend([found.as_deref().filter(|found| !found.is_empty()).unwrap_or(default), rest]);
+    }
+    Some(expanded)
 }
 
 /// The offset, name and value of each secret. An error never quotes the file.

@@ -80,6 +80,17 @@ fn the_most_specific_file_is_taken() {
 }
 
 #[test]
+fn variables_are_filled_in_only_in_dot_env() {
+    let (folder, text) = (Folder::configured(""), "A=db\nB=${A}:${NO_SUCH_PORT:-5432}/$A");
+    folder.write(".env", text);
+    assert_eq!(secrets(under_dev(&folder, None).unwrap()), ["A=db", "B=db:5432/$A"]);
+    folder.write(".env", "A=${B?unset}");
+    assert!(under_dev(&folder, None).unwrap_err().starts_with(".env:1: write a variable as"));
+    folder.write(".dev.vars", text);
+    assert_eq!(secrets(under_dev(&folder, None).unwrap())[1], "B=${A}:${NO_SUCH_PORT:-5432}/$A");
+}
+
+#[test]
 fn a_list_of_required_secrets_limits_them() {
     let folder = Folder::configured("secrets.required = ['A', 'B']");
     folder.write(".dev.vars", "A=1\nC=3");
