@@ -13,37 +13,18 @@ pub mod registry;
 mod settle;
 mod state;
 
-use std::fmt;
-
 use anyhow::{Result, anyhow, ensure};
 use edgelab_base::{Name, Timestamp};
 use edgelab_control::Lab;
 use edgelab_control::event::What;
 use edgelab_state::data::DataDir;
-use serde::{Deserialize, Serialize};
 
 pub use crate::certificates::server_key_hash;
 pub use crate::owner::Owner;
+pub use crate::registry::Backend;
 use crate::registry::{Phase, Registry, Turn};
 pub use crate::settle::settle;
 pub use crate::state::Blueprint;
-
-/// What makes a lab's namespaces and veths.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Backend {
-    Netns,
-    Containerlab,
-}
-
-impl fmt::Display for Backend {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::Netns => "netns",
-            Self::Containerlab => "containerlab",
-        })
-    }
-}
 
 /// Starts the nodes of a lab. They then converge by themselves: see [`start`]. Needs root.
 ///

@@ -21,11 +21,11 @@ use tokio::io::unix::AsyncFd;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::programs;
-use crate::registry::{Claim, Entry};
+use crate::registry::Entry;
+use crate::state::{Claim, KEEPER_LOG};
 
 /// The kernel says which process locks this file, which is how `down` finds the keeper.
 const KEEPER_LOCK: &str = "keeper.lock";
-pub(crate) const KEEPER_LOG: &str = "keeper.log";
 /// Clear of the indexes that the kernel gives a node's loopback and bridge.
 const FIRST_VETH_INDEX: u32 = 100;
 const STOP_TIMEOUT: Duration = Duration::from_secs(60);

@@ -17,8 +17,26 @@ use edgelab_state::data::DataDir;
 use edgelab_state::{StateDir, lock, log};
 use serde::{Deserialize, Serialize};
 
+use crate::Owner;
 use crate::containerlab::{self, Deployment, Docker};
-use crate::{Backend, Owner, netns};
+use crate::state::{self, Claim, is_alive};
+
+/// What makes a lab's namespaces and veths.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Backend {
+    Netns,
+    Containerlab,
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Netns => "netns",
+            Self::Containerlab => "containerlab",
+        })
+    }
+}
 
 const RECORD: &str = "lab.json";
 const RECORD_VERSION: u32 = 1;
@@ -56,9 +74,6 @@ pub enum Phase {
     /// Only its folder is left.
     Stale,
 }
-
-/// The lock that keeps a lab alive. Children that inherit the file hold it too.
-pub struct Claim(pub File);
 
 /// The sole right to make or remove the lab of one name. So a new lab is never taken for stale, nor seen half made.
 pub struct Turn {
@@ -166,7 +181,7 @@ impl Entry {
         match self.phase() {
             Phase::Starting => None,
             Phase::Stale => {
-                let said = log::read(&self.state.path().join(netns::KEEPER_LOG)).unwrap_or_default();
+                let said = log::read(&self.state.path().join(state::KEEPER_LOG)).unwrap_or_default();
                 let cause = said.lines().find_map(|line| line.strip_prefix("error: "));
                 Some(cause.unwrap_or("its processes were killed, or the machine has restarted").to_owned())
             }
@@ -217,19 +232,6 @@ impl Entry {
 /// Records that the lab has answered every client.
 pub fn mark_running(state: &StateDir) -> Result<()> {
     Ok(state.write(&state.path().join(READY), "")?)
-}
-
-pub(crate) fn is_alive(state: &StateDir) -> bool {
-    is_claimed(state) || has_wire(state)
-}
-
-pub(crate) fn is_claimed(state: &StateDir) -> bool {
-    lock::is_held(&state.lab_lock())
-}
-
-/// Each node's init holds the node's lock, and no lab lives without its wire.
-pub(crate) fn has_wire(state: &StateDir) -> bool {
-    lock::is_held(&state.node_lock("wire"))
 }
 
 impl fmt::Display for Phase {

@@ -12,7 +12,7 @@ use edgelab_topology::plan::{Daemon, NodeId, Role, Segment};
 use futures::{StreamExt, stream};
 
 use crate::data::BadData;
-use crate::{netns, registry};
+use crate::state;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const PAUSE_PER_NODE: Duration = Duration::from_millis(3);
@@ -59,8 +59,8 @@ async fn converge(lab: &Lab, starting: bool, progress: impl Fn(usize)) -> Result
         PATIENCE + PATIENCE_PER_NODE * everyone.len() as u32 + held * 2 * (lab.plan.transits.len() as u32 + 1);
     let (mut fewest_waiting, mut last_advance) = (usize::MAX, Instant::now());
     loop {
-        if !registry::is_alive(&lab.state) {
-            let log = log::tail(&lab.state.path().join(netns::KEEPER_LOG), LOG_LINES);
+        if !state::is_alive(&lab.state) {
+            let log = log::tail(&lab.state.path().join(state::KEEPER_LOG), LOG_LINES);
             bail!("lab `{}` stopped\n{log}", lab.plan.name);
         }
         let asked_at = Instant::now();

@@ -1,18 +1,20 @@
-//! Filling a lab's state folder with all that its nodes read.
+//! Filling a lab's state folder with all that its nodes read, and telling from its locks whether the lab lives.
 
 use std::collections::BTreeMap;
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use edgelab_base::Name;
 use edgelab_render::bird;
-use edgelab_state::StateDir;
+use edgelab_state::{StateDir, lock};
 use edgelab_topology::Plan;
 use edgelab_topology::plan::Daemon;
 
 use crate::certificates;
+
+pub(crate) const KEEPER_LOG: &str = "keeper.log";
 
 /// A Plan, with the contents of the user's files that it names.
 #[derive(Clone, Debug, PartialEq)]
@@ -80,4 +82,20 @@ impl Blueprint {
         // Last, so that a folder with a Plan is a whole one.
         Ok(state.write(&state.plan_file(), serde_json::to_vec(&self.plan)?)?)
     }
+}
+
+/// The lock that keeps a lab alive. Children that inherit the file hold it too.
+pub struct Claim(pub File);
+
+pub(crate) fn is_alive(state: &StateDir) -> bool {
+    is_claimed(state) || has_wire(state)
+}
+
+pub(crate) fn is_claimed(state: &StateDir) -> bool {
+    lock::is_held(&state.lab_lock())
+}
+
+/// Each node's init holds the node's lock, and no lab lives without its wire.
+pub(crate) fn has_wire(state: &StateDir) -> bool {
+    lock::is_held(&state.node_lock("wire"))
 }

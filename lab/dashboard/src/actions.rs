@@ -6,8 +6,7 @@ use edgelab_base::Timestamp;
 use edgelab_experiment::{Outage, outages};
 use serde::Serialize;
 
-use crate::track::Track;
-use crate::view::moment;
+use crate::track::{Track, moment};
 
 const KEPT: usize = 20;
 /// With no later action, how long one is measured: if every client has an answer by then, and if not.

@@ -7,10 +7,25 @@ use std::process::Stdio;
 
 use anyhow::anyhow;
 use edgelab_topology::Plan;
+use http::StatusCode;
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use crate::server::Refusal;
+pub struct Refusal(pub StatusCode, pub String);
+
+impl Refusal {
+    pub fn bad_input(reason: impl ToString) -> Self {
+        Self(StatusCode::BAD_REQUEST, reason.to_string())
+    }
+
+    pub fn not_found(reason: String) -> Self {
+        Self(StatusCode::NOT_FOUND, reason)
+    }
+
+    pub fn lab_failed(error: impl Into<anyhow::Error>) -> Self {
+        Self(StatusCode::BAD_GATEWAY, format!("{:#}", error.into()))
+    }
+}
 
 pub async fn routes(plan: &Plan, node: &str, address: &str) -> Result<Value, Refusal> {
     let id = plan.find_node(node).ok_or_else(|| Refusal::not_found(format!("there is no node `{node}`")))?;

@@ -22,8 +22,9 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use crate::guard::{self, Secret};
+use crate::panels::{self, Refusal};
 use crate::view::{self, View};
-use crate::{actions, page, panels};
+use crate::{actions, page};
 
 const JSON: &str = "application/json";
 const MAX_BODY_BYTES: usize = 4096;
@@ -35,22 +36,6 @@ pub struct Server {
     pub address: IpAddr,
     pub world: Bytes,
     pub views: watch::Sender<View>,
-}
-
-pub struct Refusal(StatusCode, String);
-
-impl Refusal {
-    pub fn bad_input(reason: impl ToString) -> Self {
-        Self(StatusCode::BAD_REQUEST, reason.to_string())
-    }
-
-    pub fn not_found(reason: String) -> Self {
-        Self(StatusCode::NOT_FOUND, reason)
-    }
-
-    pub fn lab_failed(error: impl Into<anyhow::Error>) -> Self {
-        Self(StatusCode::BAD_GATEWAY, format!("{:#}", error.into()))
-    }
 }
 
 impl Server {

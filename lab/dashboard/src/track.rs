@@ -73,6 +73,11 @@ impl Track {
     }
 }
 
+/// A moment as the page is told it: milliseconds from the dashboard's start, to the microsecond.
+pub fn moment(at: Timestamp, start: Timestamp) -> f64 {
+    (at.0.wrapping_sub(start.0).cast_signed() / 1000) as f64 / 1e3
+}
+
 #[cfg(test)]
 pub mod tests {
     use edgelab_probe::{Failure, FailureKind};

@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use edgelab_base::Timestamp;
 use edgelab_control::event::What;
 use futures::Stream;
 use serde::Serialize;
@@ -80,9 +79,4 @@ impl View {
             gone: self.gone.as_deref(),
         }
     }
-}
-
-/// A moment as the page is told it: milliseconds from the dashboard's start, to the microsecond.
-pub fn moment(at: Timestamp, start: Timestamp) -> f64 {
-    (at.0.wrapping_sub(start.0).cast_signed() / 1000) as f64 / 1e3
 }

@@ -20,8 +20,8 @@ use tokio::time::{sleep, timeout};
 use crate::actions::Actions;
 use crate::faults::Shown;
 use crate::paths;
-use crate::track::Track;
-use crate::view::{self, View, moment};
+use crate::track::{Track, moment};
+use crate::view::{self, View};
 
 /// All clients together send at most one probe in this time, and each at most one in the next.
 const PROBE_GAP: Duration = Duration::from_millis(4);

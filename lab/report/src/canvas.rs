@@ -2,6 +2,7 @@
 //!
 //! Marks carry classes and no colours, so that one drawing serves the light page and the dark.
 
+use edgelab_experiment::analysis::Estimate;
 use edgelab_experiment::{DEFAULT_VARIANT, Key};
 use maud::{Markup, PreEscaped, Render, html};
 
@@ -184,4 +185,10 @@ pub(crate) fn labels<const N: usize>(rows: &[[String; N]]) -> (Vec<String>, Stri
     };
     let shared = rows.first().map(|row| pick(row, false)).filter(|shared| !shared.is_empty());
     (rows.iter().map(|row| pick(row, true)).collect(), shared.map_or(String::new(), |shared| format!(": {shared}")))
+}
+
+/// The median, and its interval if there is more than one trial.
+pub(crate) fn interval(estimate: &Estimate, never: &str) -> String {
+    let [median, low, high] = [estimate.median, estimate.low, estimate.high].map(|ms| ms.map_or(never.into(), number));
+    if estimate.trials.len() < 2 || estimate.low.is_none() { median } else { format!("{median} ({low}–{high})") }
 }

@@ -4,9 +4,9 @@ use edgelab_experiment::analysis::Estimate;
 use edgelab_experiment::{Key, Summary};
 
 use crate::Table;
-use crate::canvas::{Figure, grouped, number};
+use crate::canvas::{Figure, grouped, interval, number};
 use crate::medians::{Row, plot};
-use crate::tables::{interval, share};
+use crate::tables::share;
 
 pub(crate) fn staleness(summary: &Summary) -> Option<Figure> {
     let rows = Vec::from_iter(summary.staleness.iter().take(crate::workers::MAX_ROWS).map(|row| {

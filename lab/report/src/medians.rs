@@ -7,10 +7,10 @@ use edgelab_experiment::{Latency, Summary};
 use maud::{Markup, html};
 
 use crate::canvas::{
-    AXIS_HEIGHT, Figure, WIDTH, colour, grouped, labels, legend, number, shortened, swatch, text_width, x_axis,
+    AXIS_HEIGHT, Figure, WIDTH, colour, grouped, interval, labels, legend, number, shortened, swatch, text_width,
+    x_axis,
 };
 use crate::scale::Scale;
-use crate::tables::interval;
 
 /// With more clients than this, one row stands for them all.
 pub(crate) const CLIENTS: usize = 3;

@@ -1,11 +1,69 @@
 //! The page: the answer first, then its explanation, then what it rests on.
 
+use std::collections::BTreeSet;
+
 use edgelab_experiment::Summary;
+use edgelab_experiment::analysis::SiteKind;
 use edgelab_experiment::record::Record;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use crate::canvas::page_style;
-use crate::{Figures, Table, data, tables, workers};
+use crate::canvas::{Figure, Palette, page_style};
+use crate::{Table, cdf, data, map, medians, outage_cdf, over_time, tables, timeline, workers};
+
+pub struct Figures<'a> {
+    pub outages: Option<Figure>,
+    outage_cdfs: Vec<Figure>,
+    moves: Option<Figure>,
+    pub split: Option<Figure>,
+    pub latency: Option<Figure>,
+    rollout: Option<Figure>,
+    pub labels: Option<Figure>,
+    pub staleness: Option<Figure>,
+    maps: Vec<Figure>,
+    timelines: Vec<(Figure, timeline::Events<'a>)>,
+    cdfs: Vec<Figure>,
+    over_time: Vec<Figure>,
+}
+
+impl<'a> Figures<'a> {
+    pub fn of(record: &'a Record) -> Self {
+        let summary = &record.summary;
+        // There are only a few colours, so labels have the first pick, and then the PoPs that clients leave and join.
+        let moves = summary.failovers.iter().filter(|row| row.moves());
+        let pops = moves
+            .flat_map(|row| [&row.from_pop, &row.to_pop])
+            .chain(summary.latency.iter().map(|row| &row.answered_by));
+        let sites = summary.settings.iter().flat_map(|setting| &setting.sites);
+        let idle = sites.filter(|site| site.kind != SiteKind::Client).map(|site| &site.name);
+        let mut seen = BTreeSet::new();
+        let labels = summary.labels.iter().map(|row| &row.value);
+        let palette =
+            Palette(labels.chain(pops.flatten()).chain(idle).filter(|&pop| seen.insert(pop)).cloned().collect());
+        Self {
+            outages: medians::outages(summary),
+            outage_cdfs: outage_cdf::figures(summary),
+            moves: medians::moves(summary),
+            split: medians::split(summary),
+            latency: medians::latency(summary),
+            rollout: workers::rollout(summary),
+            labels: workers::labels(summary),
+            staleness: data::staleness(summary),
+            maps: map::figures(summary, &palette),
+            timelines: timeline::figures(record, &palette),
+            cdfs: cdf::figures(record),
+            over_time: over_time::figures(record, &palette),
+        }
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Figure> {
+        let single =
+            [&self.outages, &self.moves, &self.split, &self.latency, &self.rollout, &self.labels, &self.staleness]
+                .into_iter()
+                .flatten();
+        let timelines = self.timelines.iter().map(|(figure, _)| figure);
+        single.chain(&self.outage_cdfs).chain(&self.maps).chain(timelines).chain(&self.cdfs).chain(&self.over_time)
+    }
+}
 
 /// A longer table starts folded.
 const OPEN_ROWS: usize = 24;

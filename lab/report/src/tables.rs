@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use edgelab_experiment::analysis::{Comparison, Estimate, Finding};
+use edgelab_experiment::analysis::{Comparison, Finding};
 use edgelab_experiment::record::EventRow;
 use edgelab_experiment::{DEFAULT_VARIANT, Key, Summary};
 use maud::{Markup, Render, html};
 
-use crate::canvas::number;
+use crate::canvas::{interval, number};
 use crate::medians::mean_split;
 use crate::timeline::Events;
 
@@ -64,12 +64,6 @@ pub(crate) fn share(part: usize, whole: usize) -> String {
         _ if part == whole => "100%".into(),
         _ => format!("{:.1}%", (part as f64 / whole as f64 * 100.0).clamp(0.1, 99.9)),
     }
-}
-
-/// The median, and its interval if there is more than one trial.
-pub(crate) fn interval(estimate: &Estimate, never: &str) -> String {
-    let [median, low, high] = [estimate.median, estimate.low, estimate.high].map(|ms| ms.map_or(never.into(), number));
-    if estimate.trials.len() < 2 || estimate.low.is_none() { median } else { format!("{median} ({low}–{high})") }
 }
 
 /// The cells that say which step a row is about.

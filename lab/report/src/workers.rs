@@ -3,9 +3,8 @@
 use edgelab_experiment::{Key, RolloutRow, Summary};
 
 use crate::Table;
-use crate::canvas::{Figure, grouped, number};
+use crate::canvas::{Figure, grouped, interval, number};
 use crate::medians::{Row, plot};
-use crate::tables::interval;
 
 /// A figure shows no more rows than this. The tables have them all.
 pub(crate) const MAX_ROWS: usize = 40;

@@ -15,9 +15,10 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::net::unix::pipe;
 use tokio::time::{sleep, sleep_until};
 
+use super::Server;
 use super::check::Checker;
+use super::monitor::{Watch, shut_down};
 use super::sandbox::{self, Sandbox};
-use super::{Server, Watch, shut_down};
 
 /// The least time between two starts.
 const RESTART_INTERVAL: Duration = Duration::from_millis(250);

@@ -19,7 +19,8 @@ use tokio::process::{Child, Command};
 use tokio::sync::watch;
 
 use super::check::Checker;
-use super::{Server, Watch, feed, shut_down};
+use super::monitor::{Watch, shut_down};
+use super::{Server, feed};
 use crate::agent::health::Health;
 use crate::agent::replica;
 use crate::crash_marker::CrashMarker;

@@ -24,7 +24,7 @@ pub use self::docker::Docker;
 pub use self::image::{IMAGE, ensure_base_image};
 pub use self::launch::launch;
 pub use self::layer::{ensure_image, image_of};
-use crate::registry::{self, Claim};
+use crate::state::{self, Claim};
 use crate::{Blueprint, Owner, programs};
 
 const OLDEST_VERSION: [u32; 2] = [0, 78];
@@ -66,7 +66,7 @@ pub fn render_into(folder: &Path, blueprint: &Blueprint, owner: Owner) -> Result
     let name = &blueprint.plan.name;
     let file = file_in(folder, name);
     let state = state_beside(&file, name);
-    if registry::is_alive(&state) {
+    if state::is_alive(&state) {
         ensure!(blueprint.is_written_in(&state), "lab `{name}` is running from {}: destroy it first", folder.display());
     } else {
         let make = || {
@@ -112,7 +112,7 @@ pub(crate) async fn deploy(
     ensure!(status.success(), "`containerlab deploy` failed:\n{}", log::tail(&log_path, 15));
 
     for _ in 0..REMOVAL_ROUNDS {
-        if registry::has_wire(state) {
+        if state::has_wire(state) {
             return Ok(());
         }
         tokio::time::sleep(POLL_INTERVAL).await;
@@ -134,10 +134,10 @@ pub(crate) fn discover() -> Vec<(Name, StateDir, Deployment)> {
 
 /// Does what `containerlab destroy` does, but also when the file is gone or the deploy was cut short.
 pub(crate) async fn destroy(name: &Name, state: &StateDir, Deployment { docker, file }: &Deployment) -> Result<()> {
-    while registry::is_claimed(state) {
+    while state::is_claimed(state) {
         tokio::time::sleep(POLL_INTERVAL).await;
     }
-    if docker.check_socket().is_err() && !registry::is_alive(state) {
+    if docker.check_socket().is_err() && !state::is_alive(state) {
         // Its containers are stopped, and once Docker is back their labels show them as a stale lab.
         return Ok(());
     }

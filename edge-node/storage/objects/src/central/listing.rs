@@ -10,11 +10,6 @@ use serde::{Deserialize, Serialize};
 use super::{Central, tables};
 use crate::{Address, ObjectId};
 
-/// Answers with a JSON array of [`Listing`]s.
-pub const LIST: &str = "/objects/list";
-/// Takes an [`ObjectId`] as JSON, and answers with the object's whole database as an `edge_sql::Delta`.
-pub const PAGES: &str = "/objects/pages";
-
 /// An object that is alive, or has stored something.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Listing {

@@ -24,8 +24,14 @@ use crate::messages::{Alarm, Receipt, Roll, Ruling, TO_CORE, ToCore, pack, reply
 use crate::protocol::{Claim, Event, LEASE, Mark, Registry, Verdict};
 use crate::{Address, ObjectId};
 use disk::{Disk, Write};
-pub use listing::{LIST, Listing, PAGES};
+pub use listing::Listing;
 use tables::Change;
+
+/// Answers with a JSON array of [`Listing`]s.
+pub const LIST: &str = "/objects/list";
+
+/// Takes an [`ObjectId`] as JSON, and answers with the object's whole database as an `edge_sql::Delta`.
+pub const PAGES: &str = "/objects/pages";
 
 type Recorder = Box<dyn Fn(Event<String>)>;
 
