@@ -43,15 +43,15 @@ pub fn at(ms: usize) -> Timestamp {
 }
 
 /// A probe a millisecond. Each character is the PoP that answered it, in a millisecond, or a dot if none did.
-pub fn samples(fates: &str) -> Vec<Sample> {
-    let outcome = |fate| match fate {
+pub fn samples(outcomes: &str) -> Vec<Sample> {
+    let outcome = |letter| match letter {
         '.' => Err(Failure::of(FailureKind::Timeout, String::new())),
         pop => Ok(Answer { total: Duration::from_millis(1), pop: Some(pop.into()), ..Answer::default() }),
     };
-    fates
+    outcomes
         .chars()
         .enumerate()
-        .map(|(ms, fate)| Sample { due: at(ms), late: Duration::ZERO, outcome: outcome(fate) })
+        .map(|(ms, letter)| Sample { due: at(ms), late: Duration::ZERO, outcome: outcome(letter) })
         .collect()
 }
 
@@ -85,7 +85,7 @@ fn the_shipped_experiment_reads_as_written() {
 }
 
 #[test]
-fn every_fault_is_reported_at_once_on_its_line() {
+fn every_error_is_reported_at_once_on_its_line() {
     let lines = [
         ("version: 1\ntopology: tiny.yaml\nduration: 2s\ntrails: 3", "unknown key `trails`; did you mean `trials`?"),
         ("probes:\n- { name: ping, from: pariss, protocol: udp, every: 1ms }", "did you mean `paris`?"),
@@ -115,7 +115,7 @@ fn every_fault_is_reported_at_once_on_its_line() {
         ("- { client: boston, probe: h2, pop: iad }", "`boston` sends no such probe"),
     ];
     let report = read_on(TINY, &lines.map(|(text, _)| text).join("\n")).unwrap_err();
-    assert!(report.starts_with(&format!("test.yaml has {} faults", lines.len())), "{report}");
+    assert!(report.starts_with(&format!("test.yaml has {} errors", lines.len())), "{report}");
     let mut number = 0;
     for (text, cause) in lines {
         number += text.lines().count();
@@ -128,7 +128,7 @@ fn every_fault_is_reported_at_once_on_its_line() {
 }
 
 #[test]
-fn faults_in_both_files_are_reported_together() {
+fn errors_in_both_files_are_reported_together() {
     let report = read_on(&TINY.replace("servers: 3", "srvers: 3"), &POP_FAILOVER.replace("4s", "4")).unwrap_err();
     assert!(report.contains("test.yaml:7:") && report.contains("tiny.yaml:9:"), "{report}");
 }
@@ -168,7 +168,7 @@ fn a_variant_keeps_what_it_does_not_replace() {
 }
 
 #[test]
-fn a_faulty_setting_is_reported_in_the_experiment_and_not_in_its_topology() {
+fn a_wrong_setting_is_reported_in_the_experiment_and_not_in_its_topology() {
     for (right, wrong, cause) in
         [("1280", "12", "from 1280"), ("    settings: { links", "    settings: { linsk", "`links`")]
     {
@@ -208,7 +208,7 @@ fn a_sweep_changes_one_setting_and_keeps_those_beside_it() {
 }
 
 #[test]
-fn a_fault_in_a_sweep_is_reported_once_at_its_path_or_its_value() {
+fn an_error_in_a_sweep_is_reported_once_at_its_path_or_its_value() {
     for (sweep, place, cause) in [
         ("bfd.interval:\n  - 20ms\n  - 1ms", "10:5", "from 10ms"),
         ("bfd.intervl: [20ms, 30ms]", "8:3", "did you mean `interval`?"),
@@ -252,29 +252,29 @@ fn bfd_may_fall_only_after_a_fault_on_its_own_link_or_server() {
     }
 }
 
-fn track(fates: &str) -> Track {
+fn track(outcomes: &str) -> Track {
     let key = Key { variant: DEFAULT_VARIANT.into(), probe: "udp".into(), client: "paris".into() };
-    Track { key, protocol: Protocol::Udp, samples: samples(fates) }
+    Track { key, protocol: Protocol::Udp, samples: samples(outcomes) }
 }
 
-/// An experiment of two trials with a step at 2 ms, and a trial for each of `fates`.
-fn run(expect: &str, fates: &[&str]) -> (Experiment, Vec<Trial>) {
+/// An experiment of two trials with a step at 2 ms, and a trial for each of `outcomes`.
+fn run(expect: &str, outcomes: &[&str]) -> (Experiment, Vec<Trial>) {
     let text = format!(
         "{{ version: 1, topology: tiny, trials: 2, duration: 6ms,
            probes: {{ name: udp, from: paris, protocol: h2, connection: kept, every: 1ms }},
            steps: {{ at: 2ms, fault: cut lhr }}, expect: {{ {expect} }} }}"
     );
-    let trial = |(number, fates): (u32, &&str)| Trial {
+    let trial = |(number, outcomes): (u32, &&str)| Trial {
         variant: DEFAULT_VARIANT.into(),
         number,
         start: at(0),
-        tracks: vec![track(fates)],
+        tracks: vec![track(outcomes)],
         events: Vec::new(),
         deployed: Vec::new(),
         counters: Counters::default(),
         timings: vec![Timing::default()],
     };
-    (read_on(TINY, &text).unwrap(), (0..).zip(fates).map(trial).collect())
+    (read_on(TINY, &text).unwrap(), (0..).zip(outcomes).map(trial).collect())
 }
 
 #[test]

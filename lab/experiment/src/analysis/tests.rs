@@ -9,7 +9,7 @@ use crate::{Key, Summary, Track, Trial};
 
 const TINY: &str = include_str!("../../../../topology/examples/tiny.yaml");
 
-/// Paris probes every millisecond, and the step is at 10 ms. In each trial's fates, `l` is London and `i` Virginia.
+/// Paris probes every millisecond, and the step is at 10 ms. In each trial's outcomes, `l` is London and `i` Virginia.
 fn summary(settings: &str, fault: &str, trials: &[String], events: &[(usize, &str, &str)]) -> Summary {
     let file = format!(
         "version: 1\ntopology: tiny\nduration: 1s\nsettings: {{ {settings} }}\n\
@@ -17,8 +17,8 @@ fn summary(settings: &str, fault: &str, trials: &[String], events: &[(usize, &st
     );
     let experiment =
         crate::read(&Source::new("test", file.into()), |_| Ok(Source::new("tiny", TINY.into())), build).unwrap();
-    let trial = |(number, fates): (u32, &String)| {
-        let mut samples = samples(fates);
+    let trial = |(number, outcomes): (u32, &String)| {
+        let mut samples = samples(outcomes);
         for answer in samples.iter_mut().flat_map(|sample| &mut sample.outcome) {
             answer.pop = Some(if answer.pop.as_deref() == Some("l") { "lhr" } else { "iad" }.into());
         }

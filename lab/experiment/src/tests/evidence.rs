@@ -19,9 +19,9 @@ fn with_line(line: &str) -> Result<Experiment, String> {
     read_on(TINY, &format!("{FILE}expect: {{ {line} }}"))
 }
 
-/// One trial, in which the probes of one name have these fates.
-fn one_trial(probe: &str, fates: &str) -> [Trial; 1] {
-    let track = track(fates);
+/// One trial, in which the probes of one name have these outcomes.
+fn one_trial(probe: &str, outcomes: &str) -> [Trial; 1] {
+    let track = track(outcomes);
     let tracks = vec![Track { key: Key { probe: probe.into(), ..track.key }, ..track }];
     [Trial { tracks, ..run("pop: lhr", &["a"]).1.remove(0) }]
 }
@@ -71,7 +71,7 @@ fn a_line_that_cannot_fail_or_has_an_empty_key_is_refused() {
 
 #[test]
 fn a_line_that_selects_no_data_is_not_met() {
-    for (probe, claim, fates, why) in [
+    for (probe, claim, outcomes, why) in [
         ("fresh", "outage_above: 1ms", "......", "no probe was answered before the outage"),
         ("fresh", "outage_above: 1ms", "....aa", "no probe was answered before the outage"),
         ("fresh", "outage_above: 1ms", "aa....", ""),
@@ -96,8 +96,8 @@ fn a_line_that_selects_no_data_is_not_met() {
         ("fresh", "metric: labels.failed, where: { label: x-a }, at_most: 0", "aaaaaa", "no row in labels"),
     ] {
         let experiment = with_line(&format!("probe: {probe}, {claim}")).unwrap();
-        let found = Summary::new(&experiment, &one_trial(probe, fates)).expectations[0].violations.join("|");
-        assert!(found.contains(why) && found.is_empty() == why.is_empty(), "{claim} of {fates}: {found}");
+        let found = Summary::new(&experiment, &one_trial(probe, outcomes)).expectations[0].violations.join("|");
+        assert!(found.contains(why) && found.is_empty() == why.is_empty(), "{claim} of {outcomes}: {found}");
     }
 }
 
