@@ -1,4 +1,4 @@
-//! A core and two PoPs on a switchboard.
+//! A core and two PoPs on a switchboard, in virtual time.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -120,7 +120,7 @@ fn first(reply: &Value) -> u64 {
 }
 
 fn locally(test: impl Future<Output = ()>) {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     LocalSet::new().block_on(&runtime, test);
 }
 

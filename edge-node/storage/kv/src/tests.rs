@@ -1,4 +1,4 @@
-//! Two servers and a core, joined in memory.
+//! Two servers and a core, joined in memory, in virtual time.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -8,8 +8,8 @@ use edge_calls::{Answer, Body, Name, Peers, Switchboard, collect, full};
 use futures::FutureExt;
 use http::{Request, Response};
 use tokio::sync::Notify;
-use tokio::task::{LocalSet, yield_now};
-use tokio::time::timeout;
+use tokio::task::LocalSet;
+use tokio::time::{sleep, timeout};
 
 use crate::cache::{Address, Cache, Known};
 use crate::protocol::{Entry, Reading, Revision};
@@ -63,7 +63,7 @@ fn entry(size: usize, expiration: Option<i64>) -> Option<Entry> {
     Some(Entry { value: vec![b'v'; size].into(), metadata: None, expiration })
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn the_writer_sees_its_write_at_once_and_others_keep_their_miss() {
     in_world(None, async |world| {
         assert_eq!(futures::future::join_all([0; 3].map(|_| get(&world.far, "k"))).await, ["MISS "; 3]);
@@ -75,7 +75,7 @@ async fn the_writer_sees_its_write_at_once_and_others_keep_their_miss() {
     .await;
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn only_what_would_be_a_hit_is_given_without_a_request() {
     for (cache_time, is_fresh) in [(None, true), (Some(Duration::ZERO), false)] {
         in_world(cache_time, async |world| {
@@ -89,7 +89,7 @@ async fn only_what_would_be_a_hit_is_given_without_a_request() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_slow_read_does_not_undo_a_write() {
     in_world(None, async |world| {
         let (has_read, may_answer) = (Rc::new(Notify::new()), Rc::new(Notify::new()));
@@ -118,7 +118,7 @@ async fn a_slow_read_does_not_undo_a_write() {
     .await;
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_server_that_is_cut_off_serves_what_it_has() {
     in_world(Some(Duration::ZERO), async |world| {
         put(&world.far, "k", "old").await;
@@ -131,7 +131,7 @@ async fn a_server_that_is_cut_off_serves_what_it_has() {
         world.board.restore(&name("far"));
         let catch_up = async {
             while get(&world.far, "k").await != "MISS new" {
-                yield_now().await;
+                sleep(Duration::from_millis(10)).await;
             }
         };
         timeout(Duration::from_secs(30), catch_up).await.unwrap();
@@ -139,7 +139,7 @@ async fn a_server_that_is_cut_off_serves_what_it_has() {
     .await;
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_copy_that_has_expired_is_never_served() {
     in_world(Some(Duration::ZERO), async |world| {
         let expired = || Reading { revision: Revision(1), entries: vec![entry(3, Some(1))] }.to_body();
