@@ -74,6 +74,11 @@ pub struct Alarm {
 }
 
 pub fn wall_clock() -> u64 {
+    if cfg!(test) {
+        // The tests pause tokio's clock, and alarms must follow it.
+        thread_local!(static START: tokio::time::Instant = tokio::time::Instant::now());
+        return 1_000_000 + START.with(|start| start.elapsed().as_millis() as u64);
+    }
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
 }
 

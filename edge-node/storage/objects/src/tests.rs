@@ -1,17 +1,17 @@
-//! Servers and a core that call each other in memory, with a real disk and so in real time.
+//! Servers and a core that call each other in memory, in virtual time and with a real disk.
 
 use std::cell::RefCell;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use edge_calls::{Body, LocalBoxFuture, Name, Switchboard, collect, empty, full, read_json};
 use edge_sql::Value;
 use futures::FutureExt;
-use futures::future::join_all;
+use futures::future::{join, join_all};
 use http::{Request, Response};
 use tempfile::TempDir;
-use tokio::task::{JoinHandle, LocalSet, spawn_local};
-use tokio::time::{sleep, timeout};
+use tokio::task::{JoinHandle, LocalSet, spawn_blocking, spawn_local};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::messages::wall_clock;
 use crate::*;
@@ -124,7 +124,8 @@ impl World {
         let central = Central::open(self.folder.path(), LIMIT).unwrap();
         let peers = self.board.join(&name("core"), Some(&name("core")), None);
         peers.serve("/objects/", Rc::new(central.clone()));
-        self.core = Some((central.clone(), spawn_local(central.run(peers, self.pop_map.clone()))));
+        let running = join(central.clone().run(peers, self.pop_map.clone()), wait_for_disk(central.clone()));
+        self.core = Some((central, spawn_local(running.map(drop))));
     }
 
     fn start_servers(&mut self, idle_after: Duration) {
@@ -164,8 +165,19 @@ impl World {
     }
 }
 
-/// The scenes mostly wait, so they share a thread.
-#[tokio::test]
+/// A paused clock jumps whenever all tasks wait, and tokio cannot see the disk's thread. It does stop the clock for a
+/// blocking task, so one is held until the disk has caught up. No job then takes longer than 10 ms of virtual time.
+async fn wait_for_disk(central: Central) {
+    loop {
+        let (hold, released) = std::sync::mpsc::channel::<()>();
+        spawn_blocking(move || released.recv());
+        edge_calls::Answer::answer(&central, name("user"), Request::get(LIST).body(empty()).unwrap()).await;
+        drop(hold);
+        sleep(Duration::from_millis(10)).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn objects_live_move_and_ring() {
     let scenes = [
         one_instance_is_reached_from_everywhere().boxed_local(),

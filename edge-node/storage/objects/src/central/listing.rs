@@ -1,11 +1,11 @@
 //! What commands can ask. They see what the core has stored, and never disturb an owner.
 
 use std::collections::BTreeMap;
-use std::time::Instant;
 
 use edge_calls::{Body, Name, full, json, read_json};
 use http::Response;
 use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
 
 use super::{Central, tables};
 use crate::{Address, ObjectId};

@@ -11,7 +11,6 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::Path;
 use std::rc::Rc;
-use std::time::Instant;
 
 use bytes::Bytes;
 use edge_calls::{Answer, Body, LocalBoxFuture, Name, RESET, empty, full, refuse};
@@ -19,6 +18,7 @@ use edge_sql::Delta;
 use futures::FutureExt;
 use http::{Request, Response, StatusCode};
 use tokio::sync::oneshot;
+use tokio::time::Instant;
 
 use crate::messages::{Alarm, Receipt, Roll, Ruling, TO_CORE, ToCore, pack, reply, unpack};
 use crate::protocol::{Claim, Event, LEASE, Mark, Registry, Verdict};
@@ -75,7 +75,7 @@ impl Central {
         let quiet_until = self.0.registry.borrow_mut().revoke_all();
         self.0.granted.take();
         self.0.disk.run(tables::clear).await.map_err(|error| error.to_string())?;
-        tokio::time::sleep_until(quiet_until.into()).await;
+        tokio::time::sleep_until(quiet_until).await;
         Ok(())
     }
 

@@ -3,11 +3,11 @@
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use edge_calls::Peers;
 use tokio::task::spawn_local;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::Central;
 use super::tables::{self, Record};
@@ -38,7 +38,8 @@ impl Central {
         loop {
             sleep(ROUND).await;
             self.sweep();
-            let soon = self.0.disk.run(|file| tables::with_alarms_by(file, wall_clock() + LEAD_MS)).await;
+            let horizon = wall_clock() + LEAD_MS;
+            let soon = self.0.disk.run(move |file| tables::with_alarms_by(file, horizon)).await;
             let mut room = MOST_AT_ONCE.saturating_sub(attempts.values().filter(|of| of.is_running.get()).count());
             let mut earlier = std::mem::take(&mut attempts);
             let key_of = |record: &Record| (record.address.object.clone(), record.alarm.map_or(0, |alarm| alarm.due));

@@ -1,7 +1,9 @@
 //! A server's side: its one lease, and the objects that it holds under it.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use tokio::time::Instant;
 
 use super::{DRIFT, Epoch, Grant, LEASE, Mark, Session, Term};
 

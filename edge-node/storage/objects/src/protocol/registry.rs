@@ -2,9 +2,10 @@
 //! instead waits until any lease that it may have given has run out.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use edge_calls::Name;
+use tokio::time::Instant;
 
 use super::{Claim, Epoch, Grant, LEASE, Mark, Session, Term, Verdict};
 

@@ -3,14 +3,14 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use edge_calls::{LocalBoxFuture, Name, Peers};
 use edge_sql::{Database, Delta, Limits};
 use futures::FutureExt;
 use futures::future::Shared;
 use tokio::task::spawn_local;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::lease::Lease;
 use super::{Error, Ownership, Runtime, alarm};

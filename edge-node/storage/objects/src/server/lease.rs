@@ -3,11 +3,11 @@
 use std::cell::{RefCell, RefMut};
 use std::collections::HashMap;
 use std::rc::Rc;
-use std::time::Instant;
 
 use bytes::Bytes;
 use edge_calls::{Body, Peers};
 use serde::de::DeserializeOwned;
+use tokio::time::Instant;
 
 use super::{Ended, Ownership};
 use crate::ObjectId;

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use edge_calls::{Body, LocalBoxFuture};
 use edge_sql::{Database, Delta};
@@ -10,7 +10,7 @@ use http::{Request, Response};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 use tokio::task::spawn_local;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::alarm::Clock;
 use super::lease::Lease;

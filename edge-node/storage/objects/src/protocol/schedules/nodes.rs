@@ -1,9 +1,9 @@
 //! The least that drives a `Holder` and a `Registry` as the real server and core do.
 
 use std::collections::VecDeque;
-use std::time::Instant;
 
 use edge_calls::Name;
+use tokio::time::Instant;
 
 use super::judge::OBJECTS;
 use super::world::{Bug, CORE, Environment, SERVERS};

@@ -1,10 +1,11 @@
 //! Three servers and a core, the network between them, and what goes wrong.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use tokio::time::Instant;
 
 use super::judge::{Judge, OBJECTS, Violation};
 use super::nodes::{Core, Message, Request, Server};
