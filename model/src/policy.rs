@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::net::IpAddr;
 
-use edgelab_topology::changes::{Announced, Offer};
+use edgelab_topology::changes::Announced;
+use edgelab_topology::fault::Offer;
 use edgelab_topology::peering::Peering;
 use edgelab_topology::plan::{
     Asn, BACKBONE_LAN_LOCAL_PREF, Community, DEFAULT_LOCAL_PREF, NodeId, Relation, Roa, Role, Transit,

@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 
 use edgelab_base::Name;
 use ipnet::IpNet;
-use serde::{Deserialize, Serialize};
 
-use crate::fault::{Effect, FaultState, Party, Side};
+use crate::fault::{Effect, FaultState, Offer, Party, Side};
 use crate::plan::{BACKBONE_SERVICE_LOCAL_PREF, Community, NodeId, Plan, Role};
 
 /// The faults in force that change what routers say and prefer.
@@ -29,17 +28,6 @@ pub struct SessionChange {
     pub graceful: bool,
     /// In place of the Plan's.
     pub local_pref: Option<u32>,
-}
-
-/// What a router has been told to say of one net to one neighbour, whatever its policy is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Offer {
-    /// Nothing.
-    Withheld,
-    /// That the net is its own, with this many extra copies of its ASN in place of the Plan's.
-    Announced(Option<u8>),
-    /// Its best route, from whomever that came.
-    Leaked,
 }
 
 /// A net that a PoP announces to a neighbour for as long as it has a healthy server.

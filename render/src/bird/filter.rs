@@ -1,6 +1,6 @@
 //! The statements of BIRD's filter language that every kind of router uses.
 
-use edgelab_topology::changes::Offer;
+use edgelab_topology::fault::Offer;
 use edgelab_topology::peering::Peering;
 use edgelab_topology::plan::Community;
 use ipnet::IpNet;

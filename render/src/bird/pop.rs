@@ -1,6 +1,6 @@
 //! A PoP's router and servers. Health is a route: the PoP announces a prefix only while a server does.
 
-use edgelab_topology::changes::Offer;
+use edgelab_topology::fault::Offer;
 use edgelab_topology::peering::Peering;
 use edgelab_topology::plan::{BACKBONE_LAN_LOCAL_PREF, Plan, Pop, Relation};
 use ipnet::IpNet;

@@ -1,6 +1,6 @@
 //! A transit's router: commercial policy at its edge, and hot-potato routing inside.
 
-use edgelab_topology::changes::Offer;
+use edgelab_topology::fault::Offer;
 use edgelab_topology::peering::Peering;
 use edgelab_topology::plan::{Relation, Transit};
 use ipnet::{IpNet, Ipv4Net, Ipv6Net};

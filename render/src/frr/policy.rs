@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use edgelab_topology::changes::Offer;
+use edgelab_topology::fault::Offer;
 use edgelab_topology::peering::Peering;
 use edgelab_topology::plan::{Community, Relation};
 use ipnet::{IpNet, Ipv4Net, Ipv6Net};

@@ -8,7 +8,6 @@ use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
 use super::Link;
-use crate::changes::Offer;
 use crate::plan::{BACKBONE_SERVICE_LOCAL_PREF, NodeId, Plan, Session};
 
 /// A BGP session, as the router that acts and its neighbour.
@@ -78,6 +77,17 @@ pub enum Duty {
     Drain,
     /// Its routes go.
     Withdraw,
+}
+
+/// What a router has been told to say of one net to one neighbour, whatever its policy is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Offer {
+    /// Nothing.
+    Withheld,
+    /// That the net is its own, with this many extra copies of its ASN in place of the Plan's.
+    Announced(Option<u8>),
+    /// Its best route, from whomever that came.
+    Leaked,
 }
 
 /// The part of a lab that an effect changes.

@@ -5,6 +5,7 @@
 //! ```
 
 mod effect;
+mod party;
 mod route;
 mod state;
 mod target;
@@ -15,8 +16,10 @@ use std::fmt;
 use edgelab_base::suggest::did_you_mean;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-pub use self::effect::{Break, Duty, Effect, Halt, Part, Side};
-pub use self::route::{Party, Route};
+pub use self::effect::{Break, Duty, Effect, Halt, Offer, Part, Side};
+pub use self::party::{BadFault, Party};
+pub use self::route::Route;
+use self::route::find_prefix;
 pub use self::state::{FaultState, InForce, LinkState};
 pub use self::target::{Kind, Link, Target};
 use self::verbs::{Hit, RESTORE, Value};
@@ -31,11 +34,6 @@ pub struct Fault {
     value: Value,
 }
 
-/// Why some words are not a fault in this lab.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct BadFault(String);
-
 impl Fault {
     /// Reads `VERB TARGET [VALUE]`.
     pub fn parse(text: &str, plan: &Plan) -> Result<Self, BadFault> {
@@ -47,8 +45,8 @@ impl Fault {
         let verb = Verb::named(word).ok_or_else(|| {
             BadFault(format!("there is no fault `{word}`{}", did_you_mean(word, VERBS.iter().map(|verb| verb.word))))
         })?;
-        let (target, rest) = if Route::is_meant(verb, target, rest, plan) {
-            Route::parse(verb, target, rest, plan).map(|(route, rest)| (Target::Route(route), rest))?
+        let (target, rest) = if is_about_a_prefix(verb, target, rest, plan) {
+            read_route(verb, target, rest, plan).map(|(route, rest)| (Target::Route(route), rest))?
         } else if target.contains(':') && verb.targets.contains(&Kind::Sessions) && !verb.targets.contains(&Kind::Link)
         {
             (Target::parse_sessions(target, plan)?, rest)
@@ -92,6 +90,53 @@ impl Fault {
     }
 }
 
+/// Whether a fault's words are about a prefix. `withdraw` and `restore` also take nodes, which come first.
+fn is_about_a_prefix(verb: &Verb, target: &str, rest: &[&str], plan: &Plan) -> bool {
+    let names_a_prefix = || {
+        let is_prefix = target.contains('/') || plan.prefixes.iter().any(|prefix| *prefix.name == *target);
+        is_prefix && Party::parse(target, plan).is_err()
+    };
+    let takes_no_other = verb.targets == [Kind::Prefix];
+    takes_no_other || (verb.targets.contains(&Kind::Prefix) && (rest.first() == Some(&"from") || names_a_prefix()))
+}
+
+/// Reads `PREFIX from WHO [to NEIGHBOUR]`, and gives the words of the verb's value.
+fn read_route<'w>(
+    verb: &Verb,
+    prefix: &str,
+    mut rest: &'w [&'w str],
+    plan: &Plan,
+) -> Result<(Route, &'w [&'w str]), BadFault> {
+    let (prefix, net) = find_prefix(prefix, plan)?;
+    let keyword = verb.value.as_ref().and_then(|form| form.keyword);
+    let usage = || {
+        let value = keyword.map(|keyword| format!(" [{keyword} N]")).unwrap_or_default();
+        BadFault(format!("write `{} PREFIX from WHO [to NEIGHBOUR]{value}`", verb.word))
+    };
+    let (mut from, mut to, mut value) = (None, None, &[][..]);
+    while let Some((pair, later)) = rest.split_at_checked(2) {
+        match *pair {
+            ["from", who] if from.is_none() => from = Some(Party::parse(who, plan)?),
+            ["to", who] if from.is_some() && to.is_none() => to = Some(Party::parse(who, plan)?),
+            [word, _] if Some(word) == keyword && value.is_empty() => value = pair,
+            _ => return Err(usage()),
+        }
+        rest = later;
+    }
+    if !rest.is_empty() || (from.is_none() && verb.word != RESTORE) {
+        return Err(usage());
+    }
+    let route = Route { prefix: prefix.name.clone(), net, from, to };
+    if let Some(from) = &route.from {
+        from.check_is_ours(plan)?;
+        route.to.iter().try_for_each(|to| from.check_meets(to, plan))?;
+    }
+    if route.to.is_some() && route.sessions(plan).is_empty() {
+        return Err(BadFault("no prefix crosses the backbone, only the routes to its service addresses".into()));
+    }
+    Ok((route, value))
+}
+
 fn read_value(verb: &Verb, text: &str) -> Result<Value, BadFault> {
     let word = verb.word;
     match &verb.value {
@@ -103,11 +148,6 @@ fn read_value(verb: &Verb, text: &str) -> Result<Value, BadFault> {
             value.ok_or_else(|| BadFault(format!("{needs} needs {what}, such as `{example}`")))
         }
     }
-}
-
-/// Outside a PoP and a transit, only the backbone joins two routers of one AS.
-fn is_backbone(plan: &Plan, (router, neighbour): Side) -> bool {
-    plan[router].asn == plan[neighbour].asn
 }
 
 /// A row of the table, which is compared and sent as its word.

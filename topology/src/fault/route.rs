@@ -5,19 +5,8 @@ use edgelab_base::suggest::did_you_mean;
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
-use super::target::node;
-use super::verbs::RESTORE;
-use super::{BadFault, Kind, Verb, is_backbone};
-use crate::plan::{NodeId, Plan, Prefix, Relation, Role};
-
-/// One or more routers, as a fault names them.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Party {
-    AllPops,
-    Transit(Name),
-    Router(NodeId),
-}
+use super::{BadFault, Party};
+use crate::plan::{NodeId, Plan, Prefix, Role};
 
 /// A prefix, as some routers announce it to some neighbours.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,75 +19,8 @@ pub struct Route {
     pub to: Option<Party>,
 }
 
-impl Party {
-    pub(super) fn parse(text: &str, plan: &Plan) -> Result<Self, BadFault> {
-        match plan.transits.iter().find(|transit| transit.name.eq_ignore_ascii_case(text)) {
-            Some(transit) => Ok(Self::Transit(transit.name.clone())),
-            None if text == "all" && plan.find_node(text).is_none() => Ok(Self::AllPops),
-            None => node(text, plan).map(Self::Router),
-        }
-    }
-
-    pub(super) fn describe(&self, plan: &Plan) -> String {
-        match self {
-            Self::AllPops => "all".into(),
-            Self::Transit(name) => name.to_string(),
-            Self::Router(id) => plan[*id].name.to_string(),
-        }
-    }
-
-    pub fn routers(&self, plan: &Plan) -> Vec<NodeId> {
-        match self {
-            Self::AllPops => plan.pops.iter().map(|pop| pop.router).collect(),
-            Self::Transit(name) => {
-                plan.transits.iter().filter(|t| t.name == *name).flat_map(|t| t.routers.clone()).collect()
-            }
-            Self::Router(id) => vec![*id],
-        }
-    }
-
-    /// Its sessions with `other`, or with anybody, each as its own router and the neighbour.
-    pub(super) fn sessions(&self, other: Option<&Self>, plan: &Plan) -> Vec<(NodeId, NodeId)> {
-        let (routers, neighbours) = (self.routers(plan), other.map(|other| other.routers(plan)));
-        let sides = plan.sessions.iter().flat_map(|session| {
-            let [one, other] = &session.speakers;
-            [(one, other.node), (other, one.node)]
-        });
-        sides
-            .filter(|(own, _)| own.neighbour_is != Relation::Internal && routers.contains(&own.node))
-            .filter(|(_, neighbour)| neighbours.as_ref().is_none_or(|wanted| wanted.contains(neighbour)))
-            .map(|(own, neighbour)| (own.node, neighbour))
-            .collect()
-    }
-
-    /// Only a router whose config edgelab writes can be told what to do.
-    pub(super) fn check_is_ours(&self, plan: &Plan) -> Result<(), BadFault> {
-        let is_ours = |id: NodeId| {
-            matches!(plan[id].role, Role::PopRouter { .. } | Role::TransitRouter { .. } | Role::RouteServer { .. })
-        };
-        match self {
-            &Self::Router(id) if !is_ours(id) => Err(BadFault(format!(
-                "`{}` is named as the one that acts, but is not a PoP, a transit or an exchange",
-                plan[id].name
-            ))),
-            _ => Ok(()),
-        }
-    }
-
-    pub(super) fn check_meets(&self, other: &Self, plan: &Plan) -> Result<(), BadFault> {
-        if !self.sessions(Some(other), plan).is_empty() {
-            return Ok(());
-        }
-        let mut names: Vec<&str> = self.sessions(None, plan).iter().map(|&(_, id)| &*plan[id].name).collect();
-        names.sort_unstable();
-        names.dedup();
-        let (own, other) = (self.describe(plan), other.describe(plan));
-        Err(BadFault(format!("`{other}` is not a neighbour of `{own}`, which has {}", names.join(", "))))
-    }
-}
-
 /// A prefix by its name, or the smallest that holds a net.
-fn find_prefix<'a>(text: &str, plan: &'a Plan) -> Result<(&'a Prefix, Option<IpNet>), BadFault> {
+pub(super) fn find_prefix<'a>(text: &str, plan: &'a Plan) -> Result<(&'a Prefix, Option<IpNet>), BadFault> {
     if !text.contains('/') {
         let named = plan.prefixes.iter().find(|prefix| *prefix.name == *text);
         return named.map(|prefix| (prefix, None)).ok_or_else(|| {
@@ -120,53 +42,6 @@ fn find_prefix<'a>(text: &str, plan: &'a Plan) -> Result<(&'a Prefix, Option<IpN
 }
 
 impl Route {
-    /// Whether a fault's words are about a prefix. `withdraw` and `restore` also take nodes, which come first.
-    pub(super) fn is_meant(verb: &Verb, target: &str, rest: &[&str], plan: &Plan) -> bool {
-        let names_a_prefix = || {
-            let is_prefix = target.contains('/') || plan.prefixes.iter().any(|prefix| *prefix.name == *target);
-            is_prefix && Party::parse(target, plan).is_err()
-        };
-        let takes_no_other = verb.targets == [Kind::Prefix];
-        takes_no_other || (verb.targets.contains(&Kind::Prefix) && (rest.first() == Some(&"from") || names_a_prefix()))
-    }
-
-    /// Reads `PREFIX from WHO [to NEIGHBOUR]`, and gives the words of the verb's value.
-    pub(super) fn parse<'w>(
-        verb: &Verb,
-        prefix: &str,
-        mut rest: &'w [&'w str],
-        plan: &Plan,
-    ) -> Result<(Self, &'w [&'w str]), BadFault> {
-        let (prefix, net) = find_prefix(prefix, plan)?;
-        let keyword = verb.value.as_ref().and_then(|form| form.keyword);
-        let usage = || {
-            let value = keyword.map(|keyword| format!(" [{keyword} N]")).unwrap_or_default();
-            BadFault(format!("write `{} PREFIX from WHO [to NEIGHBOUR]{value}`", verb.word))
-        };
-        let (mut from, mut to, mut value) = (None, None, &[][..]);
-        while let Some((pair, later)) = rest.split_at_checked(2) {
-            match *pair {
-                ["from", who] if from.is_none() => from = Some(Party::parse(who, plan)?),
-                ["to", who] if from.is_some() && to.is_none() => to = Some(Party::parse(who, plan)?),
-                [word, _] if Some(word) == keyword && value.is_empty() => value = pair,
-                _ => return Err(usage()),
-            }
-            rest = later;
-        }
-        if !rest.is_empty() || (from.is_none() && verb.word != RESTORE) {
-            return Err(usage());
-        }
-        let route = Self { prefix: prefix.name.clone(), net, from, to };
-        if let Some(from) = &route.from {
-            from.check_is_ours(plan)?;
-            route.to.iter().try_for_each(|to| from.check_meets(to, plan))?;
-        }
-        if route.to.is_some() && route.sessions(plan).is_empty() {
-            return Err(BadFault("no prefix crosses the backbone, only the routes to its service addresses".into()));
-        }
-        Ok((route, value))
-    }
-
     pub(super) fn cannot_be_announced(&self, plan: &Plan) -> Option<String> {
         self.refusal(plan, false, |who, prefix| {
             format!("the servers of `{who}` do not answer on `{prefix}`: list it under the prefix's `announce`, with `standby: true`")
@@ -214,4 +89,9 @@ impl Route {
         let sessions = parties.iter().flat_map(|party| party.sessions(self.to.as_ref(), plan));
         sessions.filter(|&ends| !is_backbone(plan, ends)).collect()
     }
+}
+
+/// Outside a PoP and a transit, only the backbone joins two routers of one AS.
+pub(super) fn is_backbone(plan: &Plan, (router, neighbour): (NodeId, NodeId)) -> bool {
+    plan[router].asn == plan[neighbour].asn
 }

@@ -1,11 +1,11 @@
 //! What a fault hits, and the servers, links and sessions that this stands for.
 
 use edgelab_base::Name;
-use edgelab_base::suggest::did_you_mean;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::party::node;
 use super::{BadFault, Party, Route};
 use crate::plan::{Medium, NodeId, Plan, Role, SegmentId};
 
@@ -228,14 +228,6 @@ impl Target {
             _ => self.routers(plan).into_iter().flat_map(|router| Party::Router(router).sessions(None, plan)).collect(),
         }
     }
-}
-
-pub(super) fn node(name: &str, plan: &Plan) -> Result<NodeId, BadFault> {
-    plan.find_node(name).ok_or_else(|| {
-        let transits = plan.transits.iter().map(|transit| &*transit.name);
-        let hint = did_you_mean(name, plan.nodes.iter().map(|node| &*node.name).chain(transits));
-        BadFault(format!("lab `{}` has no node `{name}`{hint}", plan.name))
-    })
 }
 
 /// The links that bear a node's name. For a route server, they are its members' ports.

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use edgelab_base::units;
 
+use super::route::is_backbone;
 use super::target::Kind::{self, Core, Database, Exchange, Link, Pop, Prefix, Server, Sessions, Transit};
-use super::{Break, Duty, Effect, Halt, Side, Target, is_backbone};
-use crate::changes::Offer;
+use super::{Break, Duty, Effect, Halt, Offer, Side, Target};
 use crate::plan::{NodeId, Plan, Steering};
 
 /// The most extra copies of its ASN that a PoP can be told to announce.

@@ -4,16 +4,16 @@
 //! [`Session`]s over them, named [`Prefix`]es, and [`Service`]s.
 
 mod community;
+mod ids;
 mod prefix;
 mod segment;
 mod session;
 mod transit;
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::IpAddr;
 use std::ops::Index;
 
 use edgelab_base::{Name, SERVICE_DOMAIN};
-use ipnet::{Ipv4Net, Ipv6Net};
 use serde::{Deserialize, Serialize};
 
 use crate::dns;
@@ -24,6 +24,7 @@ pub use crate::edge::{Edge, Steering, Tls};
 pub use crate::service::{HealthCheck, Program, Service};
 pub use crate::storage::{Limits, Storage};
 pub use community::{BadCommunity, Community};
+pub use ids::{Addresses, Asn, Mac, NodeId, SegmentId, Subnets};
 pub use prefix::{Announcement, Authorisation, Prefix, Roa};
 pub use segment::{End, Line, Medium, Port, Segment};
 pub use session::{
@@ -62,42 +63,6 @@ pub struct Plan {
 /// A field that a file does not use stays out of the JSON.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
-}
-
-/// An index into [`Plan::nodes`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct NodeId(pub usize);
-
-/// An index into [`Plan::segments`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct SegmentId(pub usize);
-
-/// An autonomous system number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Asn(pub u32);
-
-/// An Ethernet address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Mac(pub [u8; 6]);
-
-/// One address in each family.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Addresses {
-    pub v4: Ipv4Addr,
-    pub v6: Ipv6Addr,
-}
-
-impl Addresses {
-    pub fn both(self) -> [IpAddr; 2] {
-        [self.v4.into(), self.v6.into()]
-    }
-}
-
-/// One subnet in each family.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Subnets {
-    pub v4: Ipv4Net,
-    pub v6: Ipv6Net,
 }
 
 /// A point on Earth, with what is known about it.

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use edgelab_base::Name;
 use serde::{Deserialize, Serialize};
 
-use super::{Community, Name, NodeId, SegmentId};
+use super::{Community, NodeId, SegmentId};
 
 /// What BGP gives a route when no policy does: a server's, or one that a router originates.
 pub const DEFAULT_LOCAL_PREF: u32 = 100;

@@ -3,23 +3,12 @@
 use std::cell::{Cell, RefCell};
 use std::fmt;
 
-use super::Source;
+use super::{Position, Source};
 
 /// More than this many errors have a common cause, and listing them would hide it.
 const MAX_ERRORS: usize = 100;
 /// How many characters of a source line are shown on each side of an error.
 const CONTEXT: usize = 100;
-
-/// A place in a file. Lines and columns count from 1, and columns count characters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Position {
-    pub line: usize,
-    pub column: usize,
-}
-
-impl Position {
-    pub const START: Self = Self { line: 1, column: 1 };
-}
 
 /// One error in a file.
 #[derive(Clone, Debug, PartialEq, Eq)]

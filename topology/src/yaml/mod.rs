@@ -24,8 +24,8 @@ mod source;
 mod tree;
 mod value;
 
-pub use diagnostics::{Diagnostic, Diagnostics, Position, quote};
-pub use source::Source;
+pub use diagnostics::{Diagnostic, Diagnostics, quote};
+pub use source::{Position, Source};
 pub use value::{Map, Value};
 
 use diagnostics::Errors;

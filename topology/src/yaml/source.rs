@@ -1,6 +1,15 @@
 //! A file's bytes, turned into text whichever editor saved them.
 
-use super::Position;
+/// A place in a file. Lines and columns count from 1, and columns count characters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position {
+    pub line: usize,
+    pub column: usize,
+}
+
+impl Position {
+    pub const START: Self = Self { line: 1, column: 1 };
+}
 
 /// The text of one input file, with the name that reports call it by.
 #[derive(Clone, Debug)]
