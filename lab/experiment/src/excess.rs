@@ -9,7 +9,7 @@ use edgelab_probe::millis;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::Estimate;
-use crate::{Expectation, Key, TallyRow};
+use crate::{Key, TallyRow};
 
 /// A time to measure against: a multiple of one probe's median, plus some round trips.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,7 +21,7 @@ pub struct Reference {
 }
 
 impl Reference {
-    fn round_trips_ms(&self) -> f64 {
+    pub(crate) fn round_trips_ms(&self) -> f64 {
         millis(self.round_trips.iter().map(|&(_, time)| time).sum())
     }
 
@@ -56,27 +56,4 @@ pub struct ExcessRow {
     /// Of the answered probes, as is the reference's.
     pub p50_ms: Estimate,
     pub excess_ms: Estimate,
-}
-
-impl ExcessRow {
-    pub(crate) fn all_of(expectations: &[Expectation], tallies: &[TallyRow]) -> Vec<Self> {
-        let mut rows = Vec::new();
-        for line in expectations {
-            for reference in line.claims.iter().filter_map(|claim| claim.reference.as_ref()) {
-                for trials in tallies.chunk_by(|a, b| a.key == b.key).filter(|trials| line.covers(&trials[0].key)) {
-                    let row = Self {
-                        key: trials[0].key.clone(),
-                        over: reference.to_string(),
-                        round_trips_ms: reference.round_trips_ms(),
-                        p50_ms: Estimate::of(trials.iter().map(|row| row.tally.p50_ms)),
-                        excess_ms: Estimate::of(trials.iter().map(|row| reference.excess_ms(row, tallies))),
-                    };
-                    if !rows.contains(&row) {
-                        rows.push(row);
-                    }
-                }
-            }
-        }
-        rows
-    }
 }

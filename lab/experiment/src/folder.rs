@@ -6,13 +6,13 @@ use std::fs;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Result, anyhow};
+use edgelab_control::event::What;
 use edgelab_probe::{FailureKind, Protocol, Sample, millis};
 use hdrhistogram::serialization::V2DeflateSerializer;
 use hdrhistogram::serialization::interval_log::{IntervalLogWriterBuilder, Tag};
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::histogram;
-use crate::record::EventRow;
 use crate::{Experiment, Key, Summary, Trial};
 
 /// The version of every format in the folder.
@@ -146,6 +146,29 @@ fn samples_csv(trials: &[Trial]) -> Result<Vec<u8>> {
 /// Text that a spreadsheet will not run as a formula. A Worker can put anything in its headers.
 pub(crate) fn inert(text: &str) -> Cow<'_, str> {
     if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{text}").into() } else { text.into() }
+}
+
+/// A line of `events.jsonl`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EventRow {
+    pub variant: String,
+    pub trial: u32,
+    pub t_ms: f64,
+    pub node: String,
+    #[serde(flatten)]
+    pub what: What,
+}
+
+impl EventRow {
+    pub(crate) fn all_of(trial: &Trial) -> impl Iterator<Item = Self> {
+        trial.events.iter().map(|event| Self {
+            variant: trial.variant.clone(),
+            trial: trial.number,
+            t_ms: trial.ms(event.at),
+            node: event.node.clone(),
+            what: event.what.clone(),
+        })
+    }
 }
 
 fn events_jsonl(trials: &[Trial]) -> Result<String> {

@@ -5,13 +5,12 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use edgelab_control::event::What;
 use edgelab_probe::millis;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::folder::{LABEL_COLUMN, Manifest, VERSION, inert};
+use crate::folder::{EventRow, LABEL_COLUMN, Manifest, VERSION, inert};
 use crate::{DEFAULT_VARIANT, Key, Summary, Trial};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -33,29 +32,6 @@ pub struct Point {
     pub pop: Option<String>,
     /// The value of its first label, by name.
     pub label: Option<String>,
-}
-
-/// A line of `events.jsonl`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct EventRow {
-    pub variant: String,
-    pub trial: u32,
-    pub t_ms: f64,
-    pub node: String,
-    #[serde(flatten)]
-    pub what: What,
-}
-
-impl EventRow {
-    pub(crate) fn all_of(trial: &Trial) -> impl Iterator<Item = Self> {
-        trial.events.iter().map(|event| Self {
-            variant: trial.variant.clone(),
-            trial: trial.number,
-            t_ms: trial.ms(event.at),
-            node: event.node.clone(),
-            what: event.what.clone(),
-        })
-    }
 }
 
 impl Record {

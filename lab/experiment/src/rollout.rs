@@ -1,8 +1,5 @@
 //! When each server had a step's deployment live, beside the time that its packets need to get there.
 
-use std::collections::BTreeMap;
-use std::time::Duration;
-
 use edgelab_model::Model;
 use edgelab_probe::millis;
 use edgelab_topology::plan::Role;
@@ -11,14 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::analysis::Estimate;
 use crate::{Action, Trial, Variant};
-
-/// One `deploy` step in one trial.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Deployed {
-    pub step: usize,
-    /// From the core's commit, by server. One that was not reached is absent.
-    pub live: BTreeMap<String, Duration>,
-}
 
 /// One server in one `deploy` step, over all trials.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -7,25 +7,17 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use edgelab_base::Timestamp;
 use edgelab_bundle::Binding;
 use edgelab_control::{Lab, socket};
-use edgelab_probe::{Response, Target};
+use edgelab_probe::Response;
 use edgelab_state::data;
-use edgelab_topology::plan::NodeId;
 use http::Request;
 use http_body_util::BodyExt;
 
-use crate::{Action, Variant};
+use crate::{Action, SetupRequest, Variant};
 
 /// How long the stores may take to be emptied, and a set-up request to succeed.
 const PATIENCE: Duration = Duration::from_secs(15);
 const BETWEEN_TRIES: Duration = Duration::from_millis(200);
 const MAX_CHARS_QUOTED: usize = 200;
-
-/// A request that is made before each trial, and is no part of its samples.
-#[derive(Clone, Debug, PartialEq)]
-pub struct SetupRequest {
-    pub client: NodeId,
-    pub target: Target,
-}
 
 impl SetupRequest {
     /// A restored PoP can be routed to before it reaches the stores again, so a server's error is tried again.

@@ -6,7 +6,16 @@ use edgelab_probe::{FailureKind, Handshake, Sample, millis};
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::MAX_VALUES;
-use crate::{Staleness, staleness};
+use crate::{Key, Staleness, staleness};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TallyRow {
+    #[serde(flatten)]
+    pub key: Key,
+    pub trial: u32,
+    #[serde(flatten)]
+    pub tally: Tally,
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tally {

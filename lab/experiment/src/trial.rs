@@ -1,5 +1,6 @@
 //! The record of one trial, and whether the machine kept time well enough for it to count.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use edgelab_base::Timestamp;
@@ -8,7 +9,7 @@ use edgelab_probe::{Protocol, Sample, millis};
 use edgelab_control::event::Event;
 use serde::{Deserialize, Serialize};
 
-use crate::{Counters, Deployed};
+use crate::Counters;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Trial {
@@ -35,6 +36,14 @@ impl Trial {
     pub fn ms(&self, time: Timestamp) -> f64 {
         millis(time.since(self.start))
     }
+}
+
+/// One `deploy` step in one trial.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Deployed {
+    pub step: usize,
+    /// From the core's commit, by server. One that was not reached is absent.
+    pub live: BTreeMap<String, Duration>,
 }
 
 /// One client's samples of one probe, in order.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use edgelab_control::event::{AsPath, What};
-use edgelab_experiment::record::EventRow;
+use edgelab_experiment::folder::EventRow;
 use ipnet::IpNet;
 use maud::{Markup, html};
 

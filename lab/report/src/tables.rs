@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use edgelab_experiment::analysis::{Comparison, Finding};
-use edgelab_experiment::record::EventRow;
+use edgelab_experiment::folder::EventRow;
 use edgelab_experiment::{DEFAULT_VARIANT, Key, Summary};
 use maud::{Markup, Render, html};
 

@@ -2,7 +2,8 @@
 
 use edgelab_control::event::What;
 use edgelab_experiment::analysis::Failover;
-use edgelab_experiment::record::{EventRow, Record};
+use edgelab_experiment::folder::EventRow;
+use edgelab_experiment::record::Record;
 use maud::{Markup, html};
 
 use crate::canvas::{

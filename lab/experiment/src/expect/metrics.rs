@@ -1,14 +1,14 @@
 //! The table of all that a line of `expect` can bound. To add a metric, add a row.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Bound::Unbounded;
+use std::ops::Bound::{self, Unbounded};
+use std::ops::RangeBounds;
 
 use edgelab_probe::FailureKind;
 
 use self::{Form::*, Measure::*, Range::*};
-use super::Claim;
 use crate::analysis::MAX_VALUES;
-use crate::{Outage, RolloutRow, Staleness, Summary, Tally, TallyRow};
+use crate::{Outage, Reference, RolloutRow, Staleness, Summary, Tally, TallyRow};
 
 #[derive(Debug)]
 pub struct Metric {
@@ -27,6 +27,33 @@ pub struct Metric {
 impl PartialEq for Metric {
     fn eq(&self, other: &Self) -> bool {
         (self.names, self.keys) == (other.names, other.keys)
+    }
+}
+
+/// That a metric has a reading wherever the line looks, and that each is within the bounds.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Claim {
+    /// Much as the file has it.
+    pub text: String,
+    pub metric: &'static Metric,
+    /// Which `label`, `value`, `figure`, `server` and so on it is about.
+    pub about: BTreeMap<&'static str, String>,
+    pub reference: Option<Reference>,
+    /// Times are in milliseconds.
+    pub low: Bound<f64>,
+    pub high: Bound<f64>,
+}
+
+impl Claim {
+    pub fn allows(&self, value: f64) -> bool {
+        (self.low, self.high).contains(&value)
+    }
+
+    pub(super) fn why_outside(&self, value: f64) -> Option<String> {
+        (!self.allows(value)).then(|| {
+            let why = self.metric.says.replace("{}", &value.to_string()).replace("{:.1}", &format!("{value:.1}"));
+            why.replace("{label}", self.about.get("label").map_or("", String::as_str))
+        })
     }
 }
 

@@ -7,14 +7,13 @@ mod tests;
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::ops::{Bound, RangeBounds};
 
 use edgelab_base::Name;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use self::metrics::{Measure, Metric, Reading};
-use crate::{DEFAULT_VARIANT, Key, Reference, Summary, TallyRow};
+pub(crate) use self::metrics::Claim;
+use self::metrics::{Measure, Reading};
+use crate::{DEFAULT_VARIANT, Key, Summary, TallyRow, Verdict};
 
 /// One line of `expect`, for one variant. It must hold in every trial, for every client, probe and
 /// step unless it names one.
@@ -25,28 +24,6 @@ pub struct Expectation {
     pub probe: Option<Name>,
     pub step: Option<usize>,
     pub(crate) claims: Vec<Claim>,
-}
-
-/// That a metric has a reading wherever the line looks, and that each is within the bounds.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Claim {
-    /// Much as the file has it.
-    pub text: String,
-    pub metric: &'static Metric,
-    /// Which `label`, `value`, `figure`, `server` and so on it is about.
-    pub about: BTreeMap<&'static str, String>,
-    pub reference: Option<Reference>,
-    /// Times are in milliseconds.
-    pub low: Bound<f64>,
-    pub high: Bound<f64>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Verdict {
-    pub expect: String,
-    pub met: bool,
-    /// Each place where it did not hold.
-    pub violations: Vec<String>,
 }
 
 /// A kind of place, and a row among those that the line covers. Violations are listed in this order.
@@ -151,19 +128,6 @@ impl Expectation {
     pub(crate) fn covers(&self, key: &Key) -> bool {
         let matches = |wanted: &Option<Name>, name: &str| wanted.as_deref().is_none_or(|wanted| wanted == name);
         *self.variant == key.variant && matches(&self.client, &key.client) && matches(&self.probe, &key.probe)
-    }
-}
-
-impl Claim {
-    pub fn allows(&self, value: f64) -> bool {
-        (self.low, self.high).contains(&value)
-    }
-
-    fn why_outside(&self, value: f64) -> Option<String> {
-        (!self.allows(value)).then(|| {
-            let why = self.metric.says.replace("{}", &value.to_string()).replace("{:.1}", &format!("{value:.1}"));
-            why.replace("{label}", self.about.get("label").map_or("", String::as_str))
-        })
     }
 }
 
