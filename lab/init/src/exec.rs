@@ -23,7 +23,8 @@ use nix::unistd::{Gid, Uid, chdir, setgid, setsid, setuid};
 use tokio::io::AsyncReadExt;
 use tokio::net::{UnixListener, UnixStream};
 
-use crate::{Init, mounts};
+use crate::mounts;
+use crate::shared::Init;
 
 /// Where OpenSSL, curl, Python and Node look for the CA to trust.
 const CA_VARIABLES: [&str; 4] = ["SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"];

@@ -7,14 +7,15 @@ use edgelab_topology::fault::{Effect, FaultState};
 use edgelab_topology::plan::{NodeId, Role, Subnets};
 use tokio::sync::Mutex;
 
-use crate::Init;
+use crate::policy::Policy;
+use crate::shared::Init;
 
 /// Those that the node has carried out.
 #[derive(Default)]
 pub struct Faults(Mutex<FaultState>);
 
 impl Faults {
-    pub async fn read(&self, init: &Init) -> Result<()> {
+    pub async fn read(&self, init: &Init, policy: &Policy) -> Result<()> {
         let (plan, node, mut old) = (&init.lab.plan, init.node, self.0.lock().await);
         let new = fault::in_force(&init.lab.state)?;
         // A database's supervisor halts PostgreSQL alone.
@@ -41,7 +42,7 @@ impl Faults {
         }
         let changes = Changes::of(&new);
         *old = new;
-        if is_router(init, node) { init.policy.update(init, Some(changes)).await } else { Ok(()) }
+        if is_router(init, node) { policy.update(init, Some(changes)).await } else { Ok(()) }
     }
 }
 

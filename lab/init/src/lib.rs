@@ -27,13 +27,14 @@ mod offload;
 mod policy;
 mod reaper;
 mod resolver;
+mod shared;
 mod supervisor;
 mod sysctl;
 mod tap;
 mod timeline;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Context, Result, ensure};
 use edgelab_control::event::EventLog;
@@ -45,24 +46,17 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::daemon::Daemon;
 use crate::faults::Faults;
-use crate::interfaces::Interfaces;
 use crate::policy::Policy;
-use crate::reaper::Reaper;
-use crate::supervisor::Halts;
+use crate::shared::Init;
 
 pub use crate::mounts::ETC_FILES;
 
-/// What the init's tasks share.
-struct Init {
-    lab: Lab,
-    node: NodeId,
-    interfaces: Interfaces,
-    reaper: Reaper,
+/// Answers the requests on `init.sock`.
+struct Control {
+    init: Arc<Init>,
     faults: Faults,
-    halts: Halts,
-    records_routes: AtomicBool,
     policy: Policy,
-    status: Mutex<InitStatus>,
+    records_routes: AtomicBool,
 }
 
 /// Runs the node until it is told to end. The kernel then ends all of its other processes.
@@ -80,31 +74,23 @@ pub async fn run(lab: Lab, node: NodeId) -> Result<()> {
     nix::unistd::dup2_stdout(&log)?;
     nix::unistd::dup2_stderr(&log)?;
 
-    let init = Arc::new(Init {
-        lab,
-        node,
-        interfaces: Interfaces::new()?,
-        reaper: Reaper::new(),
-        faults: Faults::default(),
-        halts: Halts::new(),
-        records_routes: AtomicBool::new(false),
-        policy: Policy::default(),
-        status: Mutex::default(),
-    });
-    let control = socket::serve(&init.lab.state, init.name(), {
-        let init = init.clone();
-        move |request| init.clone().answer(request)
+    let init = Arc::new(Init::new(lab, node)?);
+    let (faults, policy, records_routes) = Default::default();
+    let control = Arc::new(Control { init: init.clone(), faults, policy, records_routes });
+    let requests = socket::serve(&init.lab.state, init.name(), {
+        let control = control.clone();
+        move |request| control.clone().answer(request)
     });
     // A node that fails stays, so that it can say why.
     let work = async {
-        if let Err(error) = init.clone().work().await {
+        if let Err(error) = work(&init, &control.policy).await {
             init.fail(format!("{error:#}"));
         }
         std::future::pending().await
     };
     let mut terminate = signal(SignalKind::terminate())?;
     tokio::select! {
-        result = control => Ok(result?),
+        result = requests => Ok(result?),
         result = init.reaper.run() => result,
         never = work => never,
         never = logs::keep_short(&init.lab.state, init.name()) => match never {},
@@ -112,58 +98,45 @@ pub async fn run(lab: Lab, node: NodeId) -> Result<()> {
     }
 }
 
-impl Init {
-    fn name(&self) -> &str {
-        &self.lab.plan[self.node].name
+async fn work(init: &Arc<Init>, policy: &Policy) -> Result<()> {
+    let plan = &init.lab.plan;
+    mounts::prepare_node(&init.lab.state, &plan[init.node])?;
+    sysctl::apply(&plan[init.node].role)?;
+    init.interfaces.configure(plan, init.node).await?;
+    let resolver = resolver::listen().await?;
+    let commands = socket::listen(&init.lab.state, init.name(), edgelab_control::exec::SOCKET)?;
+    let captures = socket::listen(&init.lab.state, init.name(), edgelab_control::capture::SOCKET)?;
+    tokio::time::sleep(supervisor::head_start_of_others(plan, init.node)).await;
+    for process in supervisor::processes(&init.lab, init.node)? {
+        tokio::spawn(supervisor::keep_running(init.clone(), process));
     }
+    init.status().started = true;
+    tokio::try_join!(
+        resolver::serve(resolver, &init.lab, init.node),
+        exec::serve(commands, init.clone()),
+        tap::serve(captures),
+        policy.follow(init)
+    )
+    .map(drop)
+}
 
-    fn status(&self) -> MutexGuard<'_, InitStatus> {
-        self.status.lock().expect("nothing panics while it holds the status")
-    }
-
-    fn fail(&self, reason: String) {
-        tracing::error!("{reason}");
-        self.status().failure = Some(reason);
-    }
-
-    async fn work(self: Arc<Self>) -> Result<()> {
-        let plan = &self.lab.plan;
-        mounts::prepare_node(&self.lab.state, &plan[self.node])?;
-        sysctl::apply(&plan[self.node].role)?;
-        self.interfaces.configure(plan, self.node).await?;
-        let resolver = resolver::listen().await?;
-        let commands = socket::listen(&self.lab.state, self.name(), edgelab_control::exec::SOCKET)?;
-        let captures = socket::listen(&self.lab.state, self.name(), edgelab_control::capture::SOCKET)?;
-        tokio::time::sleep(supervisor::head_start_of_others(plan, self.node)).await;
-        for process in supervisor::processes(&self.lab, self.node)? {
-            tokio::spawn(supervisor::keep_running(self.clone(), process));
-        }
-        self.status().started = true;
-        tokio::try_join!(
-            resolver::serve(resolver, &self.lab, self.node),
-            exec::serve(commands, self.clone()),
-            tap::serve(captures),
-            self.policy.follow(&self)
-        )
-        .map(drop)
-    }
-
+impl Control {
     async fn answer(self: Arc<Self>, request: InitRequest) -> Result<InitStatus, String> {
-        let mut status = self.status().clone();
+        let mut status = self.init.status().clone();
         self.carry_out(request, &mut status).await.map_err(|error| format!("{error:#}"))?;
-        Ok(InitStatus { halted: self.halts.current(), ..status })
+        Ok(InitStatus { halted: self.init.halts.current(), ..status })
     }
 
     async fn carry_out(&self, request: InitRequest, status: &mut InitStatus) -> Result<()> {
-        let plan = &self.lab.plan;
-        let daemon = Daemon::of(&self.lab, self.node);
+        let (init, plan) = (&*self.init, &self.init.lab.plan);
+        let daemon = Daemon::of(&init.lab, init.node);
         match request {
             InitRequest::Status => {}
             InitRequest::Routing => {
                 if let Some(daemon) = daemon {
                     // So that a change that is due shows now. If the daemon is not there, the next line says so.
-                    self.policy.update(self, None).await.ok();
-                    status.routing = Some(daemon.routing(plan, self.node).await);
+                    self.policy.update(init, None).await.ok();
+                    status.routing = Some(daemon.routing(plan, init.node).await);
                 }
             }
             InitRequest::Routes { to, all } => {
@@ -171,18 +144,18 @@ impl Init {
                 status.routes = Some(daemon.routes(to, all).await?);
             }
             InitRequest::Choices { to } => {
-                status.choices = daemon.context("it speaks no BGP")?.choices(plan, self.node, to).await?;
+                status.choices = daemon.context("it speaks no BGP")?.choices(plan, init.node, to).await?;
             }
-            InitRequest::Filter(edit) => status.filter = Some(self.policy.edit(self, edit).await?),
+            InitRequest::Filter(edit) => status.filter = Some(self.policy.edit(init, edit).await?),
             InitRequest::Inject { fault, at } => {
-                ensure!(plan[self.node].role == Role::Wire, "only the wire's init keeps the lab's faults");
-                self.lab.inject(&fault, at).await?;
+                ensure!(plan[init.node].role == Role::Wire, "only the wire's init keeps the lab's faults");
+                init.lab.inject(&fault, at).await?;
             }
-            InitRequest::ReadFaults => self.faults.read(self).await?,
-            InitRequest::NextHop(to) => status.next_hop = timeline::next_hop(plan, self.node, to).await?,
+            InitRequest::ReadFaults => self.faults.read(init, &self.policy).await?,
+            InitRequest::NextHop(to) => status.next_hop = timeline::next_hop(plan, init.node, to).await?,
             InitRequest::RecordRoutes => {
                 if !self.records_routes.swap(true, Ordering::Relaxed) {
-                    timeline::follow_routes(plan, self.node, EventLog::open(&self.lab.state, self.name())?)?;
+                    timeline::follow_routes(plan, init.node, EventLog::open(&init.lab.state, init.name())?)?;
                 }
             }
         }

@@ -11,9 +11,9 @@ use edgelab_topology::changes::Changes;
 use edgelab_topology::plan::Pop;
 use tokio::sync::Mutex;
 
-use crate::Init;
 use crate::daemon::Daemon;
 use crate::filter::{self, Settings};
+use crate::shared::Init;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 

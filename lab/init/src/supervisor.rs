@@ -17,9 +17,9 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use tokio::sync::{oneshot, watch};
 
-use crate::Init;
 use crate::frr::{self, Frr};
 use crate::reaper::Exit;
+use crate::shared::Init;
 use crate::timeline::{self, Neighbours};
 
 /// The least time between two starts of one process.
@@ -76,29 +76,6 @@ pub fn processes(lab: &Lab, id: NodeId) -> Result<Vec<Process>> {
         processes.push(Process { name: "bird", command, frr_log: None });
     }
     Ok(processes)
-}
-
-/// What a fault has done to the node's processes. They stay so until it is lifted.
-pub struct Halts {
-    wanted: watch::Sender<Option<Halt>>,
-    /// What has been done to the process group.
-    done: watch::Sender<Option<Halt>>,
-}
-
-impl Halts {
-    pub fn new() -> Self {
-        Self { wanted: watch::Sender::new(None), done: watch::Sender::new(None) }
-    }
-
-    pub fn current(&self) -> Option<Halt> {
-        *self.wanted.borrow()
-    }
-
-    /// Returns once it is so. Only for a server or the core, which has one process group.
-    pub async fn set(&self, halt: Option<Halt>) {
-        self.wanted.send_replace(halt);
-        self.done.subscribe().wait_for(|done| *done == self.current()).await.ok();
-    }
 }
 
 pub async fn keep_running(init: Arc<Init>, Process { name, mut command, frr_log }: Process) {

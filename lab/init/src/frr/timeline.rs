@@ -14,7 +14,7 @@ use tokio::net::unix::pipe;
 use tokio::sync::mpsc;
 
 use super::{Frr, family};
-use crate::Init;
+use crate::shared::Init;
 use crate::timeline::Neighbours;
 
 /// What bgpd's debugging says of each route, besides the line that we want. It would drown the log.

@@ -1,0 +1,65 @@
+//! What the init's tasks share.
+
+use std::sync::{Mutex, MutexGuard};
+
+use anyhow::Result;
+use edgelab_control::Lab;
+use edgelab_control::message::InitStatus;
+use edgelab_topology::fault::Halt;
+use edgelab_topology::plan::NodeId;
+use tokio::sync::watch;
+
+use crate::interfaces::Interfaces;
+use crate::reaper::Reaper;
+
+pub struct Init {
+    pub lab: Lab,
+    pub node: NodeId,
+    pub interfaces: Interfaces,
+    pub reaper: Reaper,
+    pub halts: Halts,
+    status: Mutex<InitStatus>,
+}
+
+impl Init {
+    pub fn new(lab: Lab, node: NodeId) -> Result<Self> {
+        let (interfaces, reaper) = (Interfaces::new()?, Reaper::new());
+        Ok(Self { lab, node, interfaces, reaper, halts: Halts::new(), status: Mutex::default() })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.lab.plan[self.node].name
+    }
+
+    pub fn status(&self) -> MutexGuard<'_, InitStatus> {
+        self.status.lock().expect("nothing panics while it holds the status")
+    }
+
+    pub fn fail(&self, reason: String) {
+        tracing::error!("{reason}");
+        self.status().failure = Some(reason);
+    }
+}
+
+/// What a fault has done to the node's processes. They stay so until it is lifted.
+pub struct Halts {
+    pub wanted: watch::Sender<Option<Halt>>,
+    /// What has been done to the process group.
+    pub done: watch::Sender<Option<Halt>>,
+}
+
+impl Halts {
+    fn new() -> Self {
+        Self { wanted: watch::Sender::new(None), done: watch::Sender::new(None) }
+    }
+
+    pub fn current(&self) -> Option<Halt> {
+        *self.wanted.borrow()
+    }
+
+    /// Returns once it is so. Only for a server or the core, which has one process group.
+    pub async fn set(&self, halt: Option<Halt>) {
+        self.wanted.send_replace(halt);
+        self.done.subscribe().wait_for(|done| *done == self.current()).await.ok();
+    }
+}
