@@ -12,26 +12,11 @@ use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::Parser;
-use edgelab_base::Name;
 use edgelab_report::terminal;
 use edgelab_topology::Diagnostics;
 
-use crate::commands::Command;
+use crate::commands::Cli;
 use crate::context::{BadInput, Context};
-
-/// An anycast edge network on one Linux machine, built to be broken and measured.
-#[derive(Parser)]
-#[command(version, after_help = "Exit status: 0 done; 1 failed, an expectation unmet or a run invalid; 2 bad input.")]
-struct Cli {
-    /// Which lab, if there are several [env: EDGELAB_LAB]
-    #[arg(long, global = true, value_name = "NAME")]
-    lab: Option<Name>,
-    /// Print JSON on standard output
-    #[arg(long, global = true)]
-    json: bool,
-    #[command(subcommand)]
-    command: Command,
-}
 
 fn main() -> ExitCode {
     let cli = Cli::parse();

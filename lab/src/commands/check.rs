@@ -5,11 +5,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use edgelab_render::containerlab::guest_sheets;
-use edgelab_report::terminal;
-use edgelab_topology::Plan;
 use edgelab_topology::plan::Role;
 use serde_json::json;
 
+use super::render::describe_guests;
 use crate::context::Context;
 use crate::inputs::{EXPERIMENTS, Input, TOPOLOGIES};
 
@@ -44,9 +43,4 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
         )
     })?;
     Ok(ExitCode::SUCCESS)
-}
-
-/// What each of the user's own containers must be set up with, as paragraphs to add to a message.
-pub fn describe_guests(plan: &Plan) -> String {
-    guest_sheets(plan).iter().map(|sheet| terminal::lines(&format!("\n\n{sheet}"))).collect()
 }

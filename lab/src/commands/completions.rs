@@ -3,11 +3,10 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Command, CommandFactory};
+use clap::Command;
 use clap_complete::Shell;
 use serde_json::json;
 
-use crate::Cli;
 use crate::context::Context;
 
 #[derive(clap::Args)]
@@ -15,17 +14,16 @@ pub struct Args {
     shell: Shell,
 }
 
-pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
+pub async fn run(args: Args, all: Command, context: &mut Context) -> Result<ExitCode> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut public_commands(), "edgelab", &mut script);
+    clap_complete::generate(args.shell, &mut public_commands(all), "edgelab", &mut script);
     let script = String::from_utf8(script)?;
     context.print(&json!({ "shell": args.shell.to_string(), "script": script }), || script.clone())?;
     Ok(ExitCode::SUCCESS)
 }
 
 /// clap_complete offers hidden commands too, and clap cannot remove one, so the rest are copied.
-fn public_commands() -> Command {
-    let all = Cli::command();
+fn public_commands(all: Command) -> Command {
     Command::new("edgelab")
         .version(env!("CARGO_PKG_VERSION"))
         .args(all.get_arguments())

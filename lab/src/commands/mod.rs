@@ -43,8 +43,24 @@ mod workers;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use clap::{CommandFactory, Parser};
+use edgelab_base::Name;
 
 use crate::context::Context;
+
+/// An anycast edge network on one Linux machine, built to be broken and measured.
+#[derive(Parser)]
+#[command(version, after_help = "Exit status: 0 done; 1 failed, an expectation unmet or a run invalid; 2 bad input.")]
+pub struct Cli {
+    /// Which lab, if there are several [env: EDGELAB_LAB]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub lab: Option<Name>,
+    /// Print JSON on standard output
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[command(subcommand)]
+    pub command: Command,
+}
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -191,7 +207,7 @@ impl Command {
             Self::Capture(args) => capture::run(args, context).await,
             Self::Lesson(args) => lesson::run(args, context).await,
             Self::Logs(args) => logs::run(args, context).await,
-            Self::Completions(args) => completions::run(args, context).await,
+            Self::Completions(args) => completions::run(args, Cli::command(), context).await,
             Self::Probe(args) => probe::run(args, context).await,
             Self::Node(process) => node::run(process).await,
         }

@@ -8,9 +8,10 @@ use anyhow::Result;
 use edgelab_backends::Owner;
 use edgelab_backends::containerlab::{self, Docker, IMAGE, image_of};
 use edgelab_render::containerlab::{guest_sheets, render};
+use edgelab_report::terminal;
+use edgelab_topology::Plan;
 use serde_json::json;
 
-use super::check::describe_guests;
 use crate::context::{Context, bad_input};
 use crate::inputs::{Input, TOPOLOGIES};
 use crate::lifecycle::require_root;
@@ -77,4 +78,9 @@ pub fn containerlab(arguments: &[OsString]) -> Result<ExitCode> {
     command.args(arguments).stdin(Stdio::inherit());
     let status = containerlab::launch(command)?.wait()?;
     Ok(status.code().map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8)))
+}
+
+/// What each of the user's own containers must be set up with, as paragraphs to add to a message.
+pub fn describe_guests(plan: &Plan) -> String {
+    guest_sheets(plan).iter().map(|sheet| terminal::lines(&format!("\n\n{sheet}"))).collect()
 }

@@ -8,7 +8,7 @@ use anyhow::{Context as _, Result, ensure};
 use edgelab_backends::registry::{Phase, Registry};
 use edgelab_control::Lab;
 
-use super::check::describe_guests;
+use super::render::describe_guests;
 use super::status::Row;
 use crate::context::Context;
 use crate::inputs::{Input, TOPOLOGIES};

@@ -13,6 +13,7 @@ use edgelab_render::bird::{self, user};
 use edgelab_state::users;
 use edgelab_topology::Plan;
 
+use super::file;
 use crate::context::bad_input;
 
 const STDIN: &str = "/dev/stdin";
@@ -33,11 +34,11 @@ pub fn read_unchecked(plan: &Plan, locate: impl Fn(&str) -> Result<PathBuf>) -> 
     for node in &plan.nodes {
         let Some(written) = &node.bird else { continue };
         let path = locate(written)?;
-        let text = super::read_script(&path).map_err(|error| {
+        let text = file::read_script(&path).map_err(|error| {
             bad_input(format!("the BIRD configuration of `{}`: {}: {error}", node.name, path.display()))
         })?;
         // BIRD takes neither a byte order mark nor Windows' line ends.
-        let text = super::text(text.as_bytes())?.replace("\r\n", "\n");
+        let text = file::text(text.as_bytes())?.replace("\r\n", "\n");
         files.insert(written.clone(), text);
     }
     Ok(files)

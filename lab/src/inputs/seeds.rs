@@ -6,7 +6,7 @@ use std::io;
 use anyhow::Result;
 use edgelab_topology::Plan;
 
-use super::{Input, read_script};
+use super::file::{Input, read_script};
 use crate::context::bad_input;
 
 /// Each seed, by its path as written.

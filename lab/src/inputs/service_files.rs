@@ -8,7 +8,7 @@ use anyhow::Result;
 use edgelab_topology::Plan;
 use include_dir::DirEntry;
 
-use super::{Input, read_at_most};
+use super::file::{Input, read_at_most};
 use crate::context::bad_input;
 
 /// Every server keeps its copy in memory.

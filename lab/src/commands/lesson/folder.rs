@@ -12,9 +12,10 @@ use edgelab_lesson::{Environment, FILE, Lesson, TEXT};
 use include_dir::{Dir, include_dir};
 use tempfile::TempDir;
 
+use crate::commands::Cli;
 use crate::context::bad_input;
 use crate::inputs::{Input, TOPOLOGIES};
-use crate::{Cli, installation};
+use crate::installation;
 
 static LESSONS: Dir = include_dir!("$CARGO_MANIFEST_DIR/../docs/lessons");
 
