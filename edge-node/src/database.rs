@@ -26,7 +26,6 @@ use nix::sys::signal::Signal;
 use tokio::sync::watch;
 
 use self::cluster::{Cluster, Refusal};
-use self::server::Server;
 use crate::serve::on_one_thread;
 
 /// Between the end of a server that nobody stopped and the start of the next.
@@ -131,6 +130,6 @@ async fn supervise(cluster: &Cluster<'_>, shared: &Shared, events: &EventLog) ->
             tell(DatabaseStatus::Starting);
             tokio::time::sleep(RESTART_PAUSE).await;
         }
-        server = Server::start(cluster).await?;
+        server = cluster.start().await?;
     }
 }

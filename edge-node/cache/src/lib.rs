@@ -13,6 +13,7 @@
 
 mod entry;
 mod freshness;
+mod local;
 mod peers;
 mod store;
 
@@ -20,13 +21,11 @@ use std::cell::RefCell;
 use std::convert::Infallible;
 use std::io;
 use std::rc::Rc;
-use std::time::SystemTime;
 
 use edge_ingress::Body;
-use http::{HeaderMap, HeaderName, Method, Request, Response, StatusCode};
-use http_body_util::BodyExt;
+use http::{Method, Request, Response, StatusCode};
 
-use self::entry::Entry;
+use self::local::{bare, miss};
 use self::peers::Peers;
 pub use self::peers::{Lan, PORT};
 use self::store::{Key, Store};
@@ -52,7 +51,7 @@ impl Cache {
     /// Answers the PoP's other servers.
     pub async fn serve(&self) -> io::Result<Infallible> {
         match &self.peers {
-            Some(peers) => peers.clone().serve(self.clone()).await,
+            Some(peers) => peers.clone().serve(self.store.clone()).await,
             None => std::future::pending().await,
         }
     }
@@ -65,59 +64,9 @@ impl Cache {
                 keeper.ask(key, request).await.unwrap_or_else(|| bare(StatusCode::BAD_GATEWAY))
             }
             Some(keeper) => keeper.ask(key, request).await.unwrap_or_else(miss),
-            None => self.answer(key, request).await,
+            None => local::answer(&self.store, key, request).await,
         }
     }
-
-    async fn answer(&self, key: Key, request: Request<Body>) -> Response<Body> {
-        let asked = prefixed(request.headers(), "request-");
-        let done = match *request.method() {
-            Method::PUT => self.put(key, &asked, request).await.is_some(),
-            Method::DELETE => self.store.borrow_mut().remove(key, SystemTime::now()),
-            _ => {
-                let now = SystemTime::now();
-                return self
-                    .store
-                    .borrow_mut()
-                    .find(key, &asked, now)
-                    .map_or_else(miss, |entry| entry.answer(&asked, now));
-            }
-        };
-        if done { bare(StatusCode::NO_CONTENT) } else { miss() }
-    }
-
-    async fn put(&self, key: Key, asked: &HeaderMap, request: Request<Body>) -> Option<()> {
-        let (head, mut body) = request.into_parts();
-        let status = StatusCode::from_bytes(head.headers.get("status")?.as_bytes()).ok()?;
-        let mut entry = Entry::new(asked, status, prefixed(&head.headers, "response-"), SystemTime::now())?;
-        let mut room = self.store.borrow().room();
-        self.store.borrow_mut().grow(&mut room, entry.head_size())?;
-        while let Some(frame) = body.frame().await {
-            let chunk = frame.ok()?.into_data().unwrap_or_default();
-            self.store.borrow_mut().grow(&mut room, chunk.len())?;
-            entry.append(&chunk);
-        }
-        self.store.borrow_mut().insert(key, asked, entry.complete(room));
-        Some(())
-    }
-}
-
-fn bare(status: StatusCode) -> Response<Body> {
-    let mut response = Response::default();
-    *response.status_mut() = status;
-    response
-}
-
-fn miss() -> Response<Body> {
-    bare(StatusCode::GATEWAY_TIMEOUT)
-}
-
-/// The headers whose names have `prefix`, without it. They are copied, lest they pin a connection's buffer.
-fn prefixed(headers: &HeaderMap, prefix: &str) -> HeaderMap {
-    let lines = headers.iter().filter_map(|(name, value)| {
-        Some((HeaderName::try_from(name.as_str().strip_prefix(prefix)?).ok()?, value.as_bytes().try_into().ok()?))
-    });
-    lines.collect()
 }
 
 #[cfg(test)]

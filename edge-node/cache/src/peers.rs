@@ -3,7 +3,7 @@
 //! A connection starts with a password. The LAN is routed, and a Worker's `fetch` leaves from a
 //! server's own address, so an address alone proves nothing.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
@@ -23,8 +23,8 @@ use tokio::sync::Mutex;
 use tokio::task::spawn_local;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::Cache;
-use crate::store::Key;
+use crate::local;
+use crate::store::{Key, Store};
 
 /// TCP, between the servers of a PoP.
 pub const PORT: u16 = 9102;
@@ -79,12 +79,12 @@ impl Peers {
             .filter(|peer| score(peer.address) > score(self.own))
     }
 
-    pub async fn serve(self: Rc<Self>, cache: Cache) -> io::Result<Infallible> {
+    pub async fn serve(self: Rc<Self>, store: Rc<RefCell<Store>>) -> io::Result<Infallible> {
         let listener = TcpListener::from_std(self.listener.try_clone()?)?;
         loop {
             match listener.accept().await {
                 Ok((stream, from)) if self.neighbours.iter().any(|peer| peer.address.ip() == from.ip()) => {
-                    let answering = answer(stream, self.password, cache.clone());
+                    let answering = answer(stream, self.password, store.clone());
                     spawn_local(async move {
                         answering.await.inspect_err(|error| tracing::debug!(%from, "cache: {error}"))
                     });
@@ -97,16 +97,16 @@ impl Peers {
     }
 }
 
-async fn answer(mut stream: TcpStream, password: u128, cache: Cache) -> Result<(), BoxError> {
+async fn answer(mut stream: TcpStream, password: u128, store: Rc<RefCell<Store>>) -> Result<(), BoxError> {
     if timeout(SILENCE, stream.read_u128()).await?? != password {
         return Err("wrong password".into());
     }
     stream.set_nodelay(true)?;
     let service = service_fn(move |request: Request<Incoming>| {
-        let cache = cache.clone();
+        let store = store.clone();
         async move {
             let key = Key(request.uri().path().trim_start_matches('/').parse()?);
-            Ok::<_, BoxError>(cache.answer(key, request.map(boxed)).await)
+            Ok::<_, BoxError>(local::answer(&store, key, request.map(boxed)).await)
         }
     });
     let mut http = hyper::server::conn::http2::Builder::new(ThisThread);

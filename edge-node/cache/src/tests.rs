@@ -1,14 +1,17 @@
 use std::net::TcpListener;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use edge_ingress::text;
 use futures::FutureExt;
+use http::HeaderMap;
+use http_body_util::BodyExt;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::task::{LocalSet, spawn_local};
 
 use super::*;
+use crate::entry::Entry;
 use crate::freshness::Freshness;
 
 /// From `name: value` lines, joined by `|`.

@@ -27,7 +27,7 @@ use nix::sys::prctl;
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use super::server::{self, Server};
+use super::server::{self, Server, as_postgres, data};
 
 const MADE: &str = "made.json";
 const VERSION: u32 = 1;
@@ -49,7 +49,7 @@ impl fmt::Display for Refusal {
 }
 
 pub struct Cluster<'a> {
-    pub settings: &'a Postgres,
+    settings: &'a Postgres,
     state: &'a StateDir,
     origin: &'a str,
     installation: PathBuf,
@@ -58,15 +58,6 @@ pub struct Cluster<'a> {
     /// The user whose data it is.
     owner: u32,
     _lock: File,
-}
-
-/// The data directory, as PostgreSQL sees it.
-pub fn data() -> PathBuf {
-    Path::new(HOME).join("data")
-}
-
-pub fn as_postgres<T>(work: impl FnOnce() -> T) -> T {
-    with_file_rights(NOBODY, NOBODY, work)
 }
 
 impl<'a> Cluster<'a> {
@@ -94,12 +85,16 @@ impl<'a> Cluster<'a> {
     }
 
     /// One of PostgreSQL's programs, as its user.
-    pub fn command(&self, program: &str) -> Command {
+    fn command(&self, program: &str) -> Command {
         let mut command = Command::new(self.installation.join("bin").join(program));
         command.uid(NOBODY).gid(NOBODY).current_dir(HOME).stdin(Stdio::null()).kill_on_drop(true);
         // Without a zone, initdb tries every one. Without a PATH, it does not load each of the machine's locales.
         command.env_clear().env("PGDATA", data()).env("TZ", "UTC").env("PATH", "/nonexistent");
         command
+    }
+
+    pub async fn start(&self) -> Result<Server> {
+        Server::start(self.command("postgres"), self.settings).await
     }
 
     /// Starts the cluster that was kept, or else makes one and seeds it. The error may be a [`Refusal`].
@@ -111,10 +106,10 @@ impl<'a> Cluster<'a> {
         let seed = self.settings.seed.as_ref().map(|_| fs::read(self.state.origin_seed(self.origin))).transpose()?;
         let seed = seed.unwrap_or_default();
         if as_postgres(|| self.is_kept(&seed))? {
-            return Server::start(self).await;
+            return self.start().await;
         }
         self.make().await?;
-        let mut server = Server::start(self).await?;
+        let mut server = self.start().await?;
         on_seeding();
         if let Err(error) = self.seed().await {
             server.kill().await?;

@@ -1,17 +1,17 @@
 //! One run of the PostgreSQL server.
 
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::Duration;
 use std::{fs, io};
 
 use anyhow::{Context, Result, bail};
-use edgelab_state::users::NOBODY;
+use edgelab_control::postgres::HOME;
+use edgelab_state::users::{NOBODY, with_file_rights};
 use edgelab_topology::plan::Postgres;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use tokio::process::Child;
-
-use super::cluster::{self, Cluster, as_postgres};
+use tokio::process::{Child, Command};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
@@ -34,18 +34,26 @@ const SETTINGS: [&str; 11] = [
     "jit=off",
 ];
 
+/// The data directory, as PostgreSQL sees it.
+pub fn data() -> PathBuf {
+    Path::new(HOME).join("data")
+}
+
+pub fn as_postgres<T>(work: impl FnOnce() -> T) -> T {
+    with_file_rights(NOBODY, NOBODY, work)
+}
+
 pub struct Server(Child);
 
 impl Server {
     /// Returns once it takes connections.
-    pub async fn start(cluster: &Cluster<'_>) -> Result<Self> {
+    pub async fn start(mut command: Command, settings: &Postgres) -> Result<Self> {
         end_all().await?;
         // The last server's file names a process id that another process may have by now.
-        let pid_file = cluster::data().join("postmaster.pid");
+        let pid_file = data().join("postmaster.pid");
         as_postgres(|| fs::remove_file(&pid_file)).ok();
 
-        let limit = format!("max_connections={}", cluster.settings.max_connections);
-        let mut command = cluster.command("postgres");
+        let limit = format!("max_connections={}", settings.max_connections);
         command.args(["-p", &Postgres::PORT.to_string()]);
         command.args(SETTINGS.into_iter().chain([limit.as_str()]).flat_map(|setting| ["-c", setting]));
         let mut child = command.spawn().context("cannot start PostgreSQL")?;

@@ -2,13 +2,11 @@
 //! lost meanwhile, the next one rings it again.
 
 use std::cell::Cell;
-use std::rc::Rc;
 use std::time::Duration;
 
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
-use super::{Ended, Ownership, Runtime};
 use crate::messages::{Alarm, wall_clock};
 
 /// As at Cloudflare: the wait doubles, and after the last retry the alarm is dropped.
@@ -58,43 +56,24 @@ impl Clock {
         self.alarm.get().filter(|alarm| alarm.due <= wall_clock())
     }
 
-    async fn wait(&self) {
+    /// The alarm, if it is due. Its handler runs from now until [`Clock::end_ring`].
+    pub fn begin_ring(&self) -> Option<Alarm> {
+        self.due().inspect(|_| self.is_ringing.set(true))
+    }
+
+    /// Clears the alarm or sets its retry, unless the handler has touched it.
+    pub fn end_ring(&self, alarm: Alarm, has_succeeded: bool) {
+        if self.is_ringing.get() {
+            let due = wall_clock() + (FIRST_RETRY_MS << alarm.retries);
+            let retry = Alarm { due, retries: alarm.retries + 1, ..alarm };
+            self.replace(Some(retry).filter(|_| !has_succeeded && alarm.retries < RETRIES));
+        }
+    }
+
+    pub async fn wait(&self) {
         while self.due().is_none() {
             let left = self.alarm.get().map_or(u64::MAX, |alarm| alarm.due.saturating_sub(wall_clock()));
             timeout(Duration::from_millis(left).min(LONGEST_SLEEP), self.changed.notified()).await.ok();
         }
-    }
-}
-
-/// Runs for as long as the ownership.
-pub async fn ring(ownership: Rc<Ownership>, runtime: Rc<dyn Runtime>) {
-    let clock = &ownership.clock;
-    let ringing = async {
-        loop {
-            clock.wait().await;
-            let _busy = ownership.busy();
-            if ownership.leased().await.is_err() {
-                return;
-            }
-            let Some(alarm) = clock.due() else { continue };
-            clock.is_ringing.set(true);
-            let has_succeeded = match runtime.alarm(&ownership, alarm.retries) {
-                Ok(handler) => handler.await,
-                // This was no try. The core keeps the alarm as it is, and looks for a server that can ring it.
-                Err(why) => return ownership.end(Ended::CannotRun(why)),
-            };
-            if clock.is_ringing.get() {
-                let due = wall_clock() + (FIRST_RETRY_MS << alarm.retries);
-                let retry = Alarm { due, retries: alarm.retries + 1, ..alarm };
-                clock.replace(Some(retry).filter(|_| !has_succeeded && alarm.retries < RETRIES));
-            }
-            ownership.commit();
-            // A handler that always sets an alarm in the past must not keep the thread.
-            tokio::task::yield_now().await;
-        }
-    };
-    tokio::select! {
-        () = ringing => {}
-        _ = ownership.ended() => {}
     }
 }

@@ -13,7 +13,7 @@ use tokio::task::spawn_local;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::lease::Lease;
-use super::{Error, Ownership, Runtime, alarm};
+use super::{Error, Ownership, Runtime};
 use crate::messages::{Roll, Ruling, TO_SERVER, ToCore, ToServer, invite, pack, send, unpack};
 use crate::protocol::{Claim, HEARTBEAT, LEASE, Verdict};
 use crate::{Address, ObjectId, PopMap};
@@ -170,7 +170,7 @@ impl Finder {
         let (ruling, granted) = answer?;
         if let Some((grant, database)) = granted.filter(|_| is_held) {
             let ownership = Ownership::begin(self.lease.clone(), address.clone(), grant.epoch, database, ruling.alarm);
-            spawn_local(alarm::ring(ownership.clone(), self.runtime.clone()));
+            spawn_local(ownership.clone().ring(self.runtime.clone()));
             spawn_local(ownership.end_when_idle(self.idle_after));
         }
         Ok(ruling.verdict)

@@ -49,7 +49,7 @@ pub struct Ownership {
     lease: Rc<Lease>,
     address: Address,
     database: Database,
-    pub(super) clock: Clock,
+    clock: Clock,
     /// The last commit that was numbered.
     latest: Cell<Mark>,
     in_flight: Cell<u32>,
@@ -224,6 +224,32 @@ impl Ownership {
                     Gate::Lost => return Err(this.ended().await),
                 }
             }
+        }
+    }
+
+    /// Rings the alarm whenever it is due, for as long as the ownership lasts.
+    pub(super) async fn ring(self: Rc<Self>, runtime: Rc<dyn Runtime>) {
+        let ringing = async {
+            loop {
+                self.clock.wait().await;
+                let _busy = self.busy();
+                if self.leased().await.is_err() {
+                    return;
+                }
+                let Some(alarm) = self.clock.begin_ring() else { continue };
+                match runtime.alarm(&self, alarm.retries) {
+                    Ok(handler) => self.clock.end_ring(alarm, handler.await),
+                    // This was no try. The core keeps the alarm as it is, and looks for a server that can ring it.
+                    Err(why) => return self.end(Ended::CannotRun(why)),
+                }
+                self.commit();
+                // A handler that always sets an alarm in the past must not keep the thread.
+                tokio::task::yield_now().await;
+            }
+        };
+        tokio::select! {
+            () = ringing => {}
+            _ = self.ended() => {}
         }
     }
 
