@@ -1,22 +1,28 @@
-//! The body of an HTTP message, and a client for one request.
+//! The body of an HTTP message, a plain response, and a client for one request.
 
-use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt, Full};
+mod body;
+
+use http_body_util::BodyExt;
 use hyper::body::Bytes;
 use hyper::client::conn::http1;
-use hyper::header::{CONNECTION, HOST};
-use hyper::{Request, Response};
+use hyper::header::{CONNECTION, CONTENT_TYPE, HOST, HeaderValue};
+use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
 
-pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+pub use body::{Body, BoxError, full, generate, intercept};
 
-/// The body of a request or of a response.
-pub type Body = UnsyncBoxBody<Bytes, BoxError>;
+/// A connection.
+pub trait Duplex: AsyncRead + AsyncWrite + Unpin {}
 
-/// A body that is all in memory.
-pub fn full(bytes: impl Into<Bytes>) -> Body {
-    Full::new(bytes.into()).map_err(BoxError::from).boxed_unsync()
+impl<T: AsyncRead + AsyncWrite + Unpin> Duplex for T {}
+
+/// A plain-text response.
+pub fn text(status: StatusCode, text: impl Into<Bytes>) -> Response<Body> {
+    let mut response = Response::new(full(text));
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain;charset=UTF-8"));
+    response
 }
 
 /// A `GET` that asks the server to close the connection after it.
@@ -25,10 +31,7 @@ pub fn get(host: &str, path: &str) -> hyper::http::Result<Request<Body>> {
 }
 
 /// Makes one request in HTTP/1.1. The connection closes when the response's body ends or is dropped.
-pub async fn send(
-    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    request: Request<Body>,
-) -> hyper::Result<Response<Body>> {
+pub async fn send(stream: impl Duplex + Send + 'static, request: Request<Body>) -> hyper::Result<Response<Body>> {
     let (mut sender, connection) =
         http1::Builder::new().title_case_headers(true).handshake(TokioIo::new(stream)).await?;
     tokio::spawn(connection);

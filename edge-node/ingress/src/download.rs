@@ -1,17 +1,15 @@
 //! `/cdn-cgi/download`: a body of any length, which a client can check byte by byte.
 
 use std::num::NonZeroU64;
-use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Poll, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{ALLOW, CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderValue, Method, Response, StatusCode};
-use http_body::{Frame, SizeHint};
-use tokio::time::{Instant, Sleep, sleep_until};
+use tokio::time::{Instant, sleep_until};
 
-use crate::{Body, BoxError, text};
+use crate::{Body, text};
 
 /// A prime, so that a lost or repeated block of any usual size shows.
 const PERIOD: usize = 251;
@@ -34,82 +32,52 @@ pub fn answer(method: &Method, query: &str) -> Response<Body> {
         response.headers_mut().insert(ALLOW, HeaderValue::from_static("GET, HEAD"));
         return response;
     }
-    match Download::parse(query) {
+    match parse(query) {
         Err(reason) => text(StatusCode::BAD_REQUEST, format!("{reason}. Use ?bytes=N[&rate=BYTES_PER_SECOND].\n")),
-        Ok(download) => Response::builder()
-            .header(CONTENT_LENGTH, download.length)
+        Ok((length, rate)) => Response::builder()
+            .header(CONTENT_LENGTH, length)
             .header(CONTENT_TYPE, "application/octet-stream")
             .header(CACHE_CONTROL, "no-store")
-            .body(Body::new(download))
+            .body(body(length, rate))
             .expect("the headers are valid"),
     }
 }
 
-struct Download {
-    length: u64,
-    sent: u64,
-    pacing: Option<Pacing>,
-}
-
-struct Pacing {
-    bytes_per_second: NonZeroU64,
-    start: Instant,
-    timer: Pin<Box<Sleep>>,
-}
-
-impl Download {
-    fn parse(query: &str) -> Result<Self, String> {
-        let (mut length, mut rate) = (None, None);
-        for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-            let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
-            let bad = |least| format!("{key} must be a whole number from {least} to 2^63 - 1, not {value:?}");
-            // Many clients hold a Content-Length in a signed integer.
-            let number = value.parse::<i64>().ok().and_then(|number| u64::try_from(number).ok());
-            let repeated = match key {
-                "bytes" => length.replace(number.ok_or_else(|| bad(0))?).is_some(),
-                "rate" => rate.replace(number.and_then(NonZeroU64::new).ok_or_else(|| bad(1))?).is_some(),
-                _ => return Err(format!("{key:?} is not a parameter")),
-            };
-            if repeated {
-                return Err(format!("{key} is given twice"));
-            }
+/// The length, and the bytes a second.
+fn parse(query: &str) -> Result<(u64, Option<NonZeroU64>), String> {
+    let (mut length, mut rate) = (None, None);
+    for pair in query.split('&').filter(|pair| !pair.is_empty()) {
+        let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
+        let bad = |least| format!("{key} must be a whole number from {least} to 2^63 - 1, not {value:?}");
+        // Many clients hold a Content-Length in a signed integer.
+        let number = value.parse::<i64>().ok().and_then(|number| u64::try_from(number).ok());
+        let repeated = match key {
+            "bytes" => length.replace(number.ok_or_else(|| bad(0))?).is_some(),
+            "rate" => rate.replace(number.and_then(NonZeroU64::new).ok_or_else(|| bad(1))?).is_some(),
+            _ => return Err(format!("{key:?} is not a parameter")),
+        };
+        if repeated {
+            return Err(format!("{key} is given twice"));
         }
-        let start = Instant::now();
-        let pacing =
-            rate.map(|bytes_per_second| Pacing { bytes_per_second, start, timer: Box::pin(sleep_until(start)) });
-        Ok(Self { length: length.ok_or("bytes is missing")?, sent: 0, pacing })
     }
+    Ok((length.ok_or("bytes is missing")?, rate))
 }
 
-impl http_body::Body for Download {
-    type Data = Bytes;
-    type Error = BoxError;
-
-    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
-        if self.is_end_stream() {
-            return Poll::Ready(None);
-        }
-        let sent = self.sent;
-        let mut size = (self.length - sent).min(LARGEST_CHUNK as u64);
-        if let Some(Pacing { bytes_per_second, start, timer }) = &mut self.pacing {
-            size = size.min(bytes_per_second.get().div_ceil(PACED_CHUNKS_PER_SECOND));
+fn body(length: u64, rate: Option<NonZeroU64>) -> Body {
+    let start = Instant::now();
+    let mut pacing = rate.map(|rate| (rate.get(), Box::pin(sleep_until(start))));
+    edge_http::generate(Some(length), move |cx, sent| {
+        let mut size = (length - sent).min(LARGEST_CHUNK as u64);
+        if let Some((bytes_per_second, timer)) = &mut pacing {
+            size = size.min(bytes_per_second.div_ceil(PACED_CHUNKS_PER_SECOND));
             // Timed from the start, so that late wake-ups do not add up.
-            let due = *start + Duration::from_secs_f64((sent + size) as f64 / bytes_per_second.get() as f64);
+            let due = start + Duration::from_secs_f64((sent + size) as f64 / *bytes_per_second as f64);
             if Instant::now() < due {
                 timer.as_mut().reset(due);
                 ready!(timer.as_mut().poll(cx));
             }
         }
-        self.sent += size;
         let chunk = &PATTERN[(sent % PERIOD as u64) as usize..][..size as usize];
-        Poll::Ready(Some(Ok(Frame::data(Bytes::from_static(chunk)))))
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.sent == self.length
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        SizeHint::with_exact(self.length - self.sent)
-    }
+        Poll::Ready(Some(Ok(Bytes::from_static(chunk))))
+    })
 }

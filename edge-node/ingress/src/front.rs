@@ -11,7 +11,7 @@ use http_body::Body as _;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::limits::{Refusal, Seats, Upload};
+use crate::limits::{Refusal, Seats, upload};
 use crate::metrics::Metrics;
 use crate::{Body, Error, Handshake, Limits, TlsVersion, download, protocol_name, text};
 
@@ -123,7 +123,7 @@ impl<H: Handler> Front<H> {
 
     pub fn refuse(&self, refusal: Refusal) -> Response<Body> {
         self.metrics.refused(refusal);
-        refusal.response(&self.limits)
+        text(refusal.status(), refusal.reason(&self.limits))
     }
 
     /// Names the response's source.
@@ -155,7 +155,7 @@ impl<H: Handler> Front<H> {
             _ if request.body().is_end_stream() => Ok(self.handler.handle(request, peer).await),
             _ => {
                 let refused = Arc::new(OnceLock::new());
-                let request = request.map(|body| Body::new(Upload::new(body, self.limits, refused.clone())));
+                let request = request.map(|body| upload(body, self.limits, refused.clone()));
                 let response = self.handler.handle(request, peer).await;
                 refused.get().map_or(Ok(response), |&refusal| Err(refusal))
             }

@@ -26,17 +26,14 @@ mod tunnel;
 
 use std::io;
 
-use bytes::Bytes;
-pub use edge_http::{Body, BoxError};
+pub use edge_http::{Body, BoxError, Duplex, text};
 pub use front::{Handler, Identity, Peer};
-use http::header::CONTENT_TYPE;
-use http::{HeaderValue, Response, StatusCode};
 pub use limits::Limits;
 pub use server::{Config, SPARE_DESCRIPTORS, echo_alone, serve, serve_plain};
 pub use sockets::{Ports, Sockets};
 pub use tcp::ThisThread;
 pub use tls::{Certificate, Handshake, KeyLog, Lan, Resumption, TlsVersion};
-pub use tunnel::{Duplex, Tunnel};
+pub use tunnel::Tunnel;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -60,12 +57,4 @@ pub fn protocol_name(version: http::Version) -> &'static str {
         http::Version::HTTP_11 => "HTTP/1.1",
         _ => "HTTP/1.0",
     }
-}
-
-/// A plain-text response.
-pub fn text(status: StatusCode, text: impl Into<Bytes>) -> Response<Body> {
-    let mut response = Response::new(edge_http::full(text));
-    *response.status_mut() = status;
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain;charset=UTF-8"));
-    response
 }

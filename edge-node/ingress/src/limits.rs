@@ -1,18 +1,15 @@
 //! How much a client may send, how long it may take, and how many may connect.
 
-use std::cell::Cell;
-use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::{Arc, OnceLock};
-use std::task::{Context, Poll, ready};
+use std::task::{Poll, ready};
 use std::time::Duration;
 
-use bytes::Bytes;
-use http::{Request, Response, StatusCode};
-use http_body::{Frame, SizeHint};
-use tokio::time::{Sleep, sleep};
+use http::{Request, StatusCode};
+use http_body::Body as _;
+use tokio::time::sleep;
 
-use crate::{Body, BoxError, text};
+use crate::Body;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -68,7 +65,7 @@ impl Limits {
             Err(Refusal::Url)
         } else if headers > self.header_bytes {
             Err(Refusal::Headers)
-        } else if http_body::Body::size_hint(request.body()).lower() > self.body_bytes {
+        } else if request.body().size_hint().lower() > self.body_bytes {
             Err(Refusal::Body)
         } else {
             Ok(())
@@ -126,81 +123,37 @@ impl Refusal {
             Self::TooEarly => "Only safe methods run as early data. Send it again after the handshake.\n".into(),
         }
     }
-
-    pub fn response(self, limits: &Limits) -> Response<Body> {
-        text(self.status(), self.reason(limits))
-    }
 }
 
-/// Counts things that are under way.
+/// Counts things that are under way, each of which holds a reference.
 #[derive(Default)]
-pub(crate) struct Seats(Rc<Cell<usize>>);
-
-/// Vacated on drop.
-pub(crate) struct Seat(Rc<Cell<usize>>);
+pub(crate) struct Seats(Rc<()>);
 
 impl Seats {
-    /// A seat, if fewer than `limit` are taken.
-    pub fn take(&self, limit: usize) -> Option<Seat> {
-        (self.0.get() < limit).then(|| {
-            self.0.update(|taken| taken + 1);
-            Seat(self.0.clone())
-        })
+    /// A seat, if fewer than `limit` are taken. It is vacated on drop.
+    pub fn take(&self, limit: usize) -> Option<Rc<()>> {
+        let taken = Rc::strong_count(&self.0) - 1;
+        (taken < limit).then(|| self.0.clone())
     }
 }
 
-impl Drop for Seat {
-    fn drop(&mut self) {
-        self.0.update(|taken| taken - 1);
-    }
-}
-
-/// A request's body, which fails if it grows too large or keeps its reader waiting too long.
-pub(crate) struct Upload {
-    body: Body,
-    limits: Limits,
-    received: u64,
-    refused: Arc<OnceLock<Refusal>>,
-    timer: Option<Pin<Box<Sleep>>>,
-}
-
-impl Upload {
-    /// `refused` learns why it failed.
-    pub fn new(body: Body, limits: Limits, refused: Arc<OnceLock<Refusal>>) -> Self {
-        Self { body, limits, received: 0, refused, timer: None }
-    }
-
-    fn refuse(&self, refusal: Refusal) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
-        Poll::Ready(Some(Err(self.refused.get_or_init(|| refusal).reason(&self.limits).trim_end().into())))
-    }
-}
-
-impl http_body::Body for Upload {
-    type Data = Bytes;
-    type Error = BoxError;
-
-    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
-        if let Poll::Ready(frame) = Pin::new(&mut self.body).poll_frame(cx) {
-            self.timer = None;
+/// A request's body, which fails if it grows too large or keeps its reader waiting too long. `refused` learns why.
+pub(crate) fn upload(body: Body, limits: Limits, refused: Arc<OnceLock<Refusal>>) -> Body {
+    let (mut received, mut timer) = (0, None);
+    edge_http::intercept(body, move |body, cx| {
+        let refusal = if let Poll::Ready(frame) = body.poll_frame(cx) {
+            timer = None;
             if let Some(Ok(frame)) = &frame {
-                self.received += frame.data_ref().map_or(0, |chunk| chunk.len() as u64);
+                received += frame.data_ref().map_or(0, |chunk| chunk.len() as u64);
             }
-            return if self.received > self.limits.body_bytes {
-                self.refuse(Refusal::Body)
-            } else {
-                Poll::Ready(frame)
-            };
-        }
-        let patience = self.limits.stall;
-        ready!(self.timer.get_or_insert_with(|| Box::pin(sleep(patience))).as_mut().poll(cx));
-        self.refuse(Refusal::SlowUpload)
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        self.body.size_hint()
-    }
+            if received <= limits.body_bytes {
+                return Poll::Ready(frame);
+            }
+            Refusal::Body
+        } else {
+            ready!(timer.get_or_insert_with(|| Box::pin(sleep(limits.stall))).as_mut().poll(cx));
+            Refusal::SlowUpload
+        };
+        Poll::Ready(Some(Err(refused.get_or_init(|| refusal).reason(&limits).trim_end().into())))
+    })
 }

@@ -43,26 +43,19 @@ pub struct Sockets {
 impl Sockets {
     /// Listens on one interface, or on all of them.
     pub fn bind(ports: Ports, interface: Option<&str>) -> Result<Self, Error> {
-        let open = |protocol, kind, port| {
-            open(kind, (Ipv6Addr::UNSPECIFIED, port).into(), interface).map_err(|source| Error::Listen {
-                protocol,
-                port,
-                source,
-            })
-        };
+        let open = |kind, port| listen(kind, (Ipv6Addr::UNSPECIFIED, port).into(), interface);
         Ok(Self {
-            http: open("TCP", Type::STREAM, ports.http)?.into(),
-            https: open("TCP", Type::STREAM, ports.https)?.into(),
-            quic: open("UDP", Type::DGRAM, ports.quic)?.into(),
-            echo: open("UDP", Type::DGRAM, ports.echo)?.into(),
+            http: open(Type::STREAM, ports.http)?.into(),
+            https: open(Type::STREAM, ports.https)?.into(),
+            quic: open(Type::DGRAM, ports.quic)?.into(),
+            echo: open(Type::DGRAM, ports.echo)?.into(),
             metrics: Vec::new(),
         })
     }
 
     /// Serves `/metrics` on one address too, and returns it with its port.
     pub fn add_metrics(&mut self, address: SocketAddr) -> Result<SocketAddr, Error> {
-        let failed = |source| Error::Listen { protocol: "TCP", port: address.port(), source };
-        let listener: TcpListener = open(Type::STREAM, address, None).map_err(failed)?.into();
+        let listener: TcpListener = listen(Type::STREAM, address, None)?.into();
         let address = listener.local_addr()?;
         self.metrics.push(listener);
         Ok(address)
@@ -80,9 +73,12 @@ impl Sockets {
 
 /// The socket of the UDP echo, without the others.
 pub(crate) fn echo() -> Result<UdpSocket, Error> {
-    let port = Ports::STANDARD.echo;
-    let socket = open(Type::DGRAM, (Ipv6Addr::UNSPECIFIED, port).into(), None);
-    Ok(socket.map_err(|source| Error::Listen { protocol: "UDP", port, source })?.into())
+    Ok(listen(Type::DGRAM, (Ipv6Addr::UNSPECIFIED, Ports::STANDARD.echo).into(), None)?.into())
+}
+
+fn listen(kind: Type, address: SocketAddr, interface: Option<&str>) -> Result<Socket, Error> {
+    let protocol = if kind == Type::STREAM { "TCP" } else { "UDP" };
+    open(kind, address, interface).map_err(|source| Error::Listen { protocol, port: address.port(), source })
 }
 
 fn open(kind: Type, address: SocketAddr, interface: Option<&str>) -> io::Result<Socket> {

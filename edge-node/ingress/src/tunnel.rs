@@ -5,15 +5,10 @@
 
 use std::sync::{Arc, Mutex};
 
+use edge_http::Duplex;
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
-use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::sync::CancellationToken;
-
-/// A connection, after TLS.
-pub trait Duplex: AsyncRead + AsyncWrite + Unpin {}
-
-impl<T: AsyncRead + AsyncWrite + Unpin> Duplex for T {}
 
 type Speak = Box<dyn FnOnce(Box<dyn Duplex>, CancellationToken) -> LocalBoxFuture<'static, ()> + Send>;
 
@@ -22,7 +17,7 @@ type Speak = Box<dyn FnOnce(Box<dyn Duplex>, CancellationToken) -> LocalBoxFutur
 pub struct Tunnel(Arc<Mutex<Option<Speak>>>);
 
 impl Tunnel {
-    /// `speak` is given the connection, and a token that is cancelled when the server stops.
+    /// `speak` is given the connection, after TLS, and a token that is cancelled when the server stops.
     pub fn new<F>(speak: impl FnOnce(Box<dyn Duplex>, CancellationToken) -> F + Send + 'static) -> Self
     where
         F: Future<Output = ()> + 'static,

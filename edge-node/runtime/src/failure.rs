@@ -1,8 +1,7 @@
 //! What a client gets in place of a Worker's response.
 
-use edge_workers_api::{Body, Thrown, full};
-use http::header::CONTENT_TYPE;
-use http::{HeaderValue, Response, StatusCode};
+use edge_workers_api::{Body, Thrown, text};
+use http::{Response, StatusCode};
 
 /// A limit that a turn passed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -32,13 +31,10 @@ pub enum Failure {
 impl Failure {
     /// The cause goes to the log and not to the client, since it may hold the Worker's secrets.
     pub fn response(self) -> Response<Body> {
-        let (status, text) = match self {
-            Self::Exception => (StatusCode::INTERNAL_SERVER_ERROR, "error code: 1101\n"),
-            Self::Limit => (StatusCode::SERVICE_UNAVAILABLE, "error code: 1102\n"),
+        let mut response = match self {
+            Self::Exception => text(StatusCode::INTERNAL_SERVER_ERROR, "error code: 1101\n"),
+            Self::Limit => text(StatusCode::SERVICE_UNAVAILABLE, "error code: 1102\n"),
         };
-        let mut response = Response::new(full(text));
-        *response.status_mut() = status;
-        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain;charset=UTF-8"));
         response.extensions_mut().insert(Thrown::default());
         response
     }

@@ -6,9 +6,8 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use deno_core::v8::{self, Local, PinScope};
-use edge_workers_api::Cf;
 use edge_workers_api::turn::{self, Opened, Settle};
-use edge_workers_api::{Body, ExchangeId, Progress, RpcCall};
+use edge_workers_api::{Body, Cf, ExchangeId, Progress, RpcCall};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use http::{Method, Request, Uri};

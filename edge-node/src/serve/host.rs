@@ -9,12 +9,11 @@ use edge_ingress::{Body, BoxError};
 use edge_objects::Objects;
 use edge_outbound::Client;
 use edge_placement::Destination;
-use edge_runtime::{Cached, Call, Caller, Connecting, Connection, Host, Pool, Settings, Target};
+use edge_runtime::{Cached, Call, Caller, Connecting, Connection, Fetching, Host, Pool, Settings, Target};
 use edge_storage::Edges;
 use edgelab_base::{Name, SERVICE_DOMAIN};
 use edgelab_bundle::tail::What;
 use edgelab_bundle::{Bundle, Version};
-use futures::future::LocalBoxFuture;
 use http::{Request, Response};
 
 use super::hyperdrive::{self, Hyperdrive};
@@ -89,12 +88,7 @@ impl ServerHost {
 }
 
 impl Host for ServerHost {
-    fn fetch(
-        &self,
-        from: Caller,
-        to: Target,
-        request: Request<Body>,
-    ) -> LocalBoxFuture<'static, Result<Response<Body>, BoxError>> {
+    fn fetch(&self, from: Caller, to: Target, request: Request<Body>) -> Fetching {
         Box::pin(self.clone().send(from, to, request))
     }
 

@@ -4,8 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::io;
 use std::time::{Duration, Instant};
 
-use edgelab_base::Name;
-use edgelab_base::lines;
+use edgelab_base::{Name, lines};
 use edgelab_bundle::Version;
 use edgelab_bundle::tail::{Event, What};
 use futures::stream::{FuturesUnordered, StreamExt};

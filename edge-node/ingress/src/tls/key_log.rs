@@ -1,6 +1,5 @@
 //! The secrets of each handshake, in the NSS key log format, for as long as a capture listens.
 
-use std::fmt::Write;
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -58,10 +57,7 @@ impl rustls::KeyLog for KeyLog {
 }
 
 fn hex(bytes: &[u8]) -> String {
-    bytes.iter().fold(String::new(), |mut text, byte| {
-        write!(text, "{byte:02x}").expect("a String takes any text");
-        text
-    })
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 #[cfg(test)]

@@ -32,6 +32,12 @@ fn slot(state: &mut OpState, id: u32) -> Result<Slot, JsErrorBox> {
     turn::current(state)?.bodies.get(&id).cloned().ok_or_else(foreign)
 }
 
+pub(crate) fn bytes_of(view: v8::Local<v8::ArrayBufferView>) -> Vec<u8> {
+    let mut bytes = vec![0; view.byte_length()];
+    view.copy_contents(&mut bytes);
+    bytes
+}
+
 /// Copies a string, as UTF-8, or a view's bytes out of the isolate.
 pub(crate) fn copy(
     scope: &mut v8::PinScope,
@@ -41,9 +47,7 @@ pub(crate) fn copy(
     let bytes = if let Ok(text) = content.try_cast::<v8::String>() {
         text.to_rust_string_lossy(scope).into_bytes()
     } else if let Ok(view) = content.try_cast::<v8::ArrayBufferView>() {
-        let mut bytes = vec![0; view.byte_length()];
-        view.copy_contents(&mut bytes);
-        bytes
+        bytes_of(view)
     } else {
         return Err(JsErrorBox::type_error("A body must be text or bytes."));
     };

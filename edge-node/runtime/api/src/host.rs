@@ -5,36 +5,28 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use edge_channel::Parcel;
+use edge_http::Duplex;
 use edgelab_base::{Name, StoreKind};
 use edgelab_bundle::{Bundle, Version, tail};
 use futures::future::LocalBoxFuture;
 use http::{Request, Response};
 use serde::Deserialize;
-use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::body::{Body, BoxError};
 
 /// Makes the JSON of `request.cf`. It is called only if the Worker looks.
 pub type Cf = Rc<dyn Fn() -> String>;
 
-pub trait Duplex: AsyncRead + AsyncWrite + Unpin {}
-
-impl<T: AsyncRead + AsyncWrite + Unpin> Duplex for T {}
-
 /// What is behind a socket. Dropping it closes it.
 pub type Connection = Box<dyn Duplex>;
 
+pub type Fetching = LocalBoxFuture<'static, Result<Response<Body>, BoxError>>;
 pub type Connecting = LocalBoxFuture<'static, Result<Connection, BoxError>>;
 
 /// A Worker's only way out of its isolate.
 pub trait Host {
     /// Carries a subrequest.
-    fn fetch(
-        &self,
-        from: Caller,
-        to: Target,
-        request: Request<Body>,
-    ) -> LocalBoxFuture<'static, Result<Response<Body>, BoxError>>;
+    fn fetch(&self, from: Caller, to: Target, request: Request<Body>) -> Fetching;
 
     /// A value of KV that this process has and still trusts. Any other read is a subrequest.
     fn cached(&self, _namespace: String, _key: String, _cache_ttl: Option<i64>) -> Option<Cached> {

@@ -21,6 +21,7 @@ pub mod uncaught;
 mod web;
 
 pub use body::{Body, BoxError, full};
+pub use edge_http::text;
 pub use extensions::{extensions, extensions_for_snapshot, lazy_modules};
-pub use host::{Cached, Caller, Cf, Connecting, Connection, Host, RpcCall, Target};
+pub use host::{Cached, Caller, Cf, Connecting, Connection, Fetching, Host, RpcCall, Target};
 pub use progress::{Answer, ExchangeId, Progress, Thrown};

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::curve25519::{Ed25519, X25519};
+use crate::curve25519::Curve;
 use crate::ec::{P256, P384, P521};
 use crate::pair::Scheme;
 use crate::rsa::Rsa;
@@ -20,8 +20,8 @@ impl FromStr for Family {
             "P-256" => &P256,
             "P-384" => &P384,
             "P-521" => &P521,
-            "Ed25519" => &Ed25519,
-            "X25519" => &X25519,
+            "Ed25519" => &Curve::Ed25519,
+            "X25519" => &Curve::X25519,
             _ => return Err(Error("There is no such curve.")),
         }))
     }

@@ -24,13 +24,9 @@ pub trait Scheme {
 
     fn assemble(&self, parts: &[&[u8]]) -> Result<Vec<u8>>;
 
-    fn sign(&self, _private: &[u8], _padding: Padding, _message: &[u8]) -> Result<Vec<u8>> {
-        Err(CANNOT)
-    }
+    fn sign(&self, private: &[u8], padding: Padding, message: &[u8]) -> Result<Vec<u8>>;
 
-    fn verify(&self, _public: &[u8], _padding: Padding, _message: &[u8], _signature: &[u8]) -> Result<bool> {
-        Err(CANNOT)
-    }
+    fn verify(&self, public: &[u8], padding: Padding, message: &[u8], signature: &[u8]) -> Result<bool>;
 
     fn agree(&self, _private: &[u8], _public: &[u8]) -> Result<Vec<u8>> {
         Err(CANNOT)

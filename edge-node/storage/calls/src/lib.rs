@@ -14,9 +14,10 @@ mod peers;
 mod switchboard;
 mod wire;
 
+pub use edge_http::{Body, BoxError, full, generate};
 pub use edgelab_base::Name;
 pub use futures::future::LocalBoxFuture;
-pub use message::{Body, BoxError, Unread, collect, empty, full, json, read_json, refuse};
+pub use message::{Unread, collect, empty, json, read_json, refuse};
 pub use network::Backplane;
 pub use peers::{Answer, Peers, Place, Unreachable};
 pub use switchboard::Switchboard;

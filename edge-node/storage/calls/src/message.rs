@@ -1,7 +1,7 @@
 //! Making and reading the bodies of calls.
 
 use bytes::Bytes;
-pub use edge_http::{Body, BoxError, full};
+use edge_http::{Body, BoxError, full};
 use http::{Response, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::Serialize;

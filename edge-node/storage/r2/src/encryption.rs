@@ -11,11 +11,10 @@
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom};
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Poll, ready};
 
 use bytes::Bytes;
-use edge_calls::{Body, BoxError};
-use http_body::{Frame, SizeHint};
+use edge_calls::{Body, BoxError, generate};
 use md5::{Digest, Md5};
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, MAX_TAG_LEN, NONCE_LEN, Nonce, UnboundKey};
 use serde::{Deserialize, Serialize};
@@ -66,54 +65,27 @@ impl Key {
         let sealed = |bytes: u64| bytes + bytes.div_ceil(SEGMENT as u64) * OVERHEAD as u64;
         let (part, within) = (span.offset / part_size, span.offset % part_size);
         file.seek(SeekFrom::Start(part * sealed(part_size) + sealed(within - within % SEGMENT as u64)))?;
-        let (file, cipher) = (tokio::fs::File::from_std(file), self.cipher());
-        Ok(Body::new(Decrypted { file, cipher, size, part_size, left: span, segment: Vec::new(), filled: 0 }))
-    }
-}
-
-struct Decrypted {
-    file: tokio::fs::File,
-    cipher: LessSafeKey,
-    size: u64,
-    part_size: u64,
-    left: Span,
-    /// The segment in which `left` starts, of which `filled` bytes have been read.
-    segment: Vec<u8>,
-    filled: usize,
-}
-
-impl http_body::Body for Decrypted {
-    type Data = Bytes;
-    type Error = BoxError;
-
-    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
-        let Self { file, cipher, size, part_size, left, segment, filled } = self.get_mut();
-        if left.length == 0 {
-            return Poll::Ready(None);
-        }
-        let damaged = || BoxError::from("the object's file is damaged");
-        let within = left.offset % *part_size;
-        let (number, skipped) = (within / SEGMENT as u64, within % SEGMENT as u64);
-        let rest = (SEGMENT as u64 - skipped).min(*part_size - within).min(*size - left.offset);
-        segment.resize((skipped + rest) as usize + OVERHEAD, 0);
-        while *filled < segment.len() {
-            let mut unread = ReadBuf::new(&mut segment[*filled..]);
-            ready!(Pin::new(&mut *file).poll_read(cx, &mut unread))?;
-            *filled += Some(unread.filled().len()).filter(|&count| count > 0).ok_or_else(damaged)?;
-        }
-        let (nonce, sealed) = segment.split_first_chunk_mut().expect("a segment has a nonce");
-        let plain = cipher.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(number.to_be_bytes()), sealed);
-        let given = rest.min(left.length);
-        let data = Bytes::copy_from_slice(&plain.map_err(|_| damaged())?[skipped as usize..][..given as usize]);
-        (*left, *filled) = (Span { offset: left.offset + given, length: left.length - given }, 0);
-        Poll::Ready(Some(Ok(Frame::data(data))))
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.left.length == 0
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        SizeHint::with_exact(self.left.length)
+        let (mut file, cipher) = (tokio::fs::File::from_std(file), self.cipher());
+        // The segment that holds the next byte, of which `filled` bytes have been read.
+        let (mut segment, mut filled) = (Vec::new(), 0);
+        Ok(generate(Some(span.length), move |cx, sent| {
+            let damaged = || BoxError::from("the object's file is damaged");
+            let offset = span.offset + sent;
+            let within = offset % part_size;
+            let (number, skipped) = (within / SEGMENT as u64, within % SEGMENT as u64);
+            let rest = (SEGMENT as u64 - skipped).min(part_size - within).min(size - offset);
+            segment.resize((skipped + rest) as usize + OVERHEAD, 0);
+            while filled < segment.len() {
+                let mut unread = ReadBuf::new(&mut segment[filled..]);
+                ready!(Pin::new(&mut file).poll_read(cx, &mut unread))?;
+                filled += Some(unread.filled().len()).filter(|&count| count > 0).ok_or_else(damaged)?;
+            }
+            let (nonce, sealed) = segment.split_first_chunk_mut().expect("a segment has a nonce");
+            let (nonce, number) = (Nonce::assume_unique_for_key(*nonce), Aad::from(number.to_be_bytes()));
+            let plain = cipher.open_in_place(nonce, number, sealed).map_err(|_| damaged())?;
+            filled = 0;
+            let given = rest.min(span.length - sent);
+            Poll::Ready(Some(Ok(Bytes::copy_from_slice(&plain[skipped as usize..][..given as usize]))))
+        }))
     }
 }

@@ -5,11 +5,10 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Poll, ready};
 
 use bytes::Bytes;
-use edge_calls::{Body, BoxError};
-use http_body::{Frame, SizeHint};
+use edge_calls::{Body, generate};
 use tokio::io::{AsyncRead, ReadBuf};
 
 use crate::encryption::Key;
@@ -110,41 +109,16 @@ impl Drop for Draft {
 }
 
 /// What `reader` gives, as fast as it is taken: `length` bytes, or else all of it.
-pub fn stream(reader: impl AsyncRead + Send + Unpin + 'static, length: Option<u64>) -> Body {
-    let buffer = vec![0; length.unwrap_or(u64::MAX).min(CHUNK as u64) as usize];
-    Body::new(Streamed { reader, left: length, buffer })
-}
-
-struct Streamed<R> {
-    reader: R,
-    left: Option<u64>,
-    buffer: Vec<u8>,
-}
-
-impl<R: AsyncRead + Unpin> http_body::Body for Streamed<R> {
-    type Data = Bytes;
-    type Error = BoxError;
-
-    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
-        let Self { reader, left, buffer } = self.get_mut();
-        if *left == Some(0) {
-            return Poll::Ready(None);
-        }
+pub fn stream(mut reader: impl AsyncRead + Send + Unpin + 'static, length: Option<u64>) -> Body {
+    let mut buffer = vec![0; length.unwrap_or(u64::MAX).min(CHUNK as u64) as usize];
+    generate(length, move |cx, sent| {
+        let left = length.map(|length| length - sent);
         let wanted = left.unwrap_or(u64::MAX).min(buffer.len() as u64) as usize;
         let mut chunk = ReadBuf::new(&mut buffer[..wanted]);
-        ready!(Pin::new(reader).poll_read(cx, &mut chunk))?;
-        if chunk.filled().is_empty() {
-            return Poll::Ready(left.map(|left| Err(format!("the file ends {left} bytes early").into())));
-        }
-        *left = left.map(|left| left - chunk.filled().len() as u64);
-        Poll::Ready(Some(Ok(Frame::data(Bytes::copy_from_slice(chunk.filled())))))
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.left == Some(0)
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        self.left.map(SizeHint::with_exact).unwrap_or_default()
-    }
+        ready!(Pin::new(&mut reader).poll_read(cx, &mut chunk))?;
+        Poll::Ready(match chunk.filled() {
+            [] => left.map(|left| Err(format!("the file ends {left} bytes early").into())),
+            bytes => Some(Ok(Bytes::copy_from_slice(bytes))),
+        })
+    })
 }

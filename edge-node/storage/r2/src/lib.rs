@@ -17,24 +17,7 @@ mod range;
 mod tests;
 mod uploads;
 
-use edge_calls::{Body, Peers, operation};
-use http::{Request, Response};
-
 pub use central::Central;
 pub use files::stream;
-pub use protocol::{Attributes, Found, Listing, Object, Operation, Page};
+pub use protocol::{Attributes, Found, Listing, Object, Operation, PATH, Page};
 pub use range::Range;
-
-/// R2 in a serving process, which keeps nothing: every call goes to the core.
-#[derive(Clone)]
-pub struct Edge(Peers);
-
-impl Edge {
-    pub fn new(peers: Peers) -> Self {
-        Self(peers)
-    }
-
-    pub async fn handle(&self, bucket: &str, request: Request<Body>) -> Response<Body> {
-        operation::forward(&self.0, protocol::PATH, bucket, request).await
-    }
-}

@@ -1,6 +1,6 @@
 //! A database in memory, and the running of a Worker's statements on it.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
@@ -42,7 +42,7 @@ pub struct Database {
     connection: Connection,
     pages: Arc<Mutex<Pages>>,
     guard: Arc<Mutex<Guard>>,
-    time: Cell<Duration>,
+    time: Duration,
     interrupt: RefCell<Option<Interrupt>>,
     /// The reads that have passed every check since the schema could last change, with their longest values. Only
     /// these may come from the connection's cache, which also holds our own statements and does not ask the guard.
@@ -64,16 +64,10 @@ impl Database {
         connection.execute_batch("PRAGMA journal_mode = MEMORY; PRAGMA temp_store = MEMORY; PRAGMA cache_size = 64")?;
         let guard = Guard::post(&mut connection)?;
         let (interrupt, vetted) = Default::default();
-        let database = Self { connection, pages, guard, time: Cell::new(limits.time), interrupt, vetted };
-        database.set_limits(limits)?;
-        Ok(database)
-    }
-
-    /// A database that is over the size already keeps what it has.
-    pub fn set_limits(&self, limits: Limits) -> Result<()> {
-        self.time.set(limits.time);
-        let pages = (limits.size / PAGE_SIZE as u64).clamp(1, i32::MAX as u64);
-        Ok(self.connection.pragma_update(None, "max_page_count", pages as u32)?)
+        // A database that is over the size already keeps what it has.
+        let most_pages = (limits.size / PAGE_SIZE as u64).clamp(1, i32::MAX as u64);
+        connection.pragma_update(None, "max_page_count", most_pages as u32)?;
+        Ok(Self { connection, pages, guard, time: limits.time, interrupt, vetted })
     }
 
     /// For a database that has no other live copy, and is never reverted. SQLite then stops counting its commits in
@@ -96,7 +90,7 @@ impl Database {
     ///
     /// A failure can roll back the whole of an open transaction: `trusted().is_autocommit()` tells.
     pub fn run(&self, sql: &str, params: &[Value]) -> Result<Rows> {
-        self.run_until(Instant::now() + self.time.get(), Access::Write, sql, params)
+        self.run_until(Instant::now() + self.time, Access::Write, sql, params)
     }
 
     pub fn run_until(&self, deadline: Instant, access: Access, sql: &str, params: &[Value]) -> Result<Rows> {

@@ -12,6 +12,7 @@ use http::Response;
 use tokio::sync::{Mutex, watch};
 
 use crate::body::Body;
+use crate::body_ops::bytes_of;
 use crate::progress::Hold;
 use crate::turn::{self, Turns};
 
@@ -90,11 +91,7 @@ pub fn op_channel_send<'s>(
     data: v8::Local<'s, v8::Value>,
 ) -> Result<(), JsErrorBox> {
     let message = match data.try_cast::<v8::ArrayBufferView>() {
-        Ok(view) => {
-            let mut bytes = vec![0; view.byte_length()];
-            view.copy_contents(&mut bytes);
-            Message::Binary(bytes.into())
-        }
+        Ok(view) => Message::Binary(bytes_of(view).into()),
         Err(_) => {
             let text = data.try_cast::<v8::String>().map_err(|_| JsErrorBox::type_error("Expected text or bytes."))?;
             Message::Text(text.to_rust_string_lossy(scope))

@@ -6,19 +6,18 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll};
 
-use bytes::Bytes;
 use deno_core::{JsRuntime, OpState, ToV8, op2, serde_v8, v8};
 use deno_error::JsErrorBox;
 use edge_channel::Parcel;
 use http::header::{CONTENT_LENGTH, HOST, TRANSFER_ENCODING};
 use http::{Method, Request, Response, Uri};
-use http_body::{Body as _, Frame, SizeHint};
+use http_body::Body as _;
 use hyper::ext::ReasonPhrase;
 use serde::Serialize;
 use tokio::sync::{Semaphore, oneshot};
 
 use super::channel;
-use crate::body::{Body, BoxError};
+use crate::body::Body;
 use crate::host::{RpcCall, Target};
 use crate::progress::Thrown;
 use crate::{body_ops, headers, turn};
@@ -119,7 +118,7 @@ pub fn op_subrequest<'s>(
         Ok(Answered(response.map(|body| match abort {
             _ if method == "HEAD" => Body::default(),
             0 => body,
-            _ => Body::new(Abortable { body, signal }),
+            _ => abortable(body, signal),
         })))
     })
 }
@@ -145,29 +144,11 @@ impl Signal {
     }
 }
 
-struct Abortable {
-    body: Body,
-    signal: Signal,
-}
-
-impl http_body::Body for Abortable {
-    type Data = Bytes;
-    type Error = BoxError;
-
-    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
-        if self.signal.poll(cx).is_ready() {
-            return Poll::Ready(Some(Err("the fetch was aborted".into())));
-        }
-        Pin::new(&mut self.body).poll_frame(cx)
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        self.body.size_hint()
-    }
+fn abortable(body: Body, mut signal: Signal) -> Body {
+    edge_http::intercept(body, move |body, cx| match signal.poll(cx) {
+        Poll::Ready(()) => Poll::Ready(Some(Err("the fetch was aborted".into()))),
+        Poll::Pending => body.poll_frame(cx),
+    })
 }
 
 struct Answered(Response<Body>);

@@ -9,13 +9,13 @@ use edgelab_base::Name;
 use edgelab_bundle::{Version, tail};
 use futures::FutureExt;
 use futures::future::{self, LocalBoxFuture, MaybeDone};
-use http::{Request, Response};
+use http::Request;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::output::OutputGate;
 use super::storage::Storage;
-use crate::body::{Body, BoxError};
-use crate::host::{Caller, Connecting, Connection, Host, RpcCall, Target};
+use crate::body::Body;
+use crate::host::{Caller, Connecting, Connection, Fetching, Host, RpcCall, Target};
 
 struct GatedSocket {
     connection: Connection,
@@ -75,12 +75,7 @@ pub(crate) struct GatedHost {
 }
 
 impl Host for GatedHost {
-    fn fetch(
-        &self,
-        from: Caller,
-        to: Target,
-        request: Request<Body>,
-    ) -> LocalBoxFuture<'static, Result<Response<Body>, BoxError>> {
+    fn fetch(&self, from: Caller, to: Target, request: Request<Body>) -> Fetching {
         let (host, gate) = (self.host.clone(), OutputGate(self.storage.clone()));
         Box::pin(async move {
             let mut request = request.map(|body| gate.body(body));

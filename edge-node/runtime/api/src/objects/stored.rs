@@ -9,6 +9,7 @@ use super::calls::own;
 use super::object::Object;
 use super::output::OutputGate;
 use super::storage::{KeyRange, SqlValue};
+use crate::body_ops::bytes_of;
 use crate::turn::{self, Turns};
 
 type Result<T> = std::result::Result<T, JsErrorBox>;
@@ -119,9 +120,7 @@ fn parameter(scope: &v8::PinScope, value: Value) -> SqlValue {
     } else if let Ok(text) = value.try_cast::<v8::String>() {
         SqlValue::Text(text.to_rust_string_lossy(scope))
     } else if let Ok(view) = value.try_cast::<v8::ArrayBufferView>() {
-        let mut bytes = vec![0; view.byte_length()];
-        view.copy_contents(&mut bytes);
-        SqlValue::Blob(bytes)
+        SqlValue::Blob(bytes_of(view))
     } else {
         SqlValue::Null
     }
