@@ -54,9 +54,7 @@ impl Lab {
         events.sort_by_key(|event| event.at);
         Ok(events)
     }
-}
 
-impl Lab {
     /// A node's choice for each net, or only for the one that the address `to` would take.
     pub async fn choices(&self, node: NodeId, to: Option<IpAddr>) -> Result<Vec<Choice>> {
         Ok(self.call(node, InitRequest::Choices { to }).await?.choices)

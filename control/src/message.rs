@@ -149,7 +149,6 @@ pub struct WireStatus {
     /// Frames lost because the wire fell behind, not by a fault or a link's settings.
     pub overruns: u64,
     /// How long after their due time frames left.
-    pub late_p50: Duration,
     pub late_p99: Duration,
     pub late_max: Duration,
 }

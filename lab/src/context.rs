@@ -1,6 +1,6 @@
 //! What every command is given: the global flags, the choice of lab, and standard output.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::io::{self, Write};
 
 use anyhow::{Context as _, Result, bail};
@@ -20,7 +20,8 @@ pub struct Context {
 }
 
 /// An error in the input, which exits with 2.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct BadInput(String);
 
 pub fn bad_input(error: impl Display) -> anyhow::Error {
@@ -110,14 +111,6 @@ pub fn wide_table(headings: impl IntoIterator<Item = String>, rows: impl IntoIte
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
     table.trim_fmt()
 }
-
-impl Display for BadInput {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-impl std::error::Error for BadInput {}
 
 /// A run's lab is named for its experiment and its process, with this between them.
 pub const LAB_INFIX: &str = "--run-";

@@ -1,10 +1,9 @@
 //! Where a lab's stores keep their data. It is on a disk, since /run is memory and a reboot empties it.
 
-use std::fmt;
 use std::fs::{self, DirBuilder};
 use std::io::ErrorKind;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use edgelab_base::Name;
@@ -14,14 +13,9 @@ use edgelab_state::{StateDir, users};
 use crate::Owner;
 
 /// Why the user's kept data, or their seed, gives no store or no database.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct BadData(pub(crate) String);
-
-impl fmt::Display for BadData {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
 
 /// Where a lab of this name finds its data when it comes up.
 pub fn of(lab: &Name) -> DataDir {
@@ -39,7 +33,7 @@ pub async fn check(lab: &Name, owner: Owner) -> Result<()> {
         let path = data.path();
         let is_theirs = fs::metadata(path)?.uid() == owner.uid;
         ensure!(is_theirs, "{} holds another user's data; `--lab NAME` picks another", path.display());
-        let bad = |error| anyhow::Error::msg(BadData(format!("{:#}", anyhow::Error::from(error))));
+        let bad = |error| BadData(format!("{:#}", anyhow::Error::from(error)));
         data.check().map_err(bad)?;
         data.lock().await.map_err(bad)?;
     }
@@ -62,9 +56,14 @@ pub(crate) fn attach(lab: &Name, state: &StateDir, owner: Owner) -> Result<()> {
 
 /// Deletes data that no lab has.
 pub fn delete(data: &DataDir) -> Result<()> {
-    match fs::remove_dir_all(data.path()) {
+    remove_folder(data.path())
+}
+
+/// One that is not there is no error.
+pub(crate) fn remove_folder(path: &Path) -> Result<()> {
+    match fs::remove_dir_all(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        outcome => outcome.with_context(|| format!("cannot delete {}", data.path().display())),
+        outcome => outcome.with_context(|| format!("cannot delete {}", path.display())),
     }
 }
 

@@ -31,10 +31,7 @@ pub enum Backend {
 
 impl fmt::Display for Backend {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::Netns => "netns",
-            Self::Containerlab => "containerlab",
-        })
+        self.serialize(f)
     }
 }
 
@@ -219,13 +216,7 @@ impl Entry {
 
     /// Deletes the folder of a lab that has been stopped.
     pub(crate) fn delete(&self, _: &Turn) -> Result<()> {
-        if self.by_hand {
-            return Ok(());
-        }
-        match fs::remove_dir_all(self.state.path()) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            result => result.with_context(|| format!("cannot delete {}", self.state.path().display())),
-        }
+        if self.by_hand { Ok(()) } else { crate::data::remove_folder(self.state.path()) }
     }
 }
 
@@ -236,10 +227,6 @@ pub fn mark_running(state: &StateDir) -> Result<()> {
 
 impl fmt::Display for Phase {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::Starting => "starting",
-            Self::Running => "running",
-            Self::Stale => "stale",
-        })
+        self.serialize(f)
     }
 }

@@ -39,6 +39,6 @@ pub use reading::{MAX_LABEL_CHARS, Recorded, stamp};
 pub use remote::{Probe, request};
 pub use sample::{Answer, Failure, FailureKind, Handshake, Phases, Reading, Response, Sample, millis};
 pub use serve::serve;
-pub use survey::{Row, await_answers, catchment};
+pub use survey::{Row, await_answers, catchment, patience};
 pub use target::{Family, HttpRequest, Protocol, Target};
 pub use url::Url;

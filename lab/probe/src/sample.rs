@@ -124,7 +124,8 @@ pub struct Response {
 }
 
 /// Why a probe had no correct answer.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{detail}")]
 pub struct Failure {
     pub kind: FailureKind,
     pub detail: String,
@@ -186,14 +187,6 @@ impl Failure {
         Self::of(known.unwrap_or(otherwise), causes().map(ToString::to_string).collect::<Vec<_>>().join(": "))
     }
 }
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.detail)
-    }
-}
-
-impl Error for Failure {}
 
 /// Milliseconds, to the microsecond: the unit of every time that users see.
 pub fn millis(duration: Duration) -> f64 {

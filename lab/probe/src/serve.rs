@@ -31,7 +31,8 @@ pub fn serve() -> Result<()> {
             let destination = Destination::of(&series.target)?;
             let pinger = series.target.is_datagram().then(|| Pinger::new(series.clone(), destination.clone()));
             let pinger = pinger.transpose().context("cannot open a UDP socket")?;
-            let start = await_start(&mut output)?;
+            announce_ready(&mut output)?;
+            let start = read_line()?;
             destination.follow(start, series.ttl_left);
             let over_tcp = async |index: usize, due| match (&series.target.query, destination.address()) {
                 (Some(query), to) => tcp::probe_over_tcp(&query.question, index as u16, to, due, series.timeout).await,
@@ -74,11 +75,6 @@ async fn probe_http(client: &Client, series: &Series, start: Timestamp, output: 
         outcome = probes => outcome,
         outcome = client.rebind_forever(start, every) => outcome,
     }
-}
-
-fn await_start(output: &mut Output) -> Result<Timestamp> {
-    announce_ready(output)?;
-    read_line()
 }
 
 fn announce_ready(output: &mut Output) -> io::Result<()> {

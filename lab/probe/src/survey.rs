@@ -45,7 +45,7 @@ fn rounds(clients: u32) -> (Duration, u32) {
 }
 
 /// A second, or more in a lab with very slow links.
-fn patience(plan: &Plan) -> Duration {
+pub fn patience(plan: &Plan) -> Duration {
     let rtts = plan.segments.iter().map(Segment::longest_rtt);
     (rtts.max().unwrap_or_default() * 3).max(Duration::from_secs(1))
 }

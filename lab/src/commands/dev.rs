@@ -23,6 +23,7 @@ use tokio::sync::mpsc;
 
 use self::server::Server;
 use self::watch::Project;
+use super::deploy::project_error;
 use super::tail::line;
 use crate::context::{Context, bad_input};
 
@@ -101,7 +102,7 @@ async fn start(
     for (index, path) in args.paths.iter().enumerate() {
         let name = args.project.name.clone().filter(|_| index == 0);
         let mut project = Project::new(path.clone(), Options { name, dev: true, ..args.project.clone() });
-        let built = project.build().await.map_err(as_outcome)?;
+        let built = project.build().await.map_err(project_error)?;
         said.warn(&built.warnings);
         first_builds.push(built);
         let sender = sender.clone();
@@ -156,10 +157,6 @@ async fn reload(
         }
     }
     Ok(())
-}
-
-fn as_outcome(error: Error) -> anyhow::Error {
-    if error.is_bad_input() { bad_input(error) } else { error.into() }
 }
 
 /// What the user has been told, and need not be told again at every save.

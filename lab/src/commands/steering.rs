@@ -15,7 +15,7 @@ use edgelab_topology::plan::{NodeId, Pop, Prefix, Role};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::context::{Context, bad_input, find_node, table};
+use crate::context::{Context, bad_input, find_node, table, wide_table};
 
 #[derive(clap::Args)]
 pub struct ShowArgs {
@@ -163,15 +163,12 @@ fn counters(servers: &[ServerState]) -> String {
     if verdicts.is_empty() {
         return "No XDP program has counted a packet.".into();
     }
-    let mut table = comfy_table::Table::new();
-    table.load_preset(comfy_table::presets::NOTHING);
-    table.set_header(["PACKETS"].into_iter().chain(servers.iter().map(|server| &*server.name)));
-    for verdict in verdicts {
+    let row = |verdict: &String| {
         let counts = servers.iter().map(|server| server.counters.get(verdict).map_or("-".into(), u64::to_string));
-        table.add_row([verdict.clone()].into_iter().chain(counts));
-    }
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
-    table.trim_fmt()
+        [verdict.clone()].into_iter().chain(counts).collect()
+    };
+    let names = servers.iter().map(|server| server.name.to_string());
+    wide_table(["PACKETS".into()].into_iter().chain(names), verdicts.into_iter().map(row))
 }
 
 /// With whether the table has settled.

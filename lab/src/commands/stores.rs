@@ -16,6 +16,7 @@ use edgelab_state::unix::connect as connect_to;
 use edgelab_topology::plan::Role;
 use http::{Request, Response, StatusCode};
 
+use super::deploy::project_error;
 use crate::context::{Context, bad_input};
 
 const LOCK: &str = "commands.lock";
@@ -69,7 +70,7 @@ impl Args {
             Ok(None) if self.config.is_some() || self.env.is_some() => {
                 Err(bad_input(format!("there is no wrangler config in {} or above it", path.display())))
             }
-            found => found.map_err(|error| if error.is_bad_input() { bad_input(error) } else { error.into() }),
+            found => found.map_err(project_error),
         }
     }
 
@@ -133,27 +134,21 @@ impl Stores {
         Ok(stores)
     }
 
-    /// The response, whatever its status. Its body can be read for as long as `self` lives.
-    pub async fn call(&self, request: Request<Body>) -> Result<Response<Body>> {
-        let stream = connect_to(&self.socket).await.context("cannot reach the stores")?;
-        edge_http::send(stream, request).await.context("the stores gave no answer")
-    }
-
-    /// As `call`, but a refusal is an error.
+    /// The response. Its body can be read for as long as `self` lives.
+    /// A refusal is an error, with the store's own words. Most 4xx are bad input.
     pub async fn ask(&self, request: Request<Body>) -> Result<Response<Body>> {
-        accepted(self.call(request).await?).await
+        let stream = connect_to(&self.socket).await.context("cannot reach the stores")?;
+        let response: Response<Body> = edge_http::send(stream, request).await.context("the stores gave no answer")?;
+        let status = response.status();
+        if !status.is_client_error() && !status.is_server_error() {
+            return Ok(response);
+        }
+        let message = edge_calls::collect(response.into_body(), LONGEST_REFUSAL).await?;
+        let message =
+            if message.is_empty() { status.to_string() } else { String::from_utf8_lossy(&message).into_owned() };
+        let is_bad_input = status.is_client_error() && status != StatusCode::NOT_FOUND;
+        Err(if is_bad_input { bad_input(message) } else { anyhow!(message) })
     }
-}
-
-/// Turns a refusal into an error with the store's own words. Most 4xx are bad input.
-pub async fn accepted(response: Response<Body>) -> Result<Response<Body>> {
-    let status = response.status();
-    if !status.is_client_error() && !status.is_server_error() {
-        return Ok(response);
-    }
-    let message = edge_calls::collect(response.into_body(), LONGEST_REFUSAL).await?;
-    let message = if message.is_empty() { status.to_string() } else { String::from_utf8_lossy(&message).into_owned() };
-    Err(if status.is_client_error() && status != StatusCode::NOT_FOUND { bad_input(message) } else { anyhow!(message) })
 }
 
 impl Drop for Stores {

@@ -14,7 +14,7 @@ use edgelab_base::{Name, SERVICE_DOMAIN};
 use edgelab_control::Lab;
 use edgelab_probe::{Family, Target};
 use edgelab_topology::Plan;
-use edgelab_topology::plan::{Asn, Node, NodeId, Role, Segment};
+use edgelab_topology::plan::{Asn, Node, NodeId, Role};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use serde::Serialize;
 
@@ -116,8 +116,7 @@ fn address(plan: &Plan, target: &str, ipv6: bool) -> Result<IpAddr> {
 }
 
 async fn send_from(lab: &Lab, client: NodeId, target: IpAddr) -> Result<Vec<Vec<Option<Answer>>>> {
-    let rtts = lab.plan.segments.iter().map(Segment::longest_rtt);
-    let patience = (rtts.max().unwrap_or_default() * 3).max(Duration::from_secs(1));
+    let patience = edgelab_probe::patience(&lab.plan);
     let program = std::env::current_exe()?.into();
     let argv = vec![program, "send-trace".into(), target.to_string().into(), patience.as_millis().to_string().into()];
     let mut report = std::fs::File::from(memfd_create("trace", MFdFlags::MFD_CLOEXEC)?);

@@ -222,7 +222,7 @@ impl Links {
     pub fn status(&self) -> WireStatus {
         let late = |quantile| Duration::from_nanos(self.lateness_ns.value_at_quantile(quantile));
         let (frames, overruns) = (self.lateness_ns.len(), self.overruns);
-        WireStatus { frames, overruns, late_p50: late(0.5), late_p99: late(0.99), late_max: late(1.0) }
+        WireStatus { frames, overruns, late_p99: late(0.99), late_max: late(1.0) }
     }
 }
 

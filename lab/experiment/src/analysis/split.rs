@@ -48,16 +48,21 @@ impl Split {
             |what: &What| what.changes_forwarding() || matches!(what, What::BfdDown { .. } | What::SessionDown { .. });
         let (noticed, first) = of_kinds(notices).min_by_key(|(_, e)| e.at)?;
         let mended = of_kinds(What::changes_forwarding).map(|(offset, _)| offset).fold(noticed, Duration::max);
+        Some(Self::at([noticed, mended, length].map(|offset| offset.min(length)), first))
+    }
+
+    /// From when each part ended, counted from the outage's start, and the event that ended the first.
+    pub(super) fn at(ends: [Duration; 3], first: &Event) -> Self {
         // Rounding the boundaries, and not the parts, keeps the sum exact.
-        let [noticed, mended, end] = [noticed, mended, length].map(|offset| millis(offset.min(length)));
+        let [noticed, mended, end] = ends.map(millis);
         let between = |from: f64, to: f64| ((to - from) * 1e3).round() / 1e3;
-        Some(Self {
+        Self {
             detection_ms: noticed,
             propagation_ms: between(noticed, mended),
             retry_ms: between(mended, end),
             noticed_by: first.node.clone(),
             noticed_as: first.what.kind().into(),
-        })
+        }
     }
 }
 

@@ -8,7 +8,6 @@
 use std::ops::Range;
 
 use edgelab_base::Timestamp;
-use edgelab_probe::millis;
 
 use edgelab_control::event::{Event, What};
 
@@ -20,16 +19,7 @@ pub(super) fn split(outage: Range<Timestamp>, events: &[Event], client: &str, fr
     let verdict = within().find(|event| matches!(&event.what, What::DnsDown { pop } if **pop == *from_pop))?;
     let answer =
         within().filter(|event| matches!(event.what, What::DnsAnswer { .. }) && event.node == client).last()?;
-    let [noticed, moved, end] =
-        [verdict.at, answer.at.max(verdict.at), outage.end].map(|at| millis(at.since(outage.start)));
-    let between = |from: f64, to: f64| ((to - from) * 1e3).round() / 1e3;
-    Some(Split {
-        detection_ms: noticed,
-        propagation_ms: between(noticed, moved),
-        retry_ms: between(moved, end),
-        noticed_by: verdict.node.clone(),
-        noticed_as: verdict.what.kind().into(),
-    })
+    Some(Split::at([verdict.at, answer.at.max(verdict.at), outage.end].map(|at| at.since(outage.start)), verdict))
 }
 
 #[cfg(test)]

@@ -94,19 +94,9 @@ impl Reader {
         }
 
         let sending = until?.or(self.duration)?.as_nanos() * u128::from(connections?);
-        Some(Series {
-            target: target?,
-            reuse: reuse?,
-            connections: connections?,
-            every: every?,
-            count: sending.div_ceil(every?.as_nanos()) as u32,
-            timeout: timeout?,
-            download: download?,
-            rebind: rebind?,
-            recorded: Recorded::default(),
-            writer: None,
-            ttl_left: 1.0,
-        })
+        let count = sending.div_ceil(every?.as_nanos()) as u32;
+        let plain = Series::new(target?, reuse?, every?, count, timeout?);
+        Some(Series { connections: connections?, download: download?, rebind: rebind?, ..plain })
     }
 }
 

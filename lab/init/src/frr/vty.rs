@@ -1,12 +1,11 @@
 //! The socket on which an FRR daemon takes commands. `vtysh` speaks the same, but takes a tenth of a
 //! second to start, and the init asks often.
 
-use std::fs::File;
-use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use edgelab_state::unix;
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
@@ -20,12 +19,8 @@ pub struct Vty {
 
 impl Vty {
     pub async fn open(folder: &Path, daemon: &'static str) -> Result<Self> {
-        let connect = async {
-            // A socket's path stops at 108 bytes, and the folder's may be longer.
-            let folder = File::open(folder)?;
-            UnixStream::connect(format!("/proc/self/fd/{}/{daemon}.vty", folder.as_raw_fd())).await
-        };
-        let stream = BufReader::new(connect.await.with_context(|| format!("cannot reach {daemon}"))?);
+        let path = folder.join(format!("{daemon}.vty"));
+        let stream = BufReader::new(unix::connect(&path).await.with_context(|| format!("cannot reach {daemon}"))?);
         Ok(Self { daemon, stream })
     }
 

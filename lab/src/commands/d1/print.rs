@@ -2,6 +2,8 @@
 
 use edge_d1::wire::Cell;
 use edge_sql::Value;
+/// Stored text must not act on the terminal.
+pub use edgelab_report::terminal::line as printable;
 
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
@@ -15,11 +17,4 @@ pub fn text(Cell(value): &Cell) -> String {
         Value::Text(text) => printable(text),
         Value::Blob(bytes) => format!("x'{}'", bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>()),
     }
-}
-
-/// Stored text must not act on the terminal.
-pub fn printable(text: &str) -> String {
-    text.chars()
-        .map(|letter| if letter.is_control() { letter.escape_default().to_string() } else { letter.into() })
-        .collect()
 }

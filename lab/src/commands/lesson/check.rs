@@ -12,8 +12,7 @@ use serde_json::json;
 use super::folder::Folder;
 use super::scene::Scene;
 use crate::context::{Context, bad_input};
-use crate::lifecycle;
-use crate::rights;
+use crate::{lifecycle, rights};
 
 pub async fn run(which: &Path, lab: Name, context: &mut Context) -> Result<ExitCode> {
     rights::set_aside()?.give_up()?;

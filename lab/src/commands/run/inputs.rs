@@ -14,6 +14,7 @@ use edgelab_topology::plan::Role;
 use serde::{Deserialize, Serialize};
 
 use super::workers;
+use crate::commands::deploy::project_error;
 use crate::context::bad_input;
 use crate::inputs::{EXPERIMENTS, Input, TOPOLOGIES, bird_files};
 
@@ -77,7 +78,7 @@ impl Inputs {
             for warning in &built.warnings {
                 eprintln!("{}", terminal::lines(&format!("warning: {source}: {warning}")));
             }
-            built.check().await.map_err(|error| if error.is_bad_input() { bad_input(error) } else { error.into() })?;
+            built.check().await.map_err(project_error)?;
         }
         Ok(inputs)
     }
