@@ -24,12 +24,8 @@ enum Test {
 
 impl Condition {
     pub fn read(value: Value) -> Option<Self> {
-        let map = value.map(KEYS)?;
         // A key with no value would count as absent, and the condition would ask less than it seems to.
-        let written = value.entries().into_iter().filter_map(|(key, _)| key.as_text()).filter(|key| KEYS.contains(key));
-        if written.filter(|key| map.require(key).is_none()).count() > 0 {
-            return None;
-        }
+        let map = value.filled_map(KEYS)?;
         let text = |value: Value| value.text().map(str::to_owned);
         let part = |value: Value| text(value).filter(|text| !text.is_empty()).or_else(|| value.expected("some text"));
         let number = |value: Value| value.convert("a number", number);

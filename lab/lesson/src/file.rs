@@ -40,9 +40,9 @@ pub fn read(source: &Source, env: &Environment) -> Result<Lesson> {
                 value.reject("this topology has errors")
             })
         });
-        let files = list(file, "files", |value| env.path(value, value.text()?));
+        let files = file.list_of("files", |value| env.path(value, value.text()?));
         let packages = file.get("packages").map_or(Some(false), Value::boolean);
-        let setup = list(file, "setup", |value| env.command(value));
+        let setup = file.list_of("setup", |value| env.command(value));
         let checks = file.require("checks").and_then(|value| match value.list_of(|check| env.check(check))? {
             checks if checks.is_empty() => value.reject("a lesson needs at least one check"),
             checks => Some(checks),
@@ -69,17 +69,13 @@ fn prose(map: Map, key: &str) -> Option<String> {
     map.require(key)?.convert("some text", |text| (!text.is_empty()).then(|| text.to_owned()))
 }
 
-fn list<'a, T>(map: Map<'a>, key: &str, read: impl FnMut(Value<'a>) -> Option<T>) -> Option<Vec<T>> {
-    map.get(key).map_or(Some(Vec::new()), |value| value.list_of(read))
-}
-
 impl Environment<'_> {
     fn check(&self, value: Value) -> Option<Check> {
         let map = value.map(CHECK_KEYS)?;
         let (what, hint) = (prose(map, "what"), prose(map, "hint"));
         let run = map.require("run").and_then(|value| self.command(value));
-        let [before, after] = ["before", "after"].map(|key| list(map, key, |value| self.command(value)));
-        let expect = list(map, "expect", Condition::read);
+        let [before, after] = ["before", "after"].map(|key| map.list_of(key, |value| self.command(value)));
+        let expect = map.list_of("expect", Condition::read);
         let entries = value.entries();
         if let Some((key, _)) = entries.iter().find(|(key, list)| key.is("expect") && list.list().is_empty()) {
             key.error("`expect` needs a condition; without the key, only the command's exit status is checked");

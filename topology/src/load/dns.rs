@@ -18,6 +18,7 @@ pub fn read(file: Map, plan: &Plan) -> Option<Steering> {
     let get = |key| checks?.get(key);
     let time = |key| get(key)?.duration_in(Duration::from_millis(50)..=Duration::from_secs(60));
     let first_clients = || plan.clients().take(DEFAULT_CHECKERS).map(|(id, _)| id).collect();
+    let ttl = |value: Value| value.seconds_in(Duration::from_secs(1)..=MAX_TTL);
     Some(Steering {
         ttl: dns.get("ttl").and_then(ttl).unwrap_or(DEFAULT_TTL),
         checks: Checks {
@@ -27,11 +28,6 @@ pub fn read(file: Map, plan: &Plan) -> Option<Steering> {
             failures: get("failures").and_then(|value| value.integer(1..=10)).unwrap_or(3),
         },
     })
-}
-
-fn ttl(value: Value) -> Option<Duration> {
-    let time = value.duration_in(Duration::from_secs(1)..=MAX_TTL)?;
-    if time.subsec_nanos() == 0 { Some(time) } else { value.expected("a whole number of seconds") }
 }
 
 fn checkers(from: Value, plan: &Plan) -> Option<Vec<NodeId>> {

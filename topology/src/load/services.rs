@@ -46,7 +46,7 @@ pub fn read(file: Map) -> Vec<Service> {
 fn service(key: Value, body: Value, ports: &mut Ports) -> Option<Service> {
     let (name, map) = (key.name(), body.map(KEYS)?);
     let owner = format!("the service {}", quote(key.as_text().unwrap_or_default()));
-    let [tcp, udp] = ["tcp", "udp"].map(|protocol| list(map, protocol, |port| ports.claim(protocol, port, &owner)));
+    let [tcp, udp] = ["tcp", "udp"].map(|protocol| map.list_of(protocol, |port| ports.claim(protocol, port, &owner)));
     let command = command(map);
     let (tcp, udp) = (tcp?, udp?);
     let health = match (map.get("health"), tcp.first()) {
@@ -57,14 +57,10 @@ fn service(key: Value, body: Value, ports: &mut Ports) -> Option<Service> {
     Some(Service { name: name?, program: Program::Command(command?), tcp, udp, health: health? })
 }
 
-fn list<'a, T>(map: Map<'a>, key: &str, read: impl FnMut(Value<'a>) -> Option<T>) -> Option<Vec<T>> {
-    map.get(key).map_or(Some(Vec::new()), |items| items.list_of(read))
-}
-
 fn command(map: Map) -> Option<Command> {
     let signal = |value: Value| value.choice("signal", &SIGNALS.map(|signal| (signal, signal)));
     let start_within = |value: Value| value.duration_in(Duration::from_secs(1)..=LONGEST_START);
-    let (files, needs) = (list(map, "files", relative_path), list(map, "needs", absolute_path));
+    let (files, needs) = (map.list_of("files", relative_path), map.list_of("needs", absolute_path));
     let command = Command {
         tls: map.get("tls").and_then(Value::boolean).unwrap_or(false),
         package: map.get("package").and_then(package),

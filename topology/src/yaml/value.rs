@@ -225,6 +225,13 @@ impl<'a> Value<'a> {
         }
         Some(map)
     }
+
+    /// The same, if none of its `keys` is written without a value. Elsewhere such a key counts as absent.
+    pub fn filled_map(self, keys: &'a [&'a str]) -> Option<Map<'a>> {
+        let map = self.map(keys)?;
+        let written = self.entries().into_iter().filter_map(|(key, _)| key.as_text()).filter(|key| keys.contains(key));
+        (written.filter(|key| map.require(key).is_none()).count() == 0).then_some(map)
+    }
 }
 
 impl<'a> Map<'a> {
@@ -256,6 +263,11 @@ impl<'a> Map<'a> {
         let own = self.entries.iter().map(|&(key, value)| (self.value.child(key), self.value.child(value)));
         let overriding = self.overrides.iter().rev().flat_map(|other| other.entries());
         overriding.chain(own).find(|(written, _)| written.as_text() == Some(key))
+    }
+
+    /// The items under `key`. An absent key has none.
+    pub fn list_of<T>(self, key: &str, read: impl FnMut(Value<'a>) -> Option<T>) -> Option<Vec<T>> {
+        self.get(key).map_or(Some(Vec::new()), |items| items.list_of(read))
     }
 
     /// The value of a key that must be there.

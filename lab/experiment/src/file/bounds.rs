@@ -11,7 +11,7 @@ use edgelab_topology::plan::NodeId;
 use edgelab_topology::yaml::{Map, Value};
 
 use super::probes::header_name;
-use super::reader::{Reader, filled, optional};
+use super::reader::{Reader, optional};
 use crate::Reference;
 use crate::expect::Claim;
 use crate::expect::metrics::{Form, Metric};
@@ -91,14 +91,14 @@ impl Claim {
     }
 
     pub(super) fn read_label_total(&mut self, value: Value) -> Option<String> {
-        let map = filled(value, &["label", "value", "at_least", "at_most"])?;
+        let map = value.filled_map(&["label", "value", "at_least", "at_most"])?;
         let label = map.require("label").zip(map.require("value")).and_then(|(name, value)| self.label(name, value));
         let bounds = self.read_bounds(map, &["at_least", "at_most"]);
         Some(format!("{{ {}, {} }}", label?, bounds?))
     }
 
     pub(super) fn read_figure_max(&mut self, value: Value) -> Option<String> {
-        let map = filled(value, &["figure", "at_least", "at_most"])?;
+        let map = value.filled_map(&["figure", "at_least", "at_most"])?;
         let figure = map.require("figure").and_then(header_name);
         let bounds = self.read_bounds(map, &["at_least", "at_most"]);
         self.about.insert("figure", figure?);
@@ -108,7 +108,7 @@ impl Claim {
 
 impl Reader {
     pub(super) fn read_excess(&self, claim: &mut Claim, value: Value) -> Option<String> {
-        let map = filled(value, &["over", "times", "round_trips", "above", "below"])?;
+        let map = value.filled_map(&["over", "times", "round_trips", "above", "below"])?;
         let probe = map.require("over").and_then(|value| self.probe_name(value));
         let times = map.get("times").map_or(Some(1.0), |value| value.number(0.0..=1e6));
         let round_trips = optional(map, "round_trips", |list| match list.list().get(MAX_ROUND_TRIPS) {

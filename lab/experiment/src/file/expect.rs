@@ -11,7 +11,7 @@ use edgelab_topology::yaml::{Map, Value};
 use super::bounds::{RELATIONS, label_value};
 use super::evidence;
 use super::probes::header_name;
-use super::reader::{Reader, filled, optional};
+use super::reader::{Reader, optional};
 use crate::expect::Claim;
 use crate::expect::metrics::{Form, METRICS, Metric};
 use crate::{Expectation, Variant};
@@ -32,7 +32,7 @@ fn spellings() -> impl Iterator<Item = (&'static str, &'static Metric)> {
 /// A line, once for each variant that it covers, and checked against that variant. `sound` has those of the
 /// `variants` that have no error.
 pub(super) fn line(value: Value, variants: &[Reader], sound: &[Option<Variant>]) -> Option<Vec<Expectation>> {
-    let map = filled(value, &KEYS)?;
+    let map = value.filled_map(&KEYS)?;
     if KEYS[SCOPE.len()..].iter().all(|key| map.get(key).is_none()) && value.file_is_sound() {
         let keys = Vec::from_iter(spellings().map(|(key, _)| key)).join(", ");
         value.error(format_args!("this line expects nothing; give it a `metric`, or one of: {keys}"));
@@ -172,7 +172,7 @@ impl Reader {
             return written.unknown("metric", names.filter(|name| !is_short || name.starts_with(&start)));
         };
         let (mut claim, mut text) = (Claim::new(metric), format!("metric: {name}"));
-        let chosen = optional(line, "where", |value| filled(value, WHERE))?;
+        let chosen = optional(line, "where", |value| value.filled_map(WHERE))?;
         let chosen = Vec::from_iter(WHERE.iter().filter_map(|&column| Some((column, chosen?.get(column)?))));
         let scope = ["client", "probe"].into_iter().filter_map(|column| Some((column, line.get(column)?)));
         if let Some((column, value)) = scope.chain(chosen.clone()).find(|(column, _)| !metric.has_column(column)) {

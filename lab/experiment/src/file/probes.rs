@@ -140,7 +140,7 @@ pub(super) fn header_name(value: Value) -> Option<String> {
 
 /// In order, and each once.
 fn header_names(probe: Map, key: &str) -> Option<Vec<String>> {
-    let names = probe.get(key).map_or(Some(Vec::new()), |names| names.list_of(header_name))?;
+    let names = probe.list_of(key, header_name)?;
     Some(BTreeSet::from_iter(names).into_iter().collect())
 }
 

@@ -24,13 +24,6 @@ pub fn optional<'a, T>(map: Map<'a>, key: &str, read: impl FnOnce(Value<'a>) -> 
     map.get(key).map_or(Some(None), |value| read(value).map(Some))
 }
 
-/// The map at `value`, none of whose `keys` is written without a value. Elsewhere such a key counts as absent.
-pub fn filled<'a>(value: Value<'a>, keys: &'a [&'a str]) -> Option<Map<'a>> {
-    let map = value.map(keys)?;
-    let written = value.entries().into_iter().filter_map(|(key, _)| key.as_text()).filter(|key| keys.contains(key));
-    (written.filter(|key| map.require(key).is_none()).count() == 0).then_some(map)
-}
-
 /// What the later parts of a variant are checked against. It also holds what is known of parts
 /// with errors, so that one mistake makes one error.
 pub struct Reader {
