@@ -15,7 +15,6 @@ use std::num::NonZeroU64;
 use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -86,7 +85,7 @@ struct Totals {
     keys: u64,
 }
 
-pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
+pub async fn run(args: Args, context: &mut Context) -> Result<()> {
     let lab = context.lab()?;
     let point = Point::named(&args.link, &lab.plan)?;
     let out = args.out.as_deref().filter(|&path| path != Path::new("-"));
@@ -141,7 +140,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     let totals = match totals {
         // Closing Wireshark is how a live capture ends.
         Err(error) if error.downcast_ref().is_some_and(|e: &io::Error| e.kind() == io::ErrorKind::BrokenPipe) => {
-            return Ok(ExitCode::SUCCESS);
+            return Ok(());
         }
         totals => totals?,
     };
@@ -149,8 +148,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     if totals.dropped > 0 {
         eprintln!("warning: {} more frames crossed the link, but the capture was read too slowly", totals.dropped);
     }
-    context.print(&totals, String::new)?;
-    Ok(ExitCode::SUCCESS)
+    context.print(&totals, String::new)
 }
 
 impl Point {

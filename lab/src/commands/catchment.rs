@@ -1,7 +1,5 @@
 //! `edgelab catchment`
 
-use std::process::ExitCode;
-
 use anyhow::Result;
 use edgelab_probe::{Row, Target};
 
@@ -14,13 +12,12 @@ pub struct Args {
     prefix: Option<String>,
 }
 
-pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
+pub async fn run(args: Args, context: &mut Context) -> Result<()> {
     let (lab, prefix) = (context.lab()?, args.prefix.as_deref());
     Target::echo(&lab.plan, prefix, None).map_err(bad_input)?;
     let rows = edgelab_probe::catchment(&lab, prefix).await?;
     let cells = |Row { client, pop, rtt_ms }: Row| {
         [client, pop.unwrap_or("no answer".into()), rtt_ms.map_or("-".into(), |ms| format!("{ms:.1} ms"))]
     };
-    context.print(&rows, || table(["CLIENT", "POP", "ROUND TRIP"], rows.iter().cloned().map(cells)))?;
-    Ok(ExitCode::SUCCESS)
+    context.print(&rows, || table(["CLIENT", "POP", "ROUND TRIP"], rows.iter().cloned().map(cells)))
 }

@@ -1,7 +1,6 @@
 //! `edgelab check`
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::Result;
 use edgelab_render::containerlab::guest_sheets;
@@ -18,7 +17,7 @@ pub struct Args {
     file: PathBuf,
 }
 
-pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
+pub async fn run(args: Args, context: &mut Context) -> Result<()> {
     if super::lesson::is_lesson(&args.file) {
         return super::lesson::vet(&args.file, context);
     }
@@ -41,6 +40,5 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
             plan.name,
             describe_guests(&plan)
         )
-    })?;
-    Ok(ExitCode::SUCCESS)
+    })
 }

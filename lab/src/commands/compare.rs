@@ -1,7 +1,6 @@
 //! `edgelab compare`
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::Result;
 use edgelab_experiment::Summary;
@@ -21,7 +20,7 @@ pub struct Args {
     folders: Vec<PathBuf>,
 }
 
-pub fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
+pub fn run(args: Args, context: &mut Context) -> Result<()> {
     let summaries = args.folders.iter().map(|folder| Summary::open(folder).map_err(bad_input));
     let runs: Vec<(String, Summary)> =
         labels(&args.folders).into_iter().zip(summaries.collect::<Result<Vec<_>>>()?).collect();
@@ -47,8 +46,7 @@ pub fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     context.print(&json!({ "verdict": verdict, "comparisons": comparisons, "warnings": warnings }), || {
         let warnings = warnings.iter().map(|warning| format!("Warning: {}.\n", terminal::line(warning)));
         comparisons.iter().map(describe).chain(warnings).collect::<Vec<_>>().join("\n")
-    })?;
-    Ok(ExitCode::SUCCESS)
+    })
 }
 
 fn variants(summary: &Summary) -> Vec<&str> {

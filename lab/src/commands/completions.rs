@@ -1,7 +1,5 @@
 //! `edgelab completions`
 
-use std::process::ExitCode;
-
 use anyhow::Result;
 use clap::Command;
 use clap_complete::Shell;
@@ -14,12 +12,11 @@ pub struct Args {
     shell: Shell,
 }
 
-pub async fn run(args: Args, all: Command, context: &mut Context) -> Result<ExitCode> {
+pub async fn run(args: Args, all: Command, context: &mut Context) -> Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut public_commands(all), "edgelab", &mut script);
     let script = String::from_utf8(script)?;
-    context.print(&json!({ "shell": args.shell.to_string(), "script": script }), || script.clone())?;
-    Ok(ExitCode::SUCCESS)
+    context.print(&json!({ "shell": args.shell.to_string(), "script": script }), || script.clone())
 }
 
 /// clap_complete offers hidden commands too, and clap cannot remove one, so the rest are copied.

@@ -6,7 +6,6 @@ pub mod print;
 mod script;
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::Result;
 use edge_d1::wire::{Cell, Listed, Outcome};
@@ -54,13 +53,12 @@ struct Source {
     file: Option<PathBuf>,
 }
 
-pub async fn run(Args { action, stores }: Args, context: &mut Context) -> Result<ExitCode> {
+pub async fn run(Args { action, stores }: Args, context: &mut Context) -> Result<()> {
     match action {
-        Action::List => list(&stores, context).await?,
-        Action::Execute { database, source } => execute(&stores, &database, source, context).await?,
-        Action::Migrations(action) => migrations::run(&stores, action, context).await?,
+        Action::List => list(&stores, context).await,
+        Action::Execute { database, source } => execute(&stores, &database, source, context).await,
+        Action::Migrations(action) => migrations::run(&stores, action, context).await,
     }
-    Ok(ExitCode::SUCCESS)
 }
 
 async fn list(stores: &stores::Args, context: &mut Context) -> Result<()> {

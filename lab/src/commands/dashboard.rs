@@ -1,7 +1,6 @@
 //! `edgelab dashboard`
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
 use edgelab_dashboard::Dashboard;
@@ -20,7 +19,7 @@ pub struct Args {
     listen: Option<SocketAddr>,
 }
 
-pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
+pub async fn run(args: Args, context: &mut Context) -> Result<()> {
     let lab = context.lab()?;
     let name = lab.plan.name.clone();
     let address = args.listen.unwrap_or((Ipv4Addr::LOCALHOST, DEFAULT_PORT).into());
@@ -42,8 +41,8 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     };
     tokio::select! {
         failure = serve => failure,
-        _ = interrupt.recv() => Ok(ExitCode::SUCCESS),
-        _ = terminate.recv() => Ok(ExitCode::SUCCESS),
+        _ = interrupt.recv() => Ok(()),
+        _ = terminate.recv() => Ok(()),
     }
 }
 

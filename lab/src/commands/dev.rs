@@ -12,7 +12,6 @@ mod watch;
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
 use edgelab_bundle::tail::Event;
@@ -25,7 +24,7 @@ use self::server::Server;
 use self::watch::Project;
 use super::deploy::project_error;
 use super::tail::line;
-use crate::context::{Context, bad_input};
+use crate::context::Context;
 
 /// As in `wrangler dev`.
 const DEFAULT_PORT: u16 = 8787;
@@ -54,7 +53,7 @@ fn loopback(port: u16) -> SocketAddr {
     (Ipv4Addr::LOCALHOST, port).into()
 }
 
-pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
+pub async fn run(args: Args, context: &mut Context) -> Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     if let Some(state) = &args.state {
         state::prepare(state).await?;
@@ -67,7 +66,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
         _ = terminate.recv() => Ok(()),
     };
     server.stop().await;
-    outcome.map(|()| ExitCode::SUCCESS)
+    outcome
 }
 
 async fn serve(args: &Args, server: &mut Server, mut events: mpsc::UnboundedReceiver<Event>, json: bool) -> Result<()> {

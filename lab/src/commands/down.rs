@@ -1,7 +1,5 @@
 //! `edgelab down`
 
-use std::process::ExitCode;
-
 use anyhow::Result;
 use edgelab_backends::data;
 use edgelab_backends::registry::{Phase, Registry};
@@ -26,7 +24,7 @@ pub struct Args {
     keep_data: bool,
 }
 
-pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
+pub async fn run(args: Args, context: &mut Context) -> Result<()> {
     let registry = Registry::system();
     let named = args.name.clone().map_or_else(|| context.named_lab(), |name| Ok(Some(name)))?;
     let labs = match &named {
@@ -80,8 +78,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     if !outcomes.is_empty() {
         report["data"] = outcomes.into();
     }
-    context.print(&report, || if lines.is_empty() { "There is no lab.".into() } else { lines.join("\n") })?;
-    Ok(ExitCode::SUCCESS)
+    context.print(&report, || if lines.is_empty() { "There is no lab.".into() } else { lines.join("\n") })
 }
 
 impl Args {

@@ -1,7 +1,5 @@
 //! `edgelab fault`
 
-use std::process::ExitCode;
-
 use anyhow::Result;
 use edgelab_topology::fault::{Fault, Kind, VERBS};
 use serde_json::json;
@@ -34,12 +32,11 @@ fn help() -> String {
     )
 }
 
-pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
+pub async fn run(args: Args, context: &mut Context) -> Result<()> {
     let lab = context.lab()?;
     let words = format!("{} {} {}", args.verb, args.target, args.value.join(" "));
     let fault = Fault::parse(&words, &lab.plan).map_err(bad_input)?;
     lab.apply(&fault).await?;
     let applied = fault.describe(&lab.plan);
-    context.print(&json!({ "applied": applied }), || format!("Applied: {applied}"))?;
-    Ok(ExitCode::SUCCESS)
+    context.print(&json!({ "applied": applied }), || format!("Applied: {applied}"))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
@@ -31,7 +31,7 @@ pub struct Args {
     reset: bool,
 }
 
-pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
+pub async fn run(args: Args, context: &mut Context) -> Result<()> {
     let lab = context.lab()?;
     let router = find_router(&lab, &args.router)?;
     let name = &lab.plan[router].name;
@@ -55,8 +55,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
         } else {
             format!("{name} has the new filters. `edgelab filter {name} --reset` undoes that.")
         }
-    })?;
-    Ok(ExitCode::SUCCESS)
+    })
 }
 
 fn find_router(lab: &Lab, name: &str) -> Result<NodeId> {

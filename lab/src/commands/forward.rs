@@ -15,7 +15,6 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::os::fd::AsFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow};
@@ -44,7 +43,7 @@ pub struct Args {
     listen: Option<SocketAddr>,
 }
 
-pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
+pub async fn run(args: Args, context: &mut Context) -> Result<()> {
     if let Some(address) = args.listen.filter(|address| !address.ip().is_loopback()) {
         return Err(bad_input(format!("{address} is not on loopback; from another machine, use `ssh -L`")));
     }
@@ -63,9 +62,9 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     announce(&lab, &args.client, listener.local_addr()?, context)?;
     let users = [0, nix::unistd::geteuid().as_raw(), lab.state.owner()?];
     tokio::select! {
-        _ = admit(listener, users, &inner_path) => Ok(ExitCode::SUCCESS),
-        _ = interrupt.recv() => Ok(ExitCode::SUCCESS),
-        _ = terminate.recv() => Ok(ExitCode::SUCCESS),
+        _ = admit(listener, users, &inner_path) => Ok(()),
+        _ = interrupt.recv() => Ok(()),
+        _ = terminate.recv() => Ok(()),
         _ = proxy.wait() => Err(anyhow!("the proxy in `{}` has ended; is the lab down?", args.client)),
     }
 }

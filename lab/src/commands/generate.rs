@@ -1,7 +1,5 @@
 //! `edgelab generate`
 
-use std::process::ExitCode;
-
 use anyhow::Result;
 use clap::value_parser;
 use edgelab_topology::Source;
@@ -27,7 +25,7 @@ pub struct Args {
     seed: u64,
 }
 
-pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
+pub async fn run(args: Args, context: &mut Context) -> Result<()> {
     let usual = Size::for_pops(args.pops.into());
     let size = Size {
         servers: args.servers.into(),
@@ -38,6 +36,5 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     let text = generate(size, args.seed);
     // The sizes together can pass a limit that none passes alone.
     edgelab_model::load(&Source::new("the generated topology", text.clone().into()))?;
-    context.print(&json!({ "topology": text }), || text.clone())?;
-    Ok(ExitCode::SUCCESS)
+    context.print(&json!({ "topology": text }), || text.clone())
 }

@@ -47,13 +47,14 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     // EDGELAB_LAB is left out: it may name a lab that a reset must not remove.
     let lab: Name = context.lab_flag.clone().unwrap_or_else(|| LAB.parse().expect("it is a name"));
     match args.action {
-        Action::List => list(context),
-        Action::Start(which) => start::run(&which.lesson, lab, context).await,
-        Action::Check(which) => check::run(&which.lesson, lab, context).await,
+        Action::List => list(context)?,
+        Action::Start(which) => start::run(&which.lesson, lab, context).await?,
+        Action::Check(which) => return check::run(&which.lesson, lab, context).await,
     }
+    Ok(ExitCode::SUCCESS)
 }
 
-fn list(context: &mut Context) -> Result<ExitCode> {
+fn list(context: &mut Context) -> Result<()> {
     #[derive(Serialize)]
     struct Row {
         id: String,
@@ -66,8 +67,7 @@ fn list(context: &mut Context) -> Result<ExitCode> {
         rows.push(Row { id: folder.id, title: lesson.title });
     }
     let next = "`sudo edgelab lesson start 1` sets the first scene.";
-    context.print(&rows, || format!("{}\n\n{next}", table(["LESSON", "TITLE", "MINUTES"], lines)))?;
-    Ok(ExitCode::SUCCESS)
+    context.print(&rows, || format!("{}\n\n{next}", table(["LESSON", "TITLE", "MINUTES"], lines)))
 }
 
 /// Whether a path is that of a lesson's folder, or of the file in it.
@@ -76,7 +76,7 @@ pub fn is_lesson(path: &Path) -> bool {
 }
 
 /// `edgelab check` of a lesson, which needs no lab.
-pub fn vet(path: &Path, context: &mut Context) -> Result<ExitCode> {
+pub fn vet(path: &Path, context: &mut Context) -> Result<()> {
     let folder = Folder::of_a_lecturer(path)?;
     let lesson = folder.read()?;
     let nodes = folder.blueprint(&lesson)?.plan.nodes.len();
@@ -89,6 +89,5 @@ pub fn vet(path: &Path, context: &mut Context) -> Result<ExitCode> {
             terminal::line(&lesson.title),
             terminal::lines(&checks.join("\n  "))
         )
-    })?;
-    Ok(ExitCode::SUCCESS)
+    })
 }

@@ -1,6 +1,5 @@
 //! `edgelab logs`
 
-use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -21,7 +20,7 @@ pub struct Args {
     follow: bool,
 }
 
-pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
+pub async fn run(args: Args, context: &mut Context) -> Result<()> {
     let entry = context.entry()?;
     let lab = Lab::open(entry.state.clone())?;
     let name = &lab.plan[find_node(&lab, &args.node)?].name;
@@ -43,5 +42,5 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     if let Some(cause) = entry.failure().filter(|_| path.exists()) {
         eprintln!("Lab `{}` is {}: {cause}.", entry.name, entry.phase());
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

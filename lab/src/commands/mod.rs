@@ -23,7 +23,6 @@ mod logs;
 mod node;
 mod objects;
 mod predict;
-mod probe;
 mod r2;
 mod render;
 mod report;
@@ -77,7 +76,7 @@ pub enum Command {
     /// Remove a lab (needs root)
     Down(down::Args),
     /// List the labs
-    Status(status::Args),
+    Status,
     /// Measure each client's PoP and round trip
     Catchment(catchment::Args),
     /// Serve a live map of the lab, on which a click breaks things
@@ -152,7 +151,7 @@ pub enum Command {
     /// Print a script that completes these commands in a shell
     Completions(completions::Args),
     #[command(hide = true)]
-    Probe(probe::Args),
+    Probe,
     #[command(hide = true)]
     SendTrace(trace::SenderArgs),
     #[command(hide = true)]
@@ -162,41 +161,42 @@ pub enum Command {
 }
 
 impl Command {
+    /// A command that has an exit status of its own returns it. Any other succeeds unless it gives an error.
     pub async fn run(self, context: &mut Context) -> Result<ExitCode> {
-        match self {
-            Self::Doctor(args) => doctor::run(args, context).await,
+        let outcome = match self {
+            Self::Doctor(args) => return doctor::run(args, context).await,
             Self::Check(args) => check::run(args, context).await,
             Self::Predict(args) => predict::run(args, context).await,
             Self::Generate(args) => generate::run(args, context).await,
             Self::Up(args) => up::run(args, context).await,
             Self::Down(args) => down::run(args, context).await,
-            Self::Status(args) => status::run(args, context).await,
+            Self::Status => status::run(context).await,
             Self::Catchment(args) => catchment::run(args, context).await,
             Self::Dashboard(args) => dashboard::run(args, context).await,
-            Self::Exec(args) => exec::run(args, context).await,
+            Self::Exec(args) => return exec::run(args, context).await,
             Self::Forward(args) => forward::run(args, context).await,
             Self::Proxy => forward::proxy::run().await,
             Self::Request(args) => request::run(args, context).await,
             Self::Fault(args) => fault::run(args, context).await,
-            Self::Deploy(args) => deploy::deploy(args, context).await,
+            Self::Deploy(args) => return deploy::deploy(args, context).await,
             Self::Workers => workers::list(context).await,
             Self::Versions(args) => workers::versions(args, context).await,
-            Self::Promote(args) => deploy::promote(args, context).await,
-            Self::Rollback(args) => deploy::rollback(args, context).await,
-            Self::Delete(args) => deploy::delete(args, context).await,
-            Self::Secret(args) => secret::run(args, context).await,
+            Self::Promote(args) => return deploy::promote(args, context).await,
+            Self::Rollback(args) => return deploy::rollback(args, context).await,
+            Self::Delete(args) => return deploy::delete(args, context).await,
+            Self::Secret(args) => return secret::run(args, context).await,
             Self::Dev(args) => dev::run(args, context).await,
             Self::Tail(args) => tail::run(args, context).await,
             Self::D1(args) => d1::run(args, context).await,
-            Self::Kv(args) => kv::run(args, context).await.map(|()| ExitCode::SUCCESS),
-            Self::R2(args) => r2::run(args, context).await.map(|()| ExitCode::SUCCESS),
+            Self::Kv(args) => kv::run(args, context).await,
+            Self::R2(args) => r2::run(args, context).await,
             Self::Objects(args) => objects::run(args, context).await,
-            Self::Run(args) => run::run(args, context).await,
+            Self::Run(args) => return run::run(args, context).await,
             Self::Compare(args) => compare::run(args, context),
             Self::Report(args) => report::run(args, context),
             Self::Render(args) => render::run(args, context).await,
             Self::Image(args) => render::image(args, context),
-            Self::Containerlab { arguments } => render::containerlab(&arguments),
+            Self::Containerlab { arguments } => return render::containerlab(&arguments),
             Self::Steering(args) => steering::show(args, context).await,
             Self::Weight(args) => steering::weight(args, context).await,
             Self::Explain(args) => steering::explain(args, context).await,
@@ -205,11 +205,12 @@ impl Command {
             Self::Trace(args) => trace::run(args, context).await,
             Self::SendTrace(args) => trace::send(args),
             Self::Capture(args) => capture::run(args, context).await,
-            Self::Lesson(args) => lesson::run(args, context).await,
+            Self::Lesson(args) => return lesson::run(args, context).await,
             Self::Logs(args) => logs::run(args, context).await,
             Self::Completions(args) => completions::run(args, Cli::command(), context).await,
-            Self::Probe(args) => probe::run(args, context).await,
+            Self::Probe => tokio::task::spawn_blocking(edgelab_probe::serve).await?,
             Self::Node(process) => node::run(process).await,
-        }
+        };
+        outcome.map(|()| ExitCode::SUCCESS)
     }
 }

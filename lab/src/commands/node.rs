@@ -3,7 +3,6 @@
 mod replica;
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::Result;
 use edgelab_control::Lab;
@@ -38,7 +37,7 @@ pub struct InNode {
     node: String,
 }
 
-pub async fn run(process: Process) -> Result<ExitCode> {
+pub async fn run(process: Process) -> Result<()> {
     match process {
         Process::Keeper(args) => edgelab_backends::netns::keep(args.open()?).await?,
         Process::Wire(args) => edgelab_wire::run(args.in_lab.open()?).await?,
@@ -56,7 +55,7 @@ pub async fn run(process: Process) -> Result<ExitCode> {
             }
         }
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 impl InLab {

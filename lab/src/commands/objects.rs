@@ -3,7 +3,6 @@
 
 mod stored;
 
-use std::process::ExitCode;
 use std::time::SystemTime;
 
 use anyhow::{Context as _, Result, bail};
@@ -60,14 +59,13 @@ struct Choice {
     object: String,
 }
 
-pub async fn run(Args { action, stores }: Args, context: &mut Context) -> Result<ExitCode> {
+pub async fn run(Args { action, stores }: Args, context: &mut Context) -> Result<()> {
     let stores = stores.open(context).await?;
     match action.unwrap_or(Action::List { class: None }) {
-        Action::List { class } => list(&listings(&stores, class.as_deref()).await?, context)?,
-        Action::Get { object, key } => get(&object.copy(&stores).await?, key, context)?,
-        Action::Sql { object, query } => sql(&object.copy(&stores).await?, &query, context)?,
+        Action::List { class } => list(&listings(&stores, class.as_deref()).await?, context),
+        Action::Get { object, key } => get(&object.copy(&stores).await?, key, context),
+        Action::Sql { object, query } => sql(&object.copy(&stores).await?, &query, context),
     }
-    Ok(ExitCode::SUCCESS)
 }
 
 fn full_class(listing: &Listing) -> String {

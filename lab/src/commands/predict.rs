@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::Result;
 use edgelab_base::Name;
@@ -47,7 +46,7 @@ fn pop_and_count(text: &str) -> Result<(String, u8), String> {
     parsed.ok_or_else(|| format!("expected a PoP and a count of up to {MAX_PREPEND}, such as `lhr=3`"))
 }
 
-pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
+pub async fn run(args: Args, context: &mut Context) -> Result<()> {
     let input = Input::find(&args.file, &[&TOPOLOGIES])?;
     let plan = edgelab_model::load(&input.source())?;
     let (faults, bird_files) = (args.faults, input.bird_files(&plan)?);
@@ -65,7 +64,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
         let rows = edgelab_model::catchment(&plan, &scenario).map_err(bad_input)?;
         context.print(&rows, || catchment(&rows))?;
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 fn no_plays(plan: &Plan, pop: &Name) -> anyhow::Error {

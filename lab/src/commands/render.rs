@@ -35,7 +35,7 @@ pub struct ImageArgs {
     file: Option<PathBuf>,
 }
 
-pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
+pub async fn run(args: Args, context: &mut Context) -> Result<()> {
     let mut blueprint = Input::find(&args.file, &[&TOPOLOGIES])?.blueprint()?;
     if let Some(name) = &context.lab_flag {
         blueprint.plan.name = name.clone();
@@ -53,11 +53,10 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
             "Wrote {file}. Run `sudo edgelab image{topology}`, then `containerlab deploy -t {file}`.{}",
             describe_guests(plan)
         )
-    })?;
-    Ok(ExitCode::SUCCESS)
+    })
 }
 
-pub fn image(args: ImageArgs, context: &mut Context) -> Result<ExitCode> {
+pub fn image(args: ImageArgs, context: &mut Context) -> Result<()> {
     let blueprint = args.file.map(|file| Input::find(&file, &[&TOPOLOGIES])?.blueprint()).transpose()?;
     let image = blueprint.as_ref().map_or(IMAGE.into(), |blueprint| image_of(&blueprint.plan));
     let (docker, progress) = (Docker::from_env(), Progress::start());
@@ -67,8 +66,7 @@ pub fn image(args: ImageArgs, context: &mut Context) -> Result<ExitCode> {
         None => containerlab::ensure_base_image(&docker, announce).map(drop)?,
     }
     drop(progress);
-    context.print(&json!({ "image": image }), || format!("The image {image} is current."))?;
-    Ok(ExitCode::SUCCESS)
+    context.print(&json!({ "image": image }), || format!("The image {image} is current."))
 }
 
 pub fn containerlab(arguments: &[OsString]) -> Result<ExitCode> {

@@ -1,7 +1,6 @@
 //! `edgelab report`
 
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use anyhow::Result;
 use edgelab_backends::Owner;
@@ -28,7 +27,7 @@ pub struct Args {
     force: bool,
 }
 
-pub fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
+pub fn run(args: Args, context: &mut Context) -> Result<()> {
     let records = args.folders.iter().map(|folder| Record::open(folder).map_err(bad_input));
     let mut runs = Vec::from_iter(labels(&args.folders).into_iter().zip(records.collect::<Result<Vec<_>>>()?));
     let (record, own) = match &args.folders[..] {
@@ -48,8 +47,7 @@ pub fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     context.print(&json!({ "report": page.display().to_string(), "figures": figures }), || {
         let [page, folder] = [&page, &path.join("figures")].map(|path| terminal::line(&path.to_string_lossy()));
         format!("Report: {page}\nFigures: {}, in {folder}", figures.len())
-    })?;
-    Ok(ExitCode::SUCCESS)
+    })
 }
 
 /// A distinct name for each run: its folder's, with its place on the command line if two folders share one.

@@ -1,7 +1,6 @@
 //! `edgelab request`
 
 use std::io::{self, IsTerminal, Write};
-use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -57,7 +56,7 @@ fn timeout(text: &str) -> Result<Duration, &'static str> {
     units::duration(text).filter(within_reason).ok_or("expected a duration of up to an hour, such as `500ms` or `5s`")
 }
 
-pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
+pub async fn run(args: Args, context: &mut Context) -> Result<()> {
     let lab = context.lab()?;
     let client = find_node(&lab, &args.client)?;
     let protocol = args.protocol.unwrap_or(if args.url.is_secure() { Protocol::H2 } else { Protocol::H1 });
@@ -83,7 +82,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
             "first_byte_ms": phases.first_byte.map(millis), "total_ms": millis(total),
         });
         context.print(&response, String::new)?;
-        return Ok(ExitCode::SUCCESS);
+        return Ok(());
     }
 
     let mut head = format!("{status} over {protocol} from {}\n", server.unwrap_or(address.to_string()));
@@ -98,5 +97,5 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
         ends.iter().filter_map(|(name, end)| Some(format!("{name} {:.1} ms", millis((*end)?)))).collect();
     let gap = if out.is_terminal() && !body.ends_with(b"\n") { "\n\n" } else { "\n" };
     eprintln!("{gap}{}", timings.join(", "));
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

@@ -1,7 +1,6 @@
 //! `edgelab routes`
 
 use std::net::IpAddr;
-use std::process::ExitCode;
 
 use anyhow::Result;
 use edgelab_control::choice::{Choice, Route};
@@ -24,7 +23,7 @@ pub struct Args {
     why: bool,
 }
 
-pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
+pub async fn run(args: Args, context: &mut Context) -> Result<()> {
     let lab = context.lab()?;
     let node = find_node(&lab, &args.node)?;
     let name = &lab.plan[node].name;
@@ -37,12 +36,11 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
             ([], Some(address)) => format!("{name} has no route to {address}."),
             _ => choices.iter().map(describe).collect::<Vec<_>>().join("\n\n"),
         })?;
-        return Ok(ExitCode::SUCCESS);
+        return Ok(());
     }
     let routes =
         lab.call(node, InitRequest::Routes { to: args.address, all: args.all }).await?.routes.unwrap_or_default();
-    context.print(&json!({ "node": name, "routes": routes }), || routes.clone())?;
-    Ok(ExitCode::SUCCESS)
+    context.print(&json!({ "node": name, "routes": routes }), || routes.clone())
 }
 
 fn describe(choice: &Choice) -> String {

@@ -130,7 +130,7 @@ fn write_results(
 }
 
 /// `edgelab check` of an experiment.
-pub async fn check(input: &Input, context: &mut Context) -> Result<ExitCode> {
+pub async fn check(input: &Input, context: &mut Context) -> Result<()> {
     let Experiment { name, variants, trials, expectations, .. } = Inputs::read(input).await?.experiment;
     let total = |count: fn(&Variant) -> usize| variants.iter().map(count).sum::<usize>();
     let (probes, steps) = (total(|variant| variant.probes.len()), total(|variant| variant.steps.len()));
@@ -144,8 +144,7 @@ pub async fn check(input: &Input, context: &mut Context) -> Result<ExitCode> {
             "Experiment `{name}` on `{topology}` is sound. \
              Variants: {variants}, trials: {trials}, probes: {probes}, steps: {steps}, expectations: {expectations}."
         )
-    })?;
-    Ok(ExitCode::SUCCESS)
+    })
 }
 
 /// A run under way.

@@ -1,7 +1,5 @@
 //! `edgelab status`
 
-use std::process::ExitCode;
-
 use anyhow::Result;
 use edgelab_backends::Backend;
 use edgelab_backends::registry::{Entry, Phase, Registry};
@@ -10,9 +8,6 @@ use edgelab_control::{Lab, fault};
 use serde::Serialize;
 
 use crate::context::{Context, table};
-
-#[derive(clap::Args)]
-pub struct Args {}
 
 /// One lab, as `status` and `up` print it.
 #[derive(Serialize)]
@@ -48,7 +43,7 @@ impl Row {
     }
 }
 
-pub async fn run(_: Args, context: &mut Context) -> Result<ExitCode> {
+pub async fn run(context: &mut Context) -> Result<()> {
     let mut rows: Vec<Row> = Registry::system().list()?.iter().map(Row::of).collect();
     rows.retain(|row| context.lab_flag.as_ref().is_none_or(|name| *name == row.name));
     context.print(&rows, || {
@@ -61,6 +56,5 @@ pub async fn run(_: Args, context: &mut Context) -> Result<ExitCode> {
         let faulty = rows.iter().filter(|row| !row.faults.is_empty());
         let faults = faulty.map(|row| format!("\nIn force in `{}`:\n  {}", row.name, row.faults.join("\n  ")));
         table(["LAB", "BACKEND", "STATE", "NODES"], rows.iter().map(cells)) + &causes.chain(faults).collect::<String>()
-    })?;
-    Ok(ExitCode::SUCCESS)
+    })
 }

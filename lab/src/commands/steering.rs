@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::net::{IpAddr, SocketAddr};
-use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
@@ -68,13 +67,13 @@ struct Row<'a> {
     second_hop_buckets: usize,
 }
 
-pub async fn show(args: ShowArgs, context: &mut Context) -> Result<ExitCode> {
+pub async fn show(args: ShowArgs, context: &mut Context) -> Result<()> {
     let lab = context.lab()?;
     let pop = find_pop(&lab, &args.pop)?;
     print(&lab, pop, snapshot(&lab, pop).await?, context)
 }
 
-pub async fn weight(args: WeightArgs, context: &mut Context) -> Result<ExitCode> {
+pub async fn weight(args: WeightArgs, context: &mut Context) -> Result<()> {
     let lab = context.lab()?;
     let server = find_node(&lab, &args.server)?;
     let pop = lab.plan.pop_of(server).filter(|pop| pop.router != server);
@@ -94,7 +93,7 @@ pub async fn weight(args: WeightArgs, context: &mut Context) -> Result<ExitCode>
     print(&lab, pop, settled, context)
 }
 
-pub async fn explain(args: ExplainArgs, context: &mut Context) -> Result<ExitCode> {
+pub async fn explain(args: ExplainArgs, context: &mut Context) -> Result<()> {
     let lab = context.lab()?;
     let client = find_node(&lab, &args.client)?;
     let payload = match (args.protocol, args.cid.as_deref()) {
@@ -120,11 +119,10 @@ pub async fn explain(args: ExplainArgs, context: &mut Context) -> Result<ExitCod
     context.print(&found, || {
         let server = found.server.as_deref().unwrap_or("whichever server ECMP picks");
         format!("{} to {} goes to {server}.\n  {}", flow.0, flow.1, found.why.join("\n  "))
-    })?;
-    Ok(ExitCode::SUCCESS)
+    })
 }
 
-fn print(lab: &Lab, pop: &Pop, (settled, snapshot): (bool, Snapshot), context: &mut Context) -> Result<ExitCode> {
+fn print(lab: &Lab, pop: &Pop, (settled, snapshot): (bool, Snapshot), context: &mut Context) -> Result<()> {
     let Snapshot { table: steering, servers } = snapshot;
     let row = |(state, index): (_, u8)| Row {
         state,
@@ -141,8 +139,7 @@ fn print(lab: &Lab, pop: &Pop, (settled, snapshot): (bool, Snapshot), context: &
         let headings = ["SERVER", "STATE", "WEIGHT", "BUCKETS", "SECOND HOP OF", "TABLE"];
         let (state, shares) = (if settled { "settled" } else { "moving" }, table(headings, rows.iter().map(cells)));
         format!("{}: table {number}, {state}\n\n{shares}\n\n{}", pop.name, counters(&servers))
-    })?;
-    Ok(ExitCode::SUCCESS)
+    })
 }
 
 fn cells(Row { state, buckets, second_hop_buckets }: &Row) -> [String; 6] {

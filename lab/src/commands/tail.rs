@@ -3,7 +3,6 @@
 pub mod line;
 
 use std::io;
-use std::process::ExitCode;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
@@ -51,7 +50,7 @@ struct Tail {
     width: usize,
 }
 
-pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
+pub async fn run(args: Args, context: &mut Context) -> Result<()> {
     let lab = context.lab()?;
     let servers = lab.plan.nodes.iter().filter(|node| matches!(node.role, Role::Server { .. }));
     let servers: Vec<Name> = servers.map(|node| node.name.clone()).collect();
@@ -64,7 +63,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     eprintln!("Following `{}` on {reached} of {} servers", tail.worker, servers.len());
     try_join_all(servers.iter().zip(connections).map(|(server, events)| tail.follow(server, events))).await?;
     eprintln!("Lab `{}` is down", tail.lab.plan.name);
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 impl Tail {

@@ -5,7 +5,6 @@ mod sender;
 use std::io::{self, Seek};
 use std::net::IpAddr;
 use std::os::fd::AsFd;
-use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
@@ -65,7 +64,7 @@ struct Hop<'a> {
     no_route: bool,
 }
 
-pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
+pub async fn run(args: Args, context: &mut Context) -> Result<()> {
     let lab = context.lab()?;
     let client = find_node(&lab, &args.client)?;
     if matches!(lab.plan[client].role, Role::Wire | Role::Guest(_)) {
@@ -88,15 +87,15 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     context
         .print(&trace, || table(["HOP", "NODE", "ADDRESS", "AS", "ROUND TRIP"], trace.hops.iter().map(Hop::cells)))?;
     ensure!(reached, "{} did not reach {target}", trace.client);
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
-pub fn send(SenderArgs { target, patience_ms }: SenderArgs) -> Result<ExitCode> {
+pub fn send(SenderArgs { target, patience_ms }: SenderArgs) -> Result<()> {
     // On the host, this would send packets out of the lab.
     ensure!(nix::unistd::getppid().as_raw() == 1, "this runs only in a node; use `edgelab trace`");
     let answers = sender::trace(target, Duration::from_millis(patience_ms)).map_err(|error| error.to_string());
     serde_json::to_writer(io::stdout(), &answers)?;
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 fn address(plan: &Plan, target: &str, ipv6: bool) -> Result<IpAddr> {

@@ -1,7 +1,6 @@
 //! `edgelab up`
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Context as _, Result, ensure};
@@ -27,7 +26,7 @@ pub struct Args {
     backend: BackendChoice,
 }
 
-pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
+pub async fn run(args: Args, context: &mut Context) -> Result<()> {
     let started = Instant::now();
     let mut blueprint = rights::as_author_of(&args.file, || Input::find(&args.file, &[&TOPOLOGIES])?.blueprint())?;
     if let Some(name) = &context.lab_flag {
@@ -72,6 +71,5 @@ pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     drop(progress);
     let entry = registry.find(name)?.with_context(|| format!("lab `{name}` was removed as it came up"))?;
     let guests = describe_guests(&blueprint.plan);
-    context.print(&Row::of(&entry), || format!("Lab `{name}` {outcome}, on {}.{kept}{guests}", entry.backend()))?;
-    Ok(ExitCode::SUCCESS)
+    context.print(&Row::of(&entry), || format!("Lab `{name}` {outcome}, on {}.{kept}{guests}", entry.backend()))
 }

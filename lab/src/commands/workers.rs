@@ -1,7 +1,6 @@
 //! `edgelab workers` and `versions`. They see only the log's entries, which hold no binding's value.
 
 use std::collections::BTreeSet;
-use std::process::ExitCode;
 use std::time::SystemTime;
 
 use anyhow::Result;
@@ -81,7 +80,7 @@ impl Row {
     }
 }
 
-pub async fn list(context: &mut Context) -> Result<ExitCode> {
+pub async fn list(context: &mut Context) -> Result<()> {
     let history = client::history(&context.lab()?).await.map_err(log_error)?;
     let mut rows: Vec<Row> = history.served().map(|(_, version)| Row::of(&history, version)).collect();
     rows.sort_by_key(|row| (row.name.clone(), row.version));
@@ -95,11 +94,10 @@ pub async fn list(context: &mut Context) -> Result<ExitCode> {
             [row.name.to_string(), format!("{}{canary}", row.version), row.age(), row.size(), places]
         };
         table(["WORKER", "VERSION", "CHANGED", "SIZE", "SERVED AT"], rows.iter().map(cells))
-    })?;
-    Ok(ExitCode::SUCCESS)
+    })
 }
 
-pub async fn versions(args: VersionsArgs, context: &mut Context) -> Result<ExitCode> {
+pub async fn versions(args: VersionsArgs, context: &mut Context) -> Result<()> {
     let history = client::history(&context.lab()?).await.map_err(log_error)?;
     let versions = history.versions(&args.worker).map_err(bad_input)?;
     let rows: Vec<Row> = versions.into_iter().map(|version| Row::of(&history, version)).collect();
@@ -116,6 +114,5 @@ pub async fn versions(args: VersionsArgs, context: &mut Context) -> Result<ExitC
             [version, action, row.age(), row.size(), Vec::from_iter(row.bindings.clone()).join(" ")]
         };
         table(["VERSION", "ACTION", "WHEN", "SIZE", "BINDINGS"], rows.iter().map(cells))
-    })?;
-    Ok(ExitCode::SUCCESS)
+    })
 }

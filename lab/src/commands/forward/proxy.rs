@@ -2,7 +2,6 @@
 
 use std::convert::Infallible;
 use std::os::fd::AsFd;
-use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -23,7 +22,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
 type Response = http::Response<Either<Incoming, Full<Bytes>>>;
 
-pub async fn run() -> Result<ExitCode> {
+pub async fn run() -> Result<()> {
     let listener = std::os::unix::net::UnixListener::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     listener.local_addr().context("the proxy runs only inside a node; use `edgelab forward`")?;
     listener.set_nonblocking(true)?;

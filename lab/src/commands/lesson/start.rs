@@ -3,7 +3,6 @@
 use std::fs;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use anyhow::{Context as _, Result, ensure};
 use edgelab_backends::registry::{Phase, Registry};
@@ -22,7 +21,7 @@ use crate::lifecycle::{self, BackendChoice};
 use crate::progress::Progress;
 use crate::{installation, rights};
 
-pub async fn run(which: &Path, name: Name, context: &mut Context) -> Result<ExitCode> {
+pub async fn run(which: &Path, name: Name, context: &mut Context) -> Result<()> {
     let root = rights::set_aside()?;
     let folder = Folder::find(which)?;
     let lesson = folder.read()?;
@@ -84,8 +83,7 @@ pub async fn run(which: &Path, name: Name, context: &mut Context) -> Result<Exit
     }
     let report =
         json!({ "id": folder.id, "title": lesson.title, "lab": name, "text": text, "files": files, "edited": edited });
-    context.print(&report, || lines.join("\n"))?;
-    Ok(ExitCode::SUCCESS)
+    context.print(&report, || lines.join("\n"))
 }
 
 /// Returns the files that the student has edited, which stay as they are.
