@@ -148,12 +148,7 @@ fn one_slip_about_data_makes_one_error() {
 fn every_shipped_result_opens_and_can_be_compared() {
     let folders = Vec::from_iter(fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../results")).unwrap());
     assert!(!folders.is_empty());
-    // These are in a format that was never released, until `make results` writes them again.
-    let outdated = ["pop-failover", "quic-migration", "rolling-restart", "server-crash", "small-mtu"];
     for folder in folders.into_iter().map(|folder| folder.unwrap().path()) {
-        if outdated.iter().any(|name| folder.ends_with(name)) {
-            continue;
-        }
         let summary = Summary::open(&folder).unwrap();
         let variant = &summary.settings[0].variant;
         assert!(Comparison::of(&summary, variant, variant).is_some(), "{}", summary.name);
