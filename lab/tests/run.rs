@@ -302,8 +302,9 @@ fn a_trial_in_which_a_process_restarts_is_disturbed() {
     sandbox.write("killed.yaml", LENIENT.replace("max: 10s", "max: 10s, attempts: 1") + rest);
     let mut command = sandbox.command(&["run", "killed.yaml", "--out", "out"]);
     let run = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    let faults = sandbox.run_dir().join(format!("killed--run-{}/faults.json", run.id()));
-    eventually("the step is taken", || faults.exists());
+    // The journal is written once a fault is in force.
+    let journal = sandbox.run_dir().join(format!("killed--run-{}/faults.jsonl", run.id()));
+    eventually("the step is taken", || journal.exists());
     for words in ["edgelab wire ", "edge-node serve "] {
         let (pid, _) = sandbox.processes().into_iter().find(|(_, line)| line.contains(words)).unwrap();
         kill(Pid::from_raw(pid), Signal::SIGKILL).unwrap();
