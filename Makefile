@@ -41,6 +41,7 @@ test-arm: ## Cross-compile for Arm: lint all, and run the tests without V8 under
 	@scripts/test-arm
 
 bench: build ## Measure speed and memory. Keep the machine idle
+	@. scripts/env.sh && . scripts/packages.sh && need_programs nft:nftables
 	@scripts/cargo-as-root bench --workspace --bench '*'
 
 results: build ## Run the shipped experiments, or ONLY=NAME, into results/. Keep the machine idle

@@ -15,12 +15,14 @@ use edgelab_base::Timestamp;
 use edgelab_state::{StateDir, data};
 use edgelab_topology::Plan;
 use edgelab_topology::changes::whole_as;
+use edgelab_topology::demand::Strain;
 use edgelab_topology::fault::{Effect, Fault, FaultState};
-use edgelab_topology::plan::{NodeId, Role};
+use edgelab_topology::plan::{NodeId, Pop, Role};
 use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 
 use crate::message::{AgentRequest, InitRequest, WireRequest, WireStatus};
+use crate::mitigation::Tree;
 use crate::postgres::DatabaseRequest;
 use crate::socket::Request;
 use crate::{Error, Lab, Result, journal, socket};
@@ -90,6 +92,7 @@ impl Process {
 pub fn concerned(plan: &Plan, effect: &Effect) -> Vec<Process> {
     let inits =
         |nodes: Vec<NodeId>| nodes.into_iter().filter(|&node| !plan.is_guest(node)).map(Process::Init).collect();
+    let agents = |pop: &Pop| pop.servers.clone().into_iter().map(Process::Main);
     match *effect {
         Effect::Break(..) | Effect::Delay(..) | Effect::Loss(..) => vec![Process::Wire],
         Effect::Unplug(server) => inits(plan.pop_of(server).map(|pop| pop.router).into_iter().collect()),
@@ -104,6 +107,19 @@ pub fn concerned(plan: &Plan, effect: &Effect) -> Vec<Process> {
         Effect::Prepend(router, _) | Effect::BackboneLocalPref(router, _) => inits(vec![router]),
         Effect::Shut((router, _)) | Effect::Graceful((router, _)) | Effect::LocalPref((router, _), _) => {
             inits(vec![router])
+        }
+        Effect::Tag { side: (router, _), .. } => inits(vec![router]),
+        Effect::Filter(router, _) => plan.pop_of(router).into_iter().flat_map(agents).collect(),
+        Effect::Slow(server, _) => plan
+            .pop_of(server)
+            .map(|pop| Process::Init(pop.router))
+            .into_iter()
+            .chain([Process::Main(server)])
+            .collect(),
+        // It changes how many packets stand for a unit, and so every rate.
+        Effect::Flood(..) => {
+            let nodes = plan.clients().map(|(id, _)| id).chain(plan.pops.iter().map(|pop| pop.router));
+            nodes.map(Process::Init).chain(plan.pops.iter().flat_map(agents)).chain([Process::Wire]).collect()
         }
         // Every router of a transit that hijacks a net takes it for its own.
         Effect::Offer { side: (router, _), .. } => inits(whole_as(plan, router)),
@@ -120,6 +136,12 @@ impl Lab {
     pub async fn inject(&self, fault: &Fault, at: Timestamp) -> Result<()> {
         let mut faults = in_force(&self.state)?;
         let changed = faults.apply(&self.plan, fault);
+        if let Some(&Effect::Filter(router, _)) = changed.last()
+            && let Some(pop) = self.plan.pop_of(router)
+            && let Err(too_many) = Tree::of(Strain::of(&faults).rules(pop))
+        {
+            return Err(Error::Refused { node: pop.name.to_string(), reason: too_many.to_string() });
+        }
         let mut processes: BTreeSet<Process> = changed.iter().flat_map(|it| concerned(&self.plan, it)).collect();
         // Only a fault that undoes or repeats one tries them again, so a process that is stuck holds up no new fault.
         if fault.is_restore() || changed.is_empty() {

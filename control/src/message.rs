@@ -12,8 +12,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::choice::Choice;
 use crate::filter::{Edit, Filter};
+use crate::load::Reading;
 use crate::socket::Request;
-use crate::steering::Snapshot;
+use crate::steering::{ServerState, Snapshot};
 
 /// To the init of any node.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,6 +53,12 @@ pub enum InitRequest {
     RecordRoutes,
     /// On a router with flap damping: switches it on or off. Off, it forgets every penalty.
     Damp(bool),
+    /// On a PoP's router: whether it does what its `overload` says. Off, it announces as usual, and forgets its waits.
+    Govern(bool),
+    /// On a PoP's router. Also fills [`InitStatus::load`].
+    Load {
+        since: Timestamp,
+    },
 }
 
 /// A node as its init sees it.
@@ -73,6 +80,8 @@ pub struct InitStatus {
     pub choices: Vec<Choice>,
     #[serde(default)]
     pub filter: Option<Filter>,
+    #[serde(default)]
+    pub load: Vec<Reading>,
 }
 
 /// How far a node's BIRD has converged.
@@ -119,7 +128,9 @@ impl Request for AgentRequest {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ConductorRequest {
     Status,
-    /// Also fills [`ConductorStatus::snapshot`], with counters fresh from every live server.
+    /// Also fills [`ConductorStatus::servers`], with counters fresh from every live server.
+    Count,
+    /// The same, but fills [`ConductorStatus::snapshot`], which is far larger.
     Table,
     /// Takes up the service addresses of the Plan that is now published.
     ReadPlan,
@@ -137,6 +148,7 @@ pub struct ConductorStatus {
     pub table: u64,
     /// Whether every live server has that table, and no bucket can move until some connection ends.
     pub settled: bool,
+    pub servers: Vec<ServerState>,
     pub snapshot: Option<Snapshot>,
 }
 
@@ -170,6 +182,8 @@ pub struct WireStatus {
     pub late_max: Duration,
     /// The latest control packets that a link's settings dropped or held up. A reset keeps them.
     pub hindered: Vec<Hindered>,
+    /// For each uplink with a capacity: the packets of load that it has carried, and dropped. A reset keeps these too.
+    pub uplinks: Vec<(Link, [u64; 2])>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::marker::PhantomData;
 use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
 
 use edgelab_base::Name;
 use edgelab_base::lines::{self, Lines};
@@ -18,6 +19,7 @@ use tokio::io::BufReader;
 use tokio::net::TcpStream;
 
 const CONDUCTOR_PORT: u16 = 7179;
+pub const BALANCE_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Where the conductor of `pop` listens: on the router's end of the LAN.
 pub fn conductor_address(plan: &Plan, pop: &Pop) -> SocketAddr {
@@ -65,7 +67,8 @@ impl Table {
     }
 }
 
-/// How many packets have had each verdict, such as `second_hop`, since a server's node started.
+/// How many packets have had each verdict, such as `second_hop`, since a server's node started. A rule that has
+/// dropped any is among them, in its own words.
 pub type Counters = BTreeMap<String, u64>;
 
 /// All that a conductor knows of one table.
@@ -117,6 +120,8 @@ pub enum Report {
     Busy { addresses: Vec<IpAddr>, table: u64, buckets: Vec<BucketIndex> },
     /// Its XDP program's counters.
     Counted(Counters),
+    /// Under `balance: load`, every [`BALANCE_INTERVAL`]: the share of its capacity or of a core that it has used.
+    Utilisation(f64),
 }
 
 /// One end of a connection between a server and its conductor. Each message is a line of JSON.

@@ -6,6 +6,7 @@ use std::mem::discriminant;
 use edgelab_control::fault::{Process, concerned};
 use edgelab_model::{Scenario, catchment, load};
 use edgelab_topology::changes::Changes;
+use edgelab_topology::demand::Strain;
 use edgelab_topology::fault::{Break, Effect, Fault, FaultState, VERBS};
 use edgelab_topology::plan::Role;
 use edgelab_topology::{Plan, Source};
@@ -25,7 +26,7 @@ fn all_faults(plan: &Plan) -> Vec<Vec<Fault>> {
     let routes = nets.iter().flat_map(|net| names.iter().map(move |who| format!("{net} from {who}")));
     let ways = names.iter().flat_map(|one| names.iter().map(move |other| format!("from {one} to {other}")));
     let phrases = ["from", "to", "place"].iter().flat_map(|word| names.iter().map(move |it| format!("{word} {it}")));
-    let phrases = phrases.chain(ways).chain(["group cable".into(), "place cdg".into()]);
+    let phrases = phrases.chain(ways).chain(["group cable".into(), "place cdg".into(), "50%".into()]);
     let targets = Vec::from_iter(pairs.chain(routes).chain(phrases).chain(names.clone()).chain(nets.map(String::from)));
     let of_verb = |verb: &edgelab_topology::fault::Verb| {
         let value = verb.value.as_ref().map(|form| format!("{} {}", form.keyword.unwrap_or_default(), form.example));
@@ -50,6 +51,8 @@ fn all_faults(plan: &Plan) -> Vec<Vec<Fault>> {
 fn views(plan: &Plan, faults: &FaultState) -> BTreeMap<Process, String> {
     let (mut views, changes) =
         (BTreeMap::from([(Process::Wire, format!("{:?}", faults.links()))]), Changes::of(faults));
+    let strain = Strain::of(faults);
+    views.entry(Process::Wire).or_default().push_str(&strain.scale(plan).to_string());
     for (id, node) in plan.each_node() {
         let pops = plan.pops.iter().filter(|pop| pop.router == id || node.role == Role::Core);
         let isolated = Vec::from_iter(pops.map(|pop| faults.has(&Effect::Isolate(pop.router))));
@@ -63,6 +66,11 @@ fn views(plan: &Plan, faults: &FaultState) -> BTreeMap<Process, String> {
             if matches!(node.role, Role::Server { .. }) { Process::Main(id) } else { Process::Init(id) };
         views.insert(Process::Main(id), format!("{:?}", (faults.halt(id), faults.duty(id), faults.failed_checks(id))));
         views.entry(stops_routing).or_default().push_str(&faults.stops_routing(id).to_string());
+        let own = plan.pop_of(id).and_then(|pop| Some((pop, pop.servers.iter().position(|&it| it == id)?)));
+        let guard = own.map(|(pop, server)| (strain.rules(pop), strain.capacity(pop, server), strain.scale(plan)));
+        views.entry(Process::Main(id)).or_default().push_str(&format!("{guard:?}"));
+        let floods = (node.role == Role::Client).then_some(&strain.floods);
+        views.entry(Process::Init(id)).or_default().push_str(&format!("{floods:?}"));
     }
     views
 }
@@ -71,6 +79,7 @@ fn views(plan: &Plan, faults: &FaultState) -> BTreeMap<Process, String> {
 fn the_lab_and_the_model_follow_from_the_faults_in_force_and_restoring_all_gives_the_start() {
     let cable = "link_groups: { cable: [[atlantic-lhr, atlantic-iad], [lhr, iad], [lhr, linx]] }";
     let text = format!("{}{cable}", include_str!("../../render/tests/policy.yaml"));
+    let text = text.replacen("\n  lhr: {", "\n  lhr: { capacity: 9,", 1);
     let plan = load(&Source::new("policy.yaml", text.into())).unwrap();
     let (by_verb, start) = (all_faults(&plan), views(&plan, &FaultState::default()));
     let predict = |faults: &[Fault]| {

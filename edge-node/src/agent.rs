@@ -41,6 +41,7 @@ use edgelab_control::event::{EventLog, What};
 use edgelab_control::message::{AgentRequest, AgentStatus};
 use edgelab_control::{Lab, socket};
 use edgelab_state::StateDir;
+use edgelab_topology::demand::Strain;
 use edgelab_topology::fault::Duty;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot, watch};
@@ -67,7 +68,7 @@ pub async fn run(state: StateDir, name: &str) -> Result<()> {
     let server = lab.plan.find_node(name).with_context(|| format!("the Plan has no node `{name}`"))?;
     let events = EventLog::open(&lab.state, name)?;
     let bird = Daemon::new(Bird::new(lab.state.node(name)), &events, lab.plan.least_downtime(server));
-    let steering = Steering::attach(&lab.plan, server)?;
+    let steering = Steering::attach(&lab.plan, server, &Strain::of(&edgelab_control::fault::in_force(&lab.state)?))?;
 
     let (order_sender, orders) = mpsc::channel(8);
     let (healthy_sender, healthy) = watch::channel(Verdicts::new());
@@ -87,6 +88,7 @@ pub async fn run(state: StateDir, name: &str) -> Result<()> {
     let routes = Announcements::new(&lab.plan, lab.plan.pop_of(server).context("only a server has an agent")?);
     let read_faults = || {
         let faults = edgelab_control::fault::in_force(&lab.state)?;
+        steering.revise(&services.current.borrow().plan, &Strain::of(&faults))?;
         services.fail_checks(faults.failed_checks(server))?;
         Ok((faults.duty(server), faults.stops_routing(server)))
     };
@@ -101,7 +103,7 @@ pub async fn run(state: StateDir, name: &str) -> Result<()> {
     });
     tokio::select! {
         biased;
-        result = revision::steer(steering, server, services.current.subscribe(), serving_receiver, table_sender) => result,
+        result = revision::steer(&steering, services.current.subscribe(), serving_receiver, table_sender) => result,
         Err(error) = edge_ingress::echo_alone(name), if !lab.plan.has_workers() => Err(error.into()),
         result = services.supervise(drained, &fresh_sender) => result,
         result = route(bird, routes, channels, &services, read_faults) => result,

@@ -27,6 +27,10 @@ const FIVE_POPS: &str = "pops:
   sin: { transit: [AS6453, AS2914] }
   gru: { transit: [AS12956] }
   syd: { transit: [AS4637], prepend: 1 }";
+const THIRTY: &str = "lhr ams fra cdg mad mxp waw arn iad ord dfw lax sjc sea mia yyz gru scl bog jnb nbo dxb bom maa sin hkg nrt icn syd akl";
+const CARRIERS: [&str; 3] = ["AS3356, AS1299", "AS174, AS2914", "AS1299, AS6453"];
+/// About a tenth of all users.
+const CAPACITY: f64 = 1200.0;
 
 fn main() {
     let arguments = Vec::from_iter(std::env::args().skip(1));
@@ -83,6 +87,15 @@ fn real(sandbox: &Sandbox, folder: &Path) {
     );
     let many = format!("pops: {{ csv: {sites:?}, transit: [AS174, AS1299, AS2914, AS3356] }}");
     println!("  that is {:.2} times five PoPs' time", predict("DC-Colos.csv", &users, &many, &[]) / five);
+    let thirty = THIRTY
+        .split(' ')
+        .zip(CARRIERS.iter().cycle())
+        .map(|(site, carriers)| format!("\n  {site}: {{ transit: [{carriers}], capacity: {CAPACITY} }}"));
+    let once = predict("30 PoPs", &users, &format!("pops:{}", String::from_iter(thirty)), &[]);
+    for (title, flags) in [("their plan", &["--without", "lhr"][..]), ("their new sites", &["--add-site"])] {
+        let (seconds, _) = measure(sandbox, title, &[&[EDGELAB, "plan", "lab.yaml"], flags].concat());
+        println!("  that is {:.0} times predict's time", seconds / once);
+    }
     predict("five PoPs, every AS a user", "", FIVE_POPS, &[]);
     for (fault, mrai) in [("withdraw lhr", ""), ("withdraw anycast from all", ", mrai: 5s")] {
         let internet = format!("relationships: {graph:?}, places: {places:?}{users}{mrai}");

@@ -74,11 +74,15 @@ impl Input {
     /// Takes this file as a topology with an `internet`, and reads its data. The Plan also has the ASes that `faults` name.
     pub fn internet(&self, faults: &[String], progress: &Progress) -> Result<(Plan, Internet)> {
         progress.detail("Reading the Internet");
-        let open = |path: &str| Ok(Box::new(self.open_beside(path)?) as Box<dyn Read>);
-        let (plan, internet) = edgelab_topology::read_internet(&self.source(), &open, faults)?;
+        let (plan, internet) = self.internet_quietly(faults)?;
         progress.detail("");
         internet.notes.iter().for_each(|note| progress.note(&format!("note: {note}")));
         Ok((plan, internet))
+    }
+
+    pub fn internet_quietly(&self, faults: &[String]) -> Result<(Plan, Internet)> {
+        let open = |path: &str| Ok(Box::new(self.open_beside(path)?) as Box<dyn Read>);
+        Ok(edgelab_topology::read_internet(&self.source(), &open, faults)?)
     }
 
     /// The `bird:` files that `plan` names, unchecked, so that BIRD need not be installed.

@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 
 use crate::harness::{EDGELAB, Sandbox, succeeded};
 
-struct Dashboard {
-    process: Child,
-    url: String,
+pub struct Dashboard {
+    pub process: Child,
+    pub url: String,
     host: String,
     secret: String,
 }
@@ -30,7 +30,7 @@ struct Page {
 }
 
 impl Dashboard {
-    fn start(lab: &Sandbox) -> Self {
+    pub fn start(lab: &Sandbox) -> Self {
         let mut command = lab.command(&["--json", "dashboard", "--listen", "0"]);
         let mut process = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let printed = serde_json::Deserializer::from_reader(process.stdout.as_mut().unwrap()).into_iter().next();

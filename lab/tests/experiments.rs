@@ -22,7 +22,7 @@ const NOT_RUN_HERE: [&str; 7] = [
 ];
 
 /// An experiment, a shorter duration, and words that name the variants to leave out. Any other runs whole.
-const CUTS: [(&str, Option<&str>, &[&str]); 17] = [
+const CUTS: [(&str, Option<&str>, &[&str]); 20] = [
     ("anycast-vs-dns", Some("2500ms"), &["ttl-2s", "ttl-4s"]),
     ("backbone-cut", Some("700ms"), &["cut"]),
     ("bfd-sweep", None, &["20ms", "50ms"]),
@@ -31,15 +31,18 @@ const CUTS: [(&str, Option<&str>, &[&str]); 17] = [
     ("edge-vs-origin", Some("1s"), &["early-data"]),
     ("exchange-blackhole", Some("700ms"), &["no-bfd"]),
     ("failure-modes", Some("700ms"), &["hold-timer"]),
+    ("flood-filter", None, &["thin-uplink"]),
     ("graceful-restart", Some("4s"), &["plain", "restart"]),
     ("noisy-neighbour", None, &["quiet", "heavy", "allocating"]),
     ("object-failover", None, &["crash"]),
     ("outage-2019-06", None, &["customer-filter", "elsewhere"]),
     ("outage-2019-07", None, &["unguarded"]),
     ("outage-2025-07", None, &["covering-prefix"]),
+    ("overload-cascade", None, &["absorbs"]),
     ("pacelc", None, &["hot"]),
     ("path-inflation", Some("300ms"), &["prepended"]),
     ("pop-count", Some("500ms"), &["pops-1", "pops-2", "pops-8"]),
+    ("root-flood-2015", None, &["small"]),
 ];
 
 /// A lab mostly waits for its own timers and links, so two cores can keep time for two.

@@ -37,6 +37,7 @@ mod lessons;
 mod lifecycle;
 mod linearizability;
 mod links;
+mod load;
 mod node;
 mod objects;
 mod placement;

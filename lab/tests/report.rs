@@ -108,6 +108,7 @@ impl MadeUp<'_> {
             users: Vec::new(),
             deployed: Vec::new(),
             counters: Default::default(),
+            readings: Vec::new(),
             timings: vec![Default::default()],
         }
     }

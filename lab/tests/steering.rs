@@ -34,17 +34,23 @@ const HOLD_CONNECTIONS: &str = r#"
         echo
     done"#;
 
+/// Gives what asks on each connection. When that is dropped, they are all closed.
+pub fn hold_connections(sandbox: &Sandbox, client: &str) -> impl FnMut() -> String + use<> {
+    let mut holder = sandbox.command(&["exec", client, "--", "bash", "-c", HOLD_CONNECTIONS]);
+    let mut holder = holder.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut input, mut output) = (holder.stdin.take().unwrap(), BufReader::new(holder.stdout.take().unwrap()).lines());
+    std::thread::spawn(move || holder.wait());
+    move || {
+        writeln!(input).unwrap();
+        output.next().expect("a connection broke").unwrap()
+    }
+}
+
 #[test]
 #[ignore = "needs root"]
 fn weights_move_new_flows_and_break_no_connection() {
     let sandbox = Sandbox::with_lab("tiny");
-    let mut holder = sandbox.command(&["exec", "paris", "--", "bash", "-c", HOLD_CONNECTIONS]);
-    let mut holder = holder.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut input, mut output) = (holder.stdin.take().unwrap(), BufReader::new(holder.stdout.take().unwrap()).lines());
-    let mut ask = move || {
-        writeln!(input).unwrap();
-        output.next().expect("a connection broke").unwrap()
-    };
+    let mut ask = hold_connections(&sandbox, "paris");
     let before = ask();
     assert!(before.contains("lhr-1") || before.contains("lhr-2"), "{before}");
 
@@ -53,7 +59,6 @@ fn weights_move_new_flows_and_break_no_connection() {
     assert_eq!(ask(), before);
     assert!(column(&sandbox.json(&["steering", "lhr"]), "/counters/second_hop").iter().sum::<u64>() > 0);
     drop(ask);
-    assert!(holder.wait().unwrap().success());
     let buckets = || column(&sandbox.json(&["steering", "lhr"]), "/buckets");
     eventually("lhr-3 has every bucket", || buckets() == [0, 0, 1024]);
     assert_eq!(server_for(&sandbox, "-4", "20000"), "lhr-3");

@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use edgelab_topology::changes::Changes;
+use edgelab_topology::demand::Strain;
 use edgelab_topology::fault::{Break, Direction, Effect, Fault, FaultState, InForce, LinkState, Part, Side, Until};
 use edgelab_topology::peering::Peering;
 use edgelab_topology::plan::{NodeId, Plan, Pop, SegmentId};
@@ -25,6 +26,7 @@ pub struct Conditions {
     /// The nets that each router's `bird:` file names, and so may announce.
     pub files_nets: BTreeSet<(NodeId, IpNet)>,
     pub(super) health: Health,
+    pub(super) strain: Strain,
     /// The nodes whose routing daemon is stopped.
     pub stopped: BTreeSet<NodeId>,
     /// The sessions that a router has found to be down, whatever the cause.
@@ -36,11 +38,18 @@ pub struct Conditions {
 impl Conditions {
     /// Or the fault under which the lab would never come to rest, and why.
     pub fn of(faults: &FaultState) -> Result<Self, (&Fault, &'static str)> {
-        let mut conditions = Self { changes: Changes::of(faults), links: faults.links(), ..Self::default() };
+        let (changes, strain) = (Changes::of(faults), Strain::of(faults));
+        let mut conditions = Self { changes, strain, links: faults.links(), ..Self::default() };
         for InForce { fault, effects } in faults.in_force() {
             effects.iter().try_for_each(|effect| conditions.note(effect)).map_err(|why| (fault, why))?;
         }
         Ok(conditions)
+    }
+
+    /// Those of the same scenario, once `faults` also holds some changes to announcements.
+    pub(super) fn under(&self, faults: &FaultState) -> Self {
+        let conditions = Self::of(faults).expect("no announcement keeps a lab from rest");
+        Self { files_nets: self.files_nets.clone(), ..conditions }
     }
 
     /// Only what the faults tell routers to do. In virtual time, they find out the rest for themselves.
@@ -61,6 +70,7 @@ impl Conditions {
             Effect::Break(_, Break::Flap(_)) => return Err("routes never settle while a link flaps"),
             Effect::Loss(..) => return Err("on a lossy link, chance decides whether a session stays up"),
             Effect::Break(..) | Effect::Delay(..) | Effect::Prepend(..) | Effect::Isolate(_) => {}
+            Effect::Flood(..) | Effect::Filter(..) | Effect::Slow(..) => {}
             Effect::Unplug(host) | Effect::Halt(host, _) | Effect::Duty(host, _) => _ = self.health.silent.insert(host),
             Effect::FailCheck(server, address) => _ = self.health.failed_checks.insert((server, address)),
             Effect::FailService(server, address) => _ = self.health.failed_services.insert((server, address)),
@@ -74,7 +84,7 @@ impl Conditions {
             Effect::Shut(_) | Effect::Graceful(_) | Effect::LocalPref(..) | Effect::BackboneLocalPref(..) => {
                 self.sessions_changed = true;
             }
-            Effect::Offer { net, .. } => {
+            Effect::Offer { net, .. } | Effect::Tag { net, .. } => {
                 self.prefixes_changed = true;
                 self.named_nets.insert(net);
             }
@@ -91,6 +101,11 @@ impl Conditions {
     /// The same, with a PoP announcing still more copies of its ASN.
     pub fn prepending(self, pop: &Pop, more: u8) -> Self {
         Self { changes: self.changes.prepending(pop.router, more), ..self }
+    }
+
+    /// The same, once a PoP has done what its `overload` says.
+    pub fn shedding(self, pop: &Pop) -> Self {
+        Self { changes: self.changes.shedding(pop), prefixes_changed: true, ..self }
     }
 
     /// The nets that hold an address and that somebody may announce, the longest first.

@@ -5,18 +5,21 @@ use std::collections::HashMap;
 
 use edgelab_topology::plan::NodeId;
 
+use super::capacity::Entry;
 use super::conditions::Conditions;
 use super::convergence::{Convergence, Rival, Table};
 use super::decision::Hop;
 use super::doubt::{Doubt, other_states};
 use super::model::{Model, Path};
 use super::policy::{Net, Policy};
+use super::study::Care;
 
 /// How far a packet gets, and what becomes of it there.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Journey {
     pub path: Path,
     pub outcome: Outcome,
+    pub entry: Option<Entry>,
 }
 
 impl Journey {
@@ -67,23 +70,26 @@ struct Layer {
 pub(super) struct Forwarding<'a> {
     model: &'a Model<'a>,
     conditions: Conditions,
+    care: Care,
     /// The longest net first. That one's origins are where packets are meant to go.
     layers: Vec<Layer>,
 }
 
 impl<'a> Forwarding<'a> {
     /// `nets` are those that hold the address, the longest first, but for the default route.
-    pub fn new(model: &'a Model<'a>, conditions: &Conditions, nets: impl IntoIterator<Item = Net>) -> Self {
+    pub fn new(model: &'a Model<'a>, conditions: &Conditions, nets: impl IntoIterator<Item = Net>, care: Care) -> Self {
         let layer = |net| {
             let mut network = Convergence::new(Policy::new(model, conditions, net));
             network.settle();
-            let judges = model.speakers.iter().filter(|_| matches!(net, Net::Service(_) | Net::Prefix(_)));
+            let has_ties = care == Care::Full && matches!(net, Net::Service(_) | Net::Prefix(_));
+            let judges = model.speakers.iter().filter(|_| has_ties);
             let rivals = judges.map(|&router| (router, network.rivals(router))).collect();
             Layer { net, table: network.table(), rivals, others: OnceCell::new() }
         };
         Self {
             model,
             conditions: conditions.clone(),
+            care,
             layers: nets.into_iter().chain([Net::Default]).map(layer).collect(),
         }
     }
@@ -94,7 +100,7 @@ impl<'a> Forwarding<'a> {
 
     /// `tables` has one for each layer.
     fn walk(&self, mut node: NodeId, tables: &[&Table]) -> Journey {
-        let mut path = Path::starting_at(node);
+        let (mut path, mut entry) = (Path::starting_at(node), None);
         let outcome = loop {
             let gateway = self.model.gateway[node.0].map(|(to, over)| (Net::Default, Hop::Forward { to, over }));
             let longest = || self.layers.iter().zip(tables).find_map(|(it, table)| Some((it.net, table.hop(node)?)));
@@ -108,16 +114,17 @@ impl<'a> Forwarding<'a> {
                 Some((_, Hop::Forward { to, .. })) if path.nodes.contains(&to) => break Outcome::Loops,
                 Some((_, Hop::Forward { to, over })) => {
                     path.extend(to, self.conditions.one_way(self.model.plan, over, [node, to]));
+                    entry = entry.or(self.model.is_pop(to).then_some((over, to)));
                     node = to;
                 }
             }
         };
-        Journey { path, outcome }
+        Journey { path, outcome, entry }
     }
 
     /// Follows a packet through every combination of the states that the nets may be in.
     pub fn uncertainty_from(&self, node: NodeId) -> Option<Uncertainty> {
-        let usual = self.journey_from(node);
+        let usual = (self.care == Care::Full).then(|| self.journey_from(node))?;
         let mut customised = usual.path.nodes.iter().filter(|node| self.model.customised.contains(node));
         if let Some(&router) = customised.next() {
             return Some(Uncertainty { why: Doubt::OwnConfig(self.model.plan[router].name.clone()), of_end: true });

@@ -19,7 +19,7 @@ pub(super) struct Health {
 }
 
 impl Health {
-    fn is_healthy(&self, server: NodeId, address: IpAddr) -> bool {
+    pub fn is_healthy(&self, server: NodeId, address: IpAddr) -> bool {
         !self.silent.contains(&server) && !self.failed_checks.contains(&(server, address))
     }
 

@@ -1,5 +1,6 @@
 //! Where each client lands, and how far away that is, from the Plan alone or on a whole [`internet`].
 
+pub mod capacity;
 mod conditions;
 mod convergence;
 mod decision;
@@ -10,11 +11,14 @@ mod health;
 pub mod internet;
 mod load;
 mod model;
+mod outlook;
 mod plain;
 mod playbook;
 mod policy;
 mod routes;
 mod scenario;
+mod search;
+mod study;
 #[cfg(test)]
 mod tests;
 mod trip;
@@ -26,18 +30,23 @@ pub mod bgp {
     pub use crate::policy::{Choice, Net, Policy, Route};
 }
 
+use std::net::IpAddr;
 use std::time::Duration;
 
+use conditions::Conditions;
 use convergence::Rival;
 use edgelab_base::Name;
 use edgelab_topology::plan::{NodeId, Plan};
 pub use health::WEAK_PREPEND;
 pub use load::{load, load_with};
 pub use model::{Model, Path, TieBreak};
-pub use playbook::{Move, Play, Step, playbook};
+pub use outlook::{Failure, Outlook, Shedding, Shortfall};
+pub use playbook::{Move, Play, Step};
 pub use routes::Routes;
 pub use scenario::{BadScenario, Scenario};
+pub use search::{Advice, Candidate, Gain};
 use serde::{Deserialize, Serialize};
+pub use study::Subject;
 use trip::{Trip, WaysBack};
 
 /// One client's part of a catchment. With no route, it has no PoP and no round trip.
@@ -84,11 +93,14 @@ pub fn catchment(plan: &Plan, scenario: &Scenario) -> Result<Vec<Row>, BadScenar
 }
 
 fn catchment_in(model: &Model, scenario: &Scenario) -> Result<Vec<Row>, BadScenario> {
+    let reacts = model.plan.reacts_to_overload();
+    let conditions =
+        if reacts { Subject::Plan(model.plan).settled(scenario)? } else { scenario.conditions(model.plan)? };
     let name = |node: NodeId| model.plan[node].name.clone();
-    each_trip(model, scenario, |client, trip, ties| {
+    Ok(trips_under(model, conditions, scenario.address(model.plan)?, |client, trip, ties| {
         let (pop, rtt_ms) = (trip.pop.map(name), trip.rtt().map(millis));
         Row { client: name(client), pop, rtt_ms, ties, lost: trip.lost, unknown: trip.unknown }
-    })
+    }))
 }
 
 /// Each client, with its paths if it gets an answer and they are certain.
@@ -105,9 +117,16 @@ fn each_trip<T>(
     scenario: &Scenario,
     describe: impl Fn(NodeId, Trip, Vec<Tie>) -> T,
 ) -> Result<Vec<T>, BadScenario> {
+    Ok(trips_under(model, scenario.conditions(model.plan)?, scenario.address(model.plan)?, describe))
+}
+
+fn trips_under<T>(
+    model: &Model,
+    conditions: Conditions,
+    address: IpAddr,
+    describe: impl Fn(NodeId, Trip, Vec<Tie>) -> T,
+) -> Vec<T> {
     let plan = model.plan;
-    let conditions = scenario.conditions(plan)?;
-    let address = scenario.address(plan)?;
     let mut routes = Routes::to_service(model, &conditions, address);
     let mut ways_back = WaysBack::new(model, &conditions, address);
     let described = plan.clients().map(|(client, _)| {
@@ -115,7 +134,7 @@ fn each_trip<T>(
         let ties = trip.paths.as_ref().map(|[forward, _]| ties(plan, &mut routes, forward)).unwrap_or_default();
         describe(client, trip, ties)
     });
-    Ok(described.collect())
+    described.collect()
 }
 
 fn ties(plan: &Plan, routes: &mut Routes, path: &Path) -> Vec<Tie> {

@@ -114,6 +114,10 @@ impl<'a> Model<'a> {
         }
     }
 
+    pub fn is_pop(&self, node: NodeId) -> bool {
+        matches!(self.plan[node].role, Role::PopRouter { .. })
+    }
+
     /// The routers of the transit that `node` is one of, if it is.
     pub(super) fn sites(&self, node: NodeId) -> &'a [NodeId] {
         self.transit_of[node.0].map_or(&[], |transit| &self.plan.transits[transit].routers)

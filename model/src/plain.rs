@@ -13,6 +13,7 @@ use edgelab_topology::igp::Way;
 use edgelab_topology::peering::Peering;
 use edgelab_topology::plan::{NodeId, Prefix};
 
+use super::capacity::Entry;
 use super::conditions::Conditions;
 use super::convergence::Rival;
 use super::model::{Model, Path, TieBreak, across, nearness};
@@ -231,6 +232,12 @@ impl<'a> Routes<'a> {
         let next = gateway.or_else(|| Some(self.next_hop(node)?.other.node));
         let end = next.and_then(|next| self.end_from(next, known));
         *known[node.0].insert(end)
+    }
+
+    /// The last link of a path, if that is a PoP's uplink.
+    pub fn entry_of(&self, path: &Path) -> Option<Entry> {
+        let &[from, to] = path.nodes.last_chunk()?;
+        self.model.uplinks[to.0].iter().find(|it| it.other.node == from).map(|it| (it.session.segment, to))
     }
 
     /// The path from a node to a router that announces the destination, if it has a route.

@@ -1,8 +1,6 @@
 //! What an operator can do to each PoP, and which clients that sends where.
 
-use std::cell::RefCell;
 use std::collections::HashSet;
-use std::time::Duration;
 
 use edgelab_base::Name;
 use edgelab_topology::fault::MAX_PREPEND;
@@ -10,8 +8,9 @@ use edgelab_topology::plan::{NodeId, Plan, Pop};
 use serde::Serialize;
 
 use super::conditions::Conditions;
-use super::trip::WaysBack;
-use super::{BadScenario, Model, Routes, Scenario, millis};
+use super::internet::Progress;
+use super::study::{Care, Catchment, Landing, Study};
+use super::{BadScenario, Outlook, Scenario, Subject, millis};
 
 /// Something done to one PoP, and its effect.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -27,6 +26,9 @@ pub struct Play<'a> {
     pub weight_before: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub weight_after: Option<f64>,
+    /// If the file has a capacity, or a fault adds load.
+    #[serde(flatten)]
+    pub outlook: Option<Outlook<'a>>,
     /// The clients whose PoP changes. Some may come from other PoPs, since a transit that takes
     /// another route also offers another to its customers.
     pub moves: Vec<Move<'a>>,
@@ -58,34 +60,23 @@ pub struct Move<'a> {
     pub to_unknown: Option<String>,
 }
 
-/// Where one set of announcements sends the clients, which are known by their index.
-pub(super) trait Catchment {
-    /// By client: the router of the PoP that it surely reaches. Also the clients of which the model cannot tell, in order.
-    fn ends(&mut self) -> (Vec<Option<NodeId>>, Vec<usize>);
-
-    fn landing(&mut self, client: usize) -> Landing;
-}
-
-/// What becomes of one client.
-#[derive(Default)]
-pub(super) struct Landing {
-    /// The router of the PoP that answers, if one surely does.
-    pub pop: Option<NodeId>,
-    pub rtt: Option<Duration>,
-    pub lost: Option<String>,
-    pub unknown: Option<String>,
-}
-
-/// For each PoP that announces in `scenario`: its withdrawal, then each count of prepends that
-/// gives another catchment than one fewer does. With `only`, just for that PoP.
-pub fn playbook<'a>(plan: &'a Plan, scenario: &Scenario, only: Option<&Name>) -> Result<Vec<Play<'a>>, BadScenario> {
-    let (model, conditions, address) = (Model::new(plan), scenario.conditions(plan)?, scenario.address(plan)?);
-    let (nodes, clients): (Vec<_>, Vec<_>) = plan.clients().map(|(id, node)| (id, (&node.name, None))).unzip();
-    let ways_back = &RefCell::new(WaysBack::new(&model, &conditions, address));
-    let catchment =
-        |it: Conditions| OfPlan { routes: Routes::to_service(&model, &it, address), nodes: &nodes, ways_back };
-    let pops = announcers(plan, scenario, &conditions, only)?;
-    Ok(plays(plan, &conditions, pops, &clients, catchment))
+impl<'a> Subject<'a, '_> {
+    /// For each PoP that announces in `scenario`: its withdrawal, then each count of prepends that
+    /// gives another catchment than one fewer does. With `only`, just for that PoP.
+    pub fn playbook(
+        self,
+        scenario: &Scenario,
+        only: Option<&Name>,
+        progress: Progress,
+    ) -> Result<Vec<Play<'a>>, BadScenario> {
+        self.study(scenario, |study| {
+            let pops = announcers(study.plan, scenario, study.conditions, only)?;
+            Ok(plays(
+                study,
+                pops.iter().enumerate().inspect(|(index, _)| progress(*index, pops.len())).map(|(_, &pop)| pop),
+            ))
+        })?
+    }
 }
 
 /// The PoPs that have something to withdraw.
@@ -103,35 +94,34 @@ pub(super) fn announcers<'a>(
     Ok(pops.filter(|pop| conditions.health.weakness(pop, address).is_some()).collect())
 }
 
-/// `clients` are names, with weights if they have any.
-pub(super) fn plays<'a, C: Catchment>(
-    plan: &'a Plan,
-    conditions: &Conditions,
-    pops: impl IntoIterator<Item = &'a Pop>,
-    clients: &[(&'a Name, Option<f64>)],
-    catchment: impl Fn(Conditions) -> C,
-) -> Vec<Play<'a>> {
-    let outcome = |conditions| {
-        let mut catchment = catchment(conditions);
+fn plays<'a>(study: &Study<'a, '_>, pops: impl IntoIterator<Item = &'a Pop>) -> Vec<Play<'a>> {
+    let (plan, conditions) = (study.plan, study.conditions);
+    let clients = &Vec::from_iter(study.users.iter().map(|it| (it.name, plan.has_internet().then_some(it.demand))));
+    let outcome = |conditions: Conditions| {
+        let mut catchment = (study.catchment)(study.settled(conditions.clone()), Care::Full);
         let (ends, unsure) = catchment.ends();
-        Outcome { catchment, ends, unsure }
+        Outcome { conditions, catchment, ends, unsure }
+    };
+    let outlook = |conditions: Conditions| {
+        let outlook = || Outlook { users: Vec::new(), ..study.outlook(&study.outcome(conditions, Care::Full)) };
+        study.conditions.strain.matters(plan).then(outlook)
     };
     let (mut before, mut plays) = (outcome(conditions.clone()), Vec::new());
     let mut last = Vec::new();
     for pop in pops {
         last.clone_from(&before.ends);
-        let mut play = |step, mut after: Outcome<C>| {
+        let mut play = |step, mut after: Outcome| {
             let mut moves = Vec::new();
             for (index, &client) in clients.iter().enumerate() {
-                let is_unsure = |outcome: &Outcome<C>| outcome.unsure.binary_search(&index).is_ok();
+                let is_unsure = |outcome: &Outcome| outcome.unsure.binary_search(&index).is_ok();
                 if before.ends[index] != after.ends[index] || is_unsure(&before) || is_unsure(&after) {
-                    let [from, to] = [&mut before, &mut after].map(|it| it.catchment.landing(index));
+                    let (from, to) = (before.catchment.landing(index), after.catchment.landing(index));
                     let is_news = [&from, &to].iter().any(|it| it.pop.is_some() || it.unknown.is_some());
                     moves.extend(is_news.then(|| Move::new(plan, client, from, to)));
                 }
             }
             let [(clients_before, weight_before), (clients_after, weight_after)] =
-                [&before, &after].map(|it| it.share_of(pop.router, clients));
+                [before.share_of(pop.router, clients), after.share_of(pop.router, clients)];
             plays.push(Play {
                 pop: &pop.name,
                 step,
@@ -139,6 +129,7 @@ pub(super) fn plays<'a, C: Catchment>(
                 clients_after,
                 weight_before,
                 weight_after,
+                outlook: outlook(after.conditions),
                 moves,
             });
         };
@@ -160,37 +151,20 @@ pub(super) fn plays<'a, C: Catchment>(
     plays
 }
 
-struct Outcome<C> {
-    catchment: C,
+struct Outcome<'s> {
+    /// Before any PoP reacts.
+    conditions: Conditions,
+    catchment: Box<dyn Catchment + 's>,
     ends: Vec<Option<NodeId>>,
     unsure: Vec<usize>,
 }
 
-impl<C> Outcome<C> {
+impl Outcome<'_> {
     /// How many clients a PoP has, and their weight.
     fn share_of(&self, router: NodeId, clients: &[(&Name, Option<f64>)]) -> (usize, Option<f64>) {
         let own = clients.iter().zip(&self.ends).filter(|&(_, &end)| end == Some(router));
         let weight = own.clone().filter_map(|((_, weight), _)| *weight).fold(0.0, |sum, weight| sum + weight);
         (own.count(), clients.first().and_then(|(_, weight)| *weight).map(|_| weight))
-    }
-}
-
-struct OfPlan<'a, 'w> {
-    routes: Routes<'a>,
-    nodes: &'a [NodeId],
-    ways_back: &'w RefCell<WaysBack<'a>>,
-}
-
-impl Catchment for OfPlan<'_, '_> {
-    fn ends(&mut self) -> (Vec<Option<NodeId>>, Vec<usize>) {
-        let (mut ends, unsure) = (self.routes.ends_from(self.nodes), self.routes.unsure_of(self.nodes));
-        unsure.iter().for_each(|&index| ends[index] = None);
-        (ends, unsure)
-    }
-
-    fn landing(&mut self, client: usize) -> Landing {
-        let trip = self.ways_back.borrow_mut().trip(&mut self.routes, self.nodes[client]);
-        Landing { pop: trip.pop, rtt: trip.rtt(), lost: trip.lost, unknown: trip.unknown }
     }
 }
 

@@ -14,6 +14,7 @@ use super::forwarding::{Forwarding, Journey, Outcome, Uncertainty};
 use super::model::{Model, Path, first_address};
 use super::plain::{self, Origin};
 use super::policy::Net;
+use super::study::Care;
 
 /// Everyone's routes to one address. A path to it ends at a router: a PoP's, or that of the host.
 pub struct Routes<'a>(Method<'a>);
@@ -26,6 +27,10 @@ enum Method<'a> {
 impl<'a> Routes<'a> {
     /// To a prefix's service address.
     pub(super) fn to_service(model: &'a Model<'a>, conditions: &Conditions, address: IpAddr) -> Self {
+        Self::with_care(model, conditions, address, Care::Full)
+    }
+
+    pub(super) fn with_care(model: &'a Model<'a>, conditions: &Conditions, address: IpAddr, care: Care) -> Self {
         let holds = |prefix: &&Prefix| prefix.nets.iter().any(|net| net.contains(&address));
         let prefixes: Vec<&Prefix> = model.plan.prefixes.iter().filter(holds).collect();
         if let [prefix] = prefixes[..]
@@ -37,7 +42,7 @@ impl<'a> Routes<'a> {
         }
         let nets = conditions.nets_around(model.plan, address).into_iter().map(Net::Prefix);
         let nets = [Net::Service(address)].into_iter().chain(nets);
-        Self(Method::General(Box::new(Forwarding::new(model, conditions, nets))))
+        Self(Method::General(Box::new(Forwarding::new(model, conditions, nets, care))))
     }
 
     /// To a router's own addresses, and those of the hosts behind it.
@@ -45,7 +50,7 @@ impl<'a> Routes<'a> {
         Self(if plain::suits(model, conditions) {
             Method::Plain(plain::Routes::new(model, [Origin { router, to: None, prepend: 0 }]))
         } else {
-            Method::General(Box::new(Forwarding::new(model, conditions, [Net::Home(router)])))
+            Method::General(Box::new(Forwarding::new(model, conditions, [Net::Home(router)], Care::Full)))
         })
     }
 
@@ -57,8 +62,8 @@ impl<'a> Routes<'a> {
     pub(super) fn journey_from(&mut self, node: NodeId) -> Journey {
         match &mut self.0 {
             Method::Plain(routes) => match routes.path_from(node) {
-                Some(path) => Journey { path, outcome: Outcome::Arrives },
-                None => Journey { path: Path::starting_at(node), outcome: Outcome::NoRoute },
+                Some(path) => Journey { entry: routes.entry_of(&path), path, outcome: Outcome::Arrives },
+                None => Journey { path: Path::starting_at(node), outcome: Outcome::NoRoute, entry: None },
             },
             Method::General(forwarding) => forwarding.journey_from(node),
         }

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 
 use edgelab_base::Name;
 use edgelab_base::suggest::did_you_mean;
+use edgelab_topology::demand::Strain;
 use edgelab_topology::fault::{Fault, FaultState, MAX_PREPEND};
 use edgelab_topology::plan::{Plan, Prefix};
 use edgelab_topology::yaml::quote;
@@ -42,6 +43,11 @@ impl Scenario {
     pub fn prefix<'a>(&self, plan: &'a Plan) -> Result<&'a Prefix, BadScenario> {
         let name = self.prefix.as_deref().or(plan.prefixes.first().map(|first| &*first.name)).unwrap_or_default();
         find(plan, "prefix", name, &plan.prefixes, |prefix| &prefix.name)
+    }
+
+    /// Whether the file or a fault says anything of load.
+    pub fn has_load(&self, plan: &Plan) -> Result<bool, BadScenario> {
+        Ok(Strain::of(&self.faults(plan)?).matters(plan))
     }
 
     pub(super) fn address(&self, plan: &Plan) -> Result<IpAddr, BadScenario> {

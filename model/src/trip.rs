@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use edgelab_topology::plan::NodeId;
 
+use super::capacity::Arrival;
 use super::conditions::Conditions;
 use super::forwarding::{Journey, Outcome};
 use super::model::{Model, Path};
@@ -16,6 +17,8 @@ use super::routes::Routes;
 pub(super) struct Trip {
     /// The router of the PoP that answers, if one surely does.
     pub pop: Option<NodeId>,
+    /// Where its packets end, even if no answer comes back.
+    pub arrival: Option<Arrival>,
     /// Out and back, if both are certain.
     pub paths: Option<[Path; 2]>,
     /// Why there is no answer, unless the client simply has no route.
@@ -57,9 +60,11 @@ impl<'a> WaysBack<'a> {
             return Trip { lost, ..Trip::default() };
         };
 
+        let arrival = Some(Arrival { pop, entry: forward.entry });
+        let lost = |why| Trip { arrival, lost: Some(why), ..Trip::default() };
         let by_chance = match conditions.health.service_at(model.plan, pop, self.address) {
             Ok(doubt) => doubt,
-            Err(why) => return Trip { lost: Some(why), ..Trip::default() },
+            Err(why) => return lost(why),
         };
 
         let access = model.gateway[client.0];
@@ -67,15 +72,11 @@ impl<'a> WaysBack<'a> {
         let homeward = self.routes.entry(home).or_insert_with(|| Routes::to_router(model, conditions, home));
         let (mut back, homeward_doubt) = (homeward.journey_from(pop), homeward.uncertainty_from(pop));
         if back.end().is_none() && homeward_doubt.is_none() {
-            let lost = format!("the reply from {} {}", model.plan[pop].name, self.loss(&back));
-            return Trip { lost: Some(lost), ..Trip::default() };
+            return lost(format!("the reply from {} {}", model.plan[pop].name, self.loss(&back)));
         }
         if access.is_some_and(|(_, segment)| conditions.drops(segment, [home, client])) {
             let (pop, home) = (&model.plan[pop].name, &model.plan[home].name);
-            return Trip {
-                lost: Some(format!("the reply from {pop} is lost on the link from {home}")),
-                ..Trip::default()
-            };
+            return lost(format!("the reply from {pop} is lost on the link from {home}"));
         }
         let unknown = (outward_doubt.map(|doubt| format!("the way out: {}", doubt.why)))
             .or_else(|| homeward_doubt.map(|doubt| format!("the way back: {}", doubt.why)));
@@ -83,7 +84,13 @@ impl<'a> WaysBack<'a> {
         if let Some((_, segment)) = access {
             back.path.extend(client, conditions.one_way(model.plan, segment, [home, client]));
         }
-        Trip { pop: Some(pop), paths: unknown.is_none().then_some([forward.path, back.path]), lost: None, unknown }
+        Trip {
+            pop: Some(pop),
+            arrival,
+            paths: unknown.is_none().then_some([forward.path, back.path]),
+            lost: None,
+            unknown,
+        }
     }
 
     fn loss(&self, journey: &Journey) -> String {

@@ -1,13 +1,14 @@
 //! All that faults have done to routing. A router's config follows from the Plan and this alone,
 //! and so does a prediction.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use edgelab_base::Name;
 use ipnet::IpNet;
 
+use crate::demand::Reaction;
 use crate::fault::{Effect, FaultState, Offer, Party, Side};
-use crate::plan::{Asn, BACKBONE_SERVICE_LOCAL_PREF, Community, NodeId, Plan, Role};
+use crate::plan::{Asn, BACKBONE_SERVICE_LOCAL_PREF, Community, NodeId, Plan, Pop, Role};
 
 /// The faults in force that change what routers say and prefer.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -22,6 +23,9 @@ pub struct Changes {
     sessions: BTreeMap<Side, SessionChange>,
     /// With the prefix that each net belongs to.
     offers: BTreeMap<(Side, IpNet), (Name, Offer)>,
+    tags: BTreeMap<(Side, IpNet), Community>,
+    /// The routers of the PoPs that overload has made withdraw.
+    withdrawn: BTreeSet<NodeId>,
 }
 
 /// What a router has been told to do with one session.
@@ -59,6 +63,7 @@ impl Changes {
                 Effect::Offer { side, net, prefix, offer } => {
                     changes.offers.extend(offer.map(|it| ((side, net), (prefix, it))))
                 }
+                Effect::Tag { side, net, community, .. } => _ = changes.tags.insert((side, net), community),
                 _ => {}
             }
         }
@@ -68,6 +73,16 @@ impl Changes {
     /// The same, with a PoP putting still more copies of its ASN on all of its prefixes.
     pub fn prepending(mut self, router: NodeId, more: u8) -> Self {
         *self.prepends.entry(router).or_default() += more;
+        self
+    }
+
+    /// The same, once a PoP has done what its `overload` says.
+    pub fn shedding(mut self, pop: &Pop) -> Self {
+        match pop.capacity.overload.map(|overload| overload.reaction) {
+            Some(Reaction::Prepend(times)) => return self.prepending(pop.router, times),
+            Some(Reaction::Withdraw) => _ = self.withdrawn.insert(pop.router),
+            None => {}
+        }
         self
     }
 
@@ -132,7 +147,7 @@ impl Changes {
 
     /// What a PoP's router announces to `neighbour` of the prefixes that it serves, by the Plan and the faults.
     pub fn announced(&self, plan: &Plan, router: NodeId, neighbour: NodeId) -> Vec<Announced> {
-        let Some(pop) = plan.pop_of(router) else { return Vec::new() };
+        let Some(pop) = plan.pop_of(router).filter(|_| !self.withdrawn.contains(&router)) else { return Vec::new() };
         let mut announced = Vec::new();
         for prefix in &plan.prefixes {
             let mut own = prefix.announcements.iter().filter(|stated| stated.pop == pop.name);
@@ -146,8 +161,9 @@ impl Changes {
                     None if stated.is_some_and(|stated| !stated.standby) => stated.map(|stated| stated.prepend),
                     _ => continue,
                 };
-                let (communities, poison) =
+                let (mut communities, poison) =
                     stated.map(|it| (it.communities.clone(), it.poison.clone())).unwrap_or_default();
+                communities.extend(self.tags.get(&((router, neighbour), net)));
                 let whole = prefix.nets.iter().find(|whole| whole.contains(&net));
                 let more = self.prepend(router) + whole.map_or(0, |&whole| self.prepend_on(router, whole));
                 announced.push(Announced { net, prepend: prepend.unwrap_or(0) + more, communities, poison });

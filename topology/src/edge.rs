@@ -2,19 +2,19 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::plan::is_default;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edge {
     pub steering: Steering,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub balance: Balance,
     pub tls: Tls,
     /// Whether a server tells a QUIC client at once that it does not know its connection.
     pub stateless_reset: bool,
     /// The servers' `net.ipv4.tcp_mtu_probing`.
-    #[serde(default, skip_serializing_if = "is_zero")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub tcp_mtu_probing: u8,
-}
-
-fn is_zero(value: &u8) -> bool {
-    *value == 0
 }
 
 /// What picks the server for a flow.
@@ -25,6 +25,16 @@ pub enum Steering {
     Xdp,
     /// The router's hash alone.
     Ecmp,
+}
+
+/// What decides each server's share of the buckets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Balance {
+    #[default]
+    Weights,
+    /// The weights, less what a busy server gives up.
+    Load,
 }
 
 /// How a client that returns saves time.
@@ -39,6 +49,12 @@ pub enum Tls {
 
 impl Default for Edge {
     fn default() -> Self {
-        Self { steering: Steering::Xdp, tls: Tls::Tickets, stateless_reset: true, tcp_mtu_probing: 0 }
+        Self {
+            steering: Steering::Xdp,
+            balance: Balance::Weights,
+            tls: Tls::Tickets,
+            stateless_reset: true,
+            tcp_mtu_probing: 0,
+        }
     }
 }

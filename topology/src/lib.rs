@@ -4,6 +4,7 @@
 
 pub mod changes;
 mod database;
+pub mod demand;
 pub mod dns;
 mod edge;
 pub mod fault;

@@ -24,6 +24,11 @@ macro_rules! events {
         }
 
         impl What {
+    /// A PoP has begun to shed load in this way, or has stopped.
+    pub fn shedding(reaction: Option<edgelab_topology::demand::Reaction>) -> Self {
+        reaction.map_or(Self::SheddingEnded, |reaction| Self::Shedding { reaction: reaction.to_string() })
+    }
+
             /// Lower-case words joined by hyphens, such as `bfd-down`.
             pub fn kind(&self) -> &str {
                 match self {
@@ -93,6 +98,9 @@ events! {
     PathWithdrawn { net: IpNet } = "path", "{net} withdrawn";
     Prepend { times: u8 } = "prepend", "{times}";
     PrependOn { times: u8, net: IpNet } = "prepend", "{times} more on {net}";
+    /// A PoP does what its `overload` says, and later goes back.
+    Shedding { reaction: String } = "shedding", "it {reaction}";
+    SheddingEnded = "shedding-ended", "";
     FilterEdited = "filter", "edited";
     FilterReset = "filter", "reset";
 

@@ -51,6 +51,11 @@ const LIVE: &[(&str, &str, &[&str])] = &[
     ("transit", "communities", &["communities.community", "communities.local_pref"]),
     ("transit", "communities", &["communities.export", "communities.export.prepend", "communities.to"]),
     ("PoP", "weights", &["weights"]),
+    ("node", "demand", &["demand"]),
+    ("PoP", "capacity", &["capacity.servers", "capacity.uplinks", "capacity.uplinks.capacity"]),
+    ("PoP", "capacity", &["capacity.uplinks.link.LongHaul", "capacity.uplinks.link.Port"]),
+    ("PoP", "overload", &["capacity.overload.after", "capacity.overload.back_after"]),
+    ("PoP", "overload", &["capacity.overload.reaction", "capacity.overload.reaction.prepend"]),
     ("PoP", "min_healthy", &["min_healthy"]),
 ];
 

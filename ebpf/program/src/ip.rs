@@ -19,6 +19,9 @@ pub trait Ip<const WORDS: usize>: Header {
     fn is_fragment(&self) -> bool;
     /// The header's length, with any options.
     fn len(&self) -> usize;
+    /// The whole packet's, in network byte order.
+    fn total_length(&self) -> u16;
+    fn dscp(&self) -> u8;
 }
 
 #[derive(Clone, Copy)]
@@ -68,6 +71,14 @@ impl Ip<1> for Ipv4 {
     fn len(&self) -> usize {
         usize::from(self.version_and_length & 0x0f) * 4
     }
+
+    fn total_length(&self) -> u16 {
+        self.total_length
+    }
+
+    fn dscp(&self) -> u8 {
+        self.service_type >> 2
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -110,5 +121,13 @@ impl Ip<4> for Ipv6 {
 
     fn len(&self) -> usize {
         Self::LEN
+    }
+
+    fn total_length(&self) -> u16 {
+        u16::from_be(self.payload_length).wrapping_add(Self::LEN as u16).to_be()
+    }
+
+    fn dscp(&self) -> u8 {
+        (u32::from_be(self.version_class_and_label) >> 22) as u8 & 0x3f
     }
 }

@@ -11,6 +11,8 @@
 #![no_std]
 #![no_main]
 
+mod capacity;
+mod filter;
 mod frame;
 mod ip;
 mod packet;
@@ -42,14 +44,41 @@ static COUNTERS: PerCpuArray<u64> = PerCpuArray::with_max_entries(Verdict::ALL.l
 
 #[xdp]
 pub fn steer(context: XdpContext) -> u32 {
-    let (Ok(verdict) | Err(verdict)) = judge(&Frame::new(context));
+    carry_out(judge(&Frame::new(context)))
+}
+
+/// It takes the place of [`steer`] while a server has a rule or the lab a capacity, so that otherwise they cost nothing.
+#[xdp]
+pub fn guard(context: XdpContext) -> u32 {
+    carry_out(judge_guarded(&Frame::new(context)))
+}
+
+#[inline(always)]
+fn judge_guarded(frame: &Frame) -> Result<Verdict> {
+    let config = CONFIG.get(0).ok_or(Verdict::Failed)?;
+    filter::screen(frame, config)?;
+    let verdict = judge(frame)?;
+    if config.has_capacity != 0 && verdict != Verdict::Passed && action(verdict) == XDP_PASS {
+        capacity::admit(frame)?;
+    }
+    Ok(verdict)
+}
+
+#[inline(always)]
+fn carry_out((Ok(verdict) | Err(verdict)): Result<Verdict>) -> u32 {
     count(verdict);
+    action(verdict)
+}
+
+#[inline(always)]
+fn action(verdict: Verdict) -> u32 {
     match verdict {
         Verdict::Passed | Verdict::Unowned | Verdict::Local | Verdict::Received => XDP_PASS,
         Verdict::QuicLocal | Verdict::TooBigLocal | Verdict::FragmentLocal => XDP_PASS,
         Verdict::Forwarded | Verdict::SecondHop => XDP_TX,
         Verdict::QuicForwarded | Verdict::TooBigForwarded | Verdict::FragmentForwarded => XDP_TX,
-        Verdict::Malformed | Verdict::Failed => XDP_DROP,
+        Verdict::Filtered | Verdict::RateLimited | Verdict::Malformed | Verdict::Failed => XDP_DROP,
+        Verdict::LoadServed | Verdict::LoadDropped | Verdict::Overloaded => XDP_DROP,
     }
 }
 

@@ -5,8 +5,8 @@ use edge_xdp_shared::{Flow, Verdict, quic};
 use crate::frame::{Frame, Header, Result};
 use crate::ip::Ip;
 
-const TCP: u8 = 6;
-const UDP: u8 = 17;
+pub const TCP: u8 = 6;
+pub const UDP: u8 = 17;
 
 #[derive(Clone, Copy)]
 #[repr(C, packed(2))]

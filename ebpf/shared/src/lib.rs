@@ -4,12 +4,15 @@
 
 #![no_std]
 
+pub mod filter;
+mod meter;
 pub mod quic;
 mod verdict;
 
 use core::array;
 use core::net::{IpAddr, SocketAddr};
 
+pub use meter::{LOAD_DSCP, Meter};
 pub use verdict::Verdict;
 
 /// How many buckets a table has.
@@ -36,19 +39,21 @@ impl Server {
     pub const NONE: Self = Self(u8::MAX);
 }
 
-/// What never changes while a server runs.
+/// What never changes while a program is loaded.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Config {
     pub ipv4: Addresses<1>,
     pub ipv6: Addresses<4>,
+    /// Where the filter's tree starts, for IPv4 and for IPv6.
+    pub roots: [filter::Step; 2],
     /// One for every value of a [`Server`], so that the verifier needs no proof of an index.
     pub macs: [Mac; 256],
     pub own_mac: Mac,
     /// The first server's ID in QUIC connection IDs. The others' follow it.
     pub first_id: u16,
-    /// Makes the size a multiple of the alignment, so that the compiler adds no padding.
-    pub unused: u16,
+    /// 1 if the lab has a capacity. Its size leaves the compiler no padding to add.
+    pub has_capacity: u16,
     pub me: Server,
     /// How many servers the PoP has.
     pub servers: u8,

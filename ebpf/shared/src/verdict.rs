@@ -28,6 +28,16 @@ pub enum Verdict {
     FragmentLocal,
     /// A fragment, sent to the owner of the bucket of its addresses.
     FragmentForwarded,
+    /// Dropped by a rule of the filter.
+    Filtered,
+    /// Dropped, since it is over the rate that a rule allows.
+    RateLimited,
+    /// A packet of demand or of a flood, which the server had room for. Nothing more is done with it.
+    LoadServed,
+    /// The same, with no room.
+    LoadDropped,
+    /// Any other packet, dropped with the load around it.
+    Overloaded,
     /// Dropped: a header is cut short or makes no sense.
     Malformed,
     /// Dropped: the kernel refused a call, such as one for room for the tunnel's header.
@@ -35,7 +45,7 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 19] = [
         Self::Passed,
         Self::Unowned,
         Self::Local,
@@ -48,6 +58,11 @@ impl Verdict {
         Self::TooBigForwarded,
         Self::FragmentLocal,
         Self::FragmentForwarded,
+        Self::Filtered,
+        Self::RateLimited,
+        Self::LoadServed,
+        Self::LoadDropped,
+        Self::Overloaded,
         Self::Malformed,
         Self::Failed,
     ];
@@ -67,6 +82,11 @@ impl Verdict {
             Self::TooBigForwarded => "too_big_forwarded",
             Self::FragmentLocal => "fragment_local",
             Self::FragmentForwarded => "fragment_forwarded",
+            Self::Filtered => "filtered",
+            Self::RateLimited => "rate_limited",
+            Self::LoadServed => "load_served",
+            Self::LoadDropped => "load_dropped",
+            Self::Overloaded => "overloaded",
             Self::Malformed => "malformed",
             Self::Failed => "failed",
         }

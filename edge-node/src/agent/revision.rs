@@ -13,10 +13,9 @@ use tokio::sync::watch;
 /// Beside `bird.conf`.
 const RUNNING: &str = "running.conf";
 
-/// Follows the conductor, and gives the XDP program each new Plan's addresses.
+/// Follows the conductor, and greets it again under each new Plan, so that it sends the tables of any new addresses.
 pub async fn steer(
-    mut steering: Steering,
-    server: NodeId,
+    steering: &Steering,
     mut labs: watch::Receiver<Arc<Lab>>,
     serving: watch::Receiver<BTreeSet<IpAddr>>,
     table: watch::Sender<Option<u64>>,
@@ -24,7 +23,7 @@ pub async fn steer(
     loop {
         tokio::select! {
             biased;
-            Ok(()) = labs.changed() => steering.readdress(&labs.borrow_and_update().plan, server)?,
+            Ok(()) = labs.changed() => {}
             error = steering.follow(serving.clone(), table.clone()) => return Err(error.into()),
         }
     }

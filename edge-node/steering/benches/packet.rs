@@ -1,6 +1,8 @@
 //! What the XDP program costs for each packet, beside one that passes everything, by the kernel's own clock.
 
 // Each uses its own part of these.
+#[path = "packet/filter.rs"]
+mod filter;
 #[allow(dead_code)]
 #[path = "../tests/packets/frames.rs"]
 mod frames;
@@ -51,6 +53,8 @@ fn main() {
             println!("  {family} {name:28}{single:30}{}", repeated.unwrap_or_default());
         }
     }
+    filter::beside_pass_all(pass_all);
+    filter::beside_nftables();
 }
 
 /// Runs the two programs by turns, a batch at a time, so that both see the same machine.

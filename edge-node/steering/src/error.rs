@@ -11,6 +11,8 @@ pub enum Error {
     BadIds(String),
     #[error("table {0} does not fit this PoP: the conductor has another Plan, or is another version")]
     BadTable(u64),
+    #[error(transparent)]
+    Rules(#[from] edgelab_control::mitigation::TooMany),
     #[error("cannot {action}")]
     Kernel { action: String, source: Box<dyn std::error::Error + Send + Sync> },
 }

@@ -6,14 +6,16 @@ use std::io::{self, ErrorKind};
 use std::net::IpAddr;
 use std::time::Duration;
 
-use edgelab_control::steering::{Channel, Counters, Order, Report};
+use edgelab_control::steering::{BALANCE_INTERVAL, Channel, Counters, Order, Report};
+use edgelab_topology::plan::{self, Balance};
 use tokio::net::TcpSocket;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep, timeout};
 
 use crate::error::failed_to;
-use crate::{Error, Steering, busy_buckets};
+use crate::utilisation::Usage;
+use crate::{Error, Steering, Verdict, busy_buckets};
 
 /// A fresh attempt finds a mended link sooner than TCP's own retry, which takes a second.
 const CONNECT_TIMEOUT: Duration = Duration::from_millis(200);
@@ -38,7 +40,7 @@ impl Steering {
     /// The number stays while the conductor is dead, since no newer table can exist. It is `None` while
     /// the router is out of reach: the table is then out of date, and must not attract packets.
     pub async fn follow(
-        &mut self,
+        &self,
         mut serving: watch::Receiver<BTreeSet<IpAddr>>,
         table: watch::Sender<Option<u64>>,
     ) -> Error {
@@ -66,7 +68,7 @@ impl Steering {
     }
 
     async fn converse(
-        &mut self,
+        &self,
         serving: &mut watch::Receiver<BTreeSet<IpAddr>>,
         mut on_table: impl FnMut(u64),
     ) -> Result<Infallible, End> {
@@ -75,24 +77,32 @@ impl Steering {
         conductor.send(Report::Serving(wanted)).await?;
         // Apart from this task, so that a survey never holds up the table that routes around a dead server.
         let (mut surveys, mut being_surveyed) = (JoinSet::new(), BTreeSet::new());
+        let steers = self.edge.steering == plan::Steering::Xdp;
+        let mut usage = (self.edge.balance == Balance::Load).then(|| self.usage()).transpose().map_err(End::Fatal)?;
+        let mut ticks = interval_at(Instant::now() + BALANCE_INTERVAL, BALANCE_INTERVAL);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             let report = tokio::select! {
+                _ = ticks.tick(), if usage.is_some() => {
+                    let now = self.usage().map_err(End::Fatal)?;
+                    Report::Utilisation(now.utilisation_since(usage.replace(now).unwrap_or(now), self.capacity()))
+                }
                 Ok(()) = serving.changed() => Report::Serving(serving.borrow_and_update().clone()),
                 Some(Ok((addresses, table, buckets))) = surveys.join_next() => {
                     being_surveyed.remove(&addresses);
                     Report::Busy { addresses, table, buckets: Result::map_err(buckets, End::Fatal)? }
                 }
-                order = conductor.receive() => match (order?, &mut self.program) {
-                    (Order::Install(table), program) => {
-                        if let Some(program) = program {
+                order = conductor.receive() => match order? {
+                    Order::Install(table) => {
+                        if let Some((program, _)) = self.program.borrow_mut().as_mut().filter(|_| steers) {
                             program.install(&table).map_err(End::Fatal)?;
                         }
-                        if table.addresses.first() == self.service_addresses.first() {
+                        if table.addresses.first() == self.service_addresses.borrow().first() {
                             on_table(table.number);
                         }
                         Report::Installed { addresses: table.addresses, table: table.number }
                     }
-                    (Order::Survey { addresses, table }, Some(_)) => {
+                    Order::Survey { addresses, table } if steers => {
                         // The conductor asks again, so a slow survey need not have others queue behind it.
                         if being_surveyed.insert(addresses.clone()) {
                             surveys.spawn_blocking(move || {
@@ -102,16 +112,30 @@ impl Steering {
                         }
                         continue;
                     }
-                    (Order::Survey { addresses, table }, None) => Report::Busy { addresses, table, buckets: Vec::new() },
-                    (Order::Count, Some(program)) => {
-                        let counters = program.counters().read().map_err(End::Fatal)?;
-                        Report::Counted(counters.into_iter().map(|(name, count)| (name.to_owned(), count)).collect())
-                    }
-                    (Order::Count, None) => Report::Counted(Counters::new()),
+                    Order::Survey { addresses, table } => Report::Busy { addresses, table, buckets: Vec::new() },
+                    Order::Count => Report::Counted(self.counters().map_err(End::Fatal)?),
                 },
             };
             conductor.send(report).await?;
         }
+    }
+
+    fn counters(&self) -> Result<Counters, Error> {
+        let Some((program, _)) = &*self.program.borrow() else { return Ok(Counters::new()) };
+        let verdicts = program.counters().read()?.into_iter().map(|(name, count)| (name.to_owned(), count));
+        Ok(verdicts.chain(program.guard.hits()?.into_iter().map(|(rule, count)| (rule.to_string(), count))).collect())
+    }
+
+    fn usage(&self) -> Result<Usage, Error> {
+        let count =
+            |verdict| self.program.borrow().as_ref().map_or(Ok(0), |(program, _)| program.counters().get(verdict));
+        Ok(Usage::now(count(Verdict::LoadServed)? + count(Verdict::LoadDropped)?))
+    }
+
+    /// In packets a second.
+    fn capacity(&self) -> Option<f64> {
+        let rates = self.program.borrow().as_ref()?.0.guard.rates()?;
+        Some(rates.capacity? * rates.scale)
     }
 
     async fn connect(&self) -> io::Result<Channel<Order, Report>> {

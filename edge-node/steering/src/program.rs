@@ -9,18 +9,20 @@ use aya::maps::{Array, MapData};
 use aya::programs::links::{FdLink, PinnedLink};
 use aya::programs::{Xdp, XdpMode};
 use aya::{Ebpf, EbpfLoader, Pod};
-use edge_xdp_shared::{self as shared, Addresses, BUCKETS, Config, MAX_ADDRESSES, Server, words};
+use edge_xdp_shared::filter::{Node, Step};
+use edge_xdp_shared::{self as shared, Addresses, BUCKETS, Config, MAX_ADDRESSES, Meter, Server, words};
+use edgelab_control::mitigation::Tree;
 use edgelab_control::steering::{ServerIndex, Table};
+use edgelab_topology::demand::Rule;
 use edgelab_topology::plan::Mac;
 
 use crate::error::failed_to;
-use crate::{Counters, Error};
+use crate::{Counters, Error, Guard};
 
 static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/edge-xdp"));
-const ENTRY: &str = "steer";
 
 /// What the program is told of its PoP.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Setup {
     pub me: ServerIndex,
     /// Those of all the PoP's servers, in order.
@@ -28,11 +30,16 @@ pub struct Setup {
     /// The first server's ID in QUIC connection IDs. The others' follow it.
     pub first_id: u16,
     pub service_addresses: Vec<IpAddr>,
+    pub rules: Vec<Rule>,
+    /// Whether the lab has one, so that packets of load are counted and go no further.
+    pub has_capacity: bool,
 }
 
 /// The program, past the verifier.
 pub struct Program {
     ebpf: Ebpf,
+    entry: &'static str,
+    pub guard: Guard,
     tables: Array<MapData, Value<shared::Table>>,
     /// In the order of `tables`.
     addresses: Vec<IpAddr>,
@@ -43,7 +50,7 @@ pub struct Program {
 /// A shared type as the value of a map.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-struct Value<T>(T);
+pub(crate) struct Value<T>(pub T);
 
 #[allow(unsafe_code)]
 // SAFETY: it is `repr(C)`, holds only integers, and has no padding.
@@ -53,22 +60,36 @@ unsafe impl Pod for Value<Config> {}
 // SAFETY: it is `repr(C)`, holds only integers, and has no padding.
 unsafe impl Pod for Value<shared::Table> {}
 
+#[allow(unsafe_code)]
+// SAFETY: it is `repr(C)`, holds only integers, and has no padding.
+unsafe impl Pod for Value<Meter> {}
+
+#[allow(unsafe_code)]
+// SAFETY: it is an array of integers.
+unsafe impl Pod for Value<Node> {}
+
 impl Program {
     /// Loads the program. With `pins`, a folder of a BPF file system, its tables and counters are kept there.
     pub fn load(setup: &Setup, pins: Option<&Path>) -> Result<Self, Error> {
-        let config = setup.config()?;
+        let tree = Tree::of(&setup.rules)?;
+        let config = setup.config(tree.roots)?;
         let mut loader = EbpfLoader::new();
         // The program reads no kernel structure, so it needs none of the kernel's type information.
         loader.btf(None);
         let mut addresses = setup.service_addresses.clone();
         addresses.sort_by_key(IpAddr::is_ipv6);
         loader.map_max_entries("TABLES", addresses.len() as u32);
+        for (map, entries) in [("TREE", tree.nodes.len()), ("HITS", setup.rules.len()), ("LIMITS", setup.rules.len())] {
+            loader.map_max_entries(map, entries.max(1) as u32);
+        }
         if let Some(pins) = pins {
             loader.map_pin_path("TABLES", pins.join(tables_pin(&addresses)));
             loader.map_pin_path("COUNTERS", pins.join(Counters::PIN));
         }
         let mut ebpf = loader.load(OBJECT).map_err(failed_to("create the XDP program's maps"))?;
-        entry(&mut ebpf, ENTRY).load().map_err(failed_to("load the XDP program"))?;
+        let name = if setup.rules.is_empty() && !setup.has_capacity { "steer" } else { "guard" };
+        entry(&mut ebpf, name).load().map_err(failed_to("load the XDP program"))?;
+        let guard = Guard::new(&mut ebpf, &setup.rules, &tree)?;
 
         let mut map = |name| ebpf.take_map(name).expect("the program has this map");
         Array::try_from(map("CONFIG"))
@@ -76,11 +97,12 @@ impl Program {
             .map_err(failed_to("configure the XDP program"))?;
         let tables = map("TABLES").try_into().map_err(failed_to("open the steering tables"))?;
         let counters = Counters::new(map("COUNTERS"))?;
-        Ok(Self { ebpf, tables, addresses, counters, servers: config.servers })
+        Ok(Self { ebpf, entry: name, guard, tables, addresses, counters, servers: config.servers })
     }
 
-    /// Takes the tables of the addresses that an earlier program also has, and lets that one's pinned map go.
+    /// Takes the counts of the rules and the tables of the addresses that an earlier program also has, and lets that one's pinned map go.
     pub fn inherit(&mut self, earlier: &Self, pins: &Path) -> Result<(), Error> {
+        self.guard.inherit(&earlier.guard)?;
         if self.addresses == earlier.addresses {
             return Ok(());
         }
@@ -95,7 +117,7 @@ impl Program {
 
     /// Attaches it to `interface` by a link that is pinned in `pins`, or swaps it into the link that is there.
     pub fn attach(&mut self, interface: &str, pins: &Path) -> Result<(), Error> {
-        let program = entry(&mut self.ebpf, ENTRY);
+        let program = entry(&mut self.ebpf, self.entry);
         let pin = pins.join("steering-link");
         let action = format!("attach the XDP program to {interface} in native mode");
         if pin.exists() {
@@ -142,7 +164,7 @@ impl Program {
 
     /// The kernel's handle, by which the program can be run on a made-up frame.
     pub fn xdp(&self) -> &Xdp {
-        self.ebpf.program(ENTRY).and_then(|program| program.try_into().ok()).expect("the entry is an XDP program")
+        self.ebpf.program(self.entry).and_then(|program| program.try_into().ok()).expect("the entry is an XDP program")
     }
 }
 
@@ -156,7 +178,7 @@ fn entry<'a>(ebpf: &'a mut Ebpf, name: &str) -> &'a mut Xdp {
 }
 
 impl Setup {
-    fn config(&self) -> Result<Config, Error> {
+    fn config(&self, roots: [Step; 2]) -> Result<Config, Error> {
         let too_many = |_| Error::TooMany { what: "servers in a PoP", limit: u8::MAX.into() };
         let servers = u8::try_from(self.macs.len()).map_err(too_many)?;
         let mut macs = [[0; 3]; 256];
@@ -172,7 +194,8 @@ impl Setup {
         }
         let (me, own_mac) = (Server(self.me.0), macs[usize::from(self.me.0)]);
         let (ipv4, ipv6) = (addresses(&ipv4)?, addresses(&ipv6)?);
-        Ok(Config { ipv4, ipv6, macs, own_mac, first_id: self.first_id, unused: 0, me, servers })
+        let has_capacity = self.has_capacity.into();
+        Ok(Config { ipv4, ipv6, roots, macs, own_mac, first_id: self.first_id, has_capacity, me, servers })
     }
 }
 

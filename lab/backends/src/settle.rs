@@ -46,24 +46,30 @@ enum Standing {
 /// `progress` is told how many nodes are ready.
 pub async fn start(lab: &Lab, progress: impl Fn(usize)) -> Result<()> {
     converge(lab, true, &Excuses::default(), progress).await?;
-    // The start itself has run up penalties.
-    if lab.plan.transits.iter().any(|transit| transit.damping.is_some()) { settle(lab).await } else { Ok(()) }
+    // The start itself has run up penalties, and sent all demand to the first PoP that was up.
+    let remembers = lab.plan.transits.iter().any(|it| it.damping.is_some()) || lab.plan.reacts_to_overload();
+    if remembers { settle(lab).await } else { Ok(()) }
 }
 
 /// Waits until every BGP and BFD session is up, every server announces, every steering table has
-/// settled and no route changes. Restore all faults first. Flap damping then has no penalty against any route.
+/// settled and no route changes. Restore all faults first. Flap damping then has no penalty against any route,
+/// and no PoP is shedding load.
 pub async fn settle(lab: &Lab) -> Result<()> {
-    damp(lab, false).await?;
+    set_reflexes(lab, false).await?;
     converge(lab, false, &Excuses::default(), |_| {}).await?;
-    damp(lab, true).await
+    set_reflexes(lab, true).await
 }
 
-async fn damp(lab: &Lab, is_on: bool) -> Result<()> {
-    for &router in lab.plan.transits.iter().filter(|transit| transit.damping.is_some()).flat_map(|it| &it.routers) {
+/// Switches what routers do of their own accord: flap damping, and shedding load. Either forgets all while it is off.
+async fn set_reflexes(lab: &Lab, is_on: bool) -> Result<()> {
+    let damping = lab.plan.transits.iter().filter(|transit| transit.damping.is_some()).flat_map(|it| &it.routers);
+    let shedding = lab.plan.pops.iter().filter(|pop| pop.capacity.overload.is_some());
+    let requests = damping.map(|&router| (router, InitRequest::Damp(is_on)));
+    for (router, request) in requests.chain(shedding.map(|pop| (pop.router, InitRequest::Govern(is_on)))) {
         // A daemon that has just been restored may not answer yet.
         let deadline = Instant::now() + PATIENCE;
-        while let Err(error) = lab.call(router, InitRequest::Damp(is_on)).await {
-            ensure!(Instant::now() < deadline, "cannot switch the flap damping of {}: {error}", lab.plan[router].name);
+        while let Err(error) = lab.call(router, request.clone()).await {
+            ensure!(Instant::now() < deadline, "cannot make {} forget the past: {error}", lab.plan[router].name);
             tokio::time::sleep(POLL_INTERVAL).await;
         }
     }

@@ -24,15 +24,15 @@ pub async fn put_through(request: ConductorRequest, calls: mpsc::UnboundedSender
 pub struct Counting(Vec<Waiter>);
 
 struct Waiter {
-    caller: Caller,
+    call: Call,
     /// For each server, whether its report is still to come.
     awaited: Vec<bool>,
     since: Instant,
 }
 
 impl Counting {
-    pub fn start(&mut self, caller: Caller, awaited: Vec<bool>) {
-        self.0.push(Waiter { caller, awaited, since: Instant::now() });
+    pub fn start(&mut self, call: Call, awaited: Vec<bool>) {
+        self.0.push(Waiter { call, awaited, since: Instant::now() });
     }
 
     pub fn heard(&mut self, server: ServerIndex) {
@@ -44,8 +44,8 @@ impl Counting {
     }
 
     /// Takes out those that can now be answered.
-    pub fn finished(&mut self) -> impl Iterator<Item = Caller> {
+    pub fn finished(&mut self) -> impl Iterator<Item = Call> {
         let is_due = |waiter: &mut Waiter| !waiter.awaited.contains(&true) || waiter.since.elapsed() >= PATIENCE;
-        self.0.extract_if(.., is_due).map(|waiter| waiter.caller)
+        self.0.extract_if(.., is_due).map(|waiter| waiter.call)
     }
 }

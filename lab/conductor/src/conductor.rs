@@ -9,6 +9,7 @@ use edgelab_control::steering::{BucketIndex, Counters, Report, ServerIndex, Serv
 
 use edgelab_control::message::ConductorStatus;
 
+use crate::balance;
 use crate::ledger::{Ledger, Needs};
 
 /// How often a second hop is asked whether it still has connections.
@@ -34,6 +35,8 @@ struct Server {
     /// The table of the last survey that was acted on.
     surveyed: Option<u64>,
     counters: Counters,
+    /// What it has reported since the last step of balancing.
+    utilisation: Option<f64>,
 }
 
 /// The conductor of one table.
@@ -98,6 +101,21 @@ impl Conductor {
             }
             Report::Installed { .. } | Report::Busy { .. } => {}
             Report::Counted(counters) => server.counters = counters,
+            Report::Utilisation(share) => {
+                server.utilisation = Some(share);
+                self.balance();
+            }
+        }
+    }
+
+    /// Takes a step once every server with flows has reported, and the last step's buckets have moved.
+    fn balance(&mut self) {
+        let (weights, has_settled) = (self.weights(), self.status().settled);
+        if has_settled && self.servers.iter().zip(&weights).all(|(it, &weight)| weight == 0 || it.utilisation.is_some())
+        {
+            let reports =
+                self.servers.iter_mut().zip(weights).map(|(it, weight)| it.utilisation.take().filter(|_| weight > 0));
+            balance::step(&mut self.ledger.trims, &Vec::from_iter(reports));
         }
     }
 
@@ -164,7 +182,7 @@ impl Conductor {
         ConductorStatus {
             table: *number,
             settled: owned && self.all_installed() && (balanced || held_up()),
-            snapshot: None,
+            ..ConductorStatus::default()
         }
     }
 
@@ -193,8 +211,9 @@ impl Conductor {
     /// zero are left to serve, they share equally, since they still attract the PoP's traffic.
     fn weights(&self) -> Vec<u16> {
         let takers = self.servers.iter().map(|server| u16::from(server.live && server.serving));
-        let weights: Vec<u16> =
-            takers.clone().zip(&self.ledger.weights).map(|(takes, weight)| takes * weight).collect();
+        let trimmed =
+            self.ledger.weights.iter().zip(&self.ledger.trims).map(|(weight, &trim)| weight.saturating_mul(trim));
+        let weights: Vec<u16> = takers.clone().zip(trimmed).map(|(takes, weight)| takes * weight).collect();
         if weights.iter().any(|&weight| weight > 0) { weights } else { takers.collect() }
     }
 

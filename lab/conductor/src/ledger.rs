@@ -7,6 +7,8 @@ use edge_xdp_shared::BUCKETS;
 use edgelab_control::steering::{Bucket, BucketIndex, ServerIndex, Table};
 use serde::{Deserialize, Serialize};
 
+use crate::balance::WHOLE;
+
 /// A table, when each of its buckets last moved, and the shares that it aims for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ledger {
@@ -15,6 +17,8 @@ pub struct Ledger {
     moved_in: Vec<u64>,
     /// One for each server: the topology's, until a user sets another.
     pub weights: Vec<u16>,
+    /// How much of its weight each keeps, out of [`WHOLE`].
+    pub trims: Vec<u16>,
 }
 
 /// How many more buckets each server should own than it does: negative if it has too many.
@@ -71,12 +75,13 @@ impl Ledger {
     /// The first table, in which no bucket has an owner.
     pub fn new(addresses: Vec<IpAddr>, weights: Vec<u16>) -> Self {
         let table = Table { addresses, number: 1, buckets: vec![Bucket::default(); BUCKETS], live: Vec::new() };
-        Self { table, moved_in: vec![0; BUCKETS], weights }
+        Self { table, moved_in: vec![0; BUCKETS], trims: vec![WHOLE; weights.len()], weights }
     }
 
     /// Whether it could be the ledger of a PoP with this many servers.
     pub fn fits(&self, servers: usize) -> bool {
-        [self.table.buckets.len(), self.moved_in.len(), self.weights.len()] == [BUCKETS, BUCKETS, servers]
+        [self.table.buckets.len(), self.moved_in.len(), self.weights.len(), self.trims.len()]
+            == [BUCKETS, BUCKETS, servers, servers]
             && self.table.servers().all(|server| usize::from(server.0) < servers)
     }
 

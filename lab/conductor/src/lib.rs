@@ -11,6 +11,7 @@
 //!               conductor.sock
 //! ```
 
+mod balance;
 mod callers;
 mod conductor;
 pub mod explain;
@@ -108,9 +109,9 @@ async fn conduct(
             }
             Some((request, caller)) = calls.recv() => match request {
                 ConductorRequest::Status => _ = caller.send(Ok(tables.status())),
-                ConductorRequest::Table => {
+                ConductorRequest::Count | ConductorRequest::Table => {
                     (0..count).for_each(|server| servers.send(ServerIndex(server), Order::Count));
-                    counting.start(caller, tables.0[0].live());
+                    counting.start((request, caller), tables.0[0].live());
                 }
                 ConductorRequest::ReadPlan => {
                     let (addresses, live) = (Lab::open(lab.state.clone())?.plan.service_addresses(pop), tables.0[0].live());
@@ -150,8 +151,11 @@ async fn conduct(
                 None => {}
             }
         }
-        for caller in counting.finished() {
-            _ = caller.send(Ok(ConductorStatus { snapshot: Some(tables.snapshot(&names)), ..tables.status() }));
+        for (request, caller) in counting.finished() {
+            _ = caller.send(Ok(match (request, tables.snapshot(&names)) {
+                (ConductorRequest::Count, snapshot) => ConductorStatus { servers: snapshot.servers, ..tables.status() },
+                (_, snapshot) => ConductorStatus { snapshot: Some(snapshot), ..tables.status() },
+            }));
         }
     }
 }

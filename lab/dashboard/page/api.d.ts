@@ -63,6 +63,8 @@ export interface Link {
 export interface Update {
   now_ms: number;
   clients: Client[];
+  /** Each PoP, followed by those of its uplinks that have a capacity. Empty if the lab has no capacity. */
+  load: Level[];
   /** All that are in force, whoever made them. */
   faults?: Fault[];
   /** The last 20, oldest first, whoever made them. */
@@ -85,6 +87,16 @@ export interface Client {
   rtt_ms: number | null;
   /** The nodes that its packets cross by the kernels' routes, from itself to a PoP's router or to where routes end. */
   path: string[];
+}
+
+/** In the unit of `demand`, as the mean of the last moment. */
+export interface Level {
+  name: string;
+  load: number;
+  capacity: number | null;
+  dropped: number;
+  /** Whether its PoP is doing what its `overload` says. */
+  shedding: boolean;
 }
 
 export interface Fault {

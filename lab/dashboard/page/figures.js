@@ -9,6 +9,9 @@ export function duration(ms) {
 /** @param {number} value */
 export const percent = (value) => `${Math.max(value, 0.1).toFixed(value < 10 ? 1 : 0)}%`;
 
+/** @param {number} value A load or a capacity. */
+export const amount = (value) => String(value < 100 ? Number(value.toPrecision(2)) : Math.round(value));
+
 /**
  * @param {number} number
  * @param {string} noun

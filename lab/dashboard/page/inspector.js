@@ -1,13 +1,14 @@
 // The column beside the map: the search box, the tabs, and the panel that they choose.
 import { byId, draw, h } from "./dom.js";
 import { faults, names } from "./faults.js";
+import { load } from "./load.js";
 import { buckets, deployments, routes } from "./panels.js";
 import { ask, reason } from "./server.js";
 
 /** @import {Panel} from "./api.js" */
 /** @import {Page} from "./main.js" */
 
-const TABS = /** @type {const} */ (["Faults", "Routes", "Buckets", "Deployments"]);
+const TABS = /** @type {const} */ (["Faults", "Load", "Routes", "Buckets", "Deployments"]);
 const REFRESH_MS = 1000;
 
 export class Inspector {
@@ -84,6 +85,7 @@ export class Inspector {
     const [page, subject] = [this.#page, this.#subject()];
     const { lab } = page;
     if (this.#tab === "Faults") return faults(page);
+    if (this.#tab === "Load") return load(lab);
     if (this.#tab === "Deployments") return this.#asked("Deployments", "deployments", deployments);
     if (!subject) {
       const pops = names(

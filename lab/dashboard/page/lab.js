@@ -1,8 +1,8 @@
 // The lab as the page knows it: the world, and what the updates have said since.
 
-/** @import {Action, Client, Fault, LabEvent, Link, Node, Update, World} from "./api.js" */
+/** @import {Action, Client, Fault, LabEvent, Level, Link, Node, Update, World} from "./api.js" */
 
-/** How far back the latency charts go. */
+/** How far back the charts go. */
 export const HISTORY_MS = 30_000;
 const EVENTS_KEPT = 4000;
 /** As many as style.css has. */
@@ -25,6 +25,8 @@ export class Lab {
   events = [];
   /** @type {Map<string, {at: number, rtt: number | null}[]>} */
   history = new Map();
+  /** @type {{at: number, levels: Level[]}[]} The newest is last. */
+  load = [];
 
   /** @param {World} world */
   constructor(world) {
@@ -40,10 +42,15 @@ export class Lab {
     this.faults = update.faults ?? this.faults;
     this.actions = update.actions ?? this.actions;
     if (update.events?.length) this.events = [...this.events, ...update.events].slice(-EVENTS_KEPT);
+    this.load = [...this.load.filter(({ at }) => at > this.now - HISTORY_MS), { at: this.now, levels: update.load }];
     for (const { name, pop, rtt_ms } of this.clients) {
       const recent = this.history.get(name)?.filter(({ at }) => at > this.now - HISTORY_MS) ?? [];
       this.history.set(name, [...recent, { at: this.now, rtt: pop ? rtt_ms : null }]);
     }
+  }
+
+  get levels() {
+    return this.load.at(-1)?.levels ?? [];
   }
 
   /** @param {string} name A node's or a link's. */

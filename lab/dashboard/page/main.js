@@ -138,6 +138,7 @@ export class Page {
   #summary() {
     const { world, clients, faults } = this.lab;
     const lost = clients.filter(({ pop }) => !pop).length;
+    const full = this.lab.levels.filter(({ dropped }) => dropped > 0).map(({ name }) => name);
     const sizes = [
       count(world.pops.length, "PoP"),
       count(world.transits.length, "transit"),
@@ -149,6 +150,7 @@ export class Page {
       ? [badge(true, `Not live: ${this.#gone}`)]
       : [
           badge(faults.length > 0, faults.length > 0 ? `${count(faults.length, "fault")} in force` : "No faults"),
+          full.length > 0 && badge(true, `${full.length === 1 ? full[0] : full.length} overloaded`),
           clients.length > 0 &&
             badge(lost > 0, `${clients.length - lost} of ${count(clients.length, "client")} served`),
         ];

@@ -88,8 +88,7 @@ impl Actions {
             }
             oldest = oldest.min(action.at);
         }
-        let needed = Timestamp(oldest.0.saturating_sub(HISTORY.as_nanos() as u64));
-        tracks.iter_mut().for_each(|track| track.forget_before(needed));
+        tracks.iter_mut().for_each(|track| track.forget_before(oldest - HISTORY));
     }
 }
 

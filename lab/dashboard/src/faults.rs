@@ -20,12 +20,7 @@ pub struct Shown {
 impl Shown {
     pub fn of(InForce { fault, effects }: &InForce, plan: &Plan) -> Self {
         let parts = Vec::from_iter(effects.iter().map(|effect| effect.part()));
-        let nodes = parts.iter().filter_map(|part| match *part {
-            Part::Node(node) | Part::Address(node, _) | Part::Session((node, _)) | Part::Offer((node, _), _) => {
-                Some(node)
-            }
-            Part::Link(_) => None,
-        });
+        let nodes = parts.iter().filter_map(|part| part.node());
         let named = plan.find_node(&fault.target.describe(plan));
         let links = world::links(plan).filter(|&(link, [a, b], _)| {
             [Part::Link(link), Part::Session((a, b)), Part::Session((b, a))].iter().any(|part| parts.contains(part))

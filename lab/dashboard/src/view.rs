@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use edgelab_control::event::What;
+use edgelab_control::load::Level;
 use futures::Stream;
 use serde::Serialize;
 use tokio::sync::watch;
@@ -16,6 +17,7 @@ use crate::track::Reach;
 pub struct View {
     pub now_ms: f64,
     pub clients: Vec<Client>,
+    pub load: Vec<Level>,
     pub faults: Arc<Vec<Shown>>,
     pub actions: Arc<Vec<Action>>,
     pub events: Arc<VecDeque<Event>>,
@@ -46,6 +48,7 @@ pub struct Event {
 struct Update<'a> {
     now_ms: f64,
     clients: &'a [Client],
+    load: &'a [Level],
     #[serde(skip_serializing_if = "Option::is_none")]
     faults: Option<&'a [Shown]>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -77,6 +80,7 @@ impl View {
         Update {
             now_ms: self.now_ms,
             clients: &self.clients,
+            load: &self.load,
             faults: sent.is_none_or(|sent| sent.faults != self.faults).then_some(&self.faults[..]),
             actions: sent.is_none_or(|sent| sent.actions != self.actions).then_some(&self.actions[..]),
             events: self.events.iter().filter(|event| Some(event.id) > last_event).collect(),

@@ -31,6 +31,8 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 /// How often a change of catchment is looked for, and how often all else is brought up to date.
 const GLANCE: Duration = Duration::from_millis(25);
 const REFRESH: Duration = Duration::from_millis(200);
+/// The load that is shown is the mean of this long.
+const LOAD_WINDOW: Duration = Duration::from_millis(700);
 const KEPT_EVENTS: usize = 200;
 
 pub struct Watcher {
@@ -103,6 +105,18 @@ impl Watcher {
                 sleep(GLANCE * lab.plan.slowdown()).await;
             }
         };
+        let follow_load = async {
+            loop {
+                sleep(REFRESH * lab.plan.slowdown()).await;
+                let load =
+                    lab.levels_since(Timestamp::now() - LOAD_WINDOW * lab.plan.slowdown()).await.unwrap_or_default();
+                // It goes out with the next refresh.
+                observed.borrow().views.send_if_modified(|view| {
+                    view.load = load;
+                    false
+                });
+            }
+        };
         let publish = async {
             loop {
                 sleep(GLANCE).await;
@@ -135,6 +149,7 @@ impl Watcher {
             outcome = revised => outcome,
             failure = failure => Err(failure),
             never = follow_paths => never,
+            never = follow_load => never,
             never = publish => never,
         }
     }

@@ -10,7 +10,7 @@ use edgelab_topology::plan::{Medium, NodeId, Role};
 use serde_json::{Value, json};
 
 /// Each verb that a menu offers, with a value that shows its effect.
-const MENU: [(&str, &str); 17] = [
+const MENU: [(&str, &str); 18] = [
     ("blackhole", ""),
     ("cut", ""),
     ("withdraw", ""),
@@ -28,6 +28,7 @@ const MENU: [(&str, &str); 17] = [
     ("loss", " 2%"),
     ("flap", " 500ms"),
     ("isolate", ""),
+    ("slow", " 50%"),
 ];
 
 pub fn describe(plan: &Plan, address: IpAddr, every: Duration) -> Value {
@@ -90,6 +91,8 @@ fn node(plan: &Plan, id: NodeId) -> Option<Value> {
 
 /// Whatever `edgelab fault` would accept, so that its rules are in one place.
 fn menu(plan: &Plan, target: &str) -> Vec<String> {
-    let words = MENU.iter().map(|(verb, value)| format!("{verb} {target}{value}"));
+    let largest = plan.pops.iter().filter_map(|pop| pop.capacity.servers).reduce(f64::max);
+    let flood = largest.map(|capacity| format!("flood {target} {capacity}"));
+    let words = MENU.iter().map(|(verb, value)| format!("{verb} {target}{value}")).chain(flood);
     words.filter(|words| Fault::parse(words, plan).is_ok()).collect()
 }

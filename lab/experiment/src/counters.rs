@@ -19,9 +19,9 @@ impl Counters {
         if lab.plan.edge.steering == Steering::Ecmp {
             return Ok(Self::default());
         }
-        let calls = lab.plan.pops.iter().map(|pop| lab.call_once_up(pop.router, ConductorRequest::Table));
+        let calls = lab.plan.pops.iter().map(|pop| lab.call_once_up(pop.router, ConductorRequest::Count));
         let statuses = try_join_all(calls).await.context("cannot read the XDP counters")?;
-        let servers = statuses.into_iter().filter_map(|status| status?.snapshot).flat_map(|snapshot| snapshot.servers);
+        let servers = statuses.into_iter().flatten().flat_map(|status| status.servers);
         Ok(Self(servers.map(|server| (server.name.to_string(), server.counters)).collect()))
     }
 

@@ -14,7 +14,7 @@ use hdrhistogram::serialization::interval_log::{IntervalLogWriterBuilder, Tag};
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::histogram;
-use crate::{Experiment, Key, OutageRow, ServiceRow, Shard, Summary, Trial, simulation};
+use crate::{Experiment, GaugeRow, Key, OutageRow, ServiceRow, Shard, Summary, Trial, simulation};
 
 /// The version of every format in the folder.
 pub const VERSION: u32 = 1;
@@ -113,15 +113,20 @@ pub fn files(manifest: &Manifest, summary: &Summary, trials: &[Trial]) -> Result
         ("latency.hlog", histogram_log(manifest, summary, trials)?),
         ("summary.json", pretty(summary)?),
     ];
-    if !summary.users.is_empty() {
-        let mut csv = csv::Writer::from_writer(Vec::new());
-        trials.iter().flat_map(ServiceRow::all_of).try_for_each(|row| csv.serialize(row))?;
-        files.push((SERVICE, csv.into_inner()?));
-    }
+    let service = plain_csv(trials.iter().flat_map(ServiceRow::all_of))?;
+    let load = plain_csv(trials.iter().flat_map(GaugeRow::all_of))?;
+    files.extend([(SERVICE, service), (LOAD, load)].into_iter().filter(|(_, bytes)| !bytes.is_empty()));
     Ok(files)
 }
 
+fn plain_csv(mut rows: impl Iterator<Item = impl Serialize>) -> Result<Vec<u8>> {
+    let mut csv = csv::Writer::from_writer(Vec::new());
+    rows.try_for_each(|row| csv.serialize(row))?;
+    Ok(csv.into_inner()?)
+}
+
 pub(crate) const SERVICE: &str = "service.csv";
+pub(crate) const LOAD: &str = "load.csv";
 
 pub(crate) fn pretty(value: &impl Serialize) -> Result<Vec<u8>> {
     Ok((serde_json::to_string_pretty(value)? + "\n").into())

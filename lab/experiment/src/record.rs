@@ -10,8 +10,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::folder::{EventRow, LABEL_COLUMN, Manifest, SERVICE, VERSION, inert};
-use crate::{DEFAULT_VARIANT, Key, ServiceRow, Summary, Trial};
+use crate::folder::{EventRow, LABEL_COLUMN, LOAD, Manifest, SERVICE, VERSION, inert};
+use crate::{DEFAULT_VARIANT, GaugeRow, Key, ServiceRow, Summary, Trial};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
@@ -23,6 +23,8 @@ pub struct Record {
     pub events: Vec<EventRow>,
     /// Of the variants on an Internet.
     pub service: Vec<ServiceRow>,
+    /// Of the variants that have a capacity.
+    pub gauges: Vec<GaugeRow>,
 }
 
 /// The part of a sample that figures show.
@@ -52,7 +54,8 @@ impl Record {
         }
         let events = trials.iter().flat_map(EventRow::all_of).collect();
         let service = trials.iter().flat_map(ServiceRow::all_of).collect();
-        Self { manifests: vec![manifest.clone()], summary: summary.clone(), probes, events, service }
+        let gauges = trials.iter().flat_map(GaugeRow::all_of).collect();
+        Self { manifests: vec![manifest.clone()], summary: summary.clone(), probes, events, service, gauges }
     }
 
     /// Reads a run's folder, and checks that its files belong together.
@@ -63,22 +66,24 @@ impl Record {
         let events = read(folder, "events.jsonl", |bytes| {
             Ok(serde_json::Deserializer::from_slice(bytes).into_iter().collect::<Result<_, _>>()?)
         })?;
-        let service = |bytes: &[u8]| Ok(csv::Reader::from_reader(bytes).deserialize().collect::<Result<_, _>>()?);
-        let service = if summary.users.is_empty() { Vec::new() } else { read(folder, SERVICE, service)? };
-        Ok(Self { manifests, summary, probes, events, service })
+        let service = if summary.users.is_empty() { Vec::new() } else { read(folder, SERVICE, rows)? };
+        let gauges = if folder.join(LOAD).exists() { read(folder, LOAD, rows)? } else { Vec::new() };
+        Ok(Self { manifests, summary, probes, events, service, gauges })
     }
 
     /// Several labelled runs as one, whose variants are `LABEL` or `LABEL/VARIANT`. `None` if there are no runs.
     pub fn join(runs: Vec<(String, Self)>) -> Option<Self> {
         let summary = Summary::join(runs.iter().map(|(label, run)| (&**label, &run.summary)))?;
-        let (manifests, probes, events, service) = Default::default();
-        let mut joint = Self { manifests, summary, probes, events, service };
+        let (manifests, probes, events, service, gauges) = Default::default();
+        let mut joint = Self { manifests, summary, probes, events, service, gauges };
         for (label, run) in runs {
             let rename = |key: Key| Key { variant: qualified(&label, &key.variant), ..key };
             joint.manifests.extend(run.manifests.into_iter().map(|own| Manifest { name: label.clone(), ..own }));
             joint.probes.extend(run.probes.into_iter().map(|(key, trials)| (rename(key), trials)));
             let service = run.service.into_iter();
             joint.service.extend(service.map(|row| ServiceRow { variant: qualified(&label, &row.variant), ..row }));
+            let gauges = run.gauges.into_iter();
+            joint.gauges.extend(gauges.map(|row| GaugeRow { variant: qualified(&label, &row.variant), ..row }));
             let events = run.events.into_iter();
             joint.events.extend(events.map(|row| EventRow { variant: qualified(&label, &row.variant), ..row }));
         }
@@ -109,6 +114,7 @@ impl Summary {
             let steps = steps.chain(summary.failovers.iter().map(|row| (&row.key, row.step)));
             let deployments = summary.rollouts.iter().map(|row| (&row.variant, row.step));
             let users = summary.users.iter().map(|row| (&row.variant, row.step));
+            let users = users.chain(summary.demand.iter().map(|row| (&row.variant, row.step)));
             for (variant, step) in steps.map(|(key, step)| (&key.variant, step)).chain(deployments).chain(users) {
                 ensure!(step < summary.steps_of(variant).len(), "variant `{variant}` has no step {step}");
             }
@@ -138,6 +144,7 @@ impl Summary {
             joint.outcome = joint.outcome.max(next.outcome);
             joint.simulated |= next.simulated;
             joint.users.extend(next.users);
+            joint.demand.extend(next.demand);
             joint.trials += next.trials;
             joint.missing_trials += next.missing_trials;
             joint.duration_ms = joint.duration_ms.max(next.duration_ms);
@@ -171,6 +178,10 @@ pub(crate) fn read<T>(folder: &Path, name: &str, parse: impl FnOnce(&[u8]) -> Re
     let bytes = fs::read(&path)
         .with_context(|| format!("{} is not the whole folder of a run: cannot read its {name}", folder.display()))?;
     parse(&bytes).with_context(|| format!("cannot use {}", path.display()))
+}
+
+fn rows<T: DeserializeOwned>(csv: &[u8]) -> Result<Vec<T>> {
+    Ok(csv::Reader::from_reader(csv).deserialize().collect::<Result<_, _>>()?)
 }
 
 /// The version is read first, since another version's fields would only give a confusing error.

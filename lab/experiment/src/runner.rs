@@ -222,6 +222,8 @@ impl<'a, S: AsyncFn() -> Result<()>> Runner<'a, S> {
         let (samples, Taken { mut events, deployed, late }) = measured?;
         let wire = lab.tell_wire(WireRequest::Status).await?;
         let counters = Counters::read(lab).await?.since(&counted_before);
+        let mut readings = lab.readings_since(start).await.context("cannot read the PoPs' load")?.concat();
+        readings.retain(|reading| reading.at <= start + experiment.duration);
 
         events.extend(lab.events_since(settled)?);
         events.sort_by_key(|event| event.at);
@@ -238,7 +240,7 @@ impl<'a, S: AsyncFn() -> Result<()>> Runner<'a, S> {
         timing.disturbed.extend(false_alarm.into_iter().chain(machine.late));
         let timings = vec![Timing { phase_ms: millis(phase), ..timing }];
         let (variant, users) = (variant.name.to_string(), Vec::new());
-        Ok(Trial { variant, number, start, tracks, users, events, deployed, counters, timings })
+        Ok(Trial { variant, number, start, tracks, users, events, deployed, counters, readings, timings })
     }
 }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use edgelab_probe::millis;
+use edgelab_topology::demand::{Action, Match};
 use edgelab_topology::fault::Effect;
 use edgelab_topology::plan::Role;
 use edgelab_virtual::{BEGINNING, Script, Sender};
@@ -45,12 +46,31 @@ fn obstacles_in(variant: &Variant) -> Vec<String> {
             all.push(format!("the probe `{name}` goes to port {}, which no service has", target.address.port()));
         }
     }
-    for fault in variant.steps.iter().filter_map(|step| step.fault()).filter(|_| variant.internet.is_some()) {
-        if fault.effects(plan).iter().any(|effect| matches!(effect, Effect::Loss(..) | Effect::Delay(..))) {
-            all.push(format!("`{}` acts on packets, and an Internet's users send none", fault.describe(plan)));
-        }
+    for fault in variant.steps.iter().filter_map(|step| step.fault()) {
+        let why = |effect: Effect| match effect {
+            Effect::Loss(..) | Effect::Delay(..) if variant.internet.is_some() => {
+                Some("acts on packets, and an Internet's users send none")
+            }
+            Effect::Filter(_, rule)
+                if matches!(rule.action, Action::Limit(_)) && takes_a_probe(variant, rule.packets) =>
+            {
+                Some("would count probes, and only demand and floods have a rate here")
+            }
+            _ => None,
+        };
+        all.extend(
+            fault.effects(plan).into_iter().find_map(why).map(|why| format!("`{}` {why}", fault.describe(plan))),
+        );
     }
     all
+}
+
+fn takes_a_probe(variant: &Variant, packets: Match) -> bool {
+    variant.senders().filter(|_| variant.internet.is_none()).any(|(set, client)| {
+        let target = &set.series.target;
+        let source = variant.plan[client].addresses.map(|own| own.both()[usize::from(target.address.is_ipv6())]);
+        source.is_some_and(|source| packets.holds(&edgelab_virtual::packet_of(target, source)))
+    })
 }
 
 /// For an experiment with no [`obstacles`]. The outcome follows from the arguments alone.
@@ -62,12 +82,15 @@ pub fn trial(experiment: &Experiment, variant: &Variant, number: u32) -> Result<
         seeds: [experiment.seed, phase::seed_of(experiment.seed, number)],
         phase: phase::shares(experiment.seed, experiment.trials)[number as usize],
     };
-    let (mut tracks, mut users, mut events) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut tracks, mut users, mut events, mut readings) = <(Vec<_>, Vec<_>, Vec<_>, Vec<_>)>::default();
     if let Some(internet) = &variant.internet {
         for set in &variant.probes {
-            let followed;
-            (followed, events) = edgelab_virtual::follow(&script, internet, &set.series)
+            let (followed, played) = edgelab_virtual::follow(&script, internet, &set.series)
                 .with_context(|| format!("cannot follow the users of `{}`", variant.name))?;
+            // PoPs go by the load of the first prefix.
+            if users.is_empty() || variant.probes_of_demand().any(|own| own.name == set.name) {
+                (events, readings) = (played.events, played.readings);
+            }
             users.push(Users { probe: set.name.to_string(), resolution_ms: millis(set.series.every), followed });
         }
     } else {
@@ -75,9 +98,11 @@ pub fn trial(experiment: &Experiment, variant: &Variant, number: u32) -> Result<
         let played = edgelab_virtual::play(&script, &Vec::from_iter(variant.series(experiment, number).map(sender)));
         let evidence = Evidence { plan, steps: &variant.steps, start, hindered: &played.hindered };
         events = [evidence.explain(&played.events).0, played.events].concat();
-        tracks = variant.tracks(experiment.warm_up, played.samples);
+        (tracks, readings) = (variant.tracks(experiment.warm_up, played.samples), played.readings);
     }
     events.retain(|event| event.at >= start);
+    readings.retain(|reading| reading.at > start);
+    readings.iter_mut().for_each(|reading| reading.at = reading.at.min(start + experiment.duration));
     events.sort_by_key(|event| event.at);
     let (variant, timings) = (variant.name.to_string(), vec![Timing::default()]);
     Ok(Trial {
@@ -89,6 +114,7 @@ pub fn trial(experiment: &Experiment, variant: &Variant, number: u32) -> Result<
         events,
         deployed: Vec::new(),
         counters: Counters::default(),
+        readings,
         timings,
     })
 }

@@ -5,8 +5,8 @@ use edgelab_probe::millis;
 use crate::analysis::{Analysis, Estimate, FigureRow, Geography, LabelRow, Setting};
 use crate::summary::{AttemptRow, CounterRow, StepRow};
 use crate::{
-    Baseline, ExcessRow, Expectation, Experiment, RolloutRow, SessionRow, StalenessRow, Summary, Tally, TallyRow,
-    Trial, UserRow, Verdict, by_key, folder,
+    Baseline, DemandRow, ExcessRow, Expectation, Experiment, RolloutRow, SessionRow, StalenessRow, Summary, Tally,
+    TallyRow, Trial, UserRow, Verdict, by_key, folder,
 };
 
 impl Summary {
@@ -66,6 +66,11 @@ impl Summary {
             failovers,
             outages,
             users: trials.iter().flat_map(UserRow::all_of).collect(),
+            demand: experiment
+                .variants
+                .iter()
+                .flat_map(|it| DemandRow::all_of(it, experiment.duration, trials))
+                .collect(),
             excesses: excesses(&experiment.expectations, &tallies),
             tallies,
             counters: counters.collect(),

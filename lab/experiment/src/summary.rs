@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::{Failover, FigureRow, LabelRow, Latency, OutageRow, Setting};
-use crate::{Baseline, ExcessRow, RolloutRow, SessionRow, StalenessRow, TallyRow, Timing, UserRow};
+use crate::{Baseline, DemandRow, ExcessRow, RolloutRow, SessionRow, StalenessRow, TallyRow, Timing, UserRow};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
@@ -32,6 +32,8 @@ pub struct Summary {
     pub outages: Vec<OutageRow>,
     #[serde(default)]
     pub users: Vec<UserRow>,
+    #[serde(default)]
+    pub demand: Vec<DemandRow>,
     pub tallies: Vec<TallyRow>,
     pub counters: Vec<CounterRow>,
     #[serde(default)]
@@ -102,6 +104,13 @@ impl Summary {
     /// One variant's steps, in order.
     pub fn steps_of(&self, variant: &str) -> Vec<&StepRow> {
         self.steps.iter().filter(|step| step.variant == variant).collect()
+    }
+
+    /// Steps at the same time have the same figures, so the last stands for them. `None` unless `step` is such a last.
+    pub fn steps_ending_with(&self, variant: &str, step: usize) -> Option<String> {
+        let all = self.steps_of(variant);
+        let together = Vec::from_iter(all.iter().filter(|it| it.at_ms == all[step].at_ms).map(|it| &*it.fault));
+        all.get(step + 1).is_none_or(|next| next.at_ms > all[step].at_ms).then(|| together.join(", "))
     }
 
     /// As in "only 8 of 100 trials finished". `None` if they all did.

@@ -274,6 +274,7 @@ fn run(expect: &str, outcomes: &[&str]) -> (Experiment, Vec<Trial>) {
         events: Vec::new(),
         deployed: Vec::new(),
         counters: Counters::default(),
+        readings: Vec::new(),
         timings: vec![Timing::default()],
     };
     (read_on(TINY, &text).unwrap(), (0..).zip(outcomes).map(trial).collect())

@@ -7,6 +7,7 @@ use edgelab_base::Timestamp;
 use edgelab_probe::{Protocol, Sample, millis};
 
 use edgelab_control::event::Event;
+use edgelab_control::load::Reading;
 use serde::{Deserialize, Serialize};
 
 use crate::{Counters, Users};
@@ -26,6 +27,9 @@ pub struct Trial {
     pub deployed: Vec<Deployed>,
     /// How far they rose in the trial.
     pub counters: Counters,
+    /// Of the PoPs' load, if any has a capacity.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub readings: Vec<Reading>,
     /// Of each attempt. The samples and events are those of the last.
     pub timings: Vec<Timing>,
 }
@@ -72,6 +76,17 @@ pub fn by_key(trials: &[Trial]) -> Vec<Vec<(&Trial, &Track)>> {
         (0..trials[0].tracks.len()).map(move |index| trials.iter().map(|trial| (trial, &trial.tracks[index])).collect())
     });
     columns.collect()
+}
+
+/// The rows that have the same variant, probe and step, in the order of each one's first.
+pub(crate) fn by_step<T>(rows: &[T], key: impl Fn(&T) -> (&String, &String, usize)) -> Vec<Vec<&T>> {
+    let (mut places, mut groups) = (BTreeMap::new(), Vec::<Vec<_>>::new());
+    for row in rows {
+        let place = *places.entry(key(row)).or_insert(groups.len());
+        groups.resize_with(groups.len().max(place + 1), Vec::new);
+        groups[place].push(row);
+    }
+    groups
 }
 
 /// How late the lab's own machinery may be.

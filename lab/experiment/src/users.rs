@@ -37,6 +37,8 @@ pub struct ServiceRow {
     pub t_ms: f64,
     pub black_hole_percent: f64,
     pub loop_percent: f64,
+    #[serde(default)]
+    pub overload_percent: f64,
 }
 
 impl UserRow {
@@ -62,10 +64,20 @@ impl UserRow {
 impl ServiceRow {
     pub(crate) fn all_of(trial: &Trial) -> impl Iterator<Item = Self> {
         trial.users.iter().flat_map(move |users| {
-            users.followed.moments.iter().map(move |&Moment { t_ms, black_hole_percent, loop_percent }| {
-                let (variant, probe) = (trial.variant.clone(), users.probe.clone());
-                Self { variant, trial: trial.number, probe, t_ms, black_hole_percent, loop_percent }
-            })
+            users.followed.moments.iter().map(
+                move |&Moment { t_ms, black_hole_percent, loop_percent, overload_percent }| {
+                    let (variant, probe) = (trial.variant.clone(), users.probe.clone());
+                    Self {
+                        variant,
+                        trial: trial.number,
+                        probe,
+                        t_ms,
+                        black_hole_percent,
+                        loop_percent,
+                        overload_percent,
+                    }
+                },
+            )
         })
     }
 }
@@ -73,13 +85,6 @@ impl ServiceRow {
 impl Summary {
     /// The trials of each variant, probe and step.
     pub fn users_by_step(&self) -> Vec<Vec<&UserRow>> {
-        let variants = self.users.chunk_by(|one, other| one.variant == other.variant);
-        let steps = variants.flat_map(|rows| {
-            let firsts = rows.iter().take_while(|row| row.trial == rows[0].trial);
-            firsts.map(move |first| {
-                rows.iter().filter(|row| (&row.probe, row.step) == (&first.probe, first.step)).collect()
-            })
-        });
-        steps.collect()
+        crate::by_step(&self.users, |row| (&row.variant, &row.probe, row.step))
     }
 }

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result};
 use edgelab_control::fault;
 use edgelab_topology::changes::Changes;
+use edgelab_topology::demand::Strain;
 use edgelab_topology::fault::{Effect, FaultState};
 use edgelab_topology::plan::{NodeId, Role, Subnets};
 use tokio::sync::Mutex;
@@ -23,6 +24,7 @@ impl Faults {
         let (mut old, lab) = (self.0.lock().await, init.current());
         let (plan, node) = (&lab.plan, init.node);
         let new = fault::in_force(&init.lab.state)?;
+        init.strain.send_replace(Strain::of(&new));
         // A database's supervisor halts PostgreSQL alone.
         if matches!(plan[node].role, Role::Server { .. } | Role::Core) {
             init.halts.set(new.halt(node)).await;

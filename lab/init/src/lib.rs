@@ -8,6 +8,8 @@
 //!  exec.sock ──► exec ───────┐
 //!                supervisors ┴──► Reaper ◄── SIGCHLD
 //!  BIRD's log, the kernel's routes ──► timeline, ticks for BIRD's OSPF
+//!  the conductor's and the wire's counters ──► load ──► policy
+//!  demand ──► the first prefix
 //!  capture.sock ──► tap
 //!  127.0.0.1:53 ──► resolver
 //! ```
@@ -16,12 +18,14 @@
 
 mod choices;
 mod daemon;
+mod demand;
 mod exec;
 mod faults;
 mod filter;
 mod frr;
 mod igp;
 mod interfaces;
+mod load;
 mod logs;
 mod mounts;
 mod offload;
@@ -126,6 +130,8 @@ async fn work(init: &Arc<Init>, policy: &Policy) -> Result<()> {
         restart::follow(init, policy),
         igp::fall_over(init),
         frr::send_background_updates(init),
+        demand::send(init),
+        load::follow(init, policy),
         policy.follow(init)
     )
     .map(drop)
@@ -177,6 +183,12 @@ impl Control {
             }
             InitRequest::NextHop(to) => status.next_hop = timeline::next_hop(plan, init.node, to).await?,
             InitRequest::Damp(is_on) => frr::Frr::new(&lab, init.node).damp(is_on).await?,
+            InitRequest::Govern(is_on) => {
+                init.load.govern(is_on);
+                // A daemon that is not there yet starts with its usual announcements.
+                self.policy.update(init, None).await.ok();
+            }
+            InitRequest::Load { since } => status.load = init.load.since(since),
             InitRequest::RecordRoutes => self.record_routes(true)?,
         }
         Ok(())

@@ -1,5 +1,5 @@
-//! Changing a router's policy while it runs: by a fault, by an edit, by a server's new weight, or because too few
-//! of its PoP's servers are healthy.
+//! Changing a router's policy while it runs: by a fault, by an edit, by a server's new weight, or because its PoP
+//! is overloaded or has too few healthy servers.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -58,6 +58,9 @@ impl Policy {
         } else {
             weak.iter().fold(by_faults.clone(), |changes, &net| changes.prepending_on(node, net, WEAK_PREPEND))
         };
+        if let Some(pop) = pop.filter(|_| init.load.is_shedding()) {
+            changes = changes.shedding(pop);
+        }
         changes.is_recovering = is_recovering;
         // A new weight in the Plan is the later word.
         state.weights.retain(|&server, &mut (planned, _)| planned_weight(lab, server) == Some(planned));

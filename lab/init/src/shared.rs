@@ -5,11 +5,13 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use anyhow::Result;
 use edgelab_control::Lab;
 use edgelab_control::message::InitStatus;
+use edgelab_topology::demand::Strain;
 use edgelab_topology::fault::Halt;
 use edgelab_topology::plan::NodeId;
 use tokio::sync::watch;
 
 use crate::interfaces::Interfaces;
+use crate::load::Load;
 use crate::reaper::Reaper;
 use crate::restart::Restart;
 
@@ -25,6 +27,9 @@ pub struct Init {
     pub bgp_halts: Halts,
     pub ospf_halts: Halts,
     pub restart: Restart,
+    /// As of the faults that the node last read.
+    pub strain: watch::Sender<Strain>,
+    pub load: Load,
     status: Mutex<InitStatus>,
 }
 
@@ -42,6 +47,8 @@ impl Init {
             bgp_halts: Halts::new(),
             ospf_halts: Halts::new(),
             restart: Restart::default(),
+            strain: watch::Sender::default(),
+            load: Load::default(),
             status: Mutex::default(),
         })
     }

@@ -23,9 +23,13 @@ enum Kind {
     Servers,
     /// Whether a PoP can reach the core.
     Isolation,
+    /// The rules of `mitigate`.
+    Rules,
+    /// Those that a client or a transit sends.
+    Floods,
 }
 
-const KINDS: [(&str, Kind); 7] = [
+const KINDS: [(&str, Kind); 9] = [
     ("policy", Kind::Policy),
     ("filters", Kind::Filters),
     ("sessions", Kind::Sessions),
@@ -33,6 +37,8 @@ const KINDS: [(&str, Kind); 7] = [
     ("links", Kind::Links),
     ("servers", Kind::Servers),
     ("isolation", Kind::Isolation),
+    ("rules", Kind::Rules),
+    ("floods", Kind::Floods),
 ];
 
 /// One difference.
@@ -63,7 +69,7 @@ impl Allowed {
             let (kind, nodes) = (key.choice("kind of change", &KINDS), list.list_of(nodes));
             let (kind, nodes) = (kind?, nodes?.concat());
             let is_pop = |&node: &NodeId| plan.pops.iter().any(|pop| pop.router == node);
-            if matches!(kind, Kind::Servers | Kind::Isolation) && !nodes.iter().all(is_pop) {
+            if matches!(kind, Kind::Servers | Kind::Isolation | Kind::Rules) && !nodes.iter().all(is_pop) {
                 return list.reject("this kind of change is made to PoPs, so name only those");
             }
             Some(Vec::from_iter(nodes.into_iter().map(|node| (kind, node))))
@@ -107,7 +113,7 @@ fn of_effect(effect: &Effect, plan: &Plan) -> (Option<(Kind, Vec<NodeId>)>, Stri
             (Some((Kind::Sessions, vec![router])), what)
         }
         (
-            Effect::Graceful(_) | Effect::LocalPref(..) | Effect::Offer { .. },
+            Effect::Graceful(_) | Effect::LocalPref(..) | Effect::Offer { .. } | Effect::Tag { .. },
             Part::Session(side) | Part::Offer(side, _),
         ) => policy(side.0),
         (&Effect::Prepend(router, _) | &Effect::BackboneLocalPref(router, _), _) => policy(router),
@@ -118,6 +124,10 @@ fn of_effect(effect: &Effect, plan: &Plan) -> (Option<(Kind, Vec<NodeId>)>, Stri
         (&Effect::Isolate(router), _) => {
             (Some((Kind::Isolation, vec![router])), format!("keeps {} from the core", name(router)))
         }
+        (&Effect::Filter(router, _), _) => {
+            (Some((Kind::Rules, vec![router])), format!("is a rule at {}", name(router)))
+        }
+        (Effect::Flood(..), part) => (Some((Kind::Floods, part.node().into_iter().collect())), "is in force".into()),
         (_, Part::Link(link)) => {
             (Some((Kind::Links, link.ends(plan).into())), "keeps a link from working as it did".into())
         }

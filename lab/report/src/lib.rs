@@ -5,6 +5,7 @@ pub mod catchment;
 mod cdf;
 mod data;
 mod lines;
+mod load;
 mod loss;
 mod map;
 mod medians;
@@ -25,6 +26,7 @@ use edgelab_experiment::record::Record;
 
 use canvas::Figure;
 pub use data::{excess_table, staleness_table, total_table};
+pub use load::{amount, demand_table};
 pub use loss::loss_table;
 pub use map::LAND;
 use page::Figures;

@@ -21,7 +21,7 @@ pub(crate) fn figure(
 ) -> Figure {
     let mark = |index| html! { path class={ "line " (colour(index)) } d="M-8 0h16" {} };
     let (legend, top) = legend(LEFT, names.iter().enumerate().map(|(index, name)| (mark(index), name.clone())));
-    let (top, bottom) = (top + 6, top + 6 + HEIGHT);
+    let (top, bottom) = (top + 18, top + 18 + HEIGHT);
     let y = Scale::linear(highest.max(1.0) * 1.05, 5.0, (bottom.into(), top.into()));
     let body = html! {
         (legend)

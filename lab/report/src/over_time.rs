@@ -61,7 +61,7 @@ fn plot(row: &Latency, record: &Record, palette: &Palette) -> Figure {
         }
         text.end x=(LEFT - 8) y=(LANES_TOP + lanes / 2 + 4) { "failed" }
         path.solid.failed d=(failures(trials, &x, lanes)) {}
-        (steps(&record.summary, &key.variant, &x, axis))
+        (steps(&record.summary, &key.variant, &x, [4, axis]))
         @for (pop, dots) in &dots { (cloud(pop, dots, palette)) }
     };
     let title = titled(&key.variant, &format!("{} ({}) from {}", key.probe, row.protocol, key.client));
@@ -131,14 +131,14 @@ pub(crate) fn runs<'a, F: PartialEq>(
     runs.into_iter()
 }
 
-fn steps(summary: &Summary, variant: &str, x: &Scale, bottom: i32) -> Markup {
+pub(crate) fn steps(summary: &Summary, variant: &str, x: &Scale, [top, bottom]: [i32; 2]) -> Markup {
     let steps = summary.steps_of(variant);
     let pixels: Vec<i32> = steps.iter().map(|step| x.pixel(step.at_ms / 1000.0)).chain([WIDTH]).collect();
     html! {
         @for (index, step) in steps.iter().enumerate() {
             @let room = pixels[index + 1] - pixels[index];
-            path.step d={ "M" (pixels[index]) " 4V" (bottom) } {}
-            text.label x=(pixels[index] + 5) y="14" {
+            path.step d={ "M" (pixels[index]) " " (top) "V" (bottom) } {}
+            text.label x=(pixels[index] + 5) y=(top + 10) {
                 title { "step " (index) ": " (step.fault) }
                 @if text_width(&step.fault) < room { (step.fault) } @else if room > 20 { (index) }
             }

@@ -8,11 +8,14 @@ use edgelab_experiment::{Impact, Summary};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::canvas::{Figure, Palette, page_style};
-use crate::{Table, cdf, data, loss, map, medians, outage_cdf, over_time, sweep, tables, timeline, users, workers};
+use crate::{
+    Table, cdf, data, load, loss, map, medians, outage_cdf, over_time, sweep, tables, timeline, users, workers,
+};
 
 pub struct Figures<'a> {
     sweep: Vec<Figure>,
     users: Vec<Figure>,
+    load: Vec<Figure>,
     pub outages: Option<Figure>,
     loss: Vec<Figure>,
     outage_cdfs: Vec<Figure>,
@@ -45,6 +48,7 @@ impl<'a> Figures<'a> {
         Self {
             sweep: sweep::figures(summary),
             users: users::figures(record),
+            load: load::figures(record),
             outages: medians::outages(summary),
             loss: loss::figures(summary),
             outage_cdfs: outage_cdf::figures(summary),
@@ -70,6 +74,7 @@ impl<'a> Figures<'a> {
         single
             .chain(&self.sweep)
             .chain(&self.users)
+            .chain(&self.load)
             .chain(&self.loss)
             .chain(&self.outage_cdfs)
             .chain(&self.maps)
@@ -92,6 +97,7 @@ pub(crate) fn render(record: &Record, figures: &Figures) -> String {
     let has_probes = !summary.latency.is_empty();
     let sections = [
         (!figures.sweep.is_empty()).then(|| ("Sweep", html! { @for figure in &figures.sweep { (figure) } })),
+        (!summary.demand.is_empty() || !figures.load.is_empty()).then(|| ("Load", loads(summary, figures))),
         (!summary.users.is_empty()).then(|| ("Users", all_users(summary, figures))),
         (!summary.rollouts.is_empty()).then(|| ("Deployments", deployments(summary, figures))),
         (!summary.staleness.is_empty()).then(|| ("Staleness", staleness(summary, figures))),
@@ -180,6 +186,18 @@ pub fn notes(summary: &Summary) -> Vec<String> {
                 `background_updates: true` keeps it running.";
     let notes = [(summary.simulated, simulated), (summary.settings.iter().any(|setting| setting.idle_mrai), idle)];
     notes.into_iter().filter(|&(applies, _)| applies).map(|(_, note)| note.into()).collect()
+}
+
+fn loads(summary: &Summary, figures: &Figures) -> Markup {
+    html! {
+        p.note {
+            "The demand that is dropped is each client's share of lost probes, weighed by its demand, from a step to the "
+            "next. It has settled in the second half of that time. The model's figure is that of " code { "edgelab predict" }
+            ". Each plot is of a variant's first trial, and has floods too."
+        }
+        (folded("Medians over trials, with their intervals", load::demand_table(summary), OPEN_ROWS))
+        @for figure in &figures.load { (figure) }
+    }
 }
 
 fn all_users(summary: &Summary, figures: &Figures) -> Markup {

@@ -14,7 +14,9 @@ use crate::scale::Scale;
 type Share = fn(&ServiceRow) -> f64;
 
 const SHARES: [(&str, &str, Share); 3] = [
-    ("without-service", "Users without service", |row| row.black_hole_percent + row.loop_percent),
+    ("without-service", "Users without service", |row| {
+        row.black_hole_percent + row.loop_percent + row.overload_percent
+    }),
     ("black-holes", "Of all users, those whose packets are dropped", |row| row.black_hole_percent),
     ("loops", "Of all users, those whose packets loop", |row| row.loop_percent),
 ];
@@ -63,19 +65,15 @@ fn mean(rows: &[&ServiceRow], share: Share) -> Vec<(f64, f64)> {
 /// What the steps cost users, and what BGP did. Each cell is a median over the trials.
 pub fn user_tables(summary: &Summary) -> [Table; 2] {
     let steps = summary.users_by_step();
-    // Steps at the same time have the same figures, so the last stands for them.
-    let is_last = |trials: &&Vec<&UserRow>| {
-        let (all, step) = (summary.steps_of(&trials[0].variant), trials[0].step);
-        all.get(step + 1).is_none_or(|next| next.at_ms > all[step].at_ms)
-    };
     let table = |headings, cells: fn(&[&UserRow]) -> Vec<String>| {
         let row = |trials: &Vec<&UserRow>| {
             let UserRow { variant, probe, step, .. } = trials[0];
-            let (all, at_ms) = (summary.steps_of(variant), summary.steps_of(variant)[*step].at_ms);
-            let faults = Vec::from_iter(all.iter().filter(|it| it.at_ms == at_ms).map(|it| &*it.fault));
-            [vec![variant.clone(), faults.join(", "), probe.clone()], cells(trials)].concat()
+            Some(
+                [vec![variant.clone(), summary.steps_ending_with(variant, *step)?, probe.clone()], cells(trials)]
+                    .concat(),
+            )
         };
-        Table::new(headings, 3, steps.iter().filter(is_last).map(row))
+        Table::new(headings, 3, steps.iter().filter_map(row))
     };
     let of_users = &["Variant", "Step", "Probe", "Hit", "Stranded", "Moved", "Down p50 s", "Down p95 s", "Moved p80 s"];
     let of_bgp = &["Variant", "Step", "Probe", "Settled p50 s", "Mean s", "Paths held", "Most", "Updates"];

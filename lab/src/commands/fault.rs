@@ -1,6 +1,7 @@
 //! `edgelab fault`
 
 use anyhow::Result;
+use edgelab_control::Lab;
 use edgelab_topology::fault::{Fault, Kind, VERBS};
 use serde_json::json;
 
@@ -10,7 +11,7 @@ use crate::context::{Context, bad_input};
 #[command(after_help = help())]
 pub struct Args {
     verb: String,
-    /// A PoP, a server, the core, a database, a link, one direction, a group, a place, a transit, an exchange or a prefix
+    /// A PoP, a server, the core, a database, a link, one direction, a group, a place, a transit, an exchange, a prefix or users
     target: String,
     /// For the verbs that take one
     value: Vec<String>,
@@ -28,15 +29,17 @@ fn help() -> String {
         "Verbs:\n{}\nTargets are written as lhr (a PoP: every server or uplink), lhr-1 (a server), lhr:atlantic-lhr (a link), \
          atlantic (a transit), linx (an exchange), lhr:atlantic (two neighbours, of which the first acts), core, \
          from lhr to atlantic (one direction; either half can be left out), group NAME (one of the topology's \
-         link_groups), place lhr (all that is there), or PREFIX from WHO [to NEIGHBOUR].",
+         link_groups), place lhr (all that is there), PREFIX from WHO [to NEIGHBOUR], paris (a client), or 10% (a share of all users).",
         verbs.collect::<String>()
     )
 }
 
 pub async fn run(args: Args, context: &mut Context) -> Result<()> {
-    let lab = context.lab()?;
-    let words = format!("{} {} {}", args.verb, args.target, args.value.join(" "));
-    let fault = Fault::parse(&words, &lab.plan).map_err(bad_input)?;
+    apply(&context.lab()?, &format!("{} {} {}", args.verb, args.target, args.value.join(" ")), context).await
+}
+
+pub async fn apply(lab: &Lab, words: &str, context: &mut Context) -> Result<()> {
+    let fault = Fault::parse(words, &lab.plan).map_err(bad_input)?;
     lab.apply(&fault).await?;
     let applied = fault.describe(&lab.plan);
     context.print(&json!({ "applied": applied }), || format!("Applied: {applied}"))

@@ -20,10 +20,12 @@ mod forward;
 mod generate;
 mod kv;
 mod lesson;
+mod load;
 mod logs;
 mod merge;
 mod node;
 mod objects;
+mod plan;
 mod predict;
 mod r2;
 mod render;
@@ -72,6 +74,8 @@ pub enum Command {
     Check(check::Args),
     /// Work out each client's PoP and round trip from the model, with no lab
     Predict(predict::Args),
+    /// Search for the routing changes that drop the least demand, or for the best new site
+    Plan(plan::Args),
     /// Print the part of an Internet that matters to some of its users, as a topology that can run
     Slice(slice::Args),
     /// Print a plausible topology of any size
@@ -96,6 +100,10 @@ pub enum Command {
     Request(request::Args),
     /// Break a PoP, a server or a link, or restore it
     Fault(fault::Args),
+    /// Measure each PoP's load against its capacity
+    Load,
+    /// Have a PoP's servers drop or limit some packets, or list its rules
+    Mitigate(load::MitigateArgs),
     /// Put a Worker on every server, and return once it is live
     Deploy(deploy::DeployArgs),
     /// List the deployed Workers
@@ -176,6 +184,7 @@ impl Command {
             Self::Doctor(args) => return doctor::run(args, context).await,
             Self::Check(args) => check::run(args, context).await,
             Self::Predict(args) => predict::run(args, context).await,
+            Self::Plan(args) => plan::run(args, context),
             Self::Slice(args) => slice::run(args, context).await,
             Self::Generate(args) => generate::run(args, context).await,
             Self::Up(args) => up::run(args, context).await,
@@ -189,6 +198,8 @@ impl Command {
             Self::Proxy => forward::proxy::run().await,
             Self::Request(args) => request::run(args, context).await,
             Self::Fault(args) => fault::run(args, context).await,
+            Self::Load => load::show(context).await,
+            Self::Mitigate(args) => load::mitigate(args, context).await,
             Self::Deploy(args) => return deploy::deploy(args, context).await,
             Self::Workers => workers::list(context).await,
             Self::Versions(args) => workers::versions(args, context).await,

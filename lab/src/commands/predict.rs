@@ -1,37 +1,27 @@
 //! `edgelab predict`
 
+mod given;
 mod internet;
+pub mod load;
 mod playbook;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use edgelab_base::Name;
-use edgelab_model::{Row, Scenario, Tie, TieBreak};
-use edgelab_topology::fault::MAX_PREPEND;
+use edgelab_model::{Row, Subject, Tie, TieBreak};
 
+pub use self::given::{Given, with_subject};
 use crate::context::{Context, bad_input, table};
-use crate::inputs::{Input, TOPOLOGIES};
+use crate::progress::Progress;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A topology file, or the name of a shipped one
-    file: PathBuf,
-    /// As if this PoP had withdrawn (repeatable)
-    #[arg(long, value_name = "POP", value_delimiter = ',')]
-    without: Vec<String>,
-    /// As if this PoP announced N more copies of its ASN (repeatable)
-    #[arg(long, value_name = "POP=N", value_delimiter = ',', value_parser = pop_and_count)]
-    prepend: Vec<(String, u8)>,
-    /// As after this fault, such as 'leak site from x' (repeatable)
-    #[arg(long = "fault", value_name = "FAULT")]
-    faults: Vec<String>,
-    /// Which prefix [default: the first]
-    #[arg(long, value_name = "NAME")]
-    prefix: Option<String>,
-    /// Over IPv6
-    #[arg(short = '6')]
-    ipv6: bool,
+    #[command(flatten)]
+    given: Given,
+    /// Lose each PoP, uplink and transit in turn, and list the losses that overload something
+    #[arg(long, conflicts_with_all = ["playbook", "explain", "out"])]
+    failures: bool,
     /// Say who moves where, and at what latency, for each withdrawal and each prepend
     #[arg(long)]
     playbook: bool,
@@ -46,35 +36,24 @@ pub struct Args {
     out: Option<PathBuf>,
 }
 
-fn pop_and_count(text: &str) -> Result<(String, u8), String> {
-    let parsed = text.split_once('=').and_then(|(pop, times)| Some((pop.to_owned(), times.parse().ok()?)));
-    parsed.ok_or_else(|| format!("expected a PoP and a count of up to {MAX_PREPEND}, such as `lhr=3`"))
-}
-
 pub async fn run(args: Args, context: &mut Context) -> Result<()> {
-    let input = Input::find(&args.file, &[&TOPOLOGIES])?;
-    let mut scenario = Scenario {
-        prefix: args.prefix.clone(),
-        ipv6: args.ipv6,
-        without: args.without.clone(),
-        prepend: args.prepend.clone(),
-        faults: args.faults.clone(),
-        ..Scenario::default()
-    };
-    if input.has_internet() {
-        return internet::run(&input, &args, &scenario, context);
-    }
-    let plan = edgelab_model::load(&input.source())?;
-    if args.explain.is_some() || args.out.is_some() {
-        return Err(bad_input("--explain and --out are for a topology with an `internet`"));
-    }
-    scenario.bird_files = input.bird_files(&plan)?;
-    if args.playbook {
-        let plays = edgelab_model::playbook(&plan, &scenario, args.pop.as_ref()).map_err(bad_input)?;
-        return playbook::print(&plays, &plan, args.pop.as_ref(), None, context);
-    }
-    let rows = edgelab_model::catchment(&plan, &scenario).map_err(bad_input)?;
-    context.print(&rows, || catchment(&rows))
+    let ((input, scenario), progress) = (args.given.read()?, Progress::start());
+    with_subject(&input, scenario, progress, |subject, scenario, progress| match subject {
+        _ if args.failures => load::print_failures(subject, scenario, progress, context),
+        _ if args.playbook => playbook::print(subject, scenario, args.pop.as_ref(), progress, context),
+        Subject::World(world) => internet::print(world, &args, scenario, progress, context),
+        Subject::Plan(_) if args.explain.is_some() || args.out.is_some() => {
+            Err(bad_input("--explain and --out are for a topology with an `internet`"))
+        }
+        Subject::Plan(plan) => {
+            let rows = edgelab_model::catchment(plan, scenario).map_err(bad_input)?;
+            let outlook = load::outlook(subject, scenario)?;
+            drop(progress);
+            let paragraphs = || [catchment(&rows)].into_iter().chain(outlook.iter().map(load::describe));
+            let rows = load::beside(&rows, |row| row, outlook.as_ref());
+            context.print(&rows, || Vec::from_iter(paragraphs()).join("\n\n"))
+        }
+    })
 }
 
 fn catchment(rows: &[Row]) -> String {
@@ -112,6 +91,6 @@ fn pop_name(pop: Option<&Name>, unknown: &Option<String>) -> String {
     pop.map_or(if unknown.is_some() { "unknown" } else { "no route" }, |pop| pop).to_owned()
 }
 
-fn millis(ms: Option<f64>) -> String {
+pub fn millis(ms: Option<f64>) -> String {
     ms.map_or("-".into(), |ms| format!("{ms:.1} ms"))
 }

@@ -191,7 +191,7 @@ async fn snapshot(lab: &Lab, pop: &Pop) -> Result<(bool, Snapshot)> {
     Ok((status.settled, status.snapshot.context("the conductor sent no table")?))
 }
 
-fn find_pop<'a>(lab: &'a Lab, name: &str) -> Result<&'a Pop> {
+pub fn find_pop<'a>(lab: &'a Lab, name: &str) -> Result<&'a Pop> {
     lab.plan.pops.iter().find(|pop| pop.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
         let hint = did_you_mean(name, lab.plan.pops.iter().map(|pop| &*pop.name));
         bad_input(format!("lab `{}` has no PoP `{name}`{hint}", lab.plan.name))

@@ -2,36 +2,10 @@
 // and names the page in DASHBOARD_URL and the program in EDGELAB.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { existsSync } from "node:fs";
-import { after, test } from "node:test";
-import { chromium } from "playwright-core";
+import { test } from "node:test";
+import { errors, marker, origins, page, press, says, served } from "./page.js";
 
-const { DASHBOARD_URL = "", EDGELAB = "edgelab", PATH = "" } = process.env;
-const executablePath = PATH.split(":")
-  .map((folder) => `${folder}/chromium`)
-  .find(existsSync);
-assert(executablePath, "chromium is not on PATH; scripts/setup test installs it");
-
-const browser = await chromium.launch({ executablePath, args: ["--disable-gpu"] });
-after(() => browser.close());
-const page = await browser.newPage({ viewport: { width: 1280, height: 720 } });
-/** @type {string[]} */
-const errors = [];
-/** @type {Set<string>} */
-const origins = new Set();
-page.on("pageerror", (error) => errors.push(error.message));
-page.on("console", (message) => /Content Security Policy/i.test(message.text()) && errors.push(message.text()));
-page.on("request", (request) => origins.add(new URL(request.url()).origin));
-await page.goto(DASHBOARD_URL);
-
-/** @param {string} name */
-const marker = (name) => page.locator(`#network [data-name="${name}"]`);
-/** @param {string} part @param {string | RegExp} text */
-const says = (part, text) => page.locator(part).filter({ hasText: text }).first().waitFor();
-/** @param {string} client @param {string} pop */
-const served = (client, pop) => page.locator(`[data-client="${client}"][data-pop="${pop}"]`).waitFor();
-/** @param {string} name */
-const press = (name) => page.getByRole("button", { name, exact: true }).click();
+const { DASHBOARD_URL = "", EDGELAB = "edgelab" } = process.env;
 
 /** The page takes no new action until the lab has answered the last. */
 async function restored() {

@@ -21,11 +21,13 @@ use std::time::Duration;
 
 use edgelab_base::Timestamp;
 use edgelab_control::event::Event;
+use edgelab_control::load::Reading;
 use edgelab_control::message::Hindered;
 use edgelab_model::Model;
 use edgelab_model::bgp::Conditions;
 use edgelab_probe::{Sample, Series};
 use edgelab_topology::Plan;
+use edgelab_topology::demand::Governor;
 use edgelab_topology::fault::{Fault, FaultState};
 use edgelab_topology::plan::NodeId;
 use ipnet::IpNet;
@@ -34,6 +36,7 @@ use rand_chacha::ChaCha8Rng;
 
 pub use self::internet::{Cost, Followed, Moment, follow};
 use self::lab::Lab;
+pub use self::lab::packet_of;
 
 /// When a script begins. The network has until then to converge.
 pub const BEGINNING: Timestamp = Timestamp(60_000_000_000);
@@ -63,6 +66,8 @@ pub struct Played {
     pub events: Vec<Event>,
     /// What links did to routers' own packets.
     pub hindered: Vec<Hindered>,
+    /// If the Plan has a capacity: each PoP's, in order of time.
+    pub readings: Vec<Reading>,
 }
 
 /// Runs until every step has been taken, and every probe has had its time.
@@ -71,6 +76,10 @@ pub fn play(script: &Script, senders: &[Sender]) -> Played {
     let end = timeouts.chain(script.steps.iter().map(|&(at, _)| at)).max().unwrap_or(BEGINNING);
     let model = Model::new(script.plan);
     let mut lab = Lab::converged(&model, script, senders);
+    for time in script.meter_times(end) {
+        while lab.run_to_change(time).is_some() {}
+        lab.loads().inspect(|loads| lab.meter(loads));
+    }
     while lab.run_to_change(end + Duration::from_nanos(1)).is_some() {}
     lab.finish()
 }
@@ -82,6 +91,7 @@ enum Purpose {
     Phases,
     Ports,
     Paces,
+    Load,
 }
 
 impl Script<'_> {
@@ -90,6 +100,16 @@ impl Script<'_> {
         // The links have the lower streams.
         random.set_stream(u64::MAX - 1 - purpose as u64);
         random
+    }
+
+    fn has_load(&self) -> bool {
+        self.plan.has_load(self.steps.iter().map(|&(_, fault)| fault))
+    }
+
+    /// When the PoPs read their load.
+    fn meter_times(&self, end: Timestamp) -> impl Iterator<Item = Timestamp> + use<> {
+        let first = self.plan.has_capacity().then(|| BEGINNING + Governor::INTERVAL.mul_f64(self.phase));
+        std::iter::successors(first, |&last| Some(last + Governor::INTERVAL)).take_while(move |&time| time < end)
     }
 
     /// The nets around an address that anybody announces at some time, the longest first.

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::net::IpAddr;
 use std::ops::RangeInclusive;
 
+use edge_xdp_shared::LOAD_DSCP;
 use edgelab_topology::Plan;
 use edgelab_topology::plan::{Medium, Role};
 
@@ -74,6 +75,17 @@ impl Classifier {
     fn is_router(&self, address: IpAddr) -> bool {
         matches!(address, IpAddr::V6(v6) if v6.is_unicast_link_local()) || self.0.contains(&address)
     }
+}
+
+/// Whether a frame stands for demand or for a flood.
+pub fn is_load(frame: &[u8]) -> bool {
+    let word = |offset| field(frame, offset).map(u16::from_be_bytes);
+    let dscp = match word(12).zip(word(ETHERNET_HEADER)) {
+        Some((IPV4, start)) => start >> 2,
+        Some((IPV6, start)) => start >> 6,
+        _ => 0,
+    };
+    dscp & 0x3f == u16::from(LOAD_DSCP)
 }
 
 struct Packet<'a> {

@@ -5,10 +5,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use edgelab_control::fault;
-use edgelab_state::StateDir;
+use edgelab_control::{Lab, fault};
+use edgelab_topology::demand::Strain;
 use edgelab_topology::fault::{Break, Link};
 use rtnetlink::{Handle, LinkUnspec};
+use tokio::sync::watch;
 use tokio::task::AbortHandle;
 use tokio::time::Instant;
 
@@ -16,7 +17,8 @@ use crate::links::{Links, PortIndex};
 use crate::pump;
 
 pub struct Faults {
-    state: StateDir,
+    /// With the newest Plan.
+    pub lab: watch::Sender<Lab>,
     links: Arc<Mutex<Links>>,
     netlink: Handle,
     /// The task of each link that flaps. Locked for the whole of a change.
@@ -25,21 +27,22 @@ pub struct Faults {
 
 impl Faults {
     /// Takes up the faults in force.
-    pub async fn start(state: StateDir, links: Arc<Mutex<Links>>, netlink: Handle) -> Result<Arc<Self>> {
-        let faults = Arc::new(Self { state, links, netlink, flapping: Default::default() });
-        if fault::file(&faults.state).exists() {
+    pub async fn start(lab: Lab, links: Arc<Mutex<Links>>, netlink: Handle) -> Result<Arc<Self>> {
+        if fault::file(&lab.state).exists() {
             // The kernel has kept each carrier as the last wire left it.
-            pump::lock(&faults.links).forget_carriers();
-            faults.clone().read().await?;
+            pump::lock(&links).forget_carriers();
         }
+        let faults = Arc::new(Self { lab: watch::Sender::new(lab), links, netlink, flapping: Default::default() });
+        faults.clone().read().await?;
         Ok(faults)
     }
 
     /// Returns once every link is as the faults say. One that flaps has then been cut for the first time.
     pub async fn read(self: Arc<Self>) -> Result<()> {
         let mut flapping = self.flapping.lock().await;
-        let wanted = fault::in_force(&self.state)?.links();
-        let changes = pump::lock(&self.links).set_faults(&wanted);
+        let faults = fault::in_force(&self.lab.borrow().state)?;
+        pump::lock(&self.links).uplinks.revise(&self.lab.borrow().plan, &Strain::of(&faults));
+        let changes = pump::lock(&self.links).set_faults(&faults.links());
         changes.iter().filter_map(|change| flapping.remove(&change.link)).for_each(|task| task.abort());
         let now = Instant::now();
         for change in changes {

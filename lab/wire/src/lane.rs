@@ -55,6 +55,10 @@ impl Lane {
         self.random = random(seed, self.stream);
     }
 
+    pub fn draw(&mut self) -> u32 {
+        self.random.random()
+    }
+
     pub fn schedule(&mut self, class: Class, length: usize, at: Timestamp) -> Passage {
         let Line { rtt, jitter, loss, bits_per_second, queue } = self.line;
         let dropped = |hindrance| Passage { due: None, hindrance };

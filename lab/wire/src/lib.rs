@@ -17,13 +17,13 @@ mod lane;
 mod links;
 mod packet_socket;
 mod pump;
+mod uplinks;
 
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use edgelab_control::message::{WireRequest, WireStatus};
 use edgelab_control::{Lab, socket};
-use edgelab_state::StateDir;
 use edgelab_topology::plan::{Medium, Segment};
 use nix::net::if_::if_nametoindex;
 
@@ -56,17 +56,17 @@ pub async fn run(lab: Lab) -> Result<()> {
     let (connection, netlink, _) = rtnetlink::new_connection().context("cannot open a netlink socket")?;
     tokio::spawn(connection);
     // Before the first frame, so that none crosses a link that is broken.
-    let faults = Faults::start(lab.state.clone(), links.clone(), netlink).await?;
+    let state = lab.state.clone();
+    let faults = Faults::start(lab, links.clone(), netlink).await?;
 
     let packets = PacketSocket::open().context("cannot open a packet socket")?;
     let pump = tokio::task::spawn_blocking({
         let links = links.clone();
         move || pump::run(&packets, &links)
     });
-    let state = lab.state.clone();
-    let control = socket::serve(&lab.state, "wire", move |request| {
-        let (state, links, faults) = (state.clone(), links.clone(), faults.clone());
-        async move { answer(request, state, &links, faults).await.map_err(|error| format!("{error:#}")) }
+    let control = socket::serve(&state, "wire", move |request| {
+        let (links, faults) = (links.clone(), faults.clone());
+        async move { answer(request, &links, faults).await.map_err(|error| format!("{error:#}")) }
     });
     tokio::select! {
         error = pump => Err(error?).context("cannot carry frames"),
@@ -79,19 +79,15 @@ fn port(segment: &Segment, side: usize) -> Result<PortIndex> {
     Ok(PortIndex(if_nametoindex(name.as_str()).with_context(|| format!("cannot find the interface {name}"))?))
 }
 
-async fn answer(
-    request: WireRequest,
-    state: StateDir,
-    links: &Mutex<Links>,
-    faults: Arc<Faults>,
-) -> Result<WireStatus> {
+async fn answer(request: WireRequest, links: &Mutex<Links>, faults: Arc<Faults>) -> Result<WireStatus> {
     match request {
         WireRequest::Status => {}
         WireRequest::Reset { seed } => pump::lock(links).reset(seed),
         WireRequest::ReadFaults => faults.read().await?,
         WireRequest::ReadPlan => {
-            let plan = Lab::open(state)?.plan;
-            pump::lock(links).set_lines(&plan);
+            let lab = Lab::open(faults.lab.borrow().state.clone())?;
+            pump::lock(links).set_lines(&lab.plan);
+            faults.lab.send_replace(lab);
             faults.read().await?;
         }
     }

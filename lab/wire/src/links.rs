@@ -12,6 +12,7 @@ use hdrhistogram::Histogram;
 
 use crate::class::{Class, Classifier};
 use crate::lane::{Lane, Passage};
+use crate::uplinks::Uplinks;
 
 /// How many of the latest hindered control packets are remembered, and the least wait that counts.
 const HINDERED_KEPT: usize = 10_000;
@@ -54,12 +55,13 @@ enum Terminal {
 
 pub struct Links {
     classifier: Classifier,
+    pub uplinks: Uplinks,
     /// Where frames enter each link, in each direction.
     ends: HashMap<Link, [(Direction, Terminal); 2]>,
     /// The links that have lost their carrier, and how.
     carriers: BTreeMap<Link, Break>,
-    /// By where frames enter: the link, where they leave it, and the way there.
-    lanes: HashMap<Terminal, (Link, Terminal, Lane)>,
+    /// By where frames enter: the direction, where they leave the link, and the way there.
+    lanes: HashMap<Terminal, (Direction, Terminal, Lane)>,
     /// The Plan has every MAC, so a switch has nothing to learn.
     switches: HashMap<SegmentId, Vec<(Mac, PortIndex)>>,
     /// By due time, then by order of entry.
@@ -74,6 +76,7 @@ impl Links {
     pub fn new(classifier: Classifier) -> Self {
         Self {
             classifier,
+            uplinks: Uplinks::default(),
             hindered: VecDeque::new(),
             ends: HashMap::new(),
             carriers: BTreeMap::new(),
@@ -104,16 +107,16 @@ impl Links {
     }
 
     fn join(&mut self, ends: [(Direction, Terminal); 2], line: Line, first_stream: u64) {
-        let [(way, one), (_, other)] = ends;
+        let [(way, one), (back, other)] = ends;
         self.ends.insert(way.link(), ends);
-        self.lanes.insert(one, (way.link(), other, Lane::new(line, first_stream)));
-        self.lanes.insert(other, (way.link(), one, Lane::new(line, first_stream + 1)));
+        self.lanes.insert(one, (way, other, Lane::new(line, first_stream)));
+        self.lanes.insert(other, (back, one, Lane::new(line, first_stream + 1)));
     }
 
     /// Gives each link the settings that it has in `plan`. Frames in flight arrive when they were due.
     pub fn set_lines(&mut self, plan: &Plan) {
-        for (link, _, lane) in self.lanes.values_mut() {
-            let (Link::LongHaul(segment) | Link::Port(segment, _)) = *link;
+        for (way, _, lane) in self.lanes.values_mut() {
+            let link @ (Link::LongHaul(segment) | Link::Port(segment, _)) = way.link();
             lane.line = plan[segment].line_of(link.ends(plan)[0]).unwrap_or(lane.line);
         }
     }
@@ -124,8 +127,11 @@ impl Links {
     }
 
     fn send(&mut self, entry: Terminal, bytes: &[u8], at: Timestamp) {
-        let Some((link, exit, lane)) = self.lanes.get_mut(&entry) else { return };
+        let Some((way, exit, lane)) = self.lanes.get_mut(&entry) else { return };
         let class = self.classifier.class(bytes);
+        if class == Class::Data && !self.uplinks.passes(*way, bytes, at, || lane.draw()) {
+            return;
+        }
         let Passage { due, hindrance } = lane.schedule(class, bytes.len(), at);
         if let Some(due) = due {
             self.entered += 1;
@@ -136,7 +142,7 @@ impl Links {
             if self.hindered.len() == HINDERED_KEPT {
                 self.hindered.pop_front();
             }
-            self.hindered.push_back(Hindered { link: *link, at, by });
+            self.hindered.push_back(Hindered { link: way.link(), at, by });
         }
     }
 
@@ -238,6 +244,7 @@ impl Links {
             late_p99: late(0.99),
             late_max: late(1.0),
             hindered: self.hindered.iter().copied().collect(),
+            uplinks: self.uplinks.counts(),
         }
     }
 }

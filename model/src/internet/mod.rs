@@ -24,8 +24,10 @@ use std::cell::RefCell;
 use std::net::IpAddr;
 
 use edgelab_base::Name;
-use edgelab_topology::fault::{Fault, InForce, Part, Target};
+use edgelab_topology::demand::User;
+use edgelab_topology::fault::{Effect, Fault, InForce, Part, Target};
 use edgelab_topology::internet::{AsId, Internet, Spot};
+use edgelab_topology::place::Site;
 use edgelab_topology::plan::{Asn, NodeId, Plan};
 
 pub use self::explain::{Explanation, Heard, Verdict};
@@ -41,9 +43,9 @@ use self::ribs::Pins;
 pub use self::slice::Slice;
 pub use self::summary::{Detour, FAR_KM, Share, Summary, percentile};
 use crate::conditions::Conditions;
-use crate::playbook::{announcers, plays};
 use crate::scenario::refusal;
-use crate::{BadScenario, Model, Play, Scenario};
+use crate::study::{Catchment, Study};
+use crate::{BadScenario, Model, Scenario, Subject};
 
 /// Told how much of a long task is done, of how much.
 pub type Progress<'p> = &'p dyn Fn(usize, usize);
@@ -75,7 +77,13 @@ impl<'a> World<'a> {
         });
         let own = model.plan.clients().filter_map(|(id, node)| {
             let spot = node.place.as_ref()?.into();
-            Some(Client { name: &node.name, router: network.router(id), spot, weight: 1.0, node: Some(id) })
+            Some(Client {
+                name: &node.name,
+                router: network.router(id),
+                spot,
+                weight: node.demand.unwrap_or(1.0),
+                node: Some(id),
+            })
         });
         let clients = users.chain(own).collect();
         let mut world = Self { network, clients, lessons: Lessons::default(), no_pins: Pins::new() };
@@ -86,6 +94,23 @@ impl<'a> World<'a> {
             world.lessons = observed::compare(&routes, |router| allowed(&routes, &others, router), &world.clients);
         }
         world
+    }
+
+    pub fn plan(&self) -> &'a Plan {
+        self.network.model.plan
+    }
+
+    pub fn internet(&self) -> &'a Internet {
+        self.network.internet
+    }
+
+    /// The Internet's, and then the file's own clients.
+    pub fn users(&self) -> Vec<User<'a>> {
+        users_of(self.plan(), self.internet())
+    }
+
+    pub(super) fn sites_of_users(&self) -> impl Iterator<Item = Site> {
+        self.clients.iter().map(|client| client.spot.site)
     }
 
     /// That of all users together.
@@ -99,7 +124,7 @@ impl<'a> World<'a> {
         scenario: &Scenario,
         progress: Progress,
     ) -> Result<(Vec<UserRow<'a>>, Summary<'a>), BadScenario> {
-        let (conditions, address) = self.conditions(scenario)?;
+        let (conditions, address) = self.settled(scenario)?;
         let scope = self.scope();
         let routes = self.routes(conditions.clone(), address, &scope);
         let others = self.with_other_marks(&routes, address, &scope);
@@ -114,26 +139,30 @@ impl<'a> World<'a> {
         Ok((rows, summary))
     }
 
-    /// As [`crate::playbook`], with weights.
-    pub fn playbook(
+    pub(super) fn study<T>(
         &self,
         scenario: &Scenario,
-        only: Option<&Name>,
-        progress: Progress,
-    ) -> Result<Vec<Play<'a>>, BadScenario> {
-        let (plan, (conditions, address)) = (self.network.model.plan, self.conditions(scenario)?);
+        work: impl FnOnce(&Study<'a, '_>) -> T,
+    ) -> Result<T, BadScenario> {
+        let (conditions, address) = self.conditions(scenario)?;
         let (scope, replies) = (self.scope(), &RefCell::new(Replies::new(self, &conditions)));
-        let clients = Vec::from_iter(self.clients.iter().map(|client| (client.name, Some(client.weight))));
-        let pops = announcers(plan, scenario, &conditions, only)?;
-        let announced = pops.iter().enumerate().inspect(|(index, _)| progress(*index, pops.len())).map(|(_, &pop)| pop);
-        let prediction =
-            |conditions| Prediction { world: self, routes: self.routes(conditions, address, &scope), address, replies };
-        Ok(plays(plan, &conditions, announced, &clients, prediction))
+        let catchment = |conditions, _| -> Box<dyn Catchment> {
+            Box::new(Prediction { world: self, routes: self.routes(conditions, address, &scope), address, replies })
+        };
+        Ok(work(&Study::new(self.plan(), &self.users(), &conditions, address, &catchment)))
+    }
+
+    fn settled(&self, scenario: &Scenario) -> Result<(Conditions, IpAddr), BadScenario> {
+        let (conditions, address) = self.conditions(scenario)?;
+        Ok((
+            if self.plan().reacts_to_overload() { Subject::World(self).settled(scenario)? } else { conditions },
+            address,
+        ))
     }
 
     /// The routes that one AS hears, and which of its sites take each. `who` is an ASN, or a transit of the file.
     pub fn explain(&self, scenario: &Scenario, who: &str) -> Result<Explanation, BadScenario> {
-        let (network, (conditions, address)) = (&self.network, self.conditions(scenario)?);
+        let (network, (conditions, address)) = (&self.network, self.settled(scenario)?);
         let own = network.model.plan.transits.iter().find(|transit| transit.name.eq_ignore_ascii_case(who));
         let own = own.and_then(|transit| transit.routers.first()).filter(|&&router| router != network.internet.rest);
         let id = match (own, Asn::parse(who)) {
@@ -154,14 +183,15 @@ impl<'a> World<'a> {
     }
 
     fn conditions(&self, scenario: &Scenario) -> Result<(Conditions, IpAddr), BadScenario> {
-        let (plan, rest) = (self.network.model.plan, self.network.internet.rest);
+        let plan = self.plan();
         for words in &scenario.faults {
             let mut ases =
                 words.split([' ', ':']).filter(|word| plan.find_node(word).is_none()).filter_map(Asn::from_name);
             ases.try_for_each(|asn| self.find(asn).map(drop)).map_err(|why| refusal(words, &why))?;
         }
         for InForce { fault, .. } in scenario.faults(plan)?.in_force() {
-            why_out_of_reach(fault, plan, rest).map_or(Ok(()), |why| Err(refusal(&fault.describe(plan), why)))?;
+            why_out_of_reach(fault, plan, self.internet())
+                .map_or(Ok(()), |why| Err(refusal(&fault.describe(plan), why)))?;
         }
         Ok((scenario.conditions(plan)?, scenario.address(plan)?))
     }
@@ -183,16 +213,34 @@ impl<'a> World<'a> {
     }
 }
 
-/// Refuses a fault that would need every router of the Internet to be in the Plan. `rest` stands for those that are not.
-pub fn why_out_of_reach(fault: &Fault, plan: &Plan, rest: NodeId) -> Option<&'static str> {
+fn users_of<'a>(plan: &'a Plan, internet: &'a Internet) -> Vec<User<'a>> {
+    let users = internet.users.iter().map(|it| User {
+        name: &it.name,
+        demand: it.weight,
+        asn: Some(internet.graph.asn(it.id)),
+        node: None,
+    });
+    users.chain(plan.users()).collect()
+}
+
+/// Refuses a fault that would need every router of the Internet to be in the Plan, or that has no user to act on.
+pub fn why_out_of_reach(fault: &Fault, plan: &Plan, internet: &Internet) -> Option<&'static str> {
     let is_beyond = |part| match part {
-        Part::Link(link) => link.ends(plan).contains(&rest),
-        Part::Node(node) | Part::Address(node, _) | Part::Session((node, _)) | Part::Offer((node, _), _) => {
-            node == rest
-        }
+        Part::Link(link) => link.ends(plan).contains(&internet.rest),
+        part => part.node() == Some(internet.rest),
     };
-    (matches!(fault.target, Target::Place(_)) || fault.effects(plan).iter().any(|effect| is_beyond(effect.part())))
-        .then_some("it reaches into ASes that are not named; name a PoP, an AS or two neighbours, or take a slice")
+    fault.effects(plan).iter().find_map(|effect| match effect {
+        _ if matches!(fault.target, Target::Place(_)) || is_beyond(effect.part()) => {
+            Some("it reaches into ASes that are not named; name a PoP, an AS or two neighbours, or take a slice")
+        }
+        Effect::Flood(senders, _) if senders.among(plan, &users_of(plan, internet)).is_empty() => {
+            Some("that AS has no user to send a flood")
+        }
+        Effect::Filter(_, rule) if rule.packets.source.is_some() => {
+            Some("the Internet's users have no addresses for `from` to match; take a slice")
+        }
+        _ => None,
+    })
 }
 
 fn allowed(routes: &Possible, others: &[Possible], router: Router) -> Ends {

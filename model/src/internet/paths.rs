@@ -11,6 +11,7 @@ use ipnet::IpNet;
 use super::network::{Meeting, Network, Router};
 use super::ribs::{Exit, Pins, Ribs};
 use super::spread::spread;
+use crate::capacity::Entry;
 use crate::conditions::Conditions;
 use crate::convergence::{Convergence, Table};
 use crate::decision::Hop;
@@ -27,6 +28,7 @@ pub(super) struct Journey<'a> {
     pub as_path: Vec<Asn>,
     pub delay: Duration,
     pub outcome: Outcome,
+    pub entry: Option<Entry>,
 }
 
 /// One hop of a journey.
@@ -40,7 +42,7 @@ pub(super) struct Step {
 impl Journey<'_> {
     pub fn starting_at(router: Router) -> Self {
         let (exits, as_path, delay) = Default::default();
-        Self { routers: vec![router], exits, as_path, delay, outcome: Outcome::Arrives }
+        Self { routers: vec![router], exits, as_path, delay, outcome: Outcome::Arrives, entry: None }
     }
 
     pub fn last(&self) -> Router {
@@ -134,7 +136,9 @@ impl<'a> Paths<'a> {
             match self.step(&mut journey, wish, layer) {
                 Err(outcome) => break outcome,
                 Ok(Step { to, .. }) if journey.routers.contains(&to) => break Outcome::Loops,
-                Ok(Step { to, delay, .. }) => {
+                Ok(Step { to, delay, over }) => {
+                    let pop = || self.network.node(to).filter(|&node| self.network.model.is_pop(node));
+                    journey.entry = journey.entry.or_else(|| Some((over?, pop()?)));
                     journey.routers.push(to);
                     journey.delay += delay;
                 }

@@ -15,10 +15,11 @@ use super::paths::Journey;
 use super::possible::{Ends, Possible};
 use super::way_back::WaysBack;
 use super::{Client, World};
+use crate::capacity::Arrival;
 use crate::conditions::Conditions;
 use crate::doubt::Doubt;
 use crate::forwarding::Outcome;
-use crate::playbook::{Catchment, Landing};
+use crate::study::{Catchment, Landing};
 use crate::{Row, Tie, TieBreak, millis};
 
 /// One user's part of a catchment.
@@ -87,7 +88,7 @@ impl<'a> Prediction<'a, '_, '_, '_> {
         let (world, client, paths) = (self.world, &self.world.clients[index], &self.routes.paths);
         let plan = world.network.model.plan;
         let journey = world.journey(&self.routes, client.router, None);
-        let Landing { pop, rtt, lost, unknown } = self.landing_after(client, &journey);
+        let Landing { pop, rtt, lost, unknown, .. } = self.landing_after(client, &journey);
         let ties = if pop.is_some() { self.ties(&journey) } else { Vec::new() };
         // Further on, a longer net can take the packet off the path of the route that its AS holds.
         let heard = |layer| {
@@ -133,23 +134,27 @@ impl<'a> Prediction<'a, '_, '_, '_> {
             let why = format!("its packet {}", journey.outcome.at(&network.name(journey.last())));
             return if journey.outcome == Outcome::NoRoute { Landing::default() } else { lost(why) };
         };
+        let arrival = Some(Arrival { pop, entry: journey.entry });
+        let lost_there = |why| Landing { arrival, ..lost(why) };
         let unknown = match conditions.health.service_at(network.model.plan, pop, self.address) {
             Ok(doubt) => doubt,
-            Err(why) => return lost(why),
+            Err(why) => return lost_there(why),
         };
         let Some(last_mile) = self.last_mile(client) else { return lost("its own link is broken".into()) };
         match self.replies.borrow_mut().between(end, client.router) {
             Reply::Takes(back) => Landing {
                 pop: Some(pop),
+                arrival,
                 rtt: unknown.is_none().then_some(last_mile + journey.delay + back),
                 lost: None,
                 unknown,
             },
             Reply::Lost(outcome, at) => {
-                lost(format!("the reply from {} {}", network.name(end), outcome.at(&network.name(at))))
+                lost_there(format!("the reply from {} {}", network.name(end), outcome.at(&network.name(at))))
             }
             Reply::Unknown => Landing {
                 pop: Some(pop),
+                arrival,
                 unknown: Some(format!("the way back: {}", Doubt::Oscillation)),
                 ..Landing::default()
             },

@@ -2,7 +2,7 @@
 
 use edgelab_topology::{Plan, Source};
 
-use super::super::{Row, Scenario, catchment, playbook};
+use super::super::{Row, Scenario, catchment};
 use crate::load;
 
 /// `top` sells to `a` and `b`, which have a PoP and a client each.
@@ -161,7 +161,7 @@ fn a_users_file_puts_in_doubt_only_what_it_could_change() {
     let specific = with("protocol static { ipv4; route 192.0.2.0 /25 blackhole; }");
     assert_eq!(summary(&catchment(&plan, &specific).unwrap()), "? ?");
 
-    let plays = playbook(&plan, &after(&[]), None).unwrap();
+    let plays = crate::Subject::Plan(&plan).playbook(&after(&[]), None, &|_, _| {}).unwrap();
     assert!(plays.iter().all(|play| play.moves[0].from_unknown.is_some()));
 }
 

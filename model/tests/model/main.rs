@@ -1,5 +1,6 @@
 mod generated;
 mod input;
 mod links;
+mod load;
 mod operator;
 mod worlds;

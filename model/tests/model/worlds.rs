@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use edgelab_model::{Model, Scenario, Step, catchment, load, playbook};
+use edgelab_model::{Model, Scenario, Step, Subject, catchment, load};
 use edgelab_topology::plan::{NodeId, Place, Relation};
 use edgelab_topology::{Plan, Source, place};
 use proptest::prelude::*;
@@ -179,7 +179,7 @@ proptest! {
     #[test]
     fn the_playbook_is_the_difference_between_two_catchments(text in worlds()) {
         let plan = plan(&text);
-        let (before, plays) = (catchment(&plan, &without(&[]))?, playbook(&plan, &without(&[]), None)?);
+        let (before, plays) = (catchment(&plan, &without(&[]))?, Subject::Plan(&plan).playbook(&without(&[]), None, &|_, _| {})?);
         for pop in plan.pops.iter().map(|pop| &pop.name) {
             let mut last = pops(&plan, &without(&[]));
             for step in (1..=16).map(Step::Prepend).chain([Step::Withdraw]) {

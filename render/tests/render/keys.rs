@@ -63,17 +63,19 @@ const OF_ROUTERS: &[(&[&str], &[&str])] = &[
 #[rustfmt::skip]
 const OF_THE_PLAN: &[(&[&str], &[&str])] = &[
     (&["TOP"], &[
-        "steering: ecmp", "workers: false", "dns: { ttl: 5s }", "core: { at: sin }", "services: { a: { command: a, tcp: 1 } }",
+        "balance: load", "steering: ecmp", "workers: false", "dns: { ttl: 5s }", "core: { at: sin }", "services: { a: { command: a, tcp: 1 } }",
         "link_groups: { cable: [[lhr, atlantic-lhr]] }",
     ]),
-    (&["POP", "SMALL", "SILENT"], &["at: nrt", "servers: 3", "min_healthy: 2"]),
+    (&["POP", "SMALL", "SILENT"], &["at: nrt", "servers: 3", "min_healthy: 2", "capacity: 9"]),
+    (&["POP", "SMALL", "SILENT"], &["capacity: 9, overload: withdraw", "capacity: 9, overload: { action: prepend, prepend: 2, after: 1s, back_after: 5s }"]),
+    (&["CLIENT", "HOSTED"], &["demand: 5"]),
     (&["TRANSIT", "LONE"], &["processing: 1s", "mrai: 5s, background_updates: true"]),
     (&["ORIGIN"], &["hosts: shop.test", "worker: shop.js", "postgres: true"]),
     (&["GUEST"], &[
         "at: nrt", "interface: e0", "kind: frr", "entrypoint: a", "cmd: a", "env: { A: b }", "exec: a", "binds: 'a:/a'",
         "cap_add: NET_RAW", "privileged: true",
     ]),
-    (&["LINK", "PORT"], &["rtt: 7ms", "jitter: 0.1ms", "loss: 1%", "rate: 1Mbit/s", "mtu: 1400", "queue: fifo"]),
+    (&["LINK", "PORT"], &["rtt: 7ms", "jitter: 0.1ms", "loss: 1%", "rate: 1Mbit/s", "mtu: 1400", "queue: fifo", "capacity: 9"]),
 ];
 
 const OF_WORKERS: &[&str] = &[
@@ -185,6 +187,9 @@ fn a_refusal_names_what_the_key_lacks() {
         (text(&[("SMALL", "weights: 5")]), "`iad` has only one server"),
         (text(&[("SILENT", "prepend: 1")]), "`sin` announces no prefix"),
         (text(&[("SILENT", "servers: 2, min_healthy: 2")]), "`sin` announces no prefix"),
+        (text(&[("POP", "overload: withdraw")]), "`capacity`"),
+        (text(&[("TOP", "steering: ecmp\nbalance: load")]), "`balance` has no effect"),
+        (text(&[("POP", "capacity: 5Gbit/s")]), "with no unit"),
         (text(&[("PREFIX", "roa: off")]), "no transit has `validate_origins`"),
         (format!("{small}asn: 2"), "every PoP has an `asn` of its own"),
         (format!("{small}backbone: mesh"), "only one PoP"),

@@ -9,7 +9,8 @@ use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
 use super::{Direction, Link};
-use crate::plan::{BACKBONE_SERVICE_LOCAL_PREF, NodeId, Plan, Session};
+use crate::demand::{Action, Flood, Match, Rule, Senders};
+use crate::plan::{BACKBONE_SERVICE_LOCAL_PREF, Community, NodeId, Plan, Session};
 
 /// A BGP session, as the router that acts and its neighbour.
 pub type Side = (NodeId, NodeId);
@@ -49,6 +50,14 @@ pub enum Effect {
     LocalPref(Side, u32),
     /// What the router says of a net of a prefix. `None` is what its policy says.
     Offer { side: Side, net: IpNet, prefix: Name, offer: Option<Offer> },
+    /// A PoP's router adds this community to a net of a prefix.
+    Tag { side: Side, net: IpNet, prefix: Name, community: Community },
+    /// Some users send this, on top of their own demand.
+    Flood(Senders, Flood),
+    /// The servers behind this router have this rule in their filter.
+    Filter(NodeId, Rule),
+    /// A server has only this share of its capacity.
+    Slow(NodeId, f64),
 }
 
 /// How a link passes nothing.
@@ -110,6 +119,21 @@ pub enum Part {
     Address(NodeId, IpAddr),
     Session(Side),
     Offer(Side, IpNet),
+    /// Some packets, in the filter behind a PoP's router.
+    Rule(NodeId, Match),
+    /// All users.
+    Users,
+}
+
+impl Part {
+    /// The node that it is, or is on.
+    pub fn node(self) -> Option<NodeId> {
+        match self {
+            Self::Node(node) | Self::Address(node, _) | Self::Rule(node, _) => Some(node),
+            Self::Session((node, _)) | Self::Offer((node, _), _) => Some(node),
+            Self::Link(_) | Self::Users => None,
+        }
+    }
 }
 
 /// Two effects with the same slot cannot both hold.
@@ -124,7 +148,10 @@ impl Effect {
             Self::StopRouting(node, _) => Part::Node(node),
             Self::Isolate(router) | Self::Prepend(router, _) | Self::BackboneLocalPref(router, _) => Part::Node(router),
             Self::Shut(side) | Self::Graceful(side) | Self::LocalPref(side, _) => Part::Session(side),
-            Self::Offer { side, net, .. } => Part::Offer(side, net),
+            Self::Offer { side, net, .. } | Self::Tag { side, net, .. } => Part::Offer(side, net),
+            Self::Flood(Senders::Client(node) | Senders::As(node), _) | Self::Slow(node, _) => Part::Node(node),
+            Self::Flood(Senders::Share(_), _) => Part::Users,
+            Self::Filter(router, rule) => Part::Rule(router, rule.packets),
         }
     }
 
@@ -153,6 +180,9 @@ impl Effect {
             Self::Prepend(_, times) => times == 0,
             Self::BackboneLocalPref(_, preference) => preference == BACKBONE_SERVICE_LOCAL_PREF,
             Self::Offer { offer, .. } => offer.is_none(),
+            Self::Flood(_, flood) => flood.demand == 0.0,
+            Self::Filter(_, rule) => rule.action == Action::Remove,
+            Self::Slow(_, share) => share == 1.0,
             _ => false,
         }
     }

@@ -6,6 +6,7 @@
 
 mod carry;
 mod effect;
+mod hit;
 mod link;
 mod one_way;
 mod party;
@@ -13,6 +14,7 @@ mod route;
 mod scope;
 mod state;
 mod target;
+mod value;
 mod verbs;
 
 use std::fmt;
@@ -21,6 +23,7 @@ use edgelab_base::suggest::did_you_mean;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub use self::effect::{Break, Duty, Effect, Halt, Offer, Part, Side, Until};
+use self::hit::Hit;
 pub use self::link::{Direction, Link};
 pub use self::one_way::OneWay;
 pub use self::party::{BadFault, Party};
@@ -29,8 +32,10 @@ use self::route::find_prefix;
 use self::scope::Scope;
 pub use self::state::{FaultState, InForce, LinkState};
 pub use self::target::{Kind, Target};
-use self::verbs::{Hit, RESTORE, Value};
-pub use self::verbs::{MAX_PREPEND, VERBS, ValueForm, Verb};
+use self::value::Value;
+pub use self::value::{MAX_PREPEND, ValueForm};
+use self::verbs::RESTORE;
+pub use self::verbs::{VERBS, Verb};
 use crate::plan::Plan;
 
 /// Something to do to a lab.
@@ -56,6 +61,8 @@ impl Fault {
         })?;
         let (target, rest) = if is_about_a_prefix(verb, target, rest, plan) {
             read_route(verb, target, rest, plan).map(|(route, rest)| (Target::Route(route), rest))?
+        } else if target == "all" && verb.targets.contains(&Kind::Users) && verb.word != RESTORE {
+            (Target::Users(1.0), rest)
         } else if let Some(phrase) = Target::parse_phrase(&words[1..], plan) {
             phrase?
         } else if target.contains(':') && verb.targets.contains(&Kind::Sessions) && !verb.targets.contains(&Kind::Link)
@@ -128,7 +135,9 @@ fn read_route<'w>(
     let (prefix, net) = find_prefix(prefix, plan)?;
     let keyword = verb.value.as_ref().and_then(|form| form.keyword);
     let usage = || {
-        let value = keyword.map(|keyword| format!(" [{keyword} N]")).unwrap_or_default();
+        let value = keyword
+            .map(|keyword| format!(" [{keyword} {}]", if keyword == "prepend" { "N" } else { "C" }))
+            .unwrap_or_default();
         BadFault(format!("write `{} PREFIX from WHO [to NEIGHBOUR]{value}`", verb.word))
     };
     let (mut from, mut to, mut value) = (None, None, &[][..]);
@@ -161,9 +170,11 @@ fn read_value(verb: &Verb, text: &str) -> Result<Value, BadFault> {
         None | Some(ValueForm { keyword: Some(_), .. }) if text.is_empty() => Ok(Value::None),
         None => Err(BadFault(format!("`{word}` takes no value, but `{text}` follows its target"))),
         Some(ValueForm { keyword, what, example, read }) => {
-            let value = text.strip_prefix(keyword.unwrap_or_default()).and_then(|value| read(value.trim()));
+            let value = text.strip_prefix(keyword.unwrap_or_default()).map_or(Err(None), |value| read(value.trim()));
             let needs = keyword.map_or_else(|| format!("after its target, `{word}`"), |keyword| format!("`{keyword}`"));
-            value.ok_or_else(|| BadFault(format!("{needs} needs {what}, such as `{example}`")))
+            value.map_err(|cause| {
+                BadFault(cause.unwrap_or_else(|| format!("{needs} needs {what}, such as `{example}`")))
+            })
         }
     }
 }

@@ -126,14 +126,16 @@ fn undone_by_restoring<'a>(target: &'a Target, plan: &Plan) -> impl Fn(&Effect) 
     let sides = HashSet::<_>::from_iter(target.sessions(plan));
     let nodes = [target.hosts(plan), target.routers(plan)].concat();
     move |effect| match (target, effect) {
-        (Target::Route(route), Effect::Offer { side, net, prefix, .. }) => {
+        (Target::Route(route), Effect::Offer { side, net, prefix, .. } | Effect::Tag { side, net, prefix, .. }) => {
             sides.contains(side) && route.net.map_or(*prefix == route.prefix, |own| own == *net)
         }
         (Target::Route(_), _) => false,
+        (&Target::Client(client), _) => effect.part() == Part::Node(client),
         _ => match effect.part() {
             Part::Link(_) => effect.direction().is_some_and(|way| ways.contains(&way)),
-            Part::Node(node) | Part::Address(node, _) | Part::Offer((node, _), _) => nodes.contains(&node),
             Part::Session((one, other)) => sides.contains(&(one, other)) || sides.contains(&(other, one)),
+            Part::Users => matches!(target, Target::Users(_)),
+            part => part.node().is_some_and(|node| nodes.contains(&node)),
         },
     }
 }
@@ -147,7 +149,7 @@ mod tests {
 version: 1
 name: test
 transits: { atlantic: { sites: [lhr, iad] } }
-pops: { lhr: { servers: 2, transit: [atlantic] }, iad: { servers: 1, transit: [atlantic] } }
+pops: { lhr: { servers: 2, capacity: 9, transit: [atlantic] }, iad: { servers: 1, transit: [atlantic] } }
 clients: { paris: { at: cdg, transit: [atlantic] } }
 link_groups: { cable: [[atlantic-lhr, atlantic-iad], [iad, atlantic-iad]] }";
 
@@ -180,6 +182,13 @@ link_groups: { cable: [[atlantic-lhr, atlantic-iad], [iad, atlantic-iad]] }";
             ("power-off place lhr; restore lhr", "power-off place lhr"),
             ("crash core; prepend lhr 1; shutdown atlantic-lhr; cut iad; restore place lhr", "cut iad"),
             ("prepend lhr 2; prepend lhr 0", ""),
+            ("flood paris 5; flood atlantic 6 length 900; flood paris 7", "flood atlantic 6 length 900; flood paris 7"),
+            ("flood all 5; flood 10% 6; flood paris 7; restore paris; restore lhr", "flood 10% 6"),
+            ("flood 10% 6; flood atlantic 7; flood paris 8; restore 100%; restore atlantic; flood paris 0", ""),
+            ("mitigate lhr drop udp; mitigate lhr drop tcp; mitigate lhr remove udp", "mitigate lhr drop tcp"),
+            ("mitigate lhr drop port 53; mitigate lhr limit 5 port 53", "mitigate lhr limit 5 port 53"),
+            ("mitigate lhr drop; slow lhr-1 50%; tag anycast from lhr community 1:2; restore lhr", ""),
+            ("slow lhr 50%; slow lhr 100%; tag anycast from lhr community no-export; restore anycast", ""),
             ("stop-routing lhr-1; stop-routing lhr; stop-routing atlantic; restore lhr", "stop-routing atlantic"),
             ("stop-routing lhr; stop-routing lhr-1; restart-routing lhr", "stop-routing lhr-1"),
             ("fail-check lhr ipv6 anycast; fail-check lhr ipv4", "fail-check lhr anycast ipv6; fail-check lhr ipv4"),

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use edgelab_base::Name;
 use edgelab_base::suggest::did_you_mean;
+use edgelab_base::{Name, units};
 use serde::{Deserialize, Serialize};
 
 use super::link::{links_of, list_links};
 use super::party::node;
+use super::value::Value;
 use super::{BadFault, Direction, Link, OneWay, Party, Route, VERBS};
 use crate::plan::{NodeId, Plan, Role};
 
@@ -35,6 +36,9 @@ pub enum Target {
     Sessions(Party, Party),
     /// A prefix, as some routers announce it.
     Route(Route),
+    Client(NodeId),
+    /// This share of all users.
+    Users(f64),
 }
 
 /// The kinds of [`Target`].
@@ -52,12 +56,14 @@ pub enum Kind {
     Core,
     Database,
     Prefix,
+    Client,
+    Users,
 }
 
 impl Kind {
-    pub(super) const ALL: [Self; 12] = {
+    pub(super) const ALL: [Self; 14] = {
         use Kind::*;
-        [Pop, Server, Link, OneWay, Group, Place, Transit, Exchange, Sessions, Core, Database, Prefix]
+        [Pop, Server, Link, OneWay, Group, Place, Transit, Exchange, Sessions, Core, Database, Prefix, Client, Users]
     };
 
     /// Such as "a PoP, a server or the core".
@@ -83,6 +89,8 @@ impl fmt::Display for Kind {
             Self::Core => "the core",
             Self::Database => "a database",
             Self::Prefix => "a prefix",
+            Self::Client => "a client",
+            Self::Users => "a share of all users",
         })
     }
 }
@@ -102,11 +110,13 @@ impl Target {
             Self::Transit(_) => Kind::Transit,
             Self::Sessions(..) => Kind::Sessions,
             Self::Route(_) => Kind::Prefix,
+            Self::Client(_) => Kind::Client,
+            Self::Users(_) => Kind::Users,
         }
     }
 
-    /// Reads the name of a PoP, a server, the core, a database, a transit or an exchange, or of a link
-    /// as its two nodes.
+    /// Reads the name of a PoP, a server, the core, a database, a transit, an exchange or a client, or of a link
+    /// as its two nodes, or a share of all users.
     pub fn parse(text: &str, plan: &Plan) -> Result<Self, BadFault> {
         let is_transit = |name: &str| plan.transits.iter().any(|transit| transit.name.eq_ignore_ascii_case(name));
         if let Some((a, b)) = text.split_once(':') {
@@ -117,6 +127,11 @@ impl Target {
             let joins = |link: &Link| [[one, other], [other, one]].contains(&link.ends(plan));
             let link = links_of(plan, one).find(joins).map(Self::Link);
             return link.ok_or_else(|| BadFault(format!("no link joins `{a}` and `{b}`{}", list_links(plan, one))));
+        }
+        if text.ends_with('%') {
+            let share = units::percentage(text).filter(|&share| share > 0.0).map(Self::Users);
+            return share
+                .ok_or_else(|| BadFault(format!("a share of all users is above 0% and up to 100%, not `{text}`")));
         }
         if is_transit(text) {
             return Party::parse(text, plan).map(Self::Transit);
@@ -134,6 +149,7 @@ impl Target {
             Role::Origin { postgres: Some(_), .. } => Ok(Self::Database(id)),
             Role::TransitRouter { .. } => Ok(Self::Transit(Party::Router(id))),
             Role::RouteServer { .. } => Ok(Self::Exchange(id)),
+            Role::Client => Ok(Self::Client(id)),
             _ => Err(BadFault(format!("`{text}` is not a PoP, a server or a link{}", list_links(plan, id)))),
         }
     }
@@ -184,6 +200,8 @@ impl Target {
         match self {
             Self::Pop(name) => name.to_string(),
             Self::Server(id) | Self::Core(id) | Self::Database(id) | Self::Exchange(id) => plan[*id].name.to_string(),
+            Self::Client(id) => plan[*id].name.to_string(),
+            Self::Users(share) => Value::Share(*share).to_string(),
             Self::Link(link) => link.describe(plan),
             Self::OneWay(one_way) => one_way.describe(plan),
             Self::Group(name) => format!("group {name}"),
@@ -197,7 +215,7 @@ impl Target {
     /// The end of a message that refuses this target: what the user may have meant.
     pub(super) fn hint(&self, plan: &Plan) -> String {
         match self {
-            Self::Transit(Party::Router(router)) => list_links(plan, *router),
+            Self::Transit(Party::Router(node)) | Self::Client(node) => list_links(plan, *node),
             Self::OneWay(_) => {
                 let verbs = VERBS.iter().filter(|verb| verb.targets.contains(&Kind::OneWay));
                 format!("; these can be one-way: {}", Vec::from_iter(verbs.map(|verb| verb.word)).join(", "))
@@ -236,7 +254,7 @@ impl Target {
                 let links = nodes_at(plan, code, |_| true).into_iter().flat_map(|node| links_of(plan, node));
                 BTreeSet::from_iter(links).into_iter().collect()
             }
-            Self::Server(_) | Self::Route(_) => Vec::new(),
+            Self::Server(_) | Self::Route(_) | Self::Client(_) | Self::Users(_) => Vec::new(),
             Self::Core(host) | Self::Database(host) => links_of(plan, *host).collect(),
             Self::Pop(_) | Self::Exchange(_) | Self::Transit(_) => {
                 self.routers(plan).into_iter().flat_map(|router| links_of(plan, router)).collect()

@@ -1,20 +1,13 @@
 //! The table of verbs. A verb whose effects exist needs only a row here.
 
-use std::net::IpAddr;
-use std::time::Duration;
-
-use edgelab_base::units;
-
-use super::route::is_backbone;
-use super::scope::Scope;
+use super::hit::Hit;
 use super::target::Kind::{
-    self, Core, Database, Exchange, Group, Link, OneWay, Place, Pop, Prefix, Server, Sessions, Transit,
+    self, Client, Core, Database, Exchange, Group, Link, OneWay, Place, Pop, Prefix, Server, Sessions, Transit, Users,
 };
-use super::{Break, Direction, Duty, Effect, Halt, Offer, Side, Target, Until};
-use crate::plan::{NodeId, Plan, Steering};
-
-/// The most extra copies of its ASN that a PoP can be told to announce.
-pub const MAX_PREPEND: u8 = 16;
+use super::value::{
+    COMMUNITY, COPIES, FLOOD, OWN_COPIES, PERIOD, PREFERENCE, ROUND_TRIP, RULE, SHARE, SPEED, ValueForm,
+};
+use super::{Break, Duty, Effect, Halt, Offer, Until};
 
 /// Something that `edgelab fault` can do.
 pub struct Verb {
@@ -91,6 +84,14 @@ pub static VERBS: &[Verb] = &[
         |hit| hit.announcements()).taking(OWN_COPIES).refusing(|hit| hit.route()?.cannot_be_announced(hit.plan)),
     verb("leak", "a router passes on a route that its policy would keep back", &[Prefix],
         |hit| hit.offers(|_| Some(Offer::Leaked))).refusing(|hit| hit.route()?.cannot_be_leaked(hit.plan)),
+    verb("tag", "a PoP adds a community to its announcements of a prefix", &[Prefix],
+        |hit| hit.tags()).taking(COMMUNITY).refusing(|hit| hit.cannot_tag()),
+    verb("flood", "that much more demand; `port N` and `length N` may follow", &[Client, Transit, Users],
+        |hit| hit.flood()).taking(FLOOD).refusing(|hit| hit.cannot_flood()),
+    verb("mitigate", "the PoP's servers drop or limit the packets that the rule matches", &[Pop],
+        |hit| hit.rule()).taking(RULE).refusing(|hit| hit.cannot_filter()),
+    verb("slow", "a server has only that share of its capacity", &[Pop, Server],
+        |hit| hit.hosts(|server| Effect::Slow(server, hit.value.share()))).taking(SPEED).refusing(|hit| hit.cannot_slow()),
     verb(RESTORE, "undoes the target's faults", &Kind::ALL,
         |_| Vec::new()),
 ];
@@ -110,186 +111,5 @@ impl Verb {
 
     const fn refusing(self, refuses: fn(&Hit) -> Option<String>) -> Self {
         Self { refuses, ..self }
-    }
-}
-
-/// How a verb's value is written, after its target.
-pub struct ValueForm {
-    /// A word before it. Only a value that has one can be left out.
-    pub keyword: Option<&'static str>,
-    pub what: &'static str,
-    pub example: &'static str,
-    pub(super) read: fn(&str) -> Option<Value>,
-}
-
-const PERIOD: ValueForm = ValueForm {
-    keyword: None,
-    what: "how long each state lasts, from 10ms to an hour",
-    example: "500ms",
-    read: |text| time_within(text, Duration::from_millis(10), Duration::from_secs(3600)),
-};
-const ROUND_TRIP: ValueForm = ValueForm {
-    keyword: None,
-    what: "a duration of up to 10s",
-    example: "40ms",
-    read: |text| time_within(text, Duration::ZERO, Duration::from_secs(10)),
-};
-const SHARE: ValueForm = ValueForm {
-    keyword: None,
-    what: "a share from 0% to 100%",
-    example: "2%",
-    read: |text| units::percentage(text).map(Value::Share),
-};
-const COPIES: ValueForm = ValueForm {
-    keyword: None,
-    what: "a count of up to 16",
-    example: "3",
-    read: |text| text.parse().ok().filter(|&times| times <= u32::from(MAX_PREPEND)).map(Value::Number),
-};
-const OWN_COPIES: ValueForm = ValueForm { keyword: Some("prepend"), ..COPIES };
-const PREFERENCE: ValueForm = ValueForm {
-    keyword: None,
-    what: "a local preference",
-    example: "80",
-    read: |text| text.parse().ok().map(Value::Number),
-};
-
-fn time_within(text: &str, least: Duration, most: Duration) -> Option<Value> {
-    units::duration(text).filter(|time| (least..=most).contains(time)).map(Value::Time)
-}
-
-/// What follows a fault's target.
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub enum Value {
-    None,
-    Time(Duration),
-    Share(f64),
-    Number(u32),
-}
-
-impl Value {
-    fn time(self) -> Duration {
-        if let Self::Time(time) = self { time } else { Duration::ZERO }
-    }
-
-    fn share(self) -> f64 {
-        if let Self::Share(share) = self { share } else { 0.0 }
-    }
-
-    fn number(self) -> u32 {
-        if let Self::Number(number) = self { number } else { 0 }
-    }
-}
-
-impl std::fmt::Display for Value {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match self {
-            Self::None => Ok(()),
-            Self::Time(time) => write!(f, "{}ms", time.as_micros() as f64 / 1e3),
-            Self::Share(share) => write!(f, "{}%", (share * 1e8).round() / 1e6),
-            Self::Number(number) => number.fmt(f),
-        }
-    }
-}
-
-/// A fault's target in a Plan. Each method gives an effect for each of the target's parts of one kind.
-pub(super) struct Hit<'a> {
-    pub plan: &'a Plan,
-    pub target: &'a Target,
-    pub value: Value,
-    pub scope: &'a Scope,
-}
-
-impl Hit<'_> {
-    fn hosts(&self, effect: impl Fn(NodeId) -> Effect) -> Vec<Effect> {
-        self.target.hosts(self.plan).into_iter().map(effect).collect()
-    }
-
-    fn addresses(&self, effect: fn(NodeId, IpAddr) -> Effect) -> Vec<Effect> {
-        let on =
-            |server| self.scope.addresses(self.plan, server).into_iter().map(move |address| effect(server, address));
-        self.target.hosts(self.plan).into_iter().flat_map(on).collect()
-    }
-
-    fn out_of_scope(&self) -> Option<String> {
-        let (target, scope) = (self.target.describe(self.plan), self.scope.words().join(" "));
-        self.addresses(Effect::FailCheck).is_empty().then(|| format!("`{target}` has no service address in `{scope}`"))
-    }
-
-    fn router(&self, effect: impl Fn(NodeId) -> Effect) -> Vec<Effect> {
-        self.target.router(self.plan).into_iter().map(effect).collect()
-    }
-
-    fn directions(&self, effect: impl Fn(Direction) -> Effect) -> Vec<Effect> {
-        self.target.directions(self.plan).into_iter().map(effect).collect()
-    }
-
-    /// The two directions of a link share the round trip. One that is named alone takes all of it.
-    fn delays(&self) -> Vec<Effect> {
-        let shares = if self.target.kind() == OneWay { 1 } else { 2 };
-        self.directions(|way| Effect::Delay(way, self.value.time() / shares))
-    }
-
-    fn daemons(&self, until: Until) -> Vec<Effect> {
-        let nodes =
-            if let Target::Server(server) = *self.target { vec![server] } else { self.target.routers(self.plan) };
-        nodes.into_iter().map(|node| Effect::StopRouting(node, until)).collect()
-    }
-
-    fn sessions(&self, effect: impl Fn(Side) -> Effect) -> Vec<Effect> {
-        self.target.sessions(self.plan).into_iter().map(effect).collect()
-    }
-
-    /// The loss of carrier on all that joins the target to the rest of the lab.
-    fn cables(&self) -> Vec<Effect> {
-        match *self.target {
-            Target::Server(server) => vec![Effect::Unplug(server)],
-            _ => self.directions(|way| Effect::Break(way, Break::Cut)),
-        }
-    }
-
-    /// Without XDP a drained server leaves the router's ECMP at once. A PoP's last ones must linger, as withdrawn ones do.
-    fn drain(&self) -> Duty {
-        let is_whole_pop = self.target.router(self.plan).is_some();
-        if is_whole_pop && self.plan.edge.steering == Steering::Ecmp { Duty::Withdraw } else { Duty::Drain }
-    }
-
-    fn local_pref(&self) -> Vec<Effect> {
-        match self.target.router(self.plan) {
-            Some(router) => vec![Effect::BackboneLocalPref(router, self.value.number())],
-            None => self.sessions(|side| Effect::LocalPref(side, self.value.number())),
-        }
-    }
-
-    fn off_the_backbone(&self) -> Option<String> {
-        self.target.router(self.plan)?;
-        let is_on_it = self.target.sessions(self.plan).iter().any(|&side| is_backbone(self.plan, side));
-        (!is_on_it)
-            .then(|| "`local-pref` takes two neighbours, such as `atlantic:lhr`, or a PoP on the backbone".into())
-    }
-
-    fn route(&self) -> Option<&super::Route> {
-        if let Target::Route(route) = self.target { Some(route) } else { None }
-    }
-
-    fn offers(&self, offer: impl Fn(Side) -> Option<Offer>) -> Vec<Effect> {
-        let Some(route) = self.route() else { return Vec::new() };
-        let sides = self.target.sessions(self.plan);
-        let effect = |net, side| Effect::Offer { side, net, prefix: route.prefix.clone(), offer: offer(side) };
-        route.nets(self.plan).into_iter().flat_map(|net| sides.iter().map(move |&side| effect(net, side))).collect()
-    }
-
-    /// A PoP announces only what it serves and, unless it is told to whom, only to the neighbours that the file lists.
-    fn announcements(&self) -> Vec<Effect> {
-        let (plan, Some(route)) = (self.plan, self.route()) else { return Vec::new() };
-        let stated = |router| plan.announcements(&route.prefix, router);
-        let is_transit = |router| plan.pop_of(router).is_none();
-        let prepend = (self.value != Value::None).then(|| self.value.number() as u8);
-        let mut effects = self.offers(|(router, neighbour)| {
-            let is_listed = plan.is_guest(neighbour) || stated(router).any(|it| it.to.contains(&neighbour));
-            (is_transit(router) || route.to.is_some() || is_listed).then_some(Offer::Announced(prepend))
-        });
-        effects.retain(|it| matches!(*it, Effect::Offer { side: (router, _), .. } if is_transit(router) || stated(router).next().is_some()));
-        effects
     }
 }

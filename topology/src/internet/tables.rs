@@ -8,6 +8,7 @@ use icu_normalizer::ComposingNormalizerBorrowed;
 
 use super::sheet::{Column, Row, Sheet, asn};
 use super::{AsId, Graph, Observation, Spot};
+use crate::demand::MAX_AMOUNT;
 use crate::place::{self, Site};
 use crate::plan::Place;
 use crate::yaml::{Plain, quote};
@@ -22,6 +23,7 @@ const POP: Column = &["pop", "colo", "site", "iata", "iatacode", "code", "name"]
 /// Keys of a PoP that a sheet of sites can give.
 const TRANSIT: Column = &["transit", "transits", "providers", "carriers", "upstreams"];
 const PEERS: Column = &["peers"];
+const CAPACITY: Column = &["capacity"];
 const COUNTS: [Column; 2] = [&["servers"], &["prepend"]];
 /// Airports that are further apart are in different cities of one name.
 const CITY_KM: f64 = 100.0;
@@ -62,7 +64,11 @@ pub fn observed(text: &str, graph: &Graph, pops: &[&Name]) -> Result<Table<Obser
 
 /// Each PoP as an entry of the `pops` key, with its line. `usual` has the keys that its row leaves out.
 pub fn pops(text: &str, usual: &Plain) -> Result<Vec<(usize, String, Plain)>, String> {
-    let sheet = Sheet::read(text, &[&[POP, LAT, LON, PLACE, CITY, TRANSIT, PEERS][..], &COUNTS].concat(), &[LAT, LON])?;
+    let sheet = Sheet::read(
+        text,
+        &[&[POP, LAT, LON, PLACE, CITY, TRANSIT, PEERS, CAPACITY][..], &COUNTS].concat(),
+        &[LAT, LON],
+    )?;
     sheet.require(POP)?;
     let mut spots = Spots::default();
     sheet.each(|row| {
@@ -82,6 +88,9 @@ pub fn pops(text: &str, usual: &Plain) -> Result<Vec<(usize, String, Plain)>, St
         }
         for column in COUNTS.into_iter().filter(has) {
             keys.set(column[0], Plain::text(row.number(column, 0.0..=1000.0)?));
+        }
+        if has(&CAPACITY) {
+            keys.set("capacity", Plain::text(row.number(CAPACITY, 0.0..=MAX_AMOUNT)?));
         }
         Ok((row.line(), row.text(POP).to_ascii_lowercase(), keys))
     })

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use super::timers;
-use crate::plan::{Authorisation, Bfd, Daemon, Plan, Pop, Relation, Transit};
+use crate::plan::{Authorisation, Balance, Bfd, Daemon, Plan, Pop, Relation, Steering, Transit};
 use crate::yaml::{Map, Value};
 
 /// The keys that only Workers read, each with what it is about.
@@ -43,6 +43,15 @@ pub fn check(file: Map, plan: &Plan, has_internet: bool) {
     top("asn").needs(plan.pops.iter().any(shares_asn), "every PoP has an `asn` of its own");
     if file.get("backbone").is_some_and(|backbone| backbone.is("mesh")) {
         top("backbone").needs(plan.pops.len() > 1, "there is only one PoP");
+    }
+    if plan.edge.balance == Balance::Load {
+        let can_move = plan.edge.steering == Steering::Xdp && plan.pops.iter().any(|pop| pop.servers.len() > 1);
+        top("balance").needs(can_move, "it moves buckets, which takes `steering: xdp` and a PoP with two servers");
+    }
+    if let Some(dns) = file.get("dns").filter(|_| plan.dns.is_some() && plan.has_capacity()) {
+        dns.error(
+            "`dns` steering cannot go with a `capacity`: demand follows the routes to a prefix, and looks up no name",
+        );
     }
     check_timers(top("hold_time"), top("bfd"), plan);
     // On the Internet, a transit has neighbours that the Plan does not show.
@@ -107,6 +116,7 @@ fn check_pop(keys: Key, pop: &Pop, plan: &Plan) {
     if pop.weights.iter().any(|&weight| weight != 1) {
         keys.key("weights").needs(pop.servers.len() > 1, format_args!("`{name}` has only one server"));
     }
+    keys.key("overload").needs(pop.capacity.is_stated(), format_args!("`{name}` and its uplinks have no `capacity`"));
     let announces = plan.prefixes.iter().flat_map(|prefix| &prefix.announcements).any(|it| it.pop == *name);
     for (key, usual) in [(keys.key("prepend"), "0"), (keys.key("min_healthy"), "1")] {
         if key.1.is_some_and(|value| !value.is(usual)) {

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use edgelab_base::Name;
 
+use super::capacity;
+use crate::demand::Uplink;
 use crate::fault::Link;
 use crate::plan::{Medium, NodeId, Plan, Queueing};
 use crate::yaml::{Map, Value};
@@ -24,6 +26,7 @@ pub struct Exception<'a> {
     rate: Option<u64>,
     queue: Option<Queueing>,
     mtu: Option<(u32, Value<'a>)>,
+    capacity: Option<(f64, Value<'a>)>,
 }
 
 pub fn read(file: Map<'_>) -> Vec<Exception<'_>> {
@@ -31,7 +34,7 @@ pub fn read(file: Map<'_>) -> Vec<Exception<'_>> {
 }
 
 fn exception(value: Value<'_>) -> Option<Exception<'_>> {
-    let map = value.map(&["between", "rtt", "jitter", "loss", "rate", "queue", "mtu"])?;
+    let map = value.map(&["between", "rtt", "jitter", "loss", "rate", "queue", "mtu", "capacity"])?;
     let rtt = map.get("rtt").and_then(|rtt| rtt.duration_in(Duration::ZERO..=MAX_RTT));
     let jitter = map.get("jitter").and_then(|jitter| Some((jitter.duration()?, jitter)));
     let loss = map.get("loss").and_then(Value::percentage);
@@ -43,7 +46,8 @@ fn exception(value: Value<'_>) -> Option<Exception<'_>> {
         .get("queue")
         .and_then(|it| it.choice("queue", &[("priority", Queueing::Priority), ("fifo", Queueing::Fifo)]));
     let mtu = map.get("mtu").and_then(|mtu| Some((mtu.integer(MIN_MTU..=MAX_MTU)?, mtu)));
-    Some(Exception { between: map.require("between")?, rtt, jitter, loss, rate, queue, mtu })
+    let capacity = map.get("capacity").and_then(|value| Some((capacity::amount(value)?, value)));
+    Some(Exception { between: map.require("between")?, rtt, jitter, loss, rate, queue, mtu, capacity })
 }
 
 /// `sound` says that the Plan has every link that the user meant it to have.
@@ -131,7 +135,13 @@ impl Links {
 impl Exception<'_> {
     fn apply(&self, plan: &mut Plan, link: Link, sound: bool) {
         let (Link::LongHaul(id) | Link::Port(id, _)) = link;
-        let [member, _] = link.ends(plan);
+        let ends @ [member, _] = link.ends(plan);
+        if let Some((capacity, value)) = self.capacity {
+            match &mut Vec::from_iter(plan.pops.iter_mut().filter(|pop| ends.contains(&pop.router)))[..] {
+                [pop] => pop.capacity.uplinks.push(Uplink { link, capacity }),
+                _ => value.error("only a PoP's link to a transit or an exchange can have a `capacity`"),
+            }
+        }
         let segment = &mut plan.segments[id.0];
         let line = match &mut segment.medium {
             Medium::LongHaul(line) => {

@@ -8,6 +8,7 @@
 mod announcements;
 mod asns;
 mod backbone;
+mod capacity;
 mod communities;
 mod container;
 mod databases;
@@ -57,6 +58,7 @@ const KEYS: &[&str] = &[
     "hold_time",
     "graceful_restart",
     "steering",
+    "balance",
     "tls",
     "stateless_reset",
     "tcp_mtu_probing",

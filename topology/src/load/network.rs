@@ -7,7 +7,7 @@ use super::numbering::{MAX_EXCHANGES, MAX_NODES, MAX_POPS, MAX_TRANSITS};
 use super::pops::{self, Pop};
 use super::reader::{Entry, Host, Reader};
 use super::transits::{self, Transit};
-use super::{backbone, databases, guests};
+use super::{backbone, capacity, databases, guests};
 use crate::plan::{Asn, Role};
 use crate::yaml::{Map, Value};
 
@@ -80,7 +80,7 @@ impl<'a> Network<'a> {
 impl Reader {
     fn client<'a>(&mut self, Entry { key, name, body }: Entry<'a>) -> Host<'a> {
         self.claim(name.to_string(), "client", key);
-        let map = body.map(&["at", "transit", "asn"]);
+        let map = body.map(&["at", "transit", "asn", "demand"]);
         let asn = map.and_then(|map| {
             let asn = map.get("asn")?;
             if map.get("transit")?.list().len() == 1 {
@@ -88,7 +88,8 @@ impl Reader {
             }
             self.asns.exclusive(asn, format!("the client `{name}`"))
         });
-        Host { asn, ..self.host(key, name, Role::Client, map) }
+        let demand = map.and_then(|map| capacity::amount(map.get("demand")?));
+        Host { asn, demand, ..self.host(key, name, Role::Client, map) }
     }
 
     /// What the file does not say of the core is as for the first PoP that has a transit.
@@ -107,6 +108,7 @@ impl Reader {
             name: "core".parse().ok()?,
             role: Role::Core,
             asn: None,
+            demand: None,
             place: place.or_else(|| Some(model.or(pops.first())?.place.clone()))?,
             transits: self.needed(transits)?,
         })

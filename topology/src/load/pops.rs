@@ -2,13 +2,16 @@
 
 use edgelab_base::Name;
 
+use super::capacity;
 use super::numbering::MAX_SERVERS;
 use super::reader::{Entry, Reader, TransitId, bird_file};
+use crate::demand::Capacity;
 use crate::fault::MAX_PREPEND;
 use crate::plan::{Asn, Place};
 use crate::yaml::{Map, Value};
 
-const KEYS: &[&str] = &["at", "servers", "transit", "peers", "asn", "bird", "prepend", "weights", "min_healthy"];
+const KEYS: &[&str] =
+    &["at", "servers", "transit", "peers", "asn", "bird", "prepend", "weights", "min_healthy", "capacity", "overload"];
 const MAX_WEIGHT: u16 = 1000;
 
 /// A PoP as the file states it.
@@ -26,6 +29,8 @@ pub struct Pop<'a> {
     pub prepend: u8,
     pub weights: Vec<u16>,
     pub min_healthy: usize,
+    /// Without its uplinks.
+    pub capacity: Capacity,
 }
 
 pub fn read<'a>(reader: &mut Reader, Entry { key, name, body }: Entry<'a>) -> Pop<'a> {
@@ -48,6 +53,11 @@ pub fn read<'a>(reader: &mut Reader, Entry { key, name, body }: Entry<'a>) -> Po
         prepend: get("prepend").and_then(|value| value.integer(0..=MAX_PREPEND)).unwrap_or(0),
         weights: get("weights").and_then(|list| weights(list, count)).unwrap_or_else(|| vec![1; count]),
         min_healthy: get("min_healthy").and_then(|value| value.integer(1..=count)).unwrap_or(1),
+        capacity: Capacity {
+            servers: get("capacity").and_then(capacity::amount),
+            uplinks: Vec::new(),
+            overload: get("overload").and_then(capacity::overload),
+        },
         key,
         map,
         name,

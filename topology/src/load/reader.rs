@@ -25,6 +25,7 @@ pub struct Host<'a> {
     pub name: Name,
     pub role: Role,
     pub asn: Option<Asn>,
+    pub demand: Option<f64>,
     pub place: Place,
     pub transits: Vec<TransitId>,
 }
@@ -150,7 +151,8 @@ impl Reader {
 
     pub fn host<'a>(&mut self, key: Value<'a>, name: Name, role: Role, map: Option<Map>) -> Host<'a> {
         let place = self.place(map.and_then(|map| map.require("at")));
-        Host { key, name, role, asn: None, place, transits: self.uplinks(map.and_then(|map| map.require("transit"))) }
+        let transits = self.uplinks(map.and_then(|map| map.require("transit")));
+        Host { key, name, role, asn: None, demand: None, place, transits }
     }
 
     pub fn host_name(&mut self, value: Value) -> Option<String> {

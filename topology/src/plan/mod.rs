@@ -18,12 +18,13 @@ use std::ops::Index;
 use edgelab_base::{Name, SERVICE_DOMAIN};
 use serde::{Deserialize, Serialize};
 
+use crate::demand::Capacity;
 use crate::dns;
 use crate::fault::Link;
 use crate::guest::Guest;
 
 pub use crate::database::{Hyperdrive, Postgres};
-pub use crate::edge::{Edge, Steering, Tls};
+pub use crate::edge::{Balance, Edge, Steering, Tls};
 pub use crate::service::{HealthCheck, Program, Service};
 pub use crate::storage::{Limits, Storage};
 pub use community::{BadCommunity, Community};
@@ -68,7 +69,7 @@ pub struct Plan {
 }
 
 /// A field that a file does not use stays out of the JSON.
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -102,6 +103,9 @@ pub struct Node {
     /// A file of the user's own BIRD configuration: its path as written, relative to the topology file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bird: Option<String>,
+    /// A client's, if the file states one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub demand: Option<f64>,
 }
 
 /// What a node is for.
@@ -147,6 +151,8 @@ pub struct Pop {
     pub weights: Vec<u16>,
     /// With fewer healthy servers than this, the PoP prepends.
     pub min_healthy: usize,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub capacity: Capacity,
 }
 
 /// An Internet exchange: a shared segment, on which each member has a session with the route server.
@@ -198,6 +204,11 @@ impl Plan {
     pub fn slowdown(&self) -> u32 {
         const NODES_AT_FULL_PACE: usize = 100;
         self.nodes.len().div_ceil(NODES_AT_FULL_PACE) as u32
+    }
+
+    /// Whether it stands on an Internet, for whose other ASes its last node then stands.
+    pub fn has_internet(&self) -> bool {
+        self.nodes.last().is_some_and(|node| node.role != Role::Wire)
     }
 
     pub fn find_node(&self, name: &str) -> Option<NodeId> {

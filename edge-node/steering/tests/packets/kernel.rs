@@ -2,14 +2,16 @@
 
 use std::array;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::path::Path;
 
 use aya::programs::{TestRun, TestRunOptions};
-use edge_steering::{Program, Setup, Verdict};
+use edge_steering::{Program, Rates, Setup, Verdict};
 use edge_xdp_shared::BUCKETS;
 use edgelab_control::steering::{Bucket, ServerIndex, Table};
 use edgelab_topology::plan::Mac;
+use nix::mount::{MsFlags, mount};
 use nix::sched::{CloneFlags, unshare};
-use rtnetlink::{Handle, LinkUnspec};
+use rtnetlink::{Handle, LinkUnspec, LinkVeth};
 
 use crate::frames::mac;
 
@@ -29,7 +31,25 @@ pub fn isolate() {
     netlink(async |handle| handle.link().set(LinkUnspec::new_with_name("lo").up().build()).execute().await.unwrap());
 }
 
-pub fn netlink<T>(work: impl AsyncFnOnce(Handle) -> T) -> T {
+/// Gives this thread a BPF file system of its own.
+pub fn own_pins() -> &'static Path {
+    let (pins, none) = (Path::new("/sys/fs/bpf"), None::<&str>);
+    unshare(CloneFlags::CLONE_NEWNS).unwrap();
+    mount(none, "/", none, MsFlags::MS_REC | MsFlags::MS_PRIVATE, none).unwrap();
+    mount(Some("bpf"), pins, Some("bpf"), MsFlags::empty(), none).unwrap();
+    pins
+}
+
+pub fn add_link(one: &str, other: &str) {
+    netlink(async |handle| {
+        handle.link().add(LinkVeth::new(one, other).build()).execute().await.unwrap();
+        for name in [one, other] {
+            handle.link().set(LinkUnspec::new_with_name(name).up().build()).execute().await.unwrap();
+        }
+    });
+}
+
+fn netlink<T>(work: impl AsyncFnOnce(Handle) -> T) -> T {
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
         let (connection, handle, _) = rtnetlink::new_connection().unwrap();
         tokio::spawn(connection);
@@ -39,7 +59,14 @@ pub fn netlink<T>(work: impl AsyncFnOnce(Handle) -> T) -> T {
 
 pub fn setup(me: u8) -> Setup {
     let macs = (0..SERVERS).map(|server| Mac(mac(server))).collect();
-    Setup { me: ServerIndex(me), macs, first_id: FIRST_ID, service_addresses: SERVICE.to_vec() }
+    Setup {
+        me: ServerIndex(me),
+        macs,
+        first_id: FIRST_ID,
+        service_addresses: SERVICE.to_vec(),
+        rules: Vec::new(),
+        has_capacity: false,
+    }
 }
 
 pub fn load(me: u8) -> Program {
@@ -57,6 +84,15 @@ pub fn table(owner: u8, second_hop: Option<u8>) -> Table {
 pub fn server(me: u8, owner: u8, second_hop: Option<u8>) -> Program {
     let mut program = load(me);
     program.install(&table(owner, second_hop)).unwrap();
+    program
+}
+
+/// The program of server 0, which owns every bucket, with these rules. A unit is a packet a second.
+pub fn guarded(rules: &[String], capacity: Option<f64>) -> Program {
+    let rules = rules.iter().map(|words| words.parse().unwrap()).collect();
+    let mut program = Program::load(&Setup { rules, has_capacity: capacity.is_some(), ..setup(0) }, None).unwrap();
+    program.guard.set_rates(Rates { scale: 1.0, capacity }).unwrap();
+    program.install(&table(0, None)).unwrap();
     program
 }
 
@@ -79,7 +115,8 @@ pub fn run(program: &Program, frame: &[u8]) -> (Verdict, Vec<u8>) {
     let verdict = Verdict::ALL[rises.iter().position(|&rise| rise == 1).unwrap()];
     let action = match verdict {
         _ if is_sent_on(verdict) => XDP_TX,
-        Verdict::Malformed | Verdict::Failed => XDP_DROP,
+        Verdict::Malformed | Verdict::Failed | Verdict::Filtered | Verdict::RateLimited => XDP_DROP,
+        Verdict::LoadServed | Verdict::LoadDropped | Verdict::Overloaded => XDP_DROP,
         _ => XDP_PASS,
     };
     assert_eq!(result.return_value, action, "for {verdict:?}");

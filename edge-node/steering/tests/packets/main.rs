@@ -1,5 +1,6 @@
 //! Runs the real XDP program through the kernel's test-run call. This binary needs nothing but root.
 
+mod filter;
 mod frames;
 mod kernel;
 mod quic;
@@ -7,7 +8,6 @@ mod too_big;
 
 use std::io::Read;
 use std::net::{IpAddr, SocketAddr, TcpListener, TcpStream};
-use std::path::Path;
 use std::time::Duration;
 
 use edge_steering::Verdict::{Forwarded, FragmentForwarded, Local, Malformed, Passed, Received, SecondHop, Unowned};
@@ -15,15 +15,14 @@ use edge_steering::{Error, Program, Setup, bucket_of, busy_buckets};
 use edge_xdp_shared::BUCKETS;
 use edge_xdp_shared::quic::encode;
 use edgelab_control::steering::{ServerIndex, Table};
-use nix::mount::{MsFlags, mount};
-use nix::sched::{CloneFlags, unshare};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use rtnetlink::LinkVeth;
 use socket2::{Domain, Protocol, SockRef, Socket, Type};
 
 use crate::frames::{ACK, NO_HOP, Packet, ROUTER, SYN};
-use crate::kernel::{FIRST_ID, SERVERS, SERVICE, is_sent_on, isolate, load, netlink, run, server, setup, table};
+use crate::kernel::{
+    FIRST_ID, SERVERS, SERVICE, add_link, is_sent_on, isolate, load, own_pins, run, server, setup, table,
+};
 
 /// A client and the service, in each family.
 fn flows() -> [(SocketAddr, SocketAddr); 2] {
@@ -257,11 +256,8 @@ fn a_table_for_another_pop_is_refused() {
 #[ignore = "needs root"]
 fn a_restarted_agent_takes_over_the_link_and_the_table() {
     isolate();
-    let (pins, none) = (Path::new("/sys/fs/bpf"), None::<&str>);
-    unshare(CloneFlags::CLONE_NEWNS).unwrap();
-    mount(none, "/", none, MsFlags::MS_REC | MsFlags::MS_PRIVATE, none).unwrap();
-    mount(Some("bpf"), pins, Some("bpf"), MsFlags::empty(), none).unwrap();
-    netlink(async |handle| handle.link().add(LinkVeth::new("lan", "port").build()).execute().await.unwrap());
+    let pins = own_pins();
+    add_link("lan", "port");
     let start = || {
         let mut program = Program::load(&setup(0), Some(pins)).unwrap();
         program.attach("lan", pins).unwrap();

@@ -25,8 +25,11 @@ pub struct Excuses {
 impl Excuses {
     pub fn of(plan: &Plan, faults: &FaultState) -> Self {
         let mut excuses = Self::default();
-        // A session gets over a longer delay.
-        for effect in faults.effects().filter(|effect| !matches!(effect, Effect::Delay(..) | Effect::FailService(..))) {
+        // A session gets over a longer delay, and load ends none.
+        let is_harmless = |it: &Effect| {
+            matches!(it, Effect::Delay(..) | Effect::FailService(..) | Effect::Flood(..) | Effect::Slow(..))
+        };
+        for effect in faults.effects().filter(|effect| !is_harmless(effect)) {
             excuses.is_restless |= matches!(effect, Effect::Break(_, Break::Flap(_)) | Effect::Loss(..));
             let ended = Vec::from_iter(plan.sessions.iter().filter(|session| effect.can_end(session)));
             if let Part::Node(node) | Part::Address(node, _) = effect.part()

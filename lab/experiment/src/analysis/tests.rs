@@ -32,6 +32,7 @@ fn summary(settings: &str, fault: &str, trials: &[String], events: &[(usize, &st
             users: Vec::new(),
             deployed: Vec::new(),
             counters: Default::default(),
+            readings: Vec::new(),
             timings: Vec::new(),
         }
     };

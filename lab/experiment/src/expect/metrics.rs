@@ -188,6 +188,7 @@ pub static METRICS: &[Metric] = &[
     fields("users.downtime_p50_ms downtime_p80_ms downtime_p95_ms downtime_mean_ms", Time, ToWindow, BY_USERS),
     fields("users.moved_p50_ms moved_p80_ms settled_p50_ms settled_mean_ms", Time, ToWindow, BY_USERS),
     fields("users.paths_mean paths_max updates", Number, FromZero, BY_USERS),
+    fields("demand.dropped_percent settled_percent model_percent gap_percent", Percent, ToHundred, BY_USERS),
     fields("sessions.ended_by_links", Count, FromZero, &["variant", "trial"]),
     fields("attempts.wire_overruns", Count, FromZero, BY_ATTEMPT),
     fields("attempts.phase_ms waited_ms wire.LATENESS probes.LATENESS steps.LATENESS", Time, FromZero, BY_ATTEMPT),
@@ -196,6 +197,10 @@ pub static METRICS: &[Metric] = &[
 impl Metric {
     pub fn is_of_users(&self) -> bool {
         self.names.starts_with("users.")
+    }
+
+    pub fn is_of_demand(&self) -> bool {
+        self.names.starts_with("demand.")
     }
 
     /// Why it has no median over the trials, if it has none.

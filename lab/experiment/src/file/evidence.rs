@@ -18,7 +18,17 @@ pub(super) fn check(line: Value, expectation: &Expectation, variant: &Variant, d
         expectation.probe.as_ref().is_none_or(|probe| *probe == set.name)
             && expectation.client.as_ref().is_none_or(|name| *name == variant.plan[client].name)
     };
-    match expectation.claims.iter().find(|claim| claim.metric.is_of_users() != variant.internet.is_some()) {
+    let has_demand =
+        variant.probes_of_demand().any(|set| expectation.probe.as_ref().is_none_or(|probe| *probe == set.name));
+    let is_amiss = |claim: &&Claim| match claim.metric.is_of_demand() {
+        true => !has_demand,
+        false => claim.metric.is_of_users() != variant.internet.is_some(),
+    };
+    match expectation.claims.iter().find(is_amiss) {
+        Some(claim) if claim.metric.is_of_demand() => {
+            let needs = "a capacity, a flood or a rule, and a UDP probe to the first prefix";
+            return line.reject(format_args!("`{}` needs {needs}", claim.text));
+        }
         Some(claim) if claim.metric.is_of_users() => {
             return line.reject(format_args!("`{}` needs a topology with an `internet`", claim.text));
         }

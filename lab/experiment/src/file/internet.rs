@@ -33,7 +33,7 @@ pub(super) fn check(file: Map, parts: &Parts, variant: &Variant, internet: &Inte
     }
     for (written, step) in parts.steps.into_iter().flat_map(Value::list).zip(&variant.steps) {
         step.fault()
-            .and_then(|fault| why_out_of_reach(fault, &variant.plan, internet.rest))
+            .and_then(|fault| why_out_of_reach(fault, &variant.plan, internet))
             .inspect(|why| written.error(why));
     }
     if variant.steps.is_empty() {

@@ -5,45 +5,37 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result};
 use edgelab_model::internet::{Explanation, Heard, Verdict, World};
-use edgelab_model::{Model, Scenario};
+use edgelab_model::{Scenario, Subject};
 use edgelab_report::Table;
 use edgelab_report::catchment::{Catchment, MARKER};
 
-use super::{Args, playbook};
+use super::{Args, load};
 use crate::context::{Context, bad_input, table, wide_table};
-use crate::inputs::Input;
 use crate::progress::Progress;
 
 /// How many PoPs, or routes, a terminal gets.
 const MOST_LINES: usize = 20;
 const MOST_SITES_NAMED: usize = 6;
 
-pub fn run(input: &Input, args: &Args, scenario: &Scenario, context: &mut Context) -> Result<()> {
-    let progress = Progress::start();
-    let (plan, internet) = input.internet(&scenario.faults, &progress)?;
-    let model = Model::new(&plan);
-    let world = World::new(&model, &internet);
+pub fn print(world: &World, args: &Args, scenario: &Scenario, progress: Progress, context: &mut Context) -> Result<()> {
     if let Some(who) = &args.explain {
         let choice = world.explain(scenario, who).map_err(bad_input)?;
         drop(progress);
         return context.print(&choice, || explanation(&choice));
     }
-    if args.playbook {
-        let plays =
-            world.playbook(scenario, args.pop.as_ref(), &progress.counting("Playing each PoP")).map_err(bad_input)?;
-        drop(progress);
-        return playbook::print(&plays, &plan, args.pop.as_ref(), Some(world.weight()), context);
-    }
     let (rows, summary) = world.predict(scenario, &progress.counting("Following each user")).map_err(bad_input)?;
+    let outlook = load::outlook(Subject::World(world), scenario)?;
     drop(progress);
-    let catchment = Catchment { plan: &plan, internet: &internet, scenario, rows: &rows, summary: &summary };
+    let catchment =
+        Catchment { plan: world.plan(), internet: world.internet(), scenario, rows: &rows, summary: &summary };
     let mut paragraphs = vec![catchment.basis(), lines(catchment.shares()), catchment.findings().join("\n")];
     paragraphs.extend((!summary.detours.is_empty()).then(|| lines(catchment.detours())));
+    paragraphs.extend(outlook.iter().map(load::describe));
     if let Some(folder) = &args.out {
         write(folder, &catchment.files())?;
         paragraphs.push(format!("Page: {}", folder.join("report.html").display()));
     }
-    context.print(&rows, || paragraphs.join("\n\n"))
+    context.print(&load::beside(&rows, |user| &user.row, outlook.as_ref()), || paragraphs.join("\n\n"))
 }
 
 fn lines(Table { headings, mut rows, .. }: Table) -> String {

@@ -6,24 +6,29 @@ use anyhow::Result;
 use edgelab_base::Name;
 use edgelab_base::suggest::did_you_mean;
 use edgelab_model::internet::percentile;
-use edgelab_model::{Move, Play, Step};
+use edgelab_model::{Move, Play, Scenario, Step, Subject};
+use edgelab_report::amount;
 use edgelab_report::catchment::percent;
-use edgelab_topology::Plan;
+use edgelab_topology::demand::Gauge;
 
-use super::{millis, pop_name};
-use crate::context::{Context, bad_input, table};
+use super::{load, millis, pop_name};
+use crate::context::{Context, bad_input, wide_table};
+use crate::progress::Progress;
 
 /// How many flows of a play, and how many clients of a flow, are named in the whole playbook.
 const NAMED: usize = 3;
 
-/// `only` is the PoP that was asked for. On the Internet, `total` is all users' weight.
+/// `only` is the PoP that was asked for.
 pub fn print(
-    plays: &[Play],
-    plan: &Plan,
+    subject: Subject,
+    scenario: &Scenario,
     only: Option<&Name>,
-    total: Option<f64>,
+    progress: Progress,
     context: &mut Context,
 ) -> Result<()> {
+    let plays = subject.playbook(scenario, only, &progress.counting("Playing each PoP")).map_err(bad_input)?;
+    drop(progress);
+    let (plan, total) = (subject.plan(), if let Subject::World(world) = subject { Some(world.weight()) } else { None });
     if let Some(pop) = only.filter(|_| plays.is_empty()) {
         let pops = || plan.pops.iter().map(|pop| &*pop.name);
         return Err(bad_input(if pops().any(|name| name == &**pop) {
@@ -32,11 +37,12 @@ pub fn print(
             format!("lab `{}` has no PoP `{pop}`{}", plan.name, did_you_mean(pop, pops()))
         }));
     }
-    context.print(&plays, || Sheet { in_full: only.is_some(), total }.of(plays))
+    context.print(&plays, || Sheet { in_full: only.is_some(), total }.of(&plays))
 }
 
 struct Sheet {
     in_full: bool,
+    /// On the Internet, all users' weight.
     total: Option<f64>,
 }
 
@@ -64,14 +70,18 @@ impl Sheet {
                     }
                     moves => self.largest_flows(moves),
                 };
+                let first = rows.len();
                 rows.extend(lines.into_iter().map(|line| beside(std::mem::take(&mut heading), line)));
+                rows[first].extend(play.outlook.iter().flat_map(|it| [load::dropped(it), loads(&it.loads)]));
             }
             if let [Play { pop, clients_before: clients @ 1.., weight_before, .. }] = plays {
                 let kept = self.amount(*clients, *weight_before);
                 rows.push(beside([format!("prepend {pop}"), format!("{kept} of {kept}")], remark("nobody".into())));
             }
         }
-        table(["FAULT", "KEEPS", "FROM", "TO", "BEFORE", "AFTER", "WHO MOVES"], rows)
+        let of_load = ["DROPPED", "LOAD"].into_iter().filter(|_| plays.iter().any(|play| play.outlook.is_some()));
+        let headings = ["FAULT", "KEEPS", "FROM", "TO", "BEFORE", "AFTER", "WHO MOVES"].into_iter().chain(of_load);
+        wide_table(headings.map(String::from), rows)
     }
 
     fn amount(&self, clients: usize, weight: Option<f64>) -> String {
@@ -125,8 +135,19 @@ fn weight(moves: &[&Move]) -> f64 {
     moves.iter().map(|one| one.weight.unwrap_or(1.0)).sum()
 }
 
-fn beside([fault, keeps]: [String; 2], [from, to, before, after, who]: Line) -> [String; 7] {
-    [fault, keeps, from, to, before, after, who]
+/// Those that drop most, and then those that carry most.
+fn loads(gauges: &[Gauge]) -> String {
+    let mut gauges = Vec::from_iter(gauges.iter().filter(|gauge| gauge.load > 0.0));
+    gauges.sort_by(|one, other| other.dropped.total_cmp(&one.dropped).then(other.load.total_cmp(&one.load)));
+    let describe = |Gauge { name, load, capacity, .. }: &Gauge| {
+        format!("{name} {}{}", amount(*load), capacity.map(|it| format!(" of {}", amount(it))).unwrap_or_default())
+    };
+    let more = gauges.split_off(gauges.len().min(NAMED + 1)).len();
+    Vec::from_iter(gauges.into_iter().map(describe).chain((more > 0).then(|| format!("and {more} more")))).join(", ")
+}
+
+fn beside(heading: [String; 2], line: Line) -> Vec<String> {
+    heading.into_iter().chain(line).collect()
 }
 
 fn remark(who: String) -> Line {

@@ -17,6 +17,7 @@ pub fn describe(summary: &Summary, experiment: &Experiment, folder: Option<&Path
     let mut lines =
         Vec::from_iter((!summary.latency.is_empty()).then(|| columns(edgelab_report::latency_table(summary))));
     lines.extend(edgelab_report::user_tables(summary).into_iter().filter_map(short));
+    lines.extend(short(edgelab_report::demand_table(summary)));
     lines.extend(short(edgelab_report::loss_table(summary)));
     let mut sessions = edgelab_report::session_table(summary);
     sessions.rows.truncate(MAX_ROWS_PRINTED);

@@ -10,10 +10,11 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use edgelab_base::Timestamp;
-use edgelab_control::event::Event;
 use edgelab_model::Model;
+use edgelab_model::capacity::{Demand, Loads};
 use edgelab_model::internet::{Live, World};
 use edgelab_probe::{Series, millis};
+use edgelab_topology::demand::User;
 use edgelab_topology::fault::{Effect, Offer};
 use edgelab_topology::internet::Internet;
 use serde::{Deserialize, Serialize};
@@ -24,7 +25,7 @@ use self::costs::Window;
 pub(crate) use self::users::Landing;
 use self::users::{FLOWS, Ground, Users};
 use crate::lab::{Lab, Reception};
-use crate::{BEGINNING, Script};
+use crate::{BEGINNING, Played, Script};
 
 /// What became of all users in one trial.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -41,12 +42,15 @@ pub struct Moment {
     pub t_ms: f64,
     pub black_hole_percent: f64,
     pub loop_percent: f64,
+    /// Demand that arrives, and that a capacity or a filter drops.
+    #[serde(default)]
+    pub overload_percent: f64,
 }
 
-/// Follows every user to the `series`' address, at each time that it would send a probe. Also gives the events of the
-/// file's own routers.
-pub fn follow(script: &Script, internet: &Internet, series: &Series) -> Result<(Followed, Vec<Event>)> {
-    follow_to_the_end(script, internet, series).map(|(followed, events, _)| (followed, events))
+/// Follows every user to the `series`' address, at each time that it would send a probe. Also gives the events and
+/// readings of the file's own routers.
+pub fn follow(script: &Script, internet: &Internet, series: &Series) -> Result<(Followed, Played)> {
+    follow_to_the_end(script, internet, series).map(|(followed, played, _)| (followed, played))
 }
 
 /// Also gives where each user is at the end.
@@ -54,7 +58,7 @@ pub(crate) fn follow_to_the_end(
     script: &Script,
     internet: &Internet,
     series: &Series,
-) -> Result<(Followed, Vec<Event>, Vec<Landing>)> {
+) -> Result<(Followed, Played, Vec<Landing>)> {
     let (plan, service) = (script.plan, series.target.address);
     let model = Model::new(plan);
     let (world, mut lab) = (World::new(&model, internet), Lab::converged(&model, script, &[]));
@@ -66,25 +70,32 @@ pub(crate) fn follow_to_the_end(
     ensure!(bgp.settle(&lab.known()), "the routes never settle, even before the first step");
 
     let mut users = Users::new(&bgp.live, &model);
-    users.follow(&bgp.live, &ground(&lab, script, service));
+    users.follow(&bgp.live, plan, &ground(&lab, script, service));
     let end = BEGINNING + series.every * series.count;
-    let mut trial = Trial { script, bgp, users, window: None, followed: Followed::default() };
-    let (mut ticks, mut has_news) = (series.schedule(BEGINNING).peekable(), true);
+    let load = script.has_load().then(|| (world.users(), service.ip()));
+    let mut trial = Trial { script, bgp, users, load, loads: None, window: None, followed: Followed::default() };
+    let (mut ticks, mut meter_times) = (series.schedule(BEGINNING).peekable(), script.meter_times(end).peekable());
     loop {
-        let (conditions, ground) = (lab.known(), ground(&lab, script, service));
-        let change = lab.run_to_change(end);
+        let (conditions, ground, mut has_news) = (lab.known(), ground(&lab, script, service), true);
         let policies = trial.bgp.live.policies(&conditions);
         trial.bgp.learn(&conditions, &policies);
         trial.users.forget_all();
-        // A tick at the time of a step already sees it.
-        while let Some(tick) = ticks.next_if(|&tick| change.is_none_or(|at| tick < at)) {
-            has_news |= trial.run_until(tick + Duration::from_nanos(1), &policies);
-            if std::mem::take(&mut has_news) {
-                trial.tick(tick, &ground);
+        let change = loop {
+            let stop = meter_times.peek().copied().unwrap_or(end);
+            let change = lab.run_to_change(stop);
+            // A tick at the time of a step already sees it.
+            while let Some(tick) = ticks.next_if(|&tick| tick < change.unwrap_or(stop)) {
+                has_news |= trial.run_until(tick + Duration::from_nanos(1), &policies);
+                if std::mem::take(&mut has_news) {
+                    trial.tick(tick, &ground);
+                }
             }
-        }
-        trial.run_until(change.unwrap_or(end), &policies);
-        has_news = true;
+            has_news |= trial.run_until(change.unwrap_or(stop), &policies);
+            if change.is_some() || meter_times.next().is_none() {
+                break change;
+            }
+            trial.loads.iter().for_each(|loads| lab.meter(loads));
+        };
         let Some(now) = change else { break };
         let is_new_step =
             |&(at, _): &(Timestamp, _)| at == now && trial.window.as_ref().is_none_or(|it| it.start < now);
@@ -95,13 +106,16 @@ pub(crate) fn follow_to_the_end(
     }
     trial.close_window(end);
     let Trial { followed, users, .. } = trial;
-    Ok((followed, lab.finish().events, users.landings))
+    Ok((followed, lab.finish(), users.landings))
 }
 
 struct Trial<'a, 's> {
     script: &'s Script<'s>,
     bgp: Bgp<'a>,
     users: Users,
+    /// If there is load: who sends it and where to, and what the last tick made of it.
+    load: Option<(Vec<User<'a>>, IpAddr)>,
+    loads: Option<Loads>,
     /// That of the last step.
     window: Option<Window>,
     followed: Followed,
@@ -119,13 +133,16 @@ impl Trial<'_, '_> {
     }
 
     fn tick(&mut self, now: Timestamp, ground: &Ground) {
-        self.users.follow(&self.bgp.live, ground);
+        let plan = self.script.plan;
+        self.users.follow(&self.bgp.live, plan, ground);
+        let demand = self.load.as_ref().map(|(users, address)| Demand::new(plan, &ground.strain, users, *address));
+        self.loads = demand.map(|demand| demand.weigh(&self.users.arrivals, &ground.fleets));
+        let overload_percent = self.loads.as_ref().map_or(0.0, |loads| self.users.percent_dropped(&loads.served));
         self.window.iter_mut().for_each(|window| window.look(now, &self.users));
         let [black_hole_percent, loop_percent] =
             [Landing::BlackHole, Landing::Loop].map(|it| self.users.percent_at(it));
-        let shares = |it: &Moment| (it.black_hole_percent, it.loop_percent);
-        let moment = Moment { t_ms: millis(now.since(BEGINNING)), black_hole_percent, loop_percent };
-        if self.followed.moments.last().is_none_or(|last| shares(last) != shares(&moment)) {
+        let moment = Moment { t_ms: millis(now.since(BEGINNING)), black_hole_percent, loop_percent, overload_percent };
+        if self.followed.moments.last().is_none_or(|last| Moment { t_ms: moment.t_ms, ..*last } != moment) {
             self.followed.moments.push(moment);
         }
     }
@@ -146,5 +163,6 @@ fn ground(lab: &Lab, script: &Script, service: SocketAddr) -> Ground {
         let is_answered = |flow| matches!(lab.reception(index, [client(flow), service]), Reception::Answered(_));
         (lab.lingers(index, service.ip()), std::array::from_fn::<_, FLOWS, _>(is_answered))
     };
-    Ground { broken: lab.broken(), pops: (0..script.plan.pops.len()).map(pop).collect() }
+    let pops = (0..script.plan.pops.len()).map(pop).collect();
+    Ground { broken: lab.broken(), pops, strain: lab.strain().clone(), fleets: lab.fleets(service.ip()) }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use edgelab_control::event::{Event, What};
 use edgelab_topology::changes::whole_as;
+use edgelab_topology::demand::Strain;
 use edgelab_topology::fault::{Direction, Effect, Halt, Link, Until};
 use edgelab_topology::plan::NodeId;
 
@@ -17,6 +18,7 @@ impl Lab<'_> {
         }
         let changed = self.faults.apply(plan, fault);
         self.faults.end_brief();
+        self.load.strain = Strain::of(&self.faults);
         for (link, time) in self.wire.set_faults(&self.faults, now) {
             self.queue.after(time, Due::Flap(link));
         }
@@ -34,7 +36,7 @@ impl Lab<'_> {
                 }
                 Effect::BackboneLocalPref(router, _) => self.reconsider(router),
                 Effect::Graceful((one, other)) => [one, other].into_iter().for_each(|router| self.reconsider(router)),
-                Effect::LocalPref((router, _), _) => self.reconsider(router),
+                Effect::LocalPref((router, _), _) | Effect::Tag { side: (router, _), .. } => self.reconsider(router),
                 Effect::Offer { side: (router, _), .. } => {
                     whole_as(plan, router).into_iter().for_each(|router| self.reconsider(router));
                 }

@@ -3,6 +3,7 @@
 mod bgp;
 mod dns;
 mod faults;
+mod load;
 mod ospf;
 mod packets;
 mod pops;
@@ -26,10 +27,12 @@ use rand_chacha::ChaCha8Rng;
 
 use self::bgp::Router;
 use self::dns::Watch;
+use self::load::Load;
 use self::packets::{Exchange, Packet};
 use self::pops::Pop;
 pub use self::pops::Reception;
 use self::probes::Track;
+pub use self::probes::packet_of;
 use self::sessions::{End, EndId, Timer};
 use self::wire::{Flight, Wire};
 use crate::queue::Queue;
@@ -96,6 +99,7 @@ pub struct Lab<'a> {
     nets: Vec<Net>,
     /// In the Plan's order.
     pops: Vec<Pop>,
+    load: Load,
 
     tracks: Vec<Track<'a>>,
     watches: Vec<Watch>,
@@ -124,6 +128,7 @@ impl<'a> Lab<'a> {
             routers: plan.each_node().map(|(node, _)| Router::new(model, node)).collect(),
             nets: Vec::new(),
             pops: Vec::new(),
+            load: Load::new(script),
             tracks: Vec::new(),
             watches: Vec::new(),
             exchanges: Vec::new(),
@@ -133,6 +138,9 @@ impl<'a> Lab<'a> {
         lab.open_sessions();
         lab.start_pops();
         senders.iter().for_each(|sender| lab.add_track(sender));
+        if !senders.is_empty() {
+            lab.start_load();
+        }
         lab.start_bgp();
         while lab.run_to_change(BEGINNING).is_some() {}
 
@@ -157,6 +165,9 @@ impl<'a> Lab<'a> {
     }
 
     fn handle(&mut self, due: Due, policies: &[Policy<'a, '_>]) {
+        if !matches!(due, Due::Probe(_) | Due::Arrive(..) | Due::Beat(..) | Due::Hear(..)) {
+            self.load.weighed = None;
+        }
         match due {
             Due::Step(index) => self.take_step(index),
             Due::Flap(link) => self.flap(link),
@@ -193,12 +204,13 @@ impl<'a> Lab<'a> {
         conditions.closed.extend(self.ends.iter().filter(|end| !end.has_routes()).map(|end| (end.node, end.neighbour)));
         conditions.stopped.extend(self.plan.each_node().map(|(node, _)| node).filter(|&node| !self.forwards(node)));
         self.silent_servers().for_each(|(server, address)| conditions.lack(server, address));
-        conditions
+        let shedding = self.plan.pops.iter().zip(&self.load.governors).filter(|(_, governor)| governor.is_shedding);
+        shedding.fold(conditions, |conditions, (pop, _)| conditions.shedding(pop))
     }
 
     pub fn finish(mut self) -> Played {
         let samples = self.take_samples();
-        Played { samples, events: self.events, hindered: self.wire.hindered }
+        Played { samples, events: self.events, hindered: self.wire.hindered, readings: self.load.readings.concat() }
     }
 
     fn now(&self) -> Timestamp {

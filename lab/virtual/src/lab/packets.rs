@@ -6,14 +6,16 @@ use std::time::Duration;
 
 use edgelab_base::Timestamp;
 use edgelab_model::bgp::{Hop, Net};
-use edgelab_probe::{FailureKind, Family};
-use edgelab_topology::plan::NodeId;
+use edgelab_probe::FailureKind;
+use edgelab_topology::demand;
+use edgelab_topology::plan::{NodeId, SegmentId};
 use edgelab_wire::Class;
 
 use super::streams::LEAST_RETRANSMISSION;
 use super::{Due, Lab, Reception};
 
-const TIME_TO_LIVE: u8 = 64;
+pub const TIME_TO_LIVE: u8 = 64;
+const ETHERNET_HEADER: usize = 14;
 const FIRST_SYN_AGAIN_AFTER: Duration = Duration::from_secs(1);
 /// Linux's `error_cost` and `error_burst`, which limit its ICMP errors over IPv4.
 const COMPLAINT_COST: Duration = Duration::from_secs(1);
@@ -29,9 +31,32 @@ pub enum Talk {
     OverTcp,
 }
 
+impl Talk {
+    /// What a filter sees of a request. `ports` are the client's and the service's.
+    pub fn packet(self, source: IpAddr, [source_port, port]: [u16; 2]) -> demand::Packet {
+        let (protocol, payload) = match self {
+            Self::Datagram(payload) => (demand::Protocol::Udp, payload),
+            Self::Handshake | Self::OverTcp => (demand::Protocol::Tcp, 32),
+        };
+        let length = payload as u16 + if source.is_ipv4() { 28 } else { 48 };
+        demand::Packet { source: Some(source), protocol, port, source_port, length }
+    }
+}
+
+/// What a node does with a packet.
+pub enum Next {
+    Link(NodeId, SegmentId),
+    /// Those of the PoP at this index.
+    Servers(usize),
+    NoRoute,
+    Dropped,
+}
+
 /// From one host to one address.
 pub struct Course {
     pub client: NodeId,
+    /// The client's own, and the one that it sends to.
+    source: IpAddr,
     pub address: IpAddr,
     /// The nets that hold the address, and then those that hold the client's. The longest come first.
     layers: [Vec<usize>; 2],
@@ -74,7 +99,9 @@ impl Lab<'_> {
         };
         let back = vec![Net::Home(self.model.gateway[client.0].map_or(client, |(router, _)| router))];
         let layers = [out, back].map(|nets| nets.into_iter().chain([Net::Default]).map(|net| self.net(net)).collect());
-        Rc::new(Course { client, address, layers })
+        let source =
+            self.plan[client].addresses.expect("a sender has addresses").both()[usize::from(address.is_ipv6())];
+        Rc::new(Course { client, source, address, layers })
     }
 
     /// Returns its index. `ports` are the client's and the service's.
@@ -98,32 +125,45 @@ impl Lab<'_> {
         }
     }
 
-    pub(super) fn forward(&mut self, packet: Packet) {
-        let (Exchange { course, talk, .. }, at, now) = (&self.exchanges[packet.exchange], packet.at, self.now());
-        let (talk, address, gateway) = (*talk, course.address, |node: NodeId| self.model.gateway[node.0]);
-        let pop = packet.reply.is_none().then(|| self.plan.pops.iter().position(|pop| pop.router == at)).flatten();
-        let mut layers = course.layers[usize::from(packet.reply.is_some())].iter();
+    pub(super) fn next(&self, course: &Course, at: NodeId, is_reply: bool) -> Next {
+        let gateway = |node: NodeId| self.model.gateway[node.0];
+        let pop = (!is_reply).then(|| self.plan.pops.iter().position(|pop| pop.router == at)).flatten();
+        let mut layers = course.layers[usize::from(is_reply)].iter();
         let route = layers.find_map(|net| Some((self.nets[*net], *self.routers[at.0].hops.get(net)?)));
-        let (to, over) = match (packet.reply, gateway(at), gateway(course.client), route, pop) {
-            (Some(reply), ..) if at == course.client => return self.receive(packet, reply),
-            (_, Some(way), ..) => way,
-            (Some(_), _, Some((router, link)), ..) if router == at && self.forwards(at) => (course.client, link),
-            (.., Some((Net::Service(_) | Net::Home(_), Hop::Stop)), Some(pop)) => return self.serve(pop, packet),
-            (.., Some(pop)) if self.lingers(pop, address) => return self.serve(pop, packet),
-            (.., Some((_, Hop::Forward { to, over })), _) => (to, over),
+        match (gateway(at), gateway(course.client), route, pop) {
+            (Some((router, link)), ..) => Next::Link(router, link),
+            (_, Some((router, link)), ..) if is_reply && router == at && self.forwards(at) => {
+                Next::Link(course.client, link)
+            }
+            (.., Some((Net::Service(_) | Net::Home(_), Hop::Stop)), Some(pop)) => Next::Servers(pop),
+            (.., Some(pop)) if self.lingers(pop, course.address) => Next::Servers(pop),
+            (.., Some((_, Hop::Forward { to, over })), _) => Next::Link(to, over),
+            (.., None | Some((Net::Default, _)), _) => Next::NoRoute,
+            _ => Next::Dropped,
+        }
+    }
+
+    pub(super) fn forward(&mut self, packet: Packet) {
+        let (Exchange { course, talk, ports, .. }, at, now) = (&self.exchanges[packet.exchange], packet.at, self.now());
+        if let Some(reply) = packet.reply.filter(|_| at == course.client) {
+            return self.receive(packet, reply);
+        }
+        let bytes = ETHERNET_HEADER + usize::from(talk.packet(course.source, *ports).length);
+        let (to, over) = match self.next(course, at, packet.reply.is_some()) {
+            Next::Link(to, over) => (to, over),
+            Next::Servers(pop) => return self.serve(pop, packet),
             // A router with no route says so, which only TCP listens to. A hijacker says nothing.
-            (None, .., None | Some((Net::Default, _)), _) => {
-                let is_said = address.is_ipv6() || self.may_complain([at, course.client]);
-                if is_said && packet.round == 0 && !matches!(talk, Talk::Datagram(_)) {
+            Next::NoRoute if packet.reply.is_none() => {
+                let is_handshake = packet.round == 0 && !matches!(talk, Talk::Datagram(_));
+                if (course.address.is_ipv6() || self.may_complain([at, course.client])) && is_handshake {
                     self.conclude(packet.exchange, Err(FailureKind::Unreachable));
                 }
                 return;
             }
-            _ => return,
+            Next::NoRoute | Next::Dropped => return,
         };
-        let headers = if Family::of(address) == Family::Ipv4 { 42 } else { 62 };
-        let bytes = headers + if let Talk::Datagram(payload) = talk { payload } else { 32 };
         if let Some(time_to_live) = packet.time_to_live.checked_sub(1)
+            && self.passes_uplink((over, to))
             && let Some(flight) = self.wire.carry((over, [at, to]), (Class::Data, bytes), now)
         {
             self.queue.at(flight.due, Due::Arrive(Packet { at: to, time_to_live, ..packet }, flight));
@@ -141,8 +181,7 @@ impl Lab<'_> {
 
     fn serve(&mut self, pop: usize, packet: Packet) {
         let Exchange { course, talk, ports, connected, .. } = &self.exchanges[packet.exchange];
-        let mut own = self.plan[course.client].addresses.into_iter().flat_map(|addresses| addresses.both());
-        let Some(source) = own.find(|own| own.is_ipv4() == course.address.is_ipv4()) else { return };
+        let (source, request) = (course.source, talk.packet(course.source, *ports));
         let reception =
             self.reception(pop, [SocketAddr::new(source, ports[0]), SocketAddr::new(course.address, ports[1])]);
         let is_handshake = packet.round == 0 && !matches!(talk, Talk::Datagram(_));
@@ -157,7 +196,9 @@ impl Lab<'_> {
             Reception::Refused if packet.round == 1 => Err(FailureKind::Reset),
             _ => return,
         };
-        self.forward(Packet { reply: Some(reply), time_to_live: TIME_TO_LIVE, ..packet });
+        if reply.map_or(true, |server| self.passes_server(pop, server, &request)) {
+            self.forward(Packet { reply: Some(reply), time_to_live: TIME_TO_LIVE, ..packet });
+        }
     }
 
     fn receive(&mut self, packet: Packet, reply: Result<NodeId, FailureKind>) {

@@ -9,7 +9,8 @@ use edge_xdp_shared::{BUCKETS, bucket_of};
 use edgelab_conductor::{Action, Ledger, SURVEY_INTERVAL, Tables, describe};
 use edgelab_control::announcements::{Announcements, Routes};
 use edgelab_control::event::{List, What};
-use edgelab_control::steering::{Report, ServerIndex};
+use edgelab_control::steering::{Report, ServerIndex, Table};
+use edgelab_model::capacity::Fleet;
 use edgelab_topology::fault::{Effect, Halt};
 use edgelab_topology::plan::{NodeId, Steering};
 
@@ -175,13 +176,39 @@ impl Lab<'_> {
             && self.members(index, address).next().is_some()
     }
 
-    pub fn reception(&self, index: usize, [client, service]: [SocketAddr; 2]) -> Reception {
-        let (pop, address) = (&self.plan.pops[index], service.ip());
-        let (is_xdp, mut members) =
-            (self.plan.edge.steering == Steering::Xdp, Vec::from_iter(self.members(index, address)));
-        if is_xdp || members.iter().all(|&(_, weight)| weight == 0) {
+    /// The next hops of a PoP's route to an address, with the weights that its router gives them.
+    fn next_hops(&self, index: usize, address: IpAddr) -> Vec<(NodeId, u16)> {
+        let mut members = Vec::from_iter(self.members(index, address));
+        if self.plan.edge.steering == Steering::Xdp || members.iter().all(|&(_, weight)| weight == 0) {
             members.iter_mut().for_each(|(_, weight)| *weight = 1);
         }
+        members
+    }
+
+    fn table(&self, index: usize, address: IpAddr) -> Option<&Table> {
+        let mut tables = self.pops[index].tables.0.iter().map(|conductor| conductor.table());
+        tables.find(|table| self.plan.edge.steering == Steering::Xdp && table.addresses.contains(&address))
+    }
+
+    pub(super) fn fleet(&self, index: usize, address: IpAddr) -> Fleet {
+        let (members, table) = (self.next_hops(index, address), self.table(index, address));
+        let share = |(number, server): (usize, &NodeId)| {
+            let by_router = || members.iter().find(|(own, _)| own == server).map_or(0.0, |&(_, weight)| weight.into());
+            (number, table.map_or_else(by_router, |table| table.owned_by(ServerIndex(number as u8)) as f64))
+        };
+        let takers = self.plan.pops[index].servers.iter().enumerate().map(share).filter(|&(_, share)| share > 0.0);
+        Fleet { takers: takers.collect(), filters: members.len() }
+    }
+
+    /// Hands a PoP's conductors what its servers have to say.
+    pub(super) fn report(&mut self, index: usize, reports: impl Iterator<Item = (ServerIndex, Report)>) {
+        reports.for_each(|(server, report)| self.pops[index].tables.hear(server, &report));
+        self.conduct_after(index, Duration::ZERO);
+    }
+
+    pub fn reception(&self, index: usize, [client, service]: [SocketAddr; 2]) -> Reception {
+        let (pop, address) = (&self.plan.pops[index], service.ip());
+        let members = self.next_hops(index, address);
         // The router's hash is another than XDP's. Each of its next hops has one range of it.
         let total: usize = members.iter().map(|&(_, weight)| usize::from(weight)).sum();
         let (mark, mut below) = (bucket_of(service, client) * total / BUCKETS, 0);
@@ -190,9 +217,7 @@ impl Lab<'_> {
             mark < below
         };
         let Some(&(first, _)) = members.iter().find(has_mark) else { return Reception::Lost };
-        let mut tables = self.pops[index].tables.0.iter().map(|conductor| conductor.table());
-        let table = tables.find(|table| is_xdp && table.addresses.contains(&address));
-        let owner = table.and_then(|table| table.buckets[bucket_of(client, service)].owner);
+        let owner = self.table(index, address).and_then(|table| table.buckets[bucket_of(client, service)].owner);
         let server = owner.map_or(first, |owner| pop.servers[usize::from(owner.0)]);
         match self.faults.halt(server) {
             _ if !self.wire.is_plugged(first) || !self.wire.is_plugged(server) => Reception::Lost,

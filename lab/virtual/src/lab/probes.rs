@@ -1,19 +1,18 @@
 //! The clients' probes, and the samples that they come to.
 
 use std::iter::Peekable;
-use std::ops::RangeInclusive;
+use std::net::IpAddr;
 use std::rc::Rc;
 
 use edgelab_base::Timestamp;
-use edgelab_probe::{Answer, Failure, Phases, Protocol, Reuse, Sample};
+use edgelab_probe::{Answer, Failure, Phases, Protocol, Reuse, Sample, Target};
+use edgelab_topology::demand::{Packet, SOURCE_PORTS};
 use rand::Rng;
 
 use super::packets::{Course, Exchange, Talk};
 use super::{Due, Lab};
 use crate::Sender;
 
-/// Linux's.
-const SOURCE_PORTS: RangeInclusive<u16> = 32_768..=60_999;
 /// Between those of a request and of its reply.
 const ECHO_BYTES: usize = 14;
 const DNS_BYTES: usize = 80;
@@ -28,6 +27,20 @@ pub struct Track<'a> {
     /// That of a kept flow.
     port: u16,
     exchanges: Vec<usize>,
+}
+
+fn talk_of(target: &Target) -> Talk {
+    match target.protocol {
+        Protocol::Udp => Talk::Datagram(ECHO_BYTES),
+        Protocol::Tcp => Talk::Handshake,
+        _ if target.is_datagram() => Talk::Datagram(DNS_BYTES),
+        _ => Talk::OverTcp,
+    }
+}
+
+/// What a filter sees of a probe from `source`.
+pub fn packet_of(target: &Target, source: IpAddr) -> Packet {
+    talk_of(target).packet(source, [*SOURCE_PORTS.start(), target.address.port()])
 }
 
 impl<'a> Lab<'a> {
@@ -58,15 +71,9 @@ impl<'a> Lab<'a> {
         if series.target.name.is_some() && self.tracks[index].exchanges.is_empty() {
             self.look_up(index, series.ttl_left);
         }
-        let talk = match series.target.protocol {
-            Protocol::Udp => Talk::Datagram(ECHO_BYTES),
-            Protocol::Tcp => Talk::Handshake,
-            _ if series.target.is_datagram() => Talk::Datagram(DNS_BYTES),
-            _ => Talk::OverTcp,
-        };
         let ports = [if series.reuse == Reuse::Kept { port } else { self.source_port() }, series.target.address.port()];
         let course = self.tracks[index].courses[self.tracks[index].course].clone();
-        let exchange = self.begin(course, talk, ports, series.timeout);
+        let exchange = self.begin(course, talk_of(&series.target), ports, series.timeout);
         let track = &mut self.tracks[index];
         track.exchanges.push(exchange);
         track.schedule.next();

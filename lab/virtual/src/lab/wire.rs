@@ -116,9 +116,13 @@ impl Wire {
         }
     }
 
+    pub fn is_broken(&self, way: Direction) -> bool {
+        self.numbers.get(&way).is_some_and(|&number| self.tracks[number].lane.broken)
+    }
+
     /// The directions in which nothing passes now.
     pub fn broken(&self) -> BTreeSet<Direction> {
-        self.numbers.iter().filter(|&(_, &number)| self.tracks[number].lane.broken).map(|(&way, _)| way).collect()
+        self.numbers.keys().copied().filter(|&way| self.is_broken(way)).collect()
     }
 
     /// Sends a frame of so many bytes from one node of a segment to another. `None` if it is lost.

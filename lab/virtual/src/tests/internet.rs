@@ -86,3 +86,27 @@ fn damping_everywhere_keeps_a_prefix_that_flapped_away() {
     };
     assert_eq!(["off", "rfc2439"].map(stranded), [0, 100]);
 }
+
+#[test]
+fn overload_on_an_internet_comes_to_what_predict_says() {
+    let pops = FIVE_SITES.replace("generate: 20000, seed: 1", &format!("generate: 1000, seed: 1, {QUICK}"));
+    let (open, faults) = (|_: &str| Err(std::io::ErrorKind::NotFound.into()), ["flood 20% 1e9".to_owned()]);
+    for reaction in ["absorb", "{ action: withdraw, back_after: 1h }"] {
+        let text = pops
+            .replace("iad: {", "iad: { capacity: 5e7,")
+            .replace("lhr: {", &format!("lhr: {{ capacity: 5e7, overload: {reaction},"));
+        let (plan, internet) = read_internet(&Source::new("test.yaml", text.into()), &open, &faults).unwrap();
+        let series = pings(&plan, None, ms(100), 200);
+        let (followed, played, _) =
+            with_script(&plan, &[(1000, &faults[0])], 1, |it| follow_to_the_end(it, &internet, &series)).unwrap();
+        let (model, scenario) = (Model::new(&plan), Scenario { faults: faults.to_vec(), ..Scenario::default() });
+        let outlook = edgelab_model::Subject::World(&World::new(&model, &internet)).outlook(&scenario).unwrap();
+        let last = followed.moments[followed.moments.len() - 1];
+        let dropped = last.overload_percent + last.black_hole_percent;
+        assert!(
+            dropped > 1.0 && (dropped - 100.0 * outlook.dropped / outlook.demand).abs() < 0.01,
+            "{last:?} {outlook:?}"
+        );
+        assert_eq!(played.readings.iter().any(|it| it.is_shedding), reaction != "absorb");
+    }
+}

@@ -1,4 +1,5 @@
 mod internet;
+mod load;
 mod settled;
 mod slowness;
 mod verbs;

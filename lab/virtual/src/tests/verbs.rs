@@ -9,7 +9,7 @@ use crate::{BEGINNING, Sender, play};
 const TINY: &str = include_str!("../../../../topology/examples/tiny.yaml");
 
 /// A fault that comes while a probe is on its way, and who answers in turn for the next 8 s.
-const CASES: [(&str, &[&str]); 21] = [
+const CASES: [(&str, &[&str]); 25] = [
     ("withdraw lhr", &["lhr", "iad"]),
     ("drain lhr", &["lhr", "iad"]),
     ("crash lhr", &["lhr", "iad"]),
@@ -31,11 +31,18 @@ const CASES: [(&str, &[&str]); 21] = [
     ("local-pref atlantic:lhr 80", &["lhr", "iad"]),
     ("announce 192.0.2.0/25 from iad", &["lhr", "iad"]),
     ("leak anycast from atlantic", &["lhr"]),
+    ("tag anycast from lhr community graceful-shutdown", &["lhr", "iad"]),
+    ("mitigate lhr drop udp port 7", &["lhr", "-"]),
+    ("flood boston 100", &["lhr"]),
+    ("slow lhr 50%", &["lhr"]),
 ];
 
 #[test]
 fn every_verb_has_its_effect_and_restore_undoes_it() {
-    let (plan, mut untried) = (plan(TINY), Vec::from_iter(VERBS.iter().map(|verb| verb.word)));
+    let (plan, mut untried) = (
+        plan(&TINY.replace("servers: 3", "servers: 3, capacity: 9")),
+        Vec::from_iter(VERBS.iter().map(|verb| verb.word)),
+    );
     for (words, expected) in CASES {
         let fault = edgelab_topology::fault::Fault::parse(words, &plan).unwrap_or_else(|bad| panic!("{words}: {bad}"));
         let restore = fault.restore().describe(&plan);

@@ -70,6 +70,10 @@ impl<'a> Live<'a> {
         Self { world, network, address, nets, links, paths, layers, is_detailed, first_routers, routers }
     }
 
+    pub fn world(&self) -> &'a World<'a> {
+        self.world
+    }
+
     pub fn ases(&self) -> impl Iterator<Item = AsId> + use<> {
         (0..self.network.len() as u32).map(AsId)
     }

@@ -14,18 +14,21 @@ use crate::internet::network::{Neighbour, Network, Router};
 /// A transit with more sites than this has only the links that are needed.
 const MOST_IN_A_MESH: usize = 3;
 
-pub(super) fn write(world: &World, chosen: &BTreeSet<usize>, kept: &Kept) -> String {
+pub(super) fn write(world: &World, chosen: &BTreeSet<usize>, demands: &BTreeMap<usize, f64>, kept: &Kept) -> String {
     let (network, stated) = (&world.network, &world.network.internet.file);
     let transits =
         Plain::Map(sites(network, kept).iter().map(|(&id, sites)| transit(network, kept, id, sites)).collect());
 
     let mut clients = Plain::Map(stated.get("clients").entries().to_vec());
-    for client in chosen.iter().map(|&index| &world.clients[index]).filter(|client| client.node.is_none()) {
-        let keys = [
+    for (index, client) in
+        chosen.iter().map(|&index| (index, &world.clients[index])).filter(|(_, it)| it.node.is_none())
+    {
+        let mut keys = vec![
             ("at".into(), client.spot.into()),
             ("transit".into(), Plain::from_iter([network.title(client.router.id)])),
         ];
-        clients.set(client.name, Plain::Map(keys.into()));
+        keys.extend(demands.get(&index).map(|demand| ("demand".into(), Plain::text(demand))));
+        clients.set(client.name, Plain::Map(keys));
     }
     let favourite = |ends: &[Router; 2]| {
         let [router, neighbour] = ends.map(|router| network.name(router));

@@ -9,7 +9,7 @@ mod file;
 pub(super) mod whole;
 
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use edgelab_base::Name;
@@ -88,7 +88,7 @@ impl<'a> World<'a> {
         let (mut candidates, mut passed_over) = (self.shuffled(&rows, seed), 0);
         let (text, chosen) = loop {
             let chosen = self.choose(&rows, &candidates, &pops, count);
-            let (text, misfits) = self.cut(&chosen, progress)?;
+            let (text, misfits) = self.cut(&chosen, &self.demands(&rows, &chosen), progress)?;
             passed_over += misfits.len();
             if let Some(client) = misfits
                 .iter()
@@ -147,8 +147,24 @@ impl<'a> World<'a> {
         chosen
     }
 
+    /// In a file with a capacity, the users that are chosen at a PoP share the demand of all its users equally.
+    fn demands(&self, rows: &[UserRow], chosen: &BTreeSet<usize>) -> BTreeMap<usize, f64> {
+        let is_user = |&index: &usize| self.clients[index].node.is_none() && self.plan().has_capacity();
+        let demand = |index: usize| {
+            let is_alike = |other: &usize| is_user(other) && rows[*other].row.pop == rows[index].row.pop;
+            let all: f64 = (0..rows.len()).filter(is_alike).map(|other| rows[other].weight).sum();
+            (index, crate::outlook::tidy(all / chosen.iter().filter(|it| is_alike(it)).count() as f64))
+        };
+        chosen.iter().copied().filter(is_user).map(demand).collect()
+    }
+
     /// A slice for some clients, and those of them that it fails.
-    fn cut(&self, chosen: &BTreeSet<usize>, progress: Progress) -> Result<(String, Vec<usize>), BadScenario> {
+    fn cut(
+        &self,
+        chosen: &BTreeSet<usize>,
+        demands: &BTreeMap<usize, f64>,
+        progress: Progress,
+    ) -> Result<(String, Vec<usize>), BadScenario> {
         let (plan, usual) = (self.network.model.plan, Conditions::default());
         let (address, pops) =
             (Scenario::default().address(plan)?, announcers(plan, &Scenario::default(), &usual, None)?);
@@ -176,7 +192,7 @@ impl<'a> World<'a> {
                     return Ok((lab.text, misfits.into_iter().collect()));
                 }
             }
-            let text = file::write(self, chosen, &kept);
+            let text = file::write(self, chosen, demands, &kept);
             let plan = edgelab_topology::read(&source(&text), &[], Reachability::ASSUMED).map_err(refusal)?;
             let routers = kept.routers.iter().copied().chain(self.network.named_routers());
             let routers = routers.map(|router| (self.network.name(router), router)).collect();

@@ -15,5 +15,5 @@ pub fn text(world: &World) -> String {
         kept.routers.extend(routers());
         kept.backbone.extend(routers().flat_map(|one| routers().filter(move |&it| one < it).map(move |it| [one, it])));
     }
-    file::write(world, &(0..world.clients.len()).collect(), &kept)
+    file::write(world, &(0..world.clients.len()).collect(), &Default::default(), &kept)
 }

@@ -105,7 +105,7 @@ fn an_explanation_ranks_every_route_that_an_as_hears() {
 #[test]
 fn the_playbook_agrees_with_each_prediction() {
     let plays = files("").world(&[], |world| {
-        let plays = world.playbook(&Scenario::default(), None, &|_, _| {}).unwrap();
+        let plays = crate::Subject::World(world).playbook(&Scenario::default(), None, &|_, _| {}).unwrap();
         Vec::from_iter(
             plays.iter().map(|it| format!("{} {:?} {:?} {}", it.pop, it.step, it.weight_after, it.moves.len())),
         )

@@ -89,6 +89,7 @@ pub fn lay_out(name: Name, network: &Network) -> Result<Plan, TooBig> {
         asn: None,
         addresses: None,
         bird: None,
+        demand: None,
     });
     Ok(layout.plan)
 }
@@ -109,8 +110,8 @@ impl Layout {
 
     fn node(&mut self, name: &Name, role: Role, place: &Place, asn: Asn, addresses: Addresses) -> NodeId {
         let id = self.next_node();
-        let (name, place) = (name.clone(), Some(place.clone()));
-        self.plan.nodes.push(Node { name, role, place, asn: Some(asn), addresses: Some(addresses), bird: None });
+        let (name, place, asn, addresses) = (name.clone(), Some(place.clone()), Some(asn), Some(addresses));
+        self.plan.nodes.push(Node { name, role, place, asn, addresses, bird: None, demand: None });
         id
     }
 
@@ -245,8 +246,17 @@ impl Layout {
         let lan = self.segment(Segment { medium: Medium::Bridge, subnets, mtu: LAN_MTU, ends });
         servers.iter().for_each(|&server| self.session(lan, server, router, Relation::Internal));
         let unicast = numbering::lan_unicast(subnets);
-        let (name, weights, min_healthy) = (pop.name.clone(), pop.weights.clone(), pop.min_healthy);
-        self.plan.pops.push(Pop { name, router, servers, lan, unicast, weights, min_healthy });
+        let (name, weights, capacity) = (pop.name.clone(), pop.weights.clone(), pop.capacity.clone());
+        self.plan.pops.push(Pop {
+            name,
+            router,
+            servers,
+            lan,
+            unicast,
+            weights,
+            min_healthy: pop.min_healthy,
+            capacity,
+        });
         Ok(())
     }
 
@@ -256,6 +266,7 @@ impl Layout {
         let sole_asn = if let [only] = host.transits[..] { Some(self.plan.transits[only.0].asn) } else { None };
         let asn = self.asns.unless(sole_asn.or(host.asn), numbering::stub_asn(id));
         self.node(&host.name, host.role.clone(), &host.place, asn, numbering::loopback(id));
+        self.plan.nodes[id.0].demand = host.demand;
         if sole_asn.is_none() {
             return self.buy_transit(id, &host.transits);
         }

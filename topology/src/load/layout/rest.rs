@@ -41,7 +41,15 @@ pub fn add_the_rest(plan: &mut Plan, is_in_graph: impl Fn(Asn) -> bool) -> NodeI
         plan.sessions.push(Session { segment, speakers, hold_time: DEFAULT_HOLD_TIME, bfd: None, restart_time: None });
     }
     let role = Role::TransitRouter { transit: name.clone() };
-    plan.nodes.push(Node { name: name.clone(), role, place: None, asn: Some(asn), addresses: None, bird: None });
+    plan.nodes.push(Node {
+        name: name.clone(),
+        role,
+        place: None,
+        asn: Some(asn),
+        addresses: None,
+        bird: None,
+        demand: None,
+    });
     plan.transits.push(Transit {
         name,
         asn,
