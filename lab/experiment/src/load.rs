@@ -12,6 +12,9 @@ use serde::{Deserialize, Serialize};
 use crate::folder::inert;
 use crate::{Moment, ProbeSet, Step, Summary, Trial, Variant};
 
+/// Each user's name, demand and dropped demand.
+type Prediction = Vec<(String, [f64; 2])>;
+
 /// A line of `load.csv`: the mean since the line before of the same PoP or uplink.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GaugeRow {
@@ -71,8 +74,8 @@ impl Variant {
         })
     }
 
-    /// For each step: each user's name, demand and dropped demand. `None` if the model cannot tell.
-    fn predictions(&self) -> Vec<Option<Vec<(String, [f64; 2])>>> {
+    /// For each step. `None` if the model cannot tell.
+    fn predictions(&self) -> Vec<Option<Prediction>> {
         let model = Model::new(&self.plan);
         let world = self.internet.as_ref().map(|internet| World::new(&model, internet));
         let subject = world.as_ref().map_or(Subject::Plan(&self.plan), Subject::World);

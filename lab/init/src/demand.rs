@@ -34,15 +34,17 @@ impl Pacer {
 }
 
 pub async fn send(init: &Init) -> anyhow::Result<()> {
+    if init.lab.plan[init.node].role != Role::Client {
+        return Ok(());
+    }
     let mut strains = init.strain.subscribe();
-    while init.lab.plan[init.node].role == Role::Client {
+    loop {
         let (lab, strain) = (init.current(), strains.borrow_and_update().clone());
         tokio::select! {
             changed = strains.changed() => changed?,
             never = keep_sending(&lab.plan, pacers(&lab.plan, init.node, &strain)) => match never {},
         }
     }
-    Ok(())
 }
 
 fn pacers(plan: &Plan, client: NodeId, strain: &Strain) -> Vec<Pacer> {

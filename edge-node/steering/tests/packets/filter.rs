@@ -55,7 +55,8 @@ fn the_program_decides_as_the_model_does_and_counts_under_a_rule_that_matches() 
     isolate();
     let number = || select(&NUMBERS[..]);
     let packets = prop::collection::vec((select(&SOURCES[..]), any::<bool>(), number(), number(), number()), 60);
-    let agree = |(words, packets): (Vec<String>, Vec<(&str, bool, u16, u16, u16)>)| {
+    type Shape = (&'static str, bool, u16, u16, u16);
+    let agree = |(words, packets): (Vec<String>, Vec<Shape>)| {
         let (program, rules) =
             (guarded(&words, None), Vec::from_iter(words.iter().map(|it| it.parse::<Rule>().unwrap())));
         let (mut dropped, mut seen) = (0, Vec::new());
