@@ -15,6 +15,6 @@ checks:
     hint: >-
       The check starts the flood again. `edgelab load` shows what is full. A rule acts only on what the uplink has
       carried, and it must spare the users' packets.
-  - what: Only your PoPs' announcements and rules have changed
-    may_change: { policy: [lhr, fra], rules: [lhr, fra], floods: [botnet] }
+  - what: Only your own PoPs have changed
+    may_change: { policy: [lhr, fra], servers: [lhr, fra], rules: [lhr, fra], floods: [botnet] }
     hint: You cannot buy capacity today, nor touch another network. Starting the lesson again undoes everything.
