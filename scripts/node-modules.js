@@ -1,16 +1,23 @@
-// Packs Node's modules for `nodejs_compat` in one file, which lab/project/src/esbuild/node.rs reads.
+// Packs Node's modules for `nodejs_compat` in one file, which the runtime embeds. js/node/load.js there loads them.
 //
 //   node scripts/node-modules.js FILE
 //
 // Each module has every export that it has in the Node that runs this. What works is a file of
-// lab/project/node/modules, or one of Node's own files that is listed below. Every other export throws when used.
+// js/node/modules, or one of Node's own files that is listed below. Every other export throws when used.
 
+import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import { builtinModules, createRequire } from "node:module";
-import path from "node:path";
 
-const FORMAT = 2;
-const OURS = "lab/project/node";
+const OURS = "edge-node/runtime/api/js/node/modules";
+
+/** What is bundled from npm, by the name that the runtime asks for. */
+const PACKAGES = {
+  ciphers: 'export { cbc, ecb } from "@noble/ciphers/aes.js"; export { chacha20poly1305 } from "@noble/ciphers/chacha.js";',
+  hashes: ["hkdf", "hmac", "legacy", "pbkdf2", "sha2", "sha3"].map((file) => `export * from "@noble/hashes/${file}.js";`).join(""),
+  memfs: 'export { memfs } from "memfs";',
+  pako: 'export * from "pako";',
+};
 
 /** Modules that are Node's own, whole. */
 const WHOLE = [
@@ -31,15 +38,12 @@ const WHOLE = [
 
 /** Node's other files that may be packed. What these require beyond the list comes from internals.js, or throws. */
 const PARTS = [
-  /^(buffer|url|util)$/,
-  /^internal\/(assert|buffer|constants|errors|fixed_queue|mime|net|querystring|util|validators)$/,
+  /^(buffer|url|util|zlib|_http_(common|incoming|outgoing|server))$/,
+  /^internal\/(assert|buffer|constants|errors|fixed_queue|freelist|http|mime|net|querystring|util|validators|webstreams\/adapters)$/,
   /^internal\/(assert|events|util\/parse_args)\/\w+$/,
-  /^internal\/streams\/(?!fast-utf8-stream|lazy_transform)[\w-]+$/,
+  /^internal\/streams\/(?!fast-utf8-stream)[\w-]+$/,
   /^internal\/util\/(colors|comparisons|debuglog|diff|inspect|types)$/,
 ];
-
-/** Nearly everything requires these two. They need `path` and `util` only for work that a Worker never does. */
-const LEFT_OUT = { "internal/errors": ["path", "util"], "internal/util": ["path"] };
 
 /** Exports that are plain data, and so are copied from Node, like its numbers and strings. */
 const TABLES = ["codes", "constants", "METHODS", "STATUS_CODES"];
@@ -59,26 +63,22 @@ process.removeAllListeners("warning");
 const require = createRequire(import.meta.url);
 const names = builtinModules.filter((name) => !name.startsWith("node:") || name === "node:sqlite");
 
-/** By name, without `node:`. @type {Record<string, string>} */
+/** ES modules, by their specifiers. @type {Record<string, string>} */
 const sources = {};
 
 /** @param {string} id */
 const isPacked = (id) => WHOLE.includes(id) || PARTS.some((pattern) => pattern.test(id));
 
-/** @param {string} file */
-const isOurs = (file) => fs.existsSync(`${OURS}/${file}.js`);
-
-/** @param {string} file Its path in our folder, without `.js`. */
-function addOurs(file) {
-  const absolute = (_, relative) => `from "node:edgelab/${path.join(path.dirname(file), relative)}"`;
-  sources[`edgelab/${file}`] = fs.readFileSync(`${OURS}/${file}.js`, "utf8").replace(/from "(\..*)\.js"/g, absolute);
+/** The code that gives a file what it requires. @param {string} id */
+function required(id) {
+  const name = id.replace("node:", "");
+  return `${isPacked(name) ? "$packed" : names.includes(name) ? "$builtin" : "$internal"}("${name}")`;
 }
 
-/** The code that gives one of Node's files what it requires. @type {(id: string, importer: string) => string} */
-function required(id, importer) {
-  if (isPacked(id) && !LEFT_OUT[importer]?.includes(id)) return `require("node:edgelab/lib/${id}")`;
-  const ours = !isPacked(id) && [id, `modules/${id}`].find(isOurs);
-  return ours ? `require("node:edgelab/${ours}")` : `require("node:edgelab/internals")("${id}")`;
+/** The brackets have V8 compile it at once. @type {(id: string, code: string) => void} */
+function addPacked(id, code) {
+  const ascii = code.replace(/[^\0-~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  sources[`ext:node/lib/${id}`] = `export default (function (module, exports, $packed, $builtin, $internal) { ${ascii}\n});`;
 }
 
 /** What Node does as it starts, and what a Worker needs changed, by the file that must end with it. */
@@ -101,13 +101,22 @@ function addNodes(id) {
   const code = (id === "internal/errors" ? withUsedErrors(natives[id]) : natives[id])
     .replace(/(defineLazyProperties\(\s*module\.exports,\s*)('[^']+')/g, "$1() => require($2)")
     .replace(/internalBinding\('(\w+)'\)/g, "require('bindings/$1')")
-    .replace(/require\('([^']+)'\)/g, (_, other) => required(other, id))
+    .replace(/require\('([^']+)'\)/g, (_, other) => required(other))
     // By this Node means "has crypto".
     .replaceAll("process.versions.openssl", "true")
     // workerd resolves a relative path from the root, whatever `process.cwd()` says.
     .replaceAll("process.cwd()", '"/"');
-  const given = 'primordials = require("node:edgelab/lib/primordials"), process = require("node:edgelab/modules/process")';
-  sources[`edgelab/lib/${id}`] = `"use strict"; const ${given};\n${code}\n${ENDINGS[id] ?? ""}`;
+  // These two require each other, and Node always begins with `stream`.
+  const first = id === "stream/promises" ? '$packed("stream");' : "";
+  addPacked(id, `const primordials = $packed("primordials"), process = $builtin("process"); ${first}${code}\n${ENDINGS[id] ?? ""}`);
+}
+
+/** @type {(id: string, entry: string) => void} */
+function addPackage(id, entry) {
+  const options = ["--bundle", "--format=cjs", "--platform=node", "--minify-whitespace", "--legal-comments=none", "--log-level=error"];
+  const code = execFileSync("esbuild", options, { input: entry, encoding: "utf8", maxBuffer: 1 << 24 });
+  const given = 'const process = $builtin("process"), { Buffer } = $builtin("buffer"), { setImmediate } = $builtin("timers");';
+  addPacked(id, `${given} { ${code.replace(/\brequire\("(?:node:)?([\w/]+)"\)/g, '$builtin("$1")')} }`);
 }
 
 /** As JSON, which cannot say `Infinity`. @type {(value: unknown) => string} */
@@ -116,73 +125,33 @@ function literal(value) {
   return `{ ${Object.entries(value).map(([key, item]) => `"${key}": ${literal(item)}`)} }`;
 }
 
-/** Code that gives `$own` each export of Node's that it lacks. @type {(name: string, real: any, keys: string[]) => string} */
-function completion(name, real, keys) {
-  const [functions, objects, constants, imports] = [[], [], [], []];
-  for (const key of keys) {
-    const value = real[key];
-    if (names.includes(`${name}/${key}`)) {
-      imports.push(`import $${key} from "node:${name}/${key}";`);
-      constants.push(`${key}: $${key}`);
-    } else if (typeof value === "symbol") {
-      constants.push(`${key}: Symbol(${JSON.stringify(value.description)})`);
-    } else if (Object(value) !== value || TABLES.includes(key)) {
-      constants.push(`${key}: ${literal(value)}`);
-    } else {
-      (typeof value === "function" ? functions : objects).push(`"${key}"`);
-    }
-  }
-  return `${imports.join(" ")} import { complete } from "node:edgelab/missing";
-    complete("${name}", $own, { functions: [${functions}], objects: [${objects}], constants: { ${constants} } });`;
-}
-
-/** The module that a Worker imports. @param {string} id Its name in Node. */
-function addPublic(id) {
+/** What a module has in Node, and where ours comes from. @param {string} id Its name in Node. */
+function addExports(id) {
   const [name, real] = [id.replace("node:", ""), require(id)];
   const isPrivateState = (key) => key.startsWith("_") && Object(real[key]) !== real[key];
   const isEveryFunctions = (key) => typeof real === "function" && key in function () {};
   const keys = Object.getOwnPropertyNames(real).filter((key) => !isPrivateState(key) && !isEveryFunctions(key));
-  const exported = [...keys, ...(REMOVED[name] ?? [])];
-  const ours = isOurs(`modules/${name}`) ? `import $own from "node:edgelab/modules/${name}";` : "const $own = {};";
-  sources[name] = [
-    // These two require each other, and Node always begins with `stream`.
-    name === "stream/promises" ? 'import "node:stream";' : "",
-    WHOLE.includes(name) ? `import $own from "node:edgelab/lib/${name}";` : ours + completion(name, real, keys),
-    `const { ${exported.map((key) => `${key}: $_${key}`)} } = $own;`,
-    `export { $own as default, ${exported.map((key) => `$_${key} as ${key}`)} };`,
-  ].join("\n");
+  const source = WHOLE.includes(name) ? "packed" : fs.existsSync(`${OURS}/${name}.js`) ? "ours" : "none";
+  const [modules, functions, objects, constants] = [[], [], [], []];
+  for (const key of source === "packed" ? [] : keys) {
+    const value = real[key];
+    if (names.includes(`${name}/${key}`)) modules.push(key);
+    else if (typeof value === "symbol") constants.push(`"${key}": Symbol(${JSON.stringify(value.description)})`);
+    else if (Object(value) !== value || TABLES.includes(key)) constants.push(`"${key}": ${literal(value)}`);
+    else (typeof value === "function" ? functions : objects).push(key);
+  }
+  const lists = JSON.stringify({ source, names: [...keys, ...(REMOVED[name] ?? [])], modules, functions, objects });
+  sources[`ext:node/exports/${name}`] = `export default { ...${lists}, constants: { ${constants} } };`;
 }
 
-/** Only timers replace a global. @type {(name: string, module: string, exported?: string) => string} */
-const setter = (name, module, exported = name) =>
-  `import { ${exported} as value } from "node:${module}"; globalThis.${name} ${/Timeout|Interval/.test(name) ? "=" : "??="} value;`;
-
-const loaders = names.map((id) => {
-  const name = id.replace("node:", "");
-  return `for (const name of ["${id}", "node:${name}"]) builtins.set(name, () => require("node:${name}"));`;
-});
-
-Object.assign(sources, {
-  "edgelab/globals/global": "globalThis.global ??= globalThis;",
-  "edgelab/globals/Buffer": setter("Buffer", "buffer"),
-  "edgelab/globals/process": setter("process", "process", "default"),
-  "edgelab/globals/getBuiltinModule": ['import builtins from "node:edgelab/builtins";', ...loaders].join("\n"),
-  "edgelab/lib/names": `module.exports = ${JSON.stringify(names)};`,
-  // It reads the built-ins from `globalThis`, where an old compatibility date leaves two of them out.
-  "edgelab/lib/primordials": `const primordials = exports;
-    const globalThis = { __proto__: self, ...require("node:edgelab/runtime").weakClasses };
-    ${natives["internal/per_context/primordials"]}`,
-});
-for (const name of Object.keys(require("node:timers")).filter((key) => key !== "promises")) {
-  sources[`edgelab/globals/${name}`] = setter(name, "timers");
-}
-for (const file of fs.globSync("**/*.js", { cwd: OURS })) addOurs(file.replace(/\.js$/, ""));
+addPacked("tables", `module.exports = ${literal({ modules: names, zlib: require("node:zlib").constants })};`);
+addPacked("primordials", `const primordials = exports, globalThis = $internal("globals"); ${natives["internal/per_context/primordials"]}`);
 Object.keys(natives).filter(isPacked).forEach(addNodes);
+for (const [id, entry] of Object.entries(PACKAGES)) addPackage(id, entry);
 // Node leaves two of its exports unset if `_tls_common` is loaded first.
 require("node:tls");
-names.forEach(addPublic);
-sources.sys = 'export * from "node:util"; export { default } from "node:util";';
+names.forEach(addExports);
 
 const [file] = process.argv.slice(2);
-fs.writeFileSync(`${file}.part`, JSON.stringify({ format: FORMAT, sources }));
+fs.writeFileSync(`${file}.part`, JSON.stringify(sources));
 fs.renameSync(`${file}.part`, file);

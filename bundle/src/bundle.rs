@@ -8,6 +8,8 @@ use bytes::Bytes;
 use edgelab_base::{Name, StoreKind};
 use serde::{Deserialize, Serialize};
 
+use crate::assets::{Assets, First};
+use crate::work::{Consumer, Trigger, Workflow};
 use crate::{Compatibility, Route};
 
 /// The place of a deployment in the lab's log, from 1. No two Workers share one.
@@ -31,7 +33,7 @@ pub struct Bundle {
     pub name: Name,
     pub script: Script,
     pub syntax: Syntax,
-    /// What the script imports, besides `cloudflare:` modules.
+    /// What the script imports, besides `cloudflare:` and `node:` modules.
     #[serde(default)]
     pub modules: Vec<Module>,
     /// The properties of `env`, or the globals of a service worker.
@@ -55,6 +57,15 @@ pub struct Bundle {
     pub placement: Placement,
     #[serde(default, skip_serializing_if = "Compatibility::is_unstated")]
     pub compatibility: Compatibility,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub assets: Option<Assets>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub triggers: Vec<Trigger>,
+    /// By the queue's name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub consumers: BTreeMap<String, Consumer>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub workflows: BTreeMap<String, Workflow>,
 }
 
 fn yes() -> bool {
@@ -82,7 +93,7 @@ impl Placement {
     }
 }
 
-/// A Worker's code, in one file.
+/// The file of a Worker's code that has its handlers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Script {
     /// The name that errors and stack traces give it.
@@ -100,17 +111,17 @@ pub enum Syntax {
     ServiceWorker,
 }
 
-/// A file that is imported whole, as its default export.
+/// Another file of a Worker.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Module {
-    /// The script imports it as `./NAME`.
+    /// Its path from the script's folder.
     pub name: String,
     pub kind: ModuleKind,
     #[serde(with = "base64_text")]
     pub contents: Bytes,
 }
 
-mod base64_text {
+pub(crate) mod base64_text {
     use base64::Engine;
     use base64::prelude::BASE64_STANDARD;
     use bytes::Bytes;
@@ -136,6 +147,8 @@ pub enum ModuleKind {
     Text,
     /// An `ArrayBuffer`.
     Data,
+    /// Its own exports.
+    EsModule,
 }
 
 /// Something that a Worker is given.
@@ -153,6 +166,9 @@ pub enum Binding {
     Service {
         worker: Name,
         entrypoint: Option<String>,
+        /// Its `ctx.props`, as JSON.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        props: Option<String>,
     },
     /// Like a database and a bucket, a namespace is named by any text, and shared by all Workers that name it.
     Kv {
@@ -182,6 +198,21 @@ pub enum Binding {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         host: Option<String>,
     },
+    /// The Worker's own [`Bundle::assets`].
+    Assets,
+    Queue {
+        queue: String,
+        /// In seconds.
+        delay: f64,
+    },
+    Workflow {
+        workflow: String,
+    },
+    RateLimit(RateLimit),
+    /// Which build it is.
+    Version {
+        value: serde_json::Value,
+    },
 }
 
 impl Binding {
@@ -192,9 +223,18 @@ impl Binding {
             Self::D1 { database, .. } => Some((StoreKind::D1, database)),
             Self::R2 { bucket } => Some((StoreKind::R2, bucket)),
             Self::DurableObject { class, .. } => Some((StoreKind::Objects, class)),
-            Self::Var { .. } | Self::Secret { .. } | Self::Service { .. } | Self::Hyperdrive { .. } => None,
+            _ => None,
         }
     }
+}
+
+/// So many calls for each key, in each period and each PoP. Bindings with one namespace share their counts.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RateLimit {
+    pub namespace: String,
+    pub limit: u32,
+    /// In seconds.
+    pub period: u32,
 }
 
 /// A class of Durable Objects.
@@ -240,7 +280,29 @@ impl Bundle {
             limits: Limits::default(),
             placement: Placement::Off,
             compatibility: Compatibility::default(),
+            assets: None,
+            triggers: Vec::new(),
+            consumers: BTreeMap::new(),
+            workflows: BTreeMap::new(),
         }
+    }
+
+    pub fn has_script(&self) -> bool {
+        self.assets.as_ref().is_none_or(|assets| assets.first != First::FilesAlone)
+    }
+
+    /// What only one Worker can have, in words.
+    pub fn duties(&self) -> impl Iterator<Item = String> {
+        let queues = self.consumers.keys().map(|name| format!("the queue {name:?}"));
+        queues.chain(self.workflows.keys().map(|name| format!("the Workflow {name:?}")))
+    }
+
+    /// Whether it needs the stores, which is also where queues and Workflows are kept.
+    pub fn stores_data(&self) -> bool {
+        let is_kept =
+            |it: &Binding| it.store().is_some() || matches!(it, Binding::Queue { .. } | Binding::Workflow { .. });
+        let has_objects = !(self.classes.is_empty() && self.consumers.is_empty() && self.workflows.is_empty());
+        has_objects || self.bindings.values().any(is_kept)
     }
 
     /// The bytes of its script and its modules.

@@ -3,19 +3,24 @@
 //! The process can open no file, so this is how it gets its Workers: from a server's agent, or from
 //! `edgelab dev`. It ends when its feed does.
 
+use std::fs::File;
 use std::io;
 use std::marker::PhantomData;
-use std::os::fd::{AsFd, OwnedFd};
+use std::ops::Range;
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixStream as StdStream;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use edgelab_base::Name;
 use edgelab_base::lines::{self, Lines};
+use sendfd::{RecvWithFd, SendWithFd};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 
+use crate::assets::{Contents, Hash};
 use crate::{Bundle, Version};
 
 /// To the serving process, which answers each with one [`Receipt`], in order.
@@ -31,6 +36,8 @@ pub enum Order {
         version: Version,
         bundle: Arc<Bundle>,
     },
+    /// Take all static files from these places of one open file, which follows the receipt. See [`Feed::give_files`].
+    Files(Places),
     Remove {
         name: Name,
     },
@@ -41,6 +48,8 @@ pub enum Order {
     /// Begin to take connections. The orders before this one are the Workers to begin with.
     Serve,
 }
+
+pub type Places = Vec<(Hash, Range<u64>)>;
 
 /// Whether an [`Order`] was carried out. Only `Try` can fail.
 pub type Receipt = Result<(), Refusal>;
@@ -77,11 +86,40 @@ impl Feed<Order, Receipt> {
         self.lines.stream.write_all(&line).await?;
         self.lines.receive().await
     }
+
+    /// The process maps `file`, and so needs no copy. Those places of it must never change.
+    pub async fn give_files(&mut self, file: &File, places: Places) -> io::Result<()> {
+        self.order(&Order::Files(places)).await?.map_err(io::Error::other)?;
+        let read_only = File::open(format!("/proc/self/fd/{}", file.as_raw_fd()))?;
+        // The process has read all that was sent, so there is room.
+        self.lines.stream.get_ref().send_with_fd(&[0], &[read_only.as_raw_fd()])?;
+        self.lines.receive::<Receipt>().await?.map_err(io::Error::other)
+    }
 }
 
 impl Feed<Receipt, Order> {
     pub fn from_standard_input() -> io::Result<Self> {
         Self::over(io::stdin().as_fd().try_clone_to_owned()?.into())
+    }
+
+    /// Carries out [`Order::Files`], but for its last receipt.
+    #[allow(unsafe_code)]
+    pub async fn take_files(&mut self, places: Places) -> io::Result<Contents> {
+        self.send(&Ok(())).await?;
+        let (stream, mut descriptors) = (self.lines.stream.get_ref(), [0]);
+        let count = loop {
+            stream.readable().await?;
+            match stream.recv_with_fd(&mut [0], &mut descriptors) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                received => break received?.1,
+            }
+        };
+        let &[descriptor] = &descriptors[..count] else { return Err(io::ErrorKind::UnexpectedEof.into()) };
+        let length = places.iter().map(|(_, place)| place.end).max().unwrap_or(0) as usize;
+        // SAFETY: the kernel has just made the descriptor for this process, and its sender only ever adds to the file.
+        let all =
+            Bytes::from_owner(unsafe { memmap2::MmapOptions::new().len(length).map(&File::from_raw_fd(descriptor))? });
+        Ok(places.into_iter().map(|(hash, at)| (hash, all.slice(at.start as usize..at.end as usize))).collect())
     }
 }
 

@@ -59,6 +59,10 @@ impl<T> Router<T> {
         }
     }
 
+    pub fn all(&self) -> impl Iterator<Item = &T> {
+        self.workers.values().map(|served| &served.worker)
+    }
+
     pub fn named(&self, name: &str) -> Option<&T> {
         self.workers.get(name).map(|served| &served.worker)
     }

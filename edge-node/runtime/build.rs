@@ -1,5 +1,6 @@
 //! Makes the snapshot that every isolate starts from, and embeds the modules that it leaves out.
 
+use std::collections::BTreeMap;
 use std::error::Error;
 use std::fmt::Write;
 use std::path::PathBuf;
@@ -29,13 +30,19 @@ fn main() -> Result<(), Box<dyn Error>> {
         println!("cargo::rerun-if-changed={}", file.display());
     }
 
-    let mut modules = String::new();
+    // scripts/node-modules.js has made it.
+    let node = PathBuf::from(env::var("EDGELAB_TOOLCHAIN")?).join("lib/node-modules.json");
+    println!("cargo::rerun-if-changed={}", node.display());
+    let mut sources: BTreeMap<String, String> = serde_json::from_slice(&fs::read(node)?)?;
     for module in edge_workers_api::lazy_modules() {
-        let (name, code) = (module.specifier, module.load()?);
+        sources.insert(module.specifier.to_owned(), module.load()?.as_str().to_owned());
+    }
+    let mut modules = String::new();
+    for (name, code) in sources {
         if !code.is_ascii() {
             return Err(format!("{name} must be ASCII, so that isolates can share its text").into());
         }
-        writeln!(modules, "({name:?}, {:?}),", code.as_str())?;
+        writeln!(modules, "({name:?}, {code:?}),")?;
     }
     fs::write(out.join("lazy_modules.rs"), format!("&[{modules}]"))?;
     Ok(())

@@ -7,6 +7,7 @@
 
 pub mod alone;
 mod budget;
+mod clock;
 pub mod descriptors;
 mod geography;
 mod host;
@@ -16,6 +17,7 @@ mod objects;
 mod placement;
 pub mod privileges;
 mod provenance;
+mod rate_limits;
 pub mod seccomp;
 mod site;
 mod tail;
@@ -52,6 +54,7 @@ use self::geography::Geography;
 use self::host::ServerHost;
 use self::hyperdrive::Hyperdrive;
 use self::provenance::Signer;
+use self::rate_limits::RateLimits;
 use self::site::Site;
 use self::verdicts::Verdicts;
 use self::workers::Workers;
@@ -166,7 +169,7 @@ fn start_workers(state: &StateDir, plan: &Plan, id: NodeId, signer: Signer, name
     spawn_local(async move { told.tail.serve(listeners).await });
 
     let cache = cache(state, plan, id)?;
-    let roots = Roots::Lab(read(state.ca_certificate())?.into());
+    let roots = Roots::Pem(read(state.ca_certificate())?.into());
     let network = Client::new(roots, Resolver::Table(names.clone()))?;
     let running = CrashMarker::of(state, name).share().context("cannot share the crash marker with the agent")?;
     let routes_are_local = plan.pop_of(id).is_some();
@@ -176,8 +179,20 @@ fn start_workers(state: &StateDir, plan: &Plan, id: NodeId, signer: Signer, name
         placement::start(&workers, stores.peers.clone(), names, plan, id);
     }
     let hyperdrive = stores.as_ref().map(|stores| Hyperdrive::in_lab(cache.clone(), stores.peers.clone(), plan));
-    ServerHost { workers: workers.clone(), cache, stores, hyperdrive, objects, network, signer, routes_are_local }
-        .start(Settings::new(running))?;
+    let servers = plan.pop_of(id).map(|pop| pop.servers.iter().map(|&server| plan[server].name.clone()).collect());
+    let rate_limits = RateLimits::new(stores.as_ref().map(|stores| stores.peers.clone()).zip(servers));
+    ServerHost {
+        workers: workers.clone(),
+        cache,
+        stores,
+        hyperdrive,
+        objects,
+        rate_limits,
+        network,
+        signer,
+        routes_are_local,
+    }
+    .start(Settings::new(running))?;
     Ok(workers)
 }
 

@@ -10,7 +10,8 @@ const EARTH_RADIUS_KM: f64 = 6371.0;
 /// What a home or mobile connection adds to a client's round trip.
 pub const LAST_MILE: Duration = Duration::from_millis(3);
 
-/// A line for each code, in the codes' order: code, latitude, longitude, country, time zone, city.
+/// A line for each code, in the codes' order: code, latitude, longitude, country, time zone, city, and then
+/// the three fields of [`Place::region`].
 static LINES: LazyLock<Vec<&str>> =
     LazyLock::new(|| include_str!("../data/places.tsv").lines().filter(|line| !line.starts_with('#')).collect());
 
@@ -129,6 +130,13 @@ impl Place {
     pub fn from_code(code: &str) -> Option<Self> {
         let code = code.to_ascii_uppercase();
         parse(LINES[LINES.binary_search_by_key(&code.as_str(), |line| code_of(line)).ok()?])
+    }
+
+    /// The code of its continent, and the code and the name of its part of the country. Each is empty if unknown.
+    pub fn region(&self) -> [&'static str; 3] {
+        let line = LINES.binary_search_by_key(&self.code.as_str(), |line| code_of(line)).map_or("", |at| LINES[at]);
+        let mut fields = line.split('\t').skip(6);
+        std::array::from_fn(|_| fields.next().unwrap_or_default())
     }
 
     /// Any point, with the details of the nearest known place.

@@ -8,15 +8,14 @@ use std::task::{Context, Poll};
 use std::time::SystemTime;
 
 use bytes::Bytes;
+use edge_http::conditional;
+use edge_http::headers::list;
 use edge_ingress::{Body, BoxError};
-use http::header::{
-    AGE, CONNECTION, CONTENT_LENGTH, CONTENT_RANGE, ETAG, IF_MODIFIED_SINCE, IF_NONE_MATCH, IF_RANGE, LAST_MODIFIED,
-    RANGE, TRANSFER_ENCODING, VARY,
-};
+use http::header::{AGE, CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING, VARY};
 use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
 use http_body::{Frame, SizeHint};
 
-use crate::freshness::{Freshness, date, list, private_fields};
+use crate::freshness::{Freshness, private_fields};
 
 /// A body is kept in blocks of this size, however it arrived.
 const BLOCK: usize = 64 << 10;
@@ -83,55 +82,11 @@ impl Entry {
     }
 
     pub fn answer(self: Arc<Self>, asked: &HeaderMap, now: SystemTime) -> Response<Body> {
-        let (mut headers, length) = (self.headers.clone(), self.length);
+        let mut headers = self.headers.clone();
         headers.insert("cf-cache-status", HeaderValue::from_static("HIT"));
         headers.insert(AGE, self.freshness.age(now).as_secs().into());
-        let mut content_range = |part: &str| {
-            headers.insert(CONTENT_RANGE, format!("bytes {part}/{length}").try_into().expect("digits are printable"))
-        };
-        let (status, part) = match self.wanted_part(asked) {
-            _ if self.status.is_success() && self.is_unchanged(asked) => (StatusCode::NOT_MODIFIED, 0..0),
-            None => (self.status, 0..length),
-            Some(part) if part.is_empty() => {
-                content_range("*");
-                (StatusCode::RANGE_NOT_SATISFIABLE, 0..0)
-            }
-            Some(part) => {
-                content_range(&format!("{}-{}", part.start, part.end - 1));
-                (StatusCode::PARTIAL_CONTENT, part)
-            }
-        };
-        if !matches!(status, StatusCode::NOT_MODIFIED | StatusCode::NO_CONTENT) {
-            headers.insert(CONTENT_LENGTH, part.len().into());
-        }
-        let mut response = Response::new(Body::new(Reader { entry: self, part }));
-        (*response.status_mut(), *response.headers_mut()) = (status, headers);
-        response
-    }
-
-    fn is_unchanged(&self, asked: &HeaderMap) -> bool {
-        if asked.contains_key(IF_NONE_MATCH) {
-            let own = list(&self.headers, ETAG).next().map(|tag| tag.trim_start_matches("W/"));
-            return list(asked, IF_NONE_MATCH).any(|tag| tag == "*" || Some(tag.trim_start_matches("W/")) == own);
-        }
-        date(&self.headers, LAST_MODIFIED).zip(date(asked, IF_MODIFIED_SINCE)).is_some_and(|(own, since)| own <= since)
-    }
-
-    /// `None` for the whole, which also answers a `Range` that is malformed or has several parts.
-    fn wanted_part(&self, asked: &HeaderMap) -> Option<Range<usize>> {
-        let is_ours = |validator: &HeaderValue| {
-            !validator.as_bytes().starts_with(b"W/")
-                && [ETAG, LAST_MODIFIED].iter().any(|name| self.headers.get(name) == Some(validator))
-        };
-        if self.status != StatusCode::OK || !asked.get(IF_RANGE).is_none_or(is_ours) {
-            return None;
-        }
-        let number = |text: &str| text.parse::<usize>().ok();
-        Some(match asked.get(RANGE)?.to_str().ok()?.strip_prefix("bytes=")?.trim().split_once('-')? {
-            ("", count) => self.length.saturating_sub(number(count)?)..self.length,
-            (first, "") => number(first)?..self.length,
-            (first, last) => number(first)?..number(last)?.saturating_add(1).min(self.length),
-        })
+        conditional::answer(self.status, headers, self.length, asked)
+            .map(|part| Body::new(Reader { entry: self, part }))
     }
 }
 

@@ -1,10 +1,12 @@
 //! What a server should serve.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::io;
 use std::sync::Arc;
 
 use edgelab_base::Name;
+use edgelab_bundle::feed::Places;
 use edgelab_bundle::{Bundle, Version};
 
 use crate::record::Position;
@@ -16,6 +18,8 @@ use crate::store::Store;
 pub struct Catalogue {
     pub head: Version,
     pub workers: BTreeMap<Name, (Version, Arc<Bundle>)>,
+    /// The log, and where the static files are in it, if there are any.
+    pub files: Option<(Arc<File>, Places)>,
     /// Of those versions. After a rewind, the same number may be another record's.
     positions: BTreeMap<Version, Position>,
 }
@@ -40,6 +44,7 @@ impl Catalogue {
             workers.insert(name.clone(), (version, bundle));
             positions.insert(version, position);
         }
-        Ok(Self { head: history.head(), workers, positions })
+        let files = Some(store.files()).filter(|(_, places)| !places.is_empty());
+        Ok(Self { head: history.head(), workers, files, positions })
     }
 }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use edgelab_base::suggest::did_you_mean;
 use edgelab_base::{Name, Timestamp};
+use edgelab_bundle::assets::Upload;
 use edgelab_bundle::{Bundle, Version};
 use edgelab_control::{Lab, socket};
 use edgelab_topology::plan::Pop;
@@ -20,6 +21,8 @@ use crate::{Error, Result, secrets};
 const LONGEST_ROLLOUT: Duration = Duration::from_secs(300);
 /// How long a core that is starting again is waited for.
 const LONGEST_RESTART: Duration = Duration::from_secs(5);
+/// Static files go in records of about this size, since each node holds a whole record in memory as it passes.
+const FILES_AT_ONCE: usize = 8 << 20;
 const RETRY_PAUSE: Duration = Duration::from_millis(20);
 
 /// How one change spread.
@@ -35,6 +38,8 @@ pub struct Rollout {
     /// They answer, but did not serve it within five minutes.
     pub pending: Vec<Name>,
     pub warnings: Vec<String>,
+    /// The sizes of the static files that the log lacked.
+    pub files_sent: Vec<usize>,
 }
 
 /// A server that serves a change.
@@ -48,13 +53,33 @@ pub struct Live {
 /// Like the other changes, returns once the change is live on every server that the core can reach.
 /// The bundle's secrets are added to those that its Worker has.
 pub async fn deploy(lab: &Lab, bundle: Bundle) -> Result<Rollout> {
-    roll_out(lab, Change::Deploy(bundle.into())).await
+    let files_sent = send_files(lab, &bundle).await?;
+    Ok(Rollout { files_sent, ..roll_out(lab, Change::Deploy(bundle.into())).await? })
+}
+
+async fn send_files(lab: &Lab, bundle: &Bundle) -> Result<Vec<usize>> {
+    let Some(assets) = &bundle.assets else { return Ok(Vec::new()) };
+    let holders = history(lab).await?.holders();
+    let mut lacking = assets.contents.iter().filter(|(hash, _)| !holders.contains_key(hash)).peekable();
+    let (mut sizes, mut batch, mut size) = (Vec::new(), Vec::new(), 0);
+    while let Some((_, bytes)) = lacking.next() {
+        sizes.push(bytes.len());
+        batch.push(Upload(bytes.clone()));
+        size += bytes.len();
+        if size >= FILES_AT_ONCE || lacking.peek().is_none() {
+            call(lab, &Request::Commit(Change::Files(bundle.name.clone(), std::mem::take(&mut batch)))).await?;
+            size = 0;
+        }
+    }
+    Ok(sizes)
 }
 
 /// Deploys to one PoP. Every server takes the record, but only that PoP's count as `live`.
 pub async fn deploy_canary(lab: &Lab, bundle: Bundle, pop: &str) -> Result<Rollout> {
     let pop = find_pop(lab, pop)?;
+    let files_sent = send_files(lab, &bundle).await?;
     let mut rollout = roll_out(lab, Change::Canary { bundle: bundle.into(), pop: pop.name.clone() }).await?;
+    rollout.files_sent = files_sent;
     rollout.live.retain(|live| pop.servers.iter().any(|&server| lab.plan[server].name == live.server));
     Ok(rollout)
 }
@@ -126,7 +151,7 @@ async fn roll_out(lab: &Lab, change: Change) -> Result<Rollout> {
         }
         if pending.is_empty() || Timestamp::now().since(committed) > LONGEST_ROLLOUT {
             live.sort_by_key(|live| live.after);
-            return Ok(Rollout { version, committed, live, unreachable, pending, warnings });
+            return Ok(Rollout { version, committed, live, unreachable, pending, warnings, files_sent: Vec::new() });
         }
     }
 }

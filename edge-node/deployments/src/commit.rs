@@ -38,6 +38,9 @@ pub async fn records(store: &Store, mut change: Change) -> Result<Vec<Record>> {
             let encode = move || Record::new(head, entry, &to_json::<Bundle>(&bundle));
             tokio::task::spawn_blocking(encode).await.map_err(std::io::Error::from)?
         }
+        Change::Files(_, files) => {
+            Record::new(head, entry, &files.into_iter().map(|file| file.0).collect::<Vec<_>>().concat())
+        }
         Change::Secret { worker, name, value } => {
             Record::new(head, entry, &to_json(&changed_secrets(store, &worker, name, value).await?))
         }

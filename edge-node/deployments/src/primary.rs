@@ -118,6 +118,7 @@ fn describe(history: &History, version: Version) -> String {
         (Action::Rollback { to }, _) => format!("roll {worker} back to {to}"),
         (Action::Delete, _) => format!("delete {worker}"),
         (Action::Secrets { .. }, _) => format!("change the secrets of {worker}"),
+        (Action::Files(files), _) => format!("store {} files of {worker}", files.len()),
     }
 }
 

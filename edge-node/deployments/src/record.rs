@@ -37,7 +37,7 @@ pub struct Record {
 }
 
 impl Record {
-    /// `body` is the bundle of a deployment, or a Worker's secrets, as JSON.
+    /// `body` is the bundle of a deployment, or a Worker's secrets, as JSON, or else static files.
     pub fn new(after: Position, entry: Entry, body: &[u8]) -> Self {
         let json = serde_json::to_vec(&entry).expect("an entry is plain data");
         let mut bytes = (after.version.0 + 1).to_le_bytes().to_vec();

@@ -1,6 +1,8 @@
 //! The body of an HTTP message, a plain response, and a client for one request.
 
 mod body;
+pub mod conditional;
+pub mod headers;
 
 use http_body_util::BodyExt;
 use hyper::body::Bytes;

@@ -18,6 +18,7 @@ mod session;
 mod settings;
 mod state;
 mod survey;
+mod tls;
 
 use std::collections::HashMap;
 use std::future::ready;
@@ -25,12 +26,13 @@ use std::rc::Rc;
 
 use edge_calls::{Answer, Body, LocalBoxFuture, Name};
 use futures::FutureExt;
-use http::{Request, Response};
+use http::{Method, Request, Response};
 
 use crate::protocol;
 use failure::Failure;
 pub use settings::{Database, Settings};
 use state::PoolState;
+pub use tls::Tls;
 
 /// Opens connections as they are needed, and keeps them.
 #[derive(Clone)]
@@ -44,8 +46,12 @@ impl Pool {
 
 impl Answer for Pool {
     fn answer(&self, _: Name, request: Request<Body>) -> LocalBoxFuture<'static, Response<Body>> {
-        let pool = self.0.clone();
-        async move { Response::new(relay::start(pool, request.into_body())) }.boxed_local()
+        let (pool, secret) = (self.0.clone(), protocol::secret(&request));
+        if request.method() == Method::DELETE {
+            secret.inspect(|&secret| pool.cancel(secret));
+            return ready(Response::default()).boxed_local();
+        }
+        async move { Response::new(relay::start(pool, request.into_body(), secret)) }.boxed_local()
     }
 }
 

@@ -13,6 +13,7 @@
 //!   `FATAL` and ends the response, as PostgreSQL does.
 //! - After the request's end, what was sent is still answered, and an open transaction is then rolled back.
 //!   Dropping the response cancels the running statement too.
+//! - A call may name a secret. A [`cancellation`] with the same one ends its running statement, and the call goes on.
 
 mod frame;
 
@@ -68,6 +69,21 @@ pub fn request(id: &str, parameters: &Parameters, frames: impl Stream<Item = Byt
     let opening = Frame::new(Frame::PARAMETERS, &serde_json::to_vec(parameters).expect("a map of text is JSON"));
     let pieces = futures::stream::iter([opening.into_bytes()]).chain(frames);
     Request::post(path(id)).body(body(pieces)).expect("the path is plain ASCII")
+}
+
+const SECRET: &str = "secret";
+
+pub fn with_secret(mut call: Request<Body>, secret: u64) -> Request<Body> {
+    call.headers_mut().insert(SECRET, secret.into());
+    call
+}
+
+pub fn secret(call: &Request<Body>) -> Option<u64> {
+    call.headers().get(SECRET)?.to_str().ok()?.parse().ok()
+}
+
+pub fn cancellation(id: &str, secret: u64) -> Request<Body> {
+    with_secret(Request::delete(path(id)).body(Body::default()).expect("the path is plain ASCII"), secret)
 }
 
 pub(crate) fn body(pieces: impl Stream<Item = Bytes> + Send + 'static) -> Body {

@@ -20,7 +20,6 @@ use std::time::Duration;
 
 use edge_calls::{Name, Peers};
 use lru::LruCache;
-use tokio::sync::Notify;
 
 use crate::cache::{Cache, Key};
 use crate::classify::{Kind, classify};
@@ -46,8 +45,8 @@ pub struct Route {
 pub struct Proxy {
     cache: Cache,
     kinds: RefCell<LruCache<Key, Kind>>,
-    /// Wakes the session that was given this secret to cancel its statements with.
-    cancellers: RefCell<HashMap<u64, Rc<Notify>>>,
+    /// Where each session leads, by the secret that it was given to cancel its statements with.
+    cancellers: RefCell<HashMap<u64, Route>>,
 }
 
 impl Proxy {

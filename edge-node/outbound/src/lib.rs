@@ -34,9 +34,22 @@ const CONNECTION_WINDOW: u32 = 1 << 30;
 
 /// Whose certificates to trust.
 pub enum Roots {
-    /// The lab's CA, as PEM.
-    Lab(Vec<u8>),
+    Pem(Vec<u8>),
     System,
+}
+
+impl Roots {
+    pub fn read(self) -> Result<RootCertStore, Error> {
+        let mut trusted = RootCertStore::empty();
+        match self {
+            Self::Pem(pem) => {
+                CertificateDer::pem_slice_iter(&pem).try_for_each(|it| Ok::<_, Error>(trusted.add(it?)?))?
+            }
+            // A machine with no roots can still fetch plain HTTP.
+            Self::System => _ = trusted.add_parsable_certificates(rustls_native_certs::load_native_certs().certs),
+        }
+        Ok(trusted)
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -59,13 +72,7 @@ pub struct Client {
 impl Client {
     /// This is the only call that reads files.
     pub fn new(roots: Roots, resolver: Resolver) -> Result<Self, Error> {
-        let mut trusted = RootCertStore::empty();
-        match roots {
-            Roots::Lab(pem) => trusted.add(CertificateDer::from_pem_slice(&pem)?)?,
-            // A machine with no roots can still fetch plain HTTP.
-            Roots::System => _ = trusted.add_parsable_certificates(rustls_native_certs::load_native_certs().certs),
-        }
-        Self::trusting(trusted, resolver)
+        Self::trusting(roots.read()?, resolver)
     }
 
     /// A client that trusts nobody and knows no name.

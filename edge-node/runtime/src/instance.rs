@@ -211,12 +211,12 @@ impl Instance {
             if errors.is_empty() || account.is_stopping() {
                 break;
             }
-            for uncaught::Error { thrown, promise, context } in errors {
+            for uncaught::Error { thrown, promise, is_handled, context } in errors {
                 scope.set_continuation_preserved_embedder_data(Local::new(scope, context));
                 v8::tc_scope!(let scope, scope);
                 let undefined = v8::undefined(scope).into();
                 let promise = promise.map_or(undefined, |promise| Local::new(scope, promise).into());
-                let arguments = [Local::new(scope, thrown), promise];
+                let arguments = [Local::new(scope, thrown), promise, v8::Boolean::new(scope, is_handled).into()];
                 Local::new(scope, &self.isolate.functions.uncaught).call(scope, undefined, &arguments);
                 if account.is_stopping() {
                     break;

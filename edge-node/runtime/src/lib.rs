@@ -33,7 +33,7 @@ mod worker;
 pub use budget::Usage;
 pub use edge_workers_api::objects::{Interrupt, KeyRange, Rows, SqlValue, Storage};
 pub use edge_workers_api::{
-    Body, BoxError, Cached, Caller, Cf, Connecting, Connection, Fetching, Host, RpcCall, Target, Thrown, full,
+    Body, BoxError, Cached, Caller, Cf, Connecting, Connection, Fetching, Host, Props, RpcCall, Target, Thrown, full,
 };
 pub use isolate::Error;
 pub use object::{Identity, Object};

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use deno_core::v8::script_compiler::{self, Source};
 use deno_core::v8::{self, Local, PinScope};
 use edge_workers_api::modules;
 use edgelab_bundle::feed::Refusal;
@@ -60,16 +59,15 @@ fn place(scope: &mut PinScope, bundle: &Bundle, message: Local<v8::Message>) -> 
 fn start(scope: &mut PinScope, functions: &Functions, bundle: &Bundle, blamed: &mut Option<Place>) -> Option<()> {
     let undefined = v8::undefined(scope).into();
     let is_module = bundle.syntax == Syntax::Module;
-    turn_off_changes(scope, bundle)?;
+    let lacking = bundle.compatibility.lacks().collect::<Vec<_>>().join(" ");
+    modules::call(scope, "ext:workers/compatibility.js", "turnOff", &lacking)?;
     if !bundle.bindings.is_empty() {
         let json = v8::String::new(scope, &serde_json::to_string(&bundle.bindings).ok()?)?;
         let as_globals = v8::Boolean::new(scope, !is_module);
         Local::new(scope, &functions.provide).call(scope, undefined, &[json.into(), as_globals.into()])?;
     }
-    let text = v8::String::new(scope, &bundle.script.source)?;
-    let origin = modules::origin(scope, &bundle.script.file, is_module)?;
     let exports = if is_module {
-        let module = script_compiler::compile_module(scope, &mut Source::new(text, Some(&origin)))?;
+        let module = imports::compile(scope, &bundle.script.file, bundle.script.source.as_bytes())?;
         evaluate(scope, bundle, module, blamed)?
     } else {
         let global = scope.get_current_context().global(scope);
@@ -77,20 +75,13 @@ fn start(scope: &mut PinScope, functions: &Functions, bundle: &Bundle, blamed: &
             let (name, value) = (v8::String::new(scope, &file.name)?, imports::contents(scope, file)?);
             global.create_data_property(scope, name.into(), value)?;
         }
+        let text = v8::String::new(scope, &bundle.script.source)?;
+        let origin = modules::origin(scope, &bundle.script.file, false)?;
         v8::Script::compile(scope, text, Some(&origin))?.run(scope)?;
         run_microtasks(scope)?;
         undefined
     };
     Local::new(scope, &functions.bind).call(scope, undefined, &[exports]).map(drop)
-}
-
-/// Gives the Worker the behaviour of its compatibility date and flags.
-fn turn_off_changes(scope: &mut PinScope, bundle: &Bundle) -> Option<()> {
-    let flags = v8::String::new(scope, &bundle.compatibility.lacks().collect::<Vec<_>>().join(" "))?;
-    let (exports, name) =
-        (modules::exports(scope, "ext:workers/compatibility.js")?, v8::String::new(scope, "turnOff")?);
-    let turn_off = exports.get(scope, name.into())?.try_cast::<v8::Function>().ok()?;
-    turn_off.call(scope, exports.into(), &[flags.into()]).map(drop)
 }
 
 fn run_microtasks(scope: &mut PinScope) -> Option<()> {
@@ -105,13 +96,13 @@ fn evaluate<'s>(
     blamed: &mut Option<Place>,
 ) -> Option<Local<'s, v8::Value>> {
     for (specifier, offset) in modules::imports(scope, module) {
-        if imports::load(scope, &specifier).is_none() {
+        if imports::load(scope, &specifier, &bundle.script.file).is_none() {
             let at = module.source_offset_to_location(offset);
             *blamed = Some((at.get_line_number() as usize + 1, at.get_column_number() as usize + 1));
             return None;
         }
     }
-    module.instantiate_module2(scope, imports::resolve, refuse_source)?;
+    imports::link(scope, module, &bundle.script.file)?;
     let done = module.evaluate(scope)?.try_cast::<v8::Promise>().ok()?;
     // The refusal tells of a rejection, so the log need not.
     let ignore = v8::Function::new(scope, ignore)?;
@@ -133,15 +124,3 @@ fn evaluate<'s>(
 }
 
 fn ignore(_: &mut PinScope, _: v8::FunctionCallbackArguments, _: v8::ReturnValue) {}
-
-#[allow(unsafe_code)]
-fn refuse_source<'s>(
-    context: Local<'s, v8::Context>,
-    _: Local<'s, v8::String>,
-    _: Local<'s, v8::FixedArray>,
-    _: Local<'s, v8::Module>,
-) -> Option<Local<'s, v8::Object>> {
-    // V8 calls this on the isolate's thread, within the context.
-    v8::callback_scope!(unsafe scope, context);
-    modules::throw(scope, "`import source` is not supported: a plain import gives a WebAssembly.Module.")
-}

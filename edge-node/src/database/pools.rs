@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
-use edge_hyperdrive::pool::{Database, Pool, Pools, Settings};
+use edge_hyperdrive::pool::{Database, Pool, Pools, Settings, Tls};
 use edge_hyperdrive::protocol::PREFIX;
 use edgelab_control::Lab;
 use edgelab_topology::plan::{NodeId, Postgres};
@@ -17,7 +17,7 @@ pub async fn serve(Lab { state, plan }: &Lab, id: NodeId) -> Result<Infallible> 
     }
     let Postgres { database, user, password, .. } = plan.postgres(id).context("the node has no database")?.clone();
     let host = Ipv4Addr::LOCALHOST.to_string();
-    let database = Database { host, port: Postgres::PORT, name: database, user, password };
+    let database = Database { host, port: Postgres::PORT, name: database, user, password, tls: Tls::Disable };
     let own = plan.hyperdrive.iter().filter(|hyperdrive| hyperdrive.origin == plan[id].name);
     let pools = own.map(|own| (own.id.clone(), Pool::new(Settings::new(database.clone(), own.pool.into()))));
     let peers = edge_storage::in_lab::origin(state, plan, id)?;

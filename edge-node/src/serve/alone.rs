@@ -19,6 +19,7 @@ use super::geography::Geography;
 use super::host::ServerHost;
 use super::hyperdrive::Hyperdrive;
 use super::provenance::Signer;
+use super::rate_limits::RateLimits;
 use super::site::Site;
 use super::workers::Workers;
 use super::{CACHE_BYTES, descriptors, objects, on_one_thread, privileges, seccomp};
@@ -64,6 +65,7 @@ fn start(
         stores,
         hyperdrive,
         objects,
+        rate_limits: RateLimits::new(None),
         network,
         signer,
         routes_are_local: false,
@@ -98,7 +100,7 @@ pub fn dev(args: Dev) -> Result<()> {
         events.map(tokio::task::spawn_local);
         let identity = Identity { server: "dev".into(), id: 0, pop: Some("dev".into()) };
         let front = workers.newest.borrow().clone();
-        let site = Site::new(Geography::nowhere(identity.colo()), workers.clone(), signer, front);
+        let site = Site::new(Geography::of_dev(identity.colo()), workers.clone(), signer, front);
         tokio::select! {
             outcome = workers.follow_to_end(&mut feed) => outcome,
             outcome = edge_ingress::serve_plain(listener, identity, limits, site, std::future::pending::<()>()) => Ok(outcome?),

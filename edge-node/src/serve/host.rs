@@ -9,15 +9,19 @@ use edge_ingress::{Body, BoxError};
 use edge_objects::Objects;
 use edge_outbound::Client;
 use edge_placement::Destination;
-use edge_runtime::{Cached, Call, Caller, Connecting, Connection, Fetching, Host, Pool, Settings, Target};
+use edge_runtime::{Cached, Call, Caller, Connecting, Connection, Fetching, Host, Pool, Props, Settings, Target};
 use edge_storage::Edges;
 use edgelab_base::{Name, SERVICE_DOMAIN};
+use edgelab_bundle::feed::Order;
 use edgelab_bundle::tail::What;
+use edgelab_bundle::work::{self, Consumer, Workflow};
 use edgelab_bundle::{Bundle, Version};
 use http::{Request, Response};
 
+use super::clock::Clock;
 use super::hyperdrive::{self, Hyperdrive};
 use super::provenance::Signer;
+use super::rate_limits::RateLimits;
 use super::workers::Workers;
 use super::{objects, placement};
 
@@ -31,6 +35,7 @@ pub struct ServerHost {
     pub stores: Option<Rc<Edges>>,
     pub hyperdrive: Option<Rc<Hyperdrive>>,
     pub objects: Option<Objects>,
+    pub rate_limits: Rc<RateLimits>,
     pub network: Client,
     pub signer: Signer,
     /// Whether a URL that a Worker serves is answered in this process, as on a server.
@@ -41,8 +46,13 @@ impl ServerHost {
     /// Gives the Workers their isolates.
     pub fn start(self, settings: Settings) -> Result<()> {
         let workers = self.workers.clone();
+        let clock = self.objects.clone().map(|objects| Clock { objects, ticks: self.routes_are_local });
         let pool = Pool::new(settings, Rc::new(self)).context("cannot start V8")?;
         workers.pool.get_or_init(|| pool);
+        if let Some(clock) = clock {
+            workers.obey(Order::Put { version: Version::BUILT_IN, bundle: work::system().into() })?;
+            workers.clock.get_or_init(|| clock);
+        }
         Ok(())
     }
 
@@ -62,7 +72,14 @@ impl ServerHost {
                 let objects = self.objects.as_ref().ok_or(NO_STORES)?;
                 return objects::call(objects, &self.workers, from, to, request).await;
             }
-            Target::Service { worker, entrypoint } => {
+            Target::RateLimit(rule) => return self.rate_limits.limit(rule, request).await,
+            Target::Assets => {
+                let deployed = self.workers.router.borrow().named(&from.worker).cloned();
+                let site = deployed.as_ref().and_then(|it| it.site.as_ref()).ok_or("The Worker's files are gone.")?;
+                return Ok(site.fetch(&request, &self.workers.files.borrow()));
+            }
+            Target::Service { worker, entrypoint, props } => {
+                props.map(|props| request.extensions_mut().insert(Props(props)));
                 let deployed = self.workers.router.borrow().named(&worker).cloned();
                 (
                     deployed.ok_or_else(|| format!("The service binding names {worker}, which is not deployed."))?,
@@ -123,6 +140,14 @@ impl Host for ServerHost {
 
     fn bundle(&self, worker: &Name) -> Option<Arc<Bundle>> {
         self.workers.bundle(worker)
+    }
+
+    fn consumer(&self, queue: &str) -> Option<(Name, Consumer)> {
+        self.workers.search(|bundle| bundle.consumers.get(queue))
+    }
+
+    fn workflow(&self, name: &str) -> Option<(Name, Workflow)> {
+        self.workers.search(|bundle| bundle.workflows.get(name))
     }
 
     fn tail(&self, worker: &Name, version: Version, what: What) {

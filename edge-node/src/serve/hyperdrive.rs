@@ -8,15 +8,17 @@ use std::sync::{Arc, LazyLock};
 
 use edge_cache::Cache;
 use edge_calls::{Peers, Switchboard};
-use edge_hyperdrive::pool::{Database, Pool, Settings};
+use edge_hyperdrive::pool::{Database, Pool, Settings, Tls};
 use edge_hyperdrive::protocol::PREFIX;
 use edge_hyperdrive::proxy::{Proxy, Route};
+use edge_outbound::Roots;
 use edge_runtime::Connection;
 use edgelab_base::Name;
 use edgelab_base::suggest::did_you_mean;
 use edgelab_bundle::{Binding, Bundle};
 use edgelab_topology::plan::{self, Plan, Postgres};
-use tokio_postgres::config::{ChannelBinding, Config, Host, SslMode};
+use percent_encoding::percent_decode_str;
+use tokio_postgres::config::{ChannelBinding, Config, Host};
 
 pub const DOMAIN: &str = ".hyperdrive.local";
 const DEV_POOL: usize = 10;
@@ -111,13 +113,19 @@ fn local_route(routes: &mut HashMap<String, Route>, url: &str) -> Result<Route, 
 }
 
 fn database(url: &str) -> anyhow::Result<Database> {
-    let config: Config = url.parse().map_err(|error| anyhow::anyhow!("{:#}", anyhow::Error::new(error)))?;
+    // The parser knows only some of the modes, and no file of roots.
+    let (address, query) = url.split_once('?').unwrap_or((url, ""));
+    let (of_tls, others): (Vec<_>, Vec<_>) =
+        query.split('&').partition(|it| it.starts_with("sslmode=") || it.starts_with("sslrootcert="));
+    let setting = |key| of_tls.iter().find_map(|pair| pair.strip_prefix(key));
+    let config: Config = format!("{address}?{}", others.join("&"))
+        .parse()
+        .map_err(|error| anyhow::anyhow!("{:#}", anyhow::Error::new(error)))?;
     let [Host::Tcp(host)] = config.get_hosts() else { anyhow::bail!("it must name one host") };
     let Some(user) = config.get_user() else { anyhow::bail!("it names no user") };
-    anyhow::ensure!(config.get_ssl_mode() != SslMode::Require, "it requires TLS, which the pool does not speak");
     anyhow::ensure!(
         config.get_channel_binding() != ChannelBinding::Require,
-        "it requires channel binding, which needs TLS"
+        "it requires channel binding, which the pool lacks: use `sslmode=verify-full`"
     );
     anyhow::ensure!(config.get_options().is_none(), "it has `options`, which belong among the driver's own");
     Ok(Database {
@@ -126,6 +134,28 @@ fn database(url: &str) -> anyhow::Result<Database> {
         name: config.get_dbname().unwrap_or(user).to_owned(),
         user: user.to_owned(),
         password: String::from_utf8_lossy(config.get_password().unwrap_or_default()).into_owned(),
+        tls: tls(setting("sslmode="), setting("sslrootcert="))?,
+    })
+}
+
+fn tls(mode: Option<&str>, roots: Option<&str>) -> anyhow::Result<Tls> {
+    let read = || {
+        let roots =
+            match roots.filter(|file| *file != "system").map(|file| percent_decode_str(file).decode_utf8_lossy()) {
+                Some(file) => {
+                    Roots::Pem(std::fs::read(&*file).map_err(|cause| anyhow::anyhow!("cannot read {file}: {cause}"))?)
+                }
+                None => Roots::System,
+            };
+        anyhow::Ok(Arc::new(roots.read()?))
+    };
+    Ok(match (mode, roots) {
+        (Some("disable"), _) => Tls::Disable,
+        (Some("verify-full"), _) | (None | Some("require"), Some("system")) => Tls::VerifyFull(read()?),
+        (Some("verify-ca"), _) | (None | Some("allow" | "prefer" | "require"), Some(_)) => Tls::VerifyCa(read()?),
+        (Some("require"), None) => Tls::Require,
+        (None | Some("allow" | "prefer"), None) => Tls::Prefer,
+        (Some(other), _) => anyhow::bail!("`{other}` is not an `sslmode`"),
     })
 }
 
@@ -135,12 +165,15 @@ mod tests {
 
     #[test]
     fn a_local_connection_string_is_read_or_refused_with_the_cause() {
-        let Database { host, port, name, user, password } = database("postgres://me:p%40ss@[::1]/shop").unwrap();
+        let Database { host, port, name, user, password, .. } = database("postgres://me:p%40ss@[::1]/shop").unwrap();
         assert_eq!(format!("{user} {password} {host} {port} {name}"), "me p@ss ::1 5432 shop");
         let refusal = |url| database(url).err().unwrap().to_string();
         assert!(refusal("postgres://localhost/shop").contains("no user"));
         assert!(refusal("postgres://me@localhost:high/shop").contains("port"));
-        assert!(refusal("postgres://me@localhost/shop?sslmode=require").contains("TLS"));
+        assert!(refusal("postgres://me@localhost/shop?sslmode=surely").contains("`surely`"));
+        let tls = |query| database(&format!("postgres://me@localhost/shop?{query}")).unwrap().tls;
+        assert!(matches!([tls(""), tls("sslmode=require&application_name=a")], [Tls::Prefer, Tls::Require]));
+        assert!(matches!(tls("sslmode=verify-full"), Tls::VerifyFull(_)));
         assert!(refusal("postgres://me@localhost/shop?options=-crole%3Dreader").contains("`options`"));
     }
 }

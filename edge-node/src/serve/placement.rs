@@ -6,7 +6,7 @@ use edge_calls::{Peers, refuse};
 use edge_ingress::Body;
 use edge_outbound::Table;
 use edge_placement::{Destination, Job, Move, Placement, Pop, Runner, WaitLog, World};
-use edge_runtime::{Call, Cf, RpcCall, Thrown};
+use edge_runtime::{Call, Cf, Props, RpcCall, Thrown};
 use edgelab_base::Name;
 use edgelab_bundle::Version;
 use edgelab_bundle::tail::What;
@@ -32,7 +32,9 @@ pub fn start(workers: &Rc<Workers>, peers: Peers, names: Table, plan: &Plan, id:
 pub async fn fetch(workers: &Workers, deployed: &Deployed, request: Request<Body>, call: Call) -> Response<Body> {
     let may_move = !deployed.worker.bundle().placement.is_off()
         && call.entrypoint.is_none()
-        && request.extensions().get::<RpcCall>().is_none();
+        && request.extensions().get::<RpcCall>().is_none()
+        && request.extensions().get::<Props>().is_none()
+        && deployed.site_for(&request, &call).is_none();
     match workers.placement.get().filter(|_| may_move) {
         Some(placement) => {
             let job =

@@ -10,12 +10,13 @@ use edge_ingress::{Body, Handler, Peer, text};
 use edge_outbound::websocket;
 use edge_runtime::Call;
 use edgelab_base::Name;
+use http::header::ACCEPT_ENCODING;
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode};
 
 use super::geography::Geography;
-use super::placement;
 use super::provenance::{self, Signer};
 use super::workers::Workers;
+use super::{clock, placement};
 
 const RAY: HeaderName = HeaderName::from_static("cf-ray");
 
@@ -84,8 +85,12 @@ impl Handler for Site {
         let mut response = match self.workers.find(&request).or_else(fallback) {
             Some(deployed) => {
                 let (geography, version) = (self.geography.clone(), request.version());
-                let cf = Rc::new(move || geography.cf(peer, version));
+                let accepted = request.headers().get(ACCEPT_ENCODING).cloned();
+                let cf = Rc::new(move || geography.cf(peer, version, accepted.as_ref()));
                 let call = Call { cf, depth, entrypoint: None };
+                if self.geography.is_dev() && clock::is_trigger_path(&request) {
+                    return Box::pin(clock::trigger(&self.workers, &deployed, request, call)).await;
+                }
                 let upgrade = websocket::take_upgrade(&mut request);
                 websocket::finish(upgrade, placement::fetch(&self.workers, &deployed, request, call).await)
             }

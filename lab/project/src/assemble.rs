@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use edgelab_base::Name;
+use edgelab_bundle::assets::{Assets, First};
 use edgelab_bundle::{Binding, Bundle};
 
-use crate::esbuild::Esbuild;
+use crate::esbuild::{Code, Esbuild};
 use crate::locate::{self, Project};
 use crate::source_map::SourceMap;
-use crate::storage::{Kind, Migrations};
+use crate::storage::{Kind, Migrations, expect_export};
 use crate::watched::Watched;
-use crate::{Error, Options, caller, config, files, secrets};
+use crate::{Error, Options, assets, caller, config, files, secrets};
 
 /// A project, ready to be served.
 #[derive(Debug)]
@@ -45,7 +46,7 @@ pub fn stores(path: &Path, options: &Options) -> Result<Option<Bound>, Error> {
         let Some(file) = locate::config(path)? else { return Ok(None) };
         let config = config::read(&file, options)?;
         let root = file.parent().unwrap_or(&file);
-        let main = root.join(config.main.as_ref().map_or(Path::new("index.js"), |main| &main.path));
+        let main = config.main.as_ref().map(|main| root.join(&main.path));
         Ok(Some(Bound::of(&locate::named(root, main, config, options)?, files::shown(&file))))
     })
 }
@@ -60,9 +61,17 @@ fn assemble(path: &Path, options: &Options, esbuild: &Esbuild, watched: &mut Wat
     if let Some(command) = &project.config.build {
         command.run(&project.root, options.dev, watched)?;
     }
-    let code = esbuild.bundle(&project, options.dev, watched)?;
-    let classes = project.config.storage.classes(&project.name, &project.main, &code.exports)?;
+    let code = match &project.main {
+        Some(main) => esbuild.bundle(&project, main, options.dev, watched)?,
+        None => Code::none(&project),
+    };
+    let main = code.source_map.main();
+    let classes = project.config.storage.classes(&project.name, &main, &code.exports)?;
+    for (place, workflow) in project.config.workflows.values() {
+        expect_export(&code.exports, &workflow.class, place, &main).map_err(Error::BadInput)?;
+    }
     project.config.bindings.extend(project.config.storage.bindings(&project.name));
+    let assets = static_files(&mut project, watched)?;
     let dev_secrets = secrets::add(&mut project, options, watched)?;
 
     let config = project.config;
@@ -77,12 +86,15 @@ fn assemble(path: &Path, options: &Options, esbuild: &Esbuild, watched: &mut Wat
         limits: config.limits,
         placement: config.placement,
         compatibility: config.compatibility,
+        assets,
+        triggers: config.triggers,
+        consumers: config.consumers,
+        workflows: config.workflows.into_iter().map(|(name, (_, workflow))| (name, workflow)).collect(),
         ..Bundle::from_module(project.name, code.script.file, code.script.source)
     };
     if bundle.size() > Bundle::MAX_SIZE {
         return Err(Error::BadInput(format!(
-            "{}: with all that it imports, the Worker has {} bytes, and the limit is {} MiB",
-            files::shown(&project.main),
+            "{main}: with all that it imports, the Worker has {} bytes, and the limit is {} MiB",
             bundle.size(),
             Bundle::MAX_SIZE >> 20
         )));
@@ -90,12 +102,27 @@ fn assemble(path: &Path, options: &Options, esbuild: &Esbuild, watched: &mut Wat
     let warnings = [config.warnings, code.warnings].concat();
     Ok(Built {
         bundle,
-        root: project.root,
+        root: project.home,
         warnings,
         source_map: code.source_map,
         dev_port: config.dev_port,
         dev_secrets,
     })
+}
+
+fn static_files(project: &mut Project, watched: &mut Watched) -> Result<Option<Assets>, Error> {
+    let config = &mut project.config;
+    let Some((folder, mut found)) = config.assets.take() else { return Ok(None) };
+    if project.main.is_none() {
+        let has_work = !config.triggers.is_empty() || !config.consumers.is_empty();
+        if found.first != First::Files || has_work {
+            let needs = "`run_worker_first`, triggers and consumers need a script, and the config has no `main`";
+            return Err(Error::BadInput(format!("{}: {needs}", folder.place)));
+        }
+        found.first = First::FilesAlone;
+    }
+    assets::read(&project.root, &folder, &mut found, &mut config.warnings, watched)?;
+    Ok(Some(found))
 }
 
 /// What the commands for stores need of a project.

@@ -22,6 +22,9 @@ pub fn edge_node() -> io::Result<PathBuf> {
 impl Built {
     /// Runs the script's global scope in a process of its own.
     pub async fn check(&self) -> Result<(), Error> {
+        if !self.bundle.has_script() {
+            return Ok(());
+        }
         let failed = |cause: io::Error| Error::Failed(format!("cannot run `edge-node check`: {cause}"));
         let (mut feed, input) = Feed::new().map_err(failed)?;
         let program = edge_node().map_err(failed)?;

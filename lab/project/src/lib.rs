@@ -1,10 +1,11 @@
 //! From a user's script or wrangler project to a bundle.
 //!
 //! ```text
-//! locate → config → build_command → esbuild → storage → secrets → Built → check
+//! locate → config → build_command → esbuild → assets → storage → secrets → Built → check
 //! ```
 
 mod assemble;
+mod assets;
 mod build_command;
 mod caller;
 mod check;
@@ -18,6 +19,7 @@ mod source_map;
 mod storage;
 #[cfg(test)]
 mod tests;
+mod unbundled;
 mod watched;
 
 use std::path::PathBuf;

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use edgelab_base::Name;
+use edgelab_bundle::work::SYSTEM;
 
 use crate::config::{self, Config};
 use crate::files::{cannot_read, shown};
@@ -22,7 +23,10 @@ pub struct Project {
     pub name: Name,
     /// The folder of its config, or else the one that the user named, or else that of its script.
     pub root: PathBuf,
-    pub main: PathBuf,
+    /// The user's own folder. It is another than `root` only if a framework has built the config.
+    pub home: PathBuf,
+    /// `None` if it has only static files.
+    pub main: Option<PathBuf>,
     pub config: Config,
 }
 
@@ -64,13 +68,13 @@ fn resolve(path: &Path, watched: &mut Watched) -> Result<PathBuf, Error> {
 
 fn of_folder(folder: &Path, options: &Options, watched: &mut Watched) -> Result<Project, Error> {
     if let Some(config) = config_in(folder, watched) {
-        return of_config(&config, options, watched);
+        return of_found_config(&config, options, watched);
     }
     if let Some(script) = usual_script(folder, watched) {
         return of_script(&script, folder, options, watched);
     }
     match folder.ancestors().find_map(|above| config_in(above, watched)) {
-        Some(config) => of_config(&config, options, watched),
+        Some(config) => of_found_config(&config, options, watched),
         None => Err(Error::BadInput(format!(
             "{} has no wrangler.toml, wrangler.json or wrangler.jsonc, and no index.js or index.ts",
             shown(folder)
@@ -78,13 +82,21 @@ fn of_folder(folder: &Path, options: &Options, watched: &mut Watched) -> Result<
     }
 }
 
+/// As in wrangler, a config that the user did not name gives way to one that was built from it.
+fn of_found_config(file: &Path, options: &Options, watched: &mut Watched) -> Result<Project, Error> {
+    let home = folder_of(file);
+    let Some(built) = config::built_config(home, options, watched)? else { return of_config(file, options, watched) };
+    let project = of_config(&built, &Options { env: None, ..options.clone() }, watched)?;
+    Ok(Project { home: home.to_owned(), ..project })
+}
+
 fn of_config(file: &Path, options: &Options, watched: &mut Watched) -> Result<Project, Error> {
     watched.add(file);
     let (root, config) = (folder_of(file), config::read(file, options)?);
-    let Some(main) = &config.main else {
+    if config.main.is_none() && config.assets.is_none() {
         return Err(Error::BadInput(format!("{} has no `main`, the path of the Worker's script", shown(file))));
-    };
-    named(root, root.join(&main.path), config, options)
+    }
+    named(root, config.main.as_ref().map(|main| root.join(&main.path)), config, options)
 }
 
 /// A script takes the nearest config above it, unless that is another script's.
@@ -94,17 +106,19 @@ fn of_script(script: &Path, folder: &Path, options: &Options, watched: &mut Watc
         let root = folder_of(&file);
         let is_this = |main: &Path| fs::canonicalize(root.join(main)).ok() == fs::canonicalize(script).ok();
         if config::main_of(&file, options)?.is_none_or(|main| is_this(&main)) {
-            return named(root, script.to_owned(), config::read(&file, options)?, options);
+            return named(root, Some(script.to_owned()), config::read(&file, options)?, options);
         }
         alone.warnings.push(format!("{} is not used, since its `main` is not {}", shown(&file), shown(script)));
     }
-    named(folder, script.to_owned(), alone, options)
+    named(folder, Some(script.to_owned()), alone, options)
 }
 
-pub fn named(root: &Path, main: PathBuf, config: Config, options: &Options) -> Result<Project, Error> {
-    let name = options.name.clone().or_else(|| config.name.clone()).or_else(|| name_after(&main, options));
-    let name = name.ok_or_else(|| Error::BadInput(format!("{} gives no name: pass --name", shown(&main))))?;
-    Ok(Project { name, root: root.to_owned(), main, config })
+pub fn named(root: &Path, main: Option<PathBuf>, config: Config, options: &Options) -> Result<Project, Error> {
+    let telling = main.as_deref().unwrap_or(root);
+    let name = options.name.clone().or_else(|| config.name.clone()).or_else(|| name_after(telling, options));
+    let name = name.filter(|name| **name != *SYSTEM);
+    let name = name.ok_or_else(|| Error::BadInput(format!("{} gives no name: pass --name", shown(telling))))?;
+    Ok(Project { name, root: root.to_owned(), home: root.to_owned(), main, config })
 }
 
 /// `My App.ts` is `my-app`, and `shop/src/index.ts` is `shop`.

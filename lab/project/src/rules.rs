@@ -38,7 +38,7 @@ impl Rules {
         Self([own, &defaults].concat())
     }
 
-    /// `None` for code.
+    /// `None` for a file that no rule names.
     pub fn kind_of(&self, path: &Path) -> Result<Option<ModuleKind>, &'static str> {
         let mut hidden = false;
         for (index, rule) in self.0.iter().enumerate() {

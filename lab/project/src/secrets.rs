@@ -40,7 +40,7 @@ pub fn add(project: &mut Project, options: &Options, watched: &mut Watched) -> R
 /// The files that `dev` reads. Each overrides those before it.
 fn dev_files(project: &Project, env: Option<&str>, watched: &mut Watched) -> Vec<PathBuf> {
     let mut present = |names: Vec<Option<String>>| -> Vec<PathBuf> {
-        let paths = names.into_iter().flatten().map(|name| project.root.join(name));
+        let paths = names.into_iter().flatten().map(|name| project.home.join(name));
         paths.inspect(|path| watched.add(path)).filter(|path| path.is_file()).collect()
     };
     let of_env = |before: &str, after: &str| env.map(|env| format!("{before}.{env}{after}"));

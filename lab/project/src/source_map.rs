@@ -15,7 +15,8 @@ pub struct SourceMap {
     /// The map's paths start here.
     pub(crate) root: PathBuf,
     pub(crate) main: PathBuf,
-    pub(crate) map: Arc<sourcemap::SourceMap>,
+    /// `None` if the script is a file as the user has it.
+    pub(crate) map: Option<Arc<sourcemap::SourceMap>>,
 }
 
 impl SourceMap {
@@ -34,7 +35,7 @@ impl SourceMap {
     /// Replaces each `SCRIPT:LINE:COLUMN` in a stack trace.
     pub fn rewrite(&self, text: &str) -> String {
         let (mut done, mut rest) = (String::new(), text);
-        while let Some((before, after)) = rest.split_once(&self.script) {
+        while let Some((before, after)) = rest.split_once(&self.script).filter(|_| self.map.is_some()) {
             let found = number(after).and_then(|(line, after)| {
                 let (column, after) = number(after)?;
                 Some((self.original(line, column)?, after))
@@ -55,9 +56,10 @@ impl SourceMap {
 
     /// Lines and columns count from 1.
     fn original(&self, line: u32, column: u32) -> Option<String> {
+        let Some(map) = &self.map else { return Some(format!("{}:{line}", shown(&self.root.join(&self.script)))) };
         let line = line.checked_sub(1)?;
         // The bundler's own helpers come from no file, and the lookup would give the token before them.
-        let token = self.map.lookup_token(line, column.saturating_sub(1)).filter(|t| t.get_dst_line() == line)?;
+        let token = map.lookup_token(line, column.saturating_sub(1)).filter(|t| t.get_dst_line() == line)?;
         let file = shown(&self.root.join(token.get_source()?));
         Some(format!("{file}:{}:{}", token.get_src_line() + 1, token.get_src_col() + 1))
     }

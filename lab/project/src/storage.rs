@@ -1,7 +1,7 @@
 //! The stores and the Durable Object classes that a config names, once the Worker's own name is known.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use edgelab_base::Name;
 use edgelab_base::suggest::did_you_mean;
@@ -10,7 +10,6 @@ use edgelab_bundle::{Binding, Class};
 use edgelab_topology::yaml::quote;
 
 use crate::Error;
-use crate::files::shown;
 
 /// What a config says of storage.
 #[derive(Debug, Default)]
@@ -95,7 +94,7 @@ impl Storage {
     }
 
     /// The Worker's classes, if the config, its bindings and the script's `exports` agree on them.
-    pub fn classes(&self, worker: &Name, main: &Path, exports: &[String]) -> Result<BTreeMap<String, Class>, Error> {
+    pub fn classes(&self, worker: &Name, main: &str, exports: &[String]) -> Result<BTreeMap<String, Class>, Error> {
         let own = self.objects.iter().filter(|objects| objects.worker.as_ref().is_none_or(|it| it == worker));
         let unmade = own.filter(|objects| !self.classes.contains_key(&objects.class)).map(|objects| {
             let (place, class) = (&objects.place, &objects.class);
@@ -106,10 +105,8 @@ impl Storage {
             }
             format!("{place}: no migration, and nothing in `exports`, makes the class {}{hint}", quote(class))
         });
-        let unexported = self.classes.iter().filter(|(name, _)| !exports.contains(name)).map(|(name, class)| {
-            let hint = did_you_mean(name, exports.iter().map(String::as_str));
-            format!("{}: {} does not export the class {}{hint}", class.place, shown(main), quote(name))
-        });
+        let unexported =
+            self.classes.iter().filter_map(|(name, it)| expect_export(exports, name, &it.place, main).err());
         let errors: Vec<String> = unmade.chain(unexported).collect();
         if !errors.is_empty() {
             return Err(Error::BadInput(errors.join("\n")));
@@ -117,4 +114,12 @@ impl Storage {
         let class = |it: &Declared| Class { sql: it.sql, namespace: format!("{worker}/{}", it.origin) };
         Ok(self.classes.iter().map(|(name, declared)| (name.clone(), class(declared))).collect())
     }
+}
+
+pub fn expect_export(exports: &[String], class: &str, place: &str, main: &str) -> Result<(), String> {
+    if exports.iter().any(|name| name == class) {
+        return Ok(());
+    }
+    let hint = did_you_mean(class, exports.iter().map(String::as_str));
+    Err(format!("{place}: {main} does not export the class {}{hint}", quote(class)))
 }

@@ -79,7 +79,8 @@ pub async fn deploy(args: DeployArgs, context: &mut Context) -> Result<ExitCode>
     let url = bundle.workers_dev.then(|| url(&worker));
     let place = url.clone().unwrap_or_else(|| places(bundle.routes.iter().map(Route::to_string).collect()));
     let progress = Progress::start();
-    progress.step(format!("Deploying `{worker}`, {}", size(bundle.size())));
+    let files = bundle.assets.iter().flat_map(|assets| assets.contents.values()).map(|bytes| bytes.len());
+    progress.step(format!("Deploying `{worker}`, {}", size(bundle.size() + files.sum::<usize>())));
     let canary = args.canary.map(|pop| pop.to_ascii_lowercase());
     let rollout = match &canary {
         Some(pop) => client::deploy_canary(&lab, bundle, pop).await,
@@ -187,12 +188,16 @@ pub fn report(
         "url": served.url,
         "canary": served.canary,
         "live": times().map(|(server, ms)| json!({ "server": server, "after_ms": ms })).collect::<Vec<_>>(),
+        "files_sent": rollout.files_sent.len(),
         "unreachable": rollout.unreachable,
         "pending": rollout.pending,
         "warnings": ([warnings, rollout.warnings.clone()].concat()),
     });
     context.print(&json, || {
         let mut lines = vec![headline.to_owned()];
+        if let sizes @ [_, ..] = &rollout.files_sent[..] {
+            lines.push(format!("Static files sent: {}, with {}", sizes.len(), size(sizes.iter().sum())));
+        }
         if !rollout.live.is_empty() {
             let rows = times().map(|(server, ms)| [server.to_string(), format!("{ms:.1} ms")]);
             lines.push(table(["SERVER", "LIVE AFTER"], rows));

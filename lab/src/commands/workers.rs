@@ -48,6 +48,7 @@ impl Row {
             Action::Rollback { to } => ("rollback", Some(to)),
             Action::Delete => ("delete", None),
             Action::Secrets { code, .. } => ("secrets", code),
+            Action::Files(_) => ("files", None),
         };
         // Any version that serves, serves with the secrets that its Worker has now.
         let secrets = history.secret_names(&entry.worker);

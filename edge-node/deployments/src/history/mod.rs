@@ -1,5 +1,6 @@
 //! What the log's entries mean, and which changes may be added to them. It holds no code and no secret.
 
+mod files;
 mod retention;
 #[cfg(test)]
 mod tests;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 use edgelab_base::Name;
 use edgelab_base::suggest::did_you_mean;
+use edgelab_bundle::assets::{Hash, Upload};
 use edgelab_bundle::{Binding, Bundle, Class, Route, Version};
 use edgelab_topology::yaml::quote;
 use serde::{Deserialize, Serialize};
@@ -56,15 +58,21 @@ pub enum Action {
         /// The `Deploy` that is now served with them, as this version.
         code: Option<Version>,
     },
+    /// Static files of these hashes and sizes are the body of the same record. It is no version of the Worker.
+    Files(Vec<(Hash, u32)>),
 }
 
 impl Action {
+    fn changes_what_is_served(&self) -> bool {
+        !matches!(self, Self::Secrets { code: None, .. } | Self::Files(_))
+    }
+
     /// The earlier version whose bundle it serves.
     fn source(&self) -> Option<Version> {
         match *self {
             Self::Rollback { to } => Some(to),
             Self::Secrets { code, .. } => code,
-            Self::Deploy(_) | Self::Delete => None,
+            Self::Deploy(_) | Self::Delete | Self::Files(_) => None,
         }
     }
 }
@@ -90,6 +98,12 @@ pub struct Outline {
     /// The classes that it is bound to, each after its Worker.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub objects: BTreeSet<(Name, String)>,
+    /// The records that hold its static files.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub files: BTreeSet<Version>,
+    /// The queues that it consumes and the Workflows that it runs, in words. No other Worker can have them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub duties: Vec<String>,
 }
 
 /// A change that a user asks for.
@@ -100,6 +114,7 @@ pub(crate) enum Change {
         bundle: Arc<Bundle>,
         pop: Name,
     },
+    Files(Name, Vec<Upload>),
     Promote(Name),
     Rollback {
         worker: Name,
@@ -142,6 +157,8 @@ impl Outline {
             services: bundle.bindings.values().filter_map(service).collect(),
             classes: bundle.classes.clone(),
             objects: bundle.bindings.values().filter_map(objects).collect(),
+            files: BTreeSet::new(),
+            duties: bundle.duties().collect(),
         }
     }
 }
@@ -157,7 +174,7 @@ impl History {
         if let Action::Secrets { .. } = entry.action {
             self.secrets.insert(worker.clone(), version);
         }
-        if !matches!(entry.action, Action::Secrets { code: None, .. }) {
+        if entry.action.changes_what_is_served() {
             self.canaries.remove(&worker);
             // In a compacted log, what an old entry kept may have gone since.
             let keeps = entry.keeps.filter(|kept| self.entries.contains_key(kept));
@@ -234,9 +251,14 @@ impl History {
 
     /// Every change to a Worker that the log has kept, oldest first. The error says that there was none.
     pub fn versions(&self, worker: &Name) -> Result<Vec<Version>, String> {
-        let all = self.entries.keys().copied();
-        let versions: Vec<Version> = all.filter(|&version| self.entry(version).worker == *worker).collect();
+        let own = self.changes().filter(|(_, entry)| entry.worker == *worker);
+        let versions: Vec<Version> = own.map(|(&version, _)| version).collect();
         if versions.is_empty() { Err(self.no_such(worker)) } else { Ok(versions) }
+    }
+
+    /// All entries but those of files.
+    fn changes(&self) -> impl DoubleEndedIterator<Item = (&Version, &Entry)> {
+        self.entries.iter().filter(|(_, entry)| !matches!(entry.action, Action::Files(_)))
     }
 
     /// The version whose record holds the bundle that `version` serves.
@@ -261,8 +283,13 @@ impl History {
                 return Err(format!("`{name}` has {size} bytes, and the limit is {limit} MiB"));
             }
             Change::Deploy(bundle) | Change::Canary { bundle, .. } => {
-                self.check_routes(&bundle.name, &bundle.routes)?;
-                (&bundle.name, Action::Deploy(Outline::of(bundle)))
+                let outline = Outline { files: self.files_of(bundle)?, ..Outline::of(bundle) };
+                self.check_claims(&bundle.name, &outline)?;
+                (&bundle.name, Action::Deploy(outline))
+            }
+            Change::Files(worker, files) => {
+                let sizes = files.iter().map(|Upload(bytes)| (Hash::of(bytes), bytes.len() as u32)).collect();
+                return Ok(self.next_entry(worker.clone(), time, Action::Files(sizes), None));
             }
             Change::Promote(worker) | Change::Delete(worker) if !self.is_served(worker) => {
                 return Err(self.no_such(worker));
@@ -300,7 +327,7 @@ impl History {
 
     /// An entry that drops nothing.
     pub(crate) fn next_entry(&self, worker: Name, time: u64, action: Action, canary: Option<Name>) -> Entry {
-        let ends = self.canary(&worker).filter(|_| !matches!(action, Action::Secrets { code: None, .. }));
+        let ends = self.canary(&worker).filter(|_| action.changes_what_is_served());
         let returns_to = |&current: &Version| action == Action::Rollback { to: self.source(current) };
         let keeps = ends.and(self.current(&worker)).filter(returns_to);
         let ends = ends.map(|(pop, version)| (pop.clone(), version));
@@ -327,10 +354,12 @@ impl History {
         self.served().filter_map(|(name, version)| Some((name, version, self.outline(version)?)))
     }
 
-    fn check_routes(&self, worker: &Name, routes: &[Route]) -> Result<(), String> {
+    fn check_claims(&self, worker: &Name, wanted: &Outline) -> Result<(), String> {
         for (other, _, outline) in self.outlines().filter(|(other, ..)| *other != worker) {
-            if let Some(route) = routes.iter().find(|route| outline.routes.contains(route)) {
-                return Err(format!("the route {route} belongs to `{other}`: deploy that without it, or delete it"));
+            let route = wanted.routes.iter().find(|route| outline.routes.contains(route));
+            let duty = || wanted.duties.iter().find(|duty| outline.duties.contains(duty)).cloned();
+            if let Some(taken) = route.map(|route| format!("the route {route}")).or_else(duty) {
+                return Err(format!("{taken} belongs to `{other}`: deploy that without it, or delete it"));
             }
         }
         Ok(())
@@ -356,7 +385,7 @@ impl History {
             Action::Delete => format!("version {version} deleted `{worker}`"),
             _ => format!("version {version} of `{worker}` has secrets, and no code"),
         })?;
-        self.check_routes(worker, &outline.routes)?;
+        self.check_claims(worker, outline)?;
         Ok(self.source(version))
     }
 

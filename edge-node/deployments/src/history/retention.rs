@@ -13,7 +13,7 @@ const FIRST: Version = Version(1);
 impl History {
     /// The versions that can go once `next` is in the log. Secrets are kept only while they are the newest.
     pub(super) fn obsolete(&self, next: &Entry) -> Vec<Version> {
-        let own: Vec<_> = self.entries.iter().rev().filter(|(_, entry)| entry.worker == next.worker).collect();
+        let own: Vec<_> = self.changes().rev().filter(|(_, entry)| entry.worker == next.worker).collect();
         let mut newer = BTreeMap::from([(kind(next), 1)]);
         let mut is_recent = |entry: &Entry| {
             let count = newer.entry(kind(entry)).or_insert(0);
@@ -30,18 +30,17 @@ impl History {
         let is_obsolete = |version: &Version, entry: &Entry| {
             if entry.worker == next.worker { !kept.contains(version) } else { forgotten.contains(&entry.worker) }
         };
-        self.entries
-            .iter()
-            .filter(|(version, entry)| is_obsolete(version, entry))
-            .map(|(version, _)| *version)
-            .collect()
+        let obsolete = self.changes().filter(|(version, entry)| is_obsolete(version, entry));
+        let mut dropped: Vec<Version> = obsolete.map(|(version, _)| *version).collect();
+        dropped.extend(self.unused_files(next, &dropped));
+        dropped
     }
 
     /// The Workers that are not served and have no secrets, but for the latest.
     fn long_deleted(&self, next: &Entry) -> BTreeSet<&Name> {
         let mut seen = BTreeSet::from([&next.worker]);
         seen.extend(self.entries.get(&FIRST).map(|entry| &entry.worker));
-        let latest_first = self.entries.values().rev().map(|entry| &entry.worker).filter(|&name| seen.insert(name));
+        let latest_first = self.changes().rev().map(|(_, entry)| &entry.worker).filter(|&name| seen.insert(name));
         let deleted = latest_first.filter(|name| !self.is_served(name) && self.secret_names(name).is_empty());
         deleted.skip(KEPT - usize::from(next.action == Action::Delete)).collect()
     }
@@ -61,6 +60,6 @@ fn kind(entry: &Entry) -> Kind {
         Action::Deploy(_) if entry.canary.is_some() => Kind::Canary,
         Action::Deploy(_) => Kind::Deployment,
         Action::Secrets { .. } => Kind::Secrets,
-        Action::Rollback { .. } | Action::Delete => Kind::Other,
+        Action::Rollback { .. } | Action::Delete | Action::Files(_) => Kind::Other,
     }
 }

@@ -1,3 +1,4 @@
+use edgelab_bundle::assets::{Assets, File};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -149,7 +150,7 @@ fn a_binding_to_a_canary_is_sound_only_at_its_pop() {
     let history = &mut History::default();
     apply(history, canary("auth", "lhr", &[])).unwrap();
     let mut front = Bundle::from_module(name("front"), "index.js", "");
-    front.bindings.insert("AUTH".into(), Binding::Service { worker: name("auth"), entrypoint: None });
+    front.bindings.insert("AUTH".into(), Binding::Service { worker: name("auth"), entrypoint: None, props: None });
     let bundle = Arc::new(front);
     apply(history, Change::Canary { bundle, pop: name("lhr") }).unwrap();
     assert_eq!(history.warnings(&name("front")), [""; 0]);
@@ -248,4 +249,39 @@ proptest! {
             prop_assert!(whole.versions(&name("shop")).unwrap_or_default().len() <= 4 * KEPT + 3);
         }
     }
+}
+
+#[test]
+fn files_are_kept_while_a_version_needs_them() {
+    let history = &mut History::default();
+    let publish = |history: &mut History, texts: [String; 2]| {
+        let files =
+            texts.iter().map(|text| (text.clone(), File { hash: Hash::of(text.as_bytes()), content_type: None }));
+        let assets = Some(Assets { files: files.collect(), ..Assets::default() });
+        let change = Change::Deploy(Bundle { assets, ..Bundle::from_module(name("site"), "index.js", "") }.into());
+        for text in texts {
+            if !history.holders().contains_key(&Hash::of(text.as_bytes())) {
+                assert!(history.admit(&change, 0).unwrap_err().contains("deploy again"));
+                apply(history, Change::Files(name("site"), vec![Upload(text.into())])).unwrap();
+            }
+        }
+        apply(history, change).unwrap();
+    };
+    (0..40).for_each(|number| publish(history, ["logo".into(), format!("page {number}")]));
+    let versions = history.versions(&name("site")).unwrap().len();
+    assert!(versions < 40);
+    assert_eq!(history.holders().len(), 1 + versions);
+}
+
+#[test]
+fn a_queue_has_one_consumer() {
+    let history = &mut History::default();
+    let consume = |worker| {
+        let mut bundle = Bundle::from_module(name(worker), "index.js", "");
+        let consumer = r#"{"batchSize": 1, "batchTimeout": 0, "retries": 0, "retryDelay": 0, "concurrency": 1}"#;
+        bundle.consumers.insert("jobs".into(), serde_json::from_str(consumer).unwrap());
+        Change::Deploy(bundle.into())
+    };
+    apply(history, consume("old")).unwrap();
+    assert!(apply(history, consume("new")).unwrap_err().contains("the queue \"jobs\" belongs to `old`"));
 }

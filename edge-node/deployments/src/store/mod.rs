@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use edgelab_base::Name;
+use edgelab_bundle::feed::Places;
 use edgelab_bundle::{Bundle, Version};
 use edgelab_state::StateDir;
 use serde::de::DeserializeOwned;
@@ -176,8 +177,24 @@ impl Store {
 
     pub fn clear(&mut self) -> io::Result<()> {
         (self.places, self.history) = Default::default();
-        let emptied = self.file.set_len(self.end()).and_then(|()| remove_leftovers(&self.path));
-        emptied.map_err(|error| naming("empty", &self.path, error))
+        // A serving process may have the old file mapped, so that is left as it is.
+        let emptied = remove_leftovers(&self.path).and_then(|()| replace(&self.path, |_| Ok(())));
+        self.file = emptied.map_err(|error| naming("empty", &self.path, error))?.into();
+        Ok(())
+    }
+
+    /// Where each static file lies in the log's own file.
+    pub fn files(&self) -> (Arc<File>, Places) {
+        let mut places = Places::new();
+        for (version, files) in self.history.files() {
+            let Place { record, body_size, .. } = &self.places[&version];
+            let mut end = record.end - body_size;
+            for &(hash, size) in files {
+                end += u64::from(size);
+                places.push((hash, end - u64::from(size)..end));
+            }
+        }
+        (self.file.clone(), places)
     }
 
     pub fn record(&self, version: Version) -> Extent {

@@ -1,13 +1,17 @@
 //! One connection to PostgreSQL.
 
+use std::future::poll_fn;
 use std::io;
 use std::net::SocketAddr;
+use std::pin::{Pin, pin};
+use std::task::{Poll, ready};
 use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
+use edge_http::Duplex;
 use pgwire::messages::data::DataRow;
 use postgres_protocol::message::frontend;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::sleep;
 
@@ -21,7 +25,7 @@ const WINDOW: usize = 64 << 10;
 const CANCEL_EVERY: Duration = Duration::from_millis(100);
 
 pub struct Connection {
-    stream: TcpStream,
+    stream: Box<dyn Duplex>,
     address: SocketAddr,
     incoming: BytesMut,
     pub outgoing: BytesMut,
@@ -36,6 +40,7 @@ impl Connection {
         let stream = TcpStream::connect((&*database.host, database.port)).await?;
         stream.set_nodelay(true)?;
         let address = stream.peer_addr()?;
+        let stream = database.tls.begin(stream, &database.host).await?;
         let [incoming, outgoing, notifications] = Default::default();
         Ok(Self { stream, address, incoming, outgoing, notifications, key: (0, 0) })
     }
@@ -46,16 +51,25 @@ impl Connection {
 
     /// Reads or writes a little. To finish writing first could deadlock with a database that does the same.
     pub async fn exchange(&mut self) -> io::Result<()> {
-        let (mut reader, mut writer) = self.stream.split();
         self.incoming.reserve(WINDOW);
-        tokio::select! {
-            biased;
-            read = reader.read_buf(&mut self.incoming) => match read? {
-                0 => Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the database closed it")),
-                _ => Ok(()),
-            },
-            written = writer.write_buf(&mut self.outgoing), if !self.outgoing.is_empty() => written.map(drop),
-        }
+        poll_fn(|context| {
+            if let Poll::Ready(read) = pin!(self.stream.read_buf(&mut self.incoming)).poll(context) {
+                let closed = || io::Error::new(io::ErrorKind::UnexpectedEof, "the database closed it");
+                return Poll::Ready(if read? == 0 { Err(closed()) } else { Ok(()) });
+            }
+            // TLS may have kept some of what was written before.
+            ready!(Pin::new(&mut self.stream).poll_flush(context))?;
+            if self.outgoing.is_empty() {
+                return Poll::Pending;
+            }
+            pin!(self.stream.write_buf(&mut self.outgoing)).poll(context).map_ok(drop)
+        })
+        .await
+    }
+
+    /// Ends the statement that is running, if any.
+    pub async fn cancel(&self) -> io::Result<()> {
+        cancel(self.address, self.key).await
     }
 
     pub fn buffered(&mut self) -> Result<Option<Frame>, Failure> {

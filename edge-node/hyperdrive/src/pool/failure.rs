@@ -33,6 +33,8 @@ pub enum Failure {
     IdlePinned(Duration),
     #[error("only the client_encoding UTF8 is spoken here")]
     Encoding,
+    #[error("canceling statement due to user request")]
+    Cancelled,
     #[error("the client has gone")]
     Gone,
     #[error("{0}")]
@@ -59,6 +61,7 @@ impl Failure {
             Self::Busy { .. } => TOO_MANY_CONNECTIONS,
             Self::Idle(_) => "25P03",
             Self::IdlePinned(_) => "57P05",
+            Self::Cancelled => "57014",
             Self::Encoding => "0A000",
             Self::Protocol(_) => "08P01",
         };

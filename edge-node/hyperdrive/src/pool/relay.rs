@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use bytes::{Bytes, BytesMut};
 use edge_calls::Body;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio::task::spawn_local;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -21,9 +21,10 @@ use crate::protocol::{self, Frame, Frames, State};
 const UNREAD: usize = 4;
 
 /// Returns the response's body.
-pub fn start(pool: Rc<PoolState>, request: Body) -> Body {
+pub fn start(pool: Rc<PoolState>, request: Body, secret: Option<u64>) -> Body {
     let (client, mut response) = mpsc::channel(UNREAD);
-    let mut relay = Relay { pool, request: Request(Some(Frames::new(request))), client, answer: BytesMut::new() };
+    let (request, cancelled) = (Request(Some(Frames::new(request))), pool.cancellations(secret));
+    let mut relay = Relay { pool, request, client, cancelled, answer: BytesMut::new() };
     spawn_local(async move {
         if let Err(failure) = relay.run().await {
             relay.answer.extend_from_slice(failure.frame().bytes());
@@ -56,6 +57,7 @@ struct Relay {
     pool: Rc<PoolState>,
     request: Request,
     client: mpsc::Sender<Bytes>,
+    cancelled: watch::Receiver<()>,
     /// Frames that arrive together go back together.
     answer: BytesMut,
 }
@@ -99,7 +101,9 @@ impl Relay {
 
     async fn borrow(&mut self, session: &mut Session, first: Frame) -> Result<Progress, Failure> {
         let deadline = Instant::now() + self.pool.settings.wait;
+        self.cancelled.mark_unchanged();
         let turn = tokio::select! {
+            Ok(()) = self.cancelled.changed() => return Err(Failure::Cancelled),
             turn = self.pool.queue(deadline) => turn?,
             () = self.client.closed() => return Err(Failure::Gone),
         };
@@ -140,6 +144,10 @@ impl Relay {
                     continue;
                 }
                 exchanged = self.pool.watch(to.exchange()) => exchanged??,
+                // Nothing more is sent until the database has taken it, so it cannot hit a later statement.
+                Ok(()) = self.cancelled.changed() => if databases_turn {
+                    self.pool.watch(to.cancel()).await??;
+                },
                 () = sleep(idle), if !databases_turn => match progress.is_only_pinned() {
                     true if self.pool.is_full() => return Err(Failure::IdlePinned(idle)),
                     true => continue,

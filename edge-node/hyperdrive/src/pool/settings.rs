@@ -2,13 +2,16 @@
 
 use std::time::Duration;
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+use super::Tls;
+
+#[derive(Clone)]
 pub struct Database {
     pub host: String,
     pub port: u16,
     pub name: String,
     pub user: String,
     pub password: String,
+    pub tls: Tls,
 }
 
 #[derive(Clone)]

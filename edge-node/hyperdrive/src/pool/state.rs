@@ -1,11 +1,12 @@
 //! The pool's connections, and the queue for them.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, watch};
 use tokio::task::spawn_local;
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -29,6 +30,8 @@ pub struct PoolState {
     queue: Arc<Semaphore>,
     spare: RefCell<Vec<Connection>>,
     returned: Notify,
+    /// By the secrets of the calls that are open.
+    cancellers: RefCell<HashMap<u64, watch::Sender<()>>>,
 }
 
 /// The right to one connection.
@@ -51,7 +54,21 @@ pub enum Left {
 impl PoolState {
     pub fn new(settings: Settings) -> Self {
         let queue = Arc::new(Semaphore::new(settings.size));
-        Self { settings, liveness: Liveness::default(), queue, spare: RefCell::default(), returned: Notify::new() }
+        let (liveness, spare, returned, cancellers) = Default::default();
+        Self { settings, liveness, queue, spare, returned, cancellers }
+    }
+
+    /// It changes whenever a call's statement is to be cancelled.
+    pub fn cancellations(&self, secret: Option<u64>) -> watch::Receiver<()> {
+        let (sender, receiver) = watch::channel(());
+        let mut cancellers = self.cancellers.borrow_mut();
+        cancellers.retain(|_, sender| !sender.is_closed());
+        cancellers.extend(secret.map(|secret| (secret, sender)));
+        receiver
+    }
+
+    pub fn cancel(&self, secret: u64) {
+        self.cancellers.borrow().get(&secret).inspect(|sender| sender.send_replace(()));
     }
 
     pub async fn watch<T>(&self, work: impl Future<Output = T>) -> Result<T, Failure> {

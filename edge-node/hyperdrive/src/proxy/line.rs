@@ -28,10 +28,6 @@ impl Loss {
         Self::new("08006", format!("Hyperdrive lost its pool: {IN_DOUBT}"))
     }
 
-    pub fn cancelled() -> Self {
-        Self::new("08007", format!("Hyperdrive has cancelled this connection's statements, as asked: {IN_DOUBT}"))
-    }
-
     /// The last words of the pool, or of the database.
     fn told(fatal: &Frame) -> Option<Self> {
         let fields = fatal.decode::<ErrorResponse>().ok()?.fields;
@@ -48,11 +44,11 @@ pub struct Line {
 pub struct Replies(LocalBoxStream<'static, Result<Frame, Loss>>);
 
 impl Line {
-    pub fn open(route: &Route, parameters: &Parameters, state: &State) -> Self {
+    pub fn open(route: &Route, parameters: &Parameters, state: &State, secret: u64) -> Self {
         let (to, mut sent) = mpsc::channel(1);
         let frames =
             stream::iter([state.frame().into_bytes()]).chain(stream::poll_fn(move |context| sent.poll_recv(context)));
-        let request = protocol::request(&route.id, parameters, frames);
+        let request = protocol::with_secret(protocol::request(&route.id, parameters, frames), secret);
         let Route { peers, node, .. } = route.clone();
         let call = async move {
             let response =

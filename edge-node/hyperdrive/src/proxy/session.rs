@@ -5,14 +5,13 @@ use std::rc::Rc;
 
 use bytes::BytesMut;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
-use tokio::sync::Notify;
 use tokio::task::spawn_local;
 
 use super::handshake::{self, Opening};
 use super::ledger::Ledger;
 use super::line::{Line, Loss};
 use super::{BUFFER, Fatal, Proxy, Route};
-use crate::protocol::{Frame, Parameters};
+use crate::protocol::{self, Frame, Parameters};
 
 pub async fn serve(proxy: Rc<Proxy>, route: Result<Route, String>, mut client: DuplexStream) {
     let (mut input, mut unsent) = (BytesMut::new(), BytesMut::new());
@@ -20,8 +19,9 @@ pub async fn serve(proxy: Rc<Proxy>, route: Result<Route, String>, mut client: D
         let mut parameters = match handshake::hear(&mut client, &mut input).await? {
             Some(Opening::Session(parameters)) => parameters,
             Some(Opening::Cancel(secret)) => {
-                if let Some(canceller) = proxy.cancellers.borrow().get(&secret) {
-                    canceller.notify_one();
+                let route = proxy.cancellers.borrow().get(&secret).cloned();
+                if let Some(Route { peers, node, id, .. }) = route {
+                    peers.call(&node, protocol::cancellation(&id, secret)).await.ok();
                 }
                 return Ok(());
             }
@@ -29,13 +29,22 @@ pub async fn serve(proxy: Rc<Proxy>, route: Result<Route, String>, mut client: D
         };
         let route = route.map_err(|message| Fatal { code: "3D000", message })?;
         handshake::log_in(&mut client, &mut input, &mut parameters, &route.database).await?;
-        let (secret, canceller) = (rand::random(), Rc::<Notify>::default());
+        let secret = rand::random();
+        proxy.cancellers.borrow_mut().insert(secret, route.clone());
         let mut ledger = Ledger::new(proxy.clone(), &route.id, &parameters, route.cache);
         ledger.to_client.extend(handshake::welcome(secret)?.into_iter().map(Frame::into_bytes));
-        let mut session =
-            Session { route, parameters, ledger, line: None, input, held: Vec::new(), held_bytes: 0, has_left: false };
-        proxy.cancellers.borrow_mut().insert(secret, canceller.clone());
-        let outcome = session.run(&mut client, &canceller).await;
+        let mut session = Session {
+            route,
+            secret,
+            parameters,
+            ledger,
+            line: None,
+            input,
+            held: Vec::new(),
+            held_bytes: 0,
+            has_left: false,
+        };
+        let outcome = session.run(&mut client).await;
         proxy.cancellers.borrow_mut().remove(&secret);
         unsent = session.ledger.to_client;
         outcome
@@ -48,6 +57,7 @@ pub async fn serve(proxy: Rc<Proxy>, route: Result<Route, String>, mut client: D
 
 struct Session {
     route: Route,
+    secret: u64,
     parameters: Parameters,
     ledger: Ledger,
     line: Option<Line>,
@@ -60,7 +70,7 @@ struct Session {
 }
 
 impl Session {
-    async fn run(&mut self, client: &mut DuplexStream, canceller: &Notify) -> Result<(), Fatal> {
+    async fn run(&mut self, client: &mut DuplexStream) -> Result<(), Fatal> {
         let (mut reader, mut writer) = tokio::io::split(client);
         loop {
             self.take_input().await?;
@@ -68,7 +78,7 @@ impl Session {
                 return Ok(());
             }
             if !self.ledger.to_pool.is_empty() && self.line.is_none() {
-                self.line = Some(Line::open(&self.route, &self.parameters, &self.ledger.state));
+                self.line = Some(Line::open(&self.route, &self.parameters, &self.ledger.state, self.secret));
             }
             let has_room = self.has_room();
             let Ledger { to_client, to_pool, .. } = &mut self.ledger;
@@ -85,10 +95,6 @@ impl Session {
             self.input.reserve(1 << 10);
             tokio::select! {
                 biased;
-                // The pool cancels the statement of a line that is dropped.
-                () = canceller.notified() => if self.ledger.owes() && !self.lose(&Loss::cancelled())? {
-                    return Ok(());
-                },
                 () = send, if has_request => {}
                 written = writer.write_buf(to_client), if !to_client.is_empty() => match written {
                     Ok(_) => {}

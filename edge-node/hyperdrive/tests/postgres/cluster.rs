@@ -3,14 +3,16 @@
 use std::cell::RefCell;
 use std::fs;
 use std::net::TcpListener;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use edge_hyperdrive::pool::{Database, Settings};
+use edge_hyperdrive::pool::{Database, Settings, Tls};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, Uid, User};
+use rustls::pki_types::CertificateDer;
 use tempfile::TempDir;
 use tokio_postgres::{Client, NoTls};
 
@@ -82,6 +84,23 @@ impl Cluster {
         }
     }
 
+    /// Starts again with TLS, and gives its certificate, which is for `localhost`.
+    pub async fn offer_tls(&self) -> CertificateDer<'static> {
+        let made = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
+        let key = made.signing_key.serialize_pem();
+        for (name, text) in
+            [("server.crt", made.cert.pem()), ("server.key", key), ("postgresql.auto.conf", "ssl = on".into())]
+        {
+            let path = self.folder.path().join(name);
+            fs::write(&path, text).unwrap();
+            fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
+            std::os::unix::fs::chown(&path, unprivileged().map(|user| user.uid.as_raw()), None).unwrap();
+        }
+        self.stop(Signal::SIGINT);
+        self.launch().await;
+        made.cert.into()
+    }
+
     /// `SIGINT` is a fast shutdown, and `SIGQUIT` as good as a crash.
     pub fn stop(&self, signal: Signal) {
         self.signal(Signal::SIGCONT);
@@ -126,7 +145,7 @@ impl Cluster {
     pub fn settings(&self, size: usize) -> Settings {
         let [host, name, user, password] = ["127.0.0.1", "postgres", "app", "secret"].map(String::from);
         let long = Duration::from_secs(100);
-        let database = Database { host, port: self.port, name, user, password };
+        let database = Database { host, port: self.port, name, user, password, tls: Tls::Prefer };
         Settings { database, size, wait: long, idle: long, patience: long }
     }
 }

@@ -9,6 +9,7 @@ mod fidelity;
 mod isolation;
 mod queue;
 mod sessions;
+mod tls;
 mod wire;
 
 use std::panic::AssertUnwindSafe;
@@ -69,6 +70,9 @@ async fn a_proxy_and_a_pool_pass_for_the_database() {
         driver::only_plain_reads_are_cached,
         driver::a_new_schema_is_noticed,
         driver::a_client_outlives_faults,
+        tls::each_mode_checks_what_it_says,
+        // From here on, over TLS.
+        sessions::a_cancel_request_ends_the_statement,
     );
 }
 

@@ -213,7 +213,7 @@ pub async fn a_cancel_request_ends_the_statement(cluster: &Cluster) {
         cluster.until(1, "wait_event = 'PgSleep'").await;
         client.cancel_token().cancel_query_raw(edge.socket(), NoTls).await.unwrap();
     });
-    assert_eq!(code(slept), "08007");
+    assert_eq!(code(slept), "57014");
     cluster.until(0, "wait_event = 'PgSleep'").await;
     assert_eq!(text(&client, "SELECT current_user::text").await, "reader");
 }

@@ -2,7 +2,7 @@
 // Worker asks for a stream, so most requests never load the streams module.
 
 import { core } from "ext:core/mod.js";
-import { URLSearchParams } from "ext:deno_web/00_url.js";
+import { URLSearchParams } from "ext:web/search_params.js";
 import { bytesOf, isBytes } from "ext:web/bytes.js";
 import { chunksOf, codec, collect, Remote } from "ext:web/source.js";
 import { has } from "ext:workers/compatibility.js";
@@ -61,6 +61,7 @@ export class Content {
     if (init instanceof Content) return init;
     if (isInstance(init, loaded.ReadableStream)) {
       if (streams().isDisturbed(init)) throw new TypeError("This stream has been read from, so it cannot be a body.");
+      if (init.locked) throw new TypeError("This stream is locked to a reader, so it cannot be a body.");
       return new Content(init);
     }
     if (isBytes(init)) return new Content(bytesOf(init).slice());

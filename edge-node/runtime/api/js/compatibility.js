@@ -1,6 +1,6 @@
 // Which side of each compatibility change the Worker is on. bundle/src/compatibility lists the changes.
 
-import { define, defineLazily, lazily } from "ext:workers/lazy.js";
+import { define, defineLater, defineLazily, lazily } from "ext:workers/lazy.js";
 
 /** @type {Set<string>} */
 let lacking = new Set();
@@ -44,4 +44,18 @@ const WITHOUT = {
 export function turnOff(flags) {
   lacking = new Set(flags.split(" "));
   for (const flag of lacking) WITHOUT[flag]?.();
+  if (has("nodejs_compat") || has("nodejs_als")) addNode();
+}
+
+function addNode() {
+  const require = (/** @type {string} */ name) => lazily("ext:node/load.js")().builtin(name);
+  // The bundler makes a call to this of each `require`.
+  define(Symbol.for("edgelab.require"), (/** @type {string} */ name) => lazily("ext:node/load.js")().requireOf(name));
+  if (!has("nodejs_compat_v2")) return;
+  define("global", globalThis);
+  defineLater("Buffer", () => require("buffer").Buffer);
+  defineLater("process", () => require("process"));
+  for (const kind of has("enable_nodejs_global_timers") ? ["Immediate", "Interval", "Timeout"] : ["Immediate"]) {
+    for (const name of [`set${kind}`, `clear${kind}`]) defineLater(name, () => require("timers")[name]);
+  }
 }

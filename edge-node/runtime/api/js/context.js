@@ -1,7 +1,12 @@
 // A handler's second and third arguments.
 
-import { op_background_begin, op_background_end } from "ext:core/ops";
+import { op_background_begin, op_background_end, op_request_props } from "ext:core/ops";
 import { report } from "ext:web/console.js";
+import { has } from "ext:workers/compatibility.js";
+import { lazily } from "ext:workers/lazy.js";
+
+/** @returns {Record<string, unknown> | undefined} */
+export const ownExports = () => (has("enable_ctx_exports") ? lazily("ext:workers/loopback.js")().loopbacks() : undefined);
 
 /**
  * The Worker's bindings. It is filled before the script's top level runs.
@@ -65,7 +70,11 @@ export class ExecutionContext {
   }
 
   get props() {
-    return (this.#props ??= {});
+    return (this.#props ??= JSON.parse(op_request_props(this.#request) ?? "{}"));
+  }
+
+  get exports() {
+    return ownExports();
   }
 
   get [Symbol.toStringTag]() {

@@ -17,6 +17,11 @@ const rpc = /** @type {() => any} */ (core.createLazyLoader("ext:io/rpc.js"));
 const exceptions = /** @type {() => any} */ (core.createLazyLoader("ext:io/rpc/thrown.js"));
 const negotiation = /** @type {() => any} */ (core.createLazyLoader("ext:workers/negotiation.js"));
 const webSockets = /** @type {() => any} */ (core.createLazyLoader("ext:io/websocket.js"));
+const work = /** @type {() => any} */ (core.createLazyLoader("ext:work/events.js"));
+
+/** The entrypoint for work with no request. No export has this name. */
+export const EVENTS = "edgelab:events";
+const HANDLERS = ["fetch", "queue", "scheduled"];
 
 /** What a handler gives to leave the request to the origin. */
 const UNANSWERED = Symbol("unanswered");
@@ -30,6 +35,8 @@ let namespace;
 /** @param {string} name */
 export const exportNamed = (name) => namespace?.[name];
 
+export const exportNames = () => Object.keys(namespace ?? {}).filter((name) => isEntrypoint(exportNamed(name)));
+
 /**
  * Gives the Worker its bindings, before its top level runs.
  * @param {string} json
@@ -38,7 +45,7 @@ export const exportNamed = (name) => namespace?.[name];
 export function provide(json, asGlobals) {
   for (const [name, binding] of Object.entries(JSON.parse(json))) {
     const isPlain = binding.kind === "var" || binding.kind === "secret";
-    const value = isPlain ? binding.value : bindings().bindingFor(name, binding);
+    const value = isPlain || binding.kind === "version" ? binding.value : bindings().bindingFor(name, binding);
     if (isPlain && has("nodejs_compat_populate_process_env")) variables.push([name, value]);
     const property = { value, writable: true, enumerable: true, configurable: true };
     Object.defineProperty(env, name, property);
@@ -48,7 +55,7 @@ export function provide(json, asGlobals) {
 
 /** @param {any} exported */
 function isEntrypoint(exported) {
-  if (typeof exported !== "function") return typeof exported?.fetch === "function";
+  if (typeof exported !== "function") return HANDLERS.some((name) => typeof exported?.[name] === "function");
   // Of all functions, only a class has a prototype that cannot be replaced.
   return Object.getOwnPropertyDescriptor(exported, "prototype")?.writable === false || "fetch" in (exported.prototype ?? {});
 }
@@ -78,7 +85,7 @@ export function bind(exports) {
   namespace = exports;
   if (exports && Object.values(exports).some(isEntrypoint)) {
     handle = handlerOf(exports);
-  } else if (listenersIfUsed()?.listensTo("fetch")) {
+  } else if (HANDLERS.some((name) => listenersIfUsed()?.listensTo(name))) {
     handle = (request, context) => listeners().dispatchFetch(request, context) ?? UNANSWERED;
   } else {
     const example = exports ? "export default { fetch(request) { ... } }" : 'addEventListener("fetch", ...)';
@@ -146,7 +153,8 @@ async function respondLater(id, context, promise) {
 export function dispatch(id, url, body, method = "GET", entrypoint, isRpc) {
   const context = new ExecutionContext(id);
   try {
-    const result = handle(incomingRequest(id, method, url, body), context, entrypoint, isRpc);
+    const request = incomingRequest(id, method, url, body);
+    const result = entrypoint === EVENTS ? work().answer(request, context, isRpc) : handle(request, context, entrypoint, isRpc);
     if (result instanceof Response) respond(id, result);
     else if (result === UNANSWERED) op_fail(id, true, "");
     else void respondLater(id, context, result);
@@ -159,7 +167,8 @@ export function dispatch(id, url, body, method = "GET", entrypoint, isRpc) {
  * Tells of an error that no request's handler threw.
  * @param {unknown} error
  * @param {Promise<unknown>} [promise] The one that it rejected.
+ * @param {boolean} [isHandled] Whether that has since got a handler after all.
  */
-export function uncaught(error, promise) {
-  if (!listenersIfUsed()?.handlesUncaught(error, promise)) report(error);
+export function uncaught(error, promise, isHandled) {
+  if (!listenersIfUsed()?.handlesUncaught(error, promise, isHandled) && !isHandled) report(error);
 }

@@ -2,6 +2,7 @@
 // js/web/globals.js and js/io/globals.js add the APIs.
 
 import { core } from "ext:core/mod.js";
+import { define, defineLater } from "ext:workers/lazy.js";
 
 /** @typedef {typeof import("ext:workers/listeners.js")} Listeners */
 
@@ -13,24 +14,9 @@ let loaded;
 export const listeners = () => (loaded ??= load());
 export const listenersIfUsed = () => loaded;
 
-/**
- * @param {string} name
- * @param {unknown} value
- */
-function define(name, value) {
-  Object.defineProperty(globalThis, name, { value, writable: true, configurable: true, enumerable: false });
-  return value;
-}
-
 define("self", globalThis);
 Object.defineProperty(globalThis, Symbol.toStringTag, { value: "ServiceWorkerGlobalScope", configurable: true });
 
 for (const name of /** @type {const} */ (["addEventListener", "removeEventListener", "dispatchEvent", "FetchEvent"])) {
-  Object.defineProperty(globalThis, name, {
-    get: () => define(name, listeners()[name]),
-    set(value) {
-      define(name, value);
-    },
-    configurable: true,
-  });
+  defineLater(name, () => listeners()[name]);
 }

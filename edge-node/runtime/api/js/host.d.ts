@@ -5,6 +5,11 @@ declare module "ext:core/ops" {
   export function op_report(message: string): void;
   export function op_request_headers(request: number): string;
   export function op_request_cf(request: number): string;
+  export function op_request_props(request: number): string | null;
+  export function op_next_turn(): Promise<void>;
+  export function op_own_names(): [worker: string, classes: string[]];
+  export function op_own_files(): [name: string, contents: Uint8Array][];
+  export function op_node_module(specifier: string): string | null;
   export function op_accepted_encodings(request: number): string | null;
   export function op_on_client_gone(request: number, listener: () => void): boolean;
   export function op_respond(
@@ -51,11 +56,6 @@ declare module "ext:core/mod.js" {
     setReportExceptionCallback(report: (error: unknown) => void): void;
     setUnhandledPromiseRejectionHandler(handle: (promise: unknown, reason: unknown) => boolean): void;
   };
-}
-
-declare module "ext:deno_web/00_url.js" {
-  export const URL: typeof globalThis.URL;
-  export const URLSearchParams: typeof globalThis.URLSearchParams;
 }
 
 declare module "ext:deno_web/01_console.js" {

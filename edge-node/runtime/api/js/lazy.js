@@ -19,7 +19,7 @@ export function isInstance(value, type) {
 
 /**
  * Sets a global.
- * @param {string} name
+ * @param {string | symbol} name
  * @param {unknown} value
  */
 export function define(name, value) {
@@ -28,20 +28,27 @@ export function define(name, value) {
 }
 
 /**
+ * Makes a global whose value is made when it is first read.
+ * @param {string} name
+ * @param {() => unknown} make
+ */
+export function defineLater(name, make) {
+  Object.defineProperty(globalThis, name, {
+    get: () => define(name, make()),
+    set(value) {
+      define(name, value);
+    },
+    configurable: true,
+  });
+}
+
+/**
  * Makes globals of a module's exports, without loading it.
  * @param {string} specifier
  * @param {string[]} names
  */
 export function defineLazily(specifier, names) {
-  for (const name of names) {
-    Object.defineProperty(globalThis, name, {
-      get: () => define(name, lazily(specifier)()[name]),
-      set(value) {
-        define(name, value);
-      },
-      configurable: true,
-    });
-  }
+  for (const name of names) defineLater(name, () => lazily(specifier)()[name]);
 }
 
 export const events = lazily("ext:web/events.js");

@@ -117,9 +117,10 @@ export class FetchEvent extends Event {
  * Whether a listener for "error" or "unhandledrejection" has dealt with an error.
  * @param {unknown} error
  * @param {Promise<unknown>} [promise]
+ * @param {boolean} [isHandled]
  */
-export function handlesUncaught(error, promise) {
-  const type = promise ? "unhandledrejection" : "error";
+export function handlesUncaught(error, promise, isHandled) {
+  const type = isHandled ? "rejectionhandled" : promise ? "unhandledrejection" : "error";
   if (!listensTo(type)) return false;
   try {
     const details = promise ? { promise, reason: error } : { error, message: `Uncaught ${error}` };

@@ -1,6 +1,6 @@
 // Hands Rust the body of a response or of a subrequest.
 
-import { op_body_abandoned, op_body_end, op_body_open, op_body_write } from "ext:core/ops";
+import { op_body_abandoned, op_body_end, op_body_open, op_body_write, op_next_turn } from "ext:core/ops";
 import { report } from "ext:web/console.js";
 
 /**
@@ -30,6 +30,8 @@ async function pump(source, id) {
   // A reader that knows the length lets go after the last byte, and has missed nothing.
   void op_body_abandoned(id).then(() => written === source.length || cancel());
   try {
+    // As in workerd, what the Worker has already begun comes first. React then sends a page that is ready in one piece.
+    await op_next_turn();
     for (let chunk = await source.read(); open && chunk; chunk = await source.read()) {
       written += chunk.length;
       if (!(await op_body_write(id, chunk))) return cancel();

@@ -1,7 +1,7 @@
 // Runs while the snapshot is made. V8 compiles a function when it is first called, and the snapshot keeps
 // the result, so a Worker's first request need not compile the functions that these call.
 
-import { URL } from "ext:deno_web/00_url.js";
+import { URL } from "ext:web/url.js";
 import { bind, dispatch, provide } from "ext:workers/dispatch.js";
 import { Response } from "ext:workers/response.js";
 

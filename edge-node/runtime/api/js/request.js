@@ -1,7 +1,7 @@
 // Request. One that comes from a client leaves its headers, `cf` and body in Rust until they are used.
 
 import { op_on_client_gone, op_request_cf, op_request_headers } from "ext:core/ops";
-import { URL } from "ext:deno_web/00_url.js";
+import { URL } from "ext:web/url.js";
 import { Remote } from "ext:web/source.js";
 import { Body, Content, contentOf } from "ext:workers/body.js";
 import { has } from "ext:workers/compatibility.js";

@@ -1,6 +1,6 @@
 // Response. Its Headers are made only if the Worker gives some, or looks at them.
 
-import { URL } from "ext:deno_web/00_url.js";
+import { URL } from "ext:web/url.js";
 import { chunksOf, codec, Remote } from "ext:web/source.js";
 import { Body, Content, contentOf, outgoing, PLAIN_TEXT } from "ext:workers/body.js";
 import { has } from "ext:workers/compatibility.js";

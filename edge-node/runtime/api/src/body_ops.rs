@@ -156,6 +156,15 @@ pub fn op_body_write<'s>(
     }
 }
 
+/// Settles in a later turn, as soon as there can be one.
+#[op2]
+pub fn op_next_turn<'s>(
+    scope: &mut v8::PinScope<'s, '_>,
+    state: &mut OpState,
+) -> Result<v8::Local<'s, v8::Promise>, JsErrorBox> {
+    turn::wait(scope, state, async { Ok(turn::Done) })
+}
+
 /// Settles when the reader lets go of the body.
 #[op2]
 pub fn op_body_abandoned<'s>(

@@ -7,7 +7,7 @@ use std::fmt::Write;
 
 use deno_core::{Extension, ExtensionFileSource, OpDecl};
 
-use crate::{body_ops, io, modules, objects, respond, uncaught, web};
+use crate::{body_ops, io, modules, node, objects, own, respond, uncaught, web, work};
 
 /// Ops of deno's that read a running clock, run code, or reach the process. No Worker can get at an op,
 /// so this is a second line of defence.
@@ -30,6 +30,8 @@ deno_core::extension!(
         body_ops::op_body_read,
         body_ops::op_body_read_all,
         body_ops::op_body_read_soonest,
+        own::op_own_files,
+        own::op_own_names,
         respond::op_accepted_encodings,
         respond::op_background_begin,
         respond::op_background_end,
@@ -37,9 +39,11 @@ deno_core::extension!(
         respond::op_on_client_gone,
         respond::op_request_cf,
         respond::op_request_headers,
+        respond::op_request_props,
         respond::op_respond,
         body_ops::op_body_abandoned,
         body_ops::op_body_end,
+        body_ops::op_next_turn,
         body_ops::op_body_open,
         body_ops::op_body_write,
         uncaught::op_log,
@@ -59,7 +63,7 @@ deno_core::extension!(
         "request.js",
         "response.js",
     ],
-    lazy_loaded_esm = [dir "js", "listeners.js", "mime.js", "negotiation.js"],
+    lazy_loaded_esm = [dir "js", "listeners.js", "loopback.js", "mime.js", "negotiation.js"],
     middleware = replace,
 );
 
@@ -81,15 +85,28 @@ const ENTRY: &str = "ext:entry/main.js";
 fn with_every_module() -> Vec<Extension> {
     vec![
         deno_webidl::deno_webidl::init(),
-        deno_web::deno_web::init(Default::default(), None, Default::default()),
+        deno_web_with_our_url(),
         web::web::init(),
         io::io::init(),
         stores::init(),
         legacy::init(),
         objects::objects::init(),
+        work::work::init(),
+        node::node::init(),
         workers::init(),
         Extension { name: "entry", ..Default::default() },
     ]
+}
+
+/// Its console imports its `URL`, which is not the standard's in every corner. js/web/url.js takes its place.
+fn deno_web_with_our_url() -> Extension {
+    const URL: &str = "ext:deno_web/00_url.js";
+    const STAND_IN: &str = r#"import { URL } from "ext:web/url.js"; export const URLPrototype = URL.prototype;"#;
+    let mut extension = deno_web::deno_web::init(Default::default(), None, Default::default());
+    for file in extension.esm_files.to_mut().iter_mut().filter(|file| file.specifier == URL) {
+        *file = ExtensionFileSource::new_computed(URL, STAND_IN.into());
+    }
+    extension
 }
 
 fn is_left_out(file: &ExtensionFileSource) -> bool {

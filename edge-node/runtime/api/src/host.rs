@@ -7,7 +7,8 @@ use bytes::Bytes;
 use edge_channel::Parcel;
 use edge_http::Duplex;
 use edgelab_base::{Name, StoreKind};
-use edgelab_bundle::{Bundle, Version, tail};
+use edgelab_bundle::work::{Consumer, Workflow};
+use edgelab_bundle::{Bundle, RateLimit, Version, tail};
 use futures::future::LocalBoxFuture;
 use http::{Request, Response};
 use serde::Deserialize;
@@ -48,6 +49,15 @@ pub trait Host {
         None
     }
 
+    /// The Worker that takes a queue's messages, as it is deployed here.
+    fn consumer(&self, _queue: &str) -> Option<(Name, Consumer)> {
+        None
+    }
+
+    fn workflow(&self, _name: &str) -> Option<(Name, Workflow)> {
+        None
+    }
+
     /// Hears of console output, exceptions and limits. It may be called during a turn.
     fn tail(&self, worker: &Name, version: Version, what: tail::What);
 }
@@ -78,16 +88,17 @@ pub enum Target {
     Service {
         worker: Name,
         entrypoint: Option<String>,
+        /// As JSON.
+        props: Option<String>,
     },
+    /// The caller's own static files.
+    Assets,
+    /// The request's body is the key.
+    RateLimit(RateLimit),
     /// `caches.default`, or the named cache.
-    Cache {
-        name: Option<String>,
-    },
+    Cache { name: Option<String> },
     /// The store that a binding names. Nothing in a request can lead to another.
-    Store {
-        kind: StoreKind,
-        id: String,
-    },
+    Store { kind: StoreKind, id: String },
     /// A Durable Object of a Worker's class.
     Object {
         worker: Name,
@@ -105,3 +116,7 @@ pub enum Target {
 /// No client can send one, as it could a header. The response comes when the session is over.
 #[derive(Clone)]
 pub struct RpcCall(pub Parcel);
+
+/// The extension that gives a request's handler its `ctx.props`, as JSON.
+#[derive(Clone)]
+pub struct Props(pub String);

@@ -11,7 +11,7 @@ use deno_core::op2;
 use deno_core::v8::script_compiler::{self, CompileOptions, NoCacheReason, Source};
 use deno_core::v8::{self, Global, Local, Module, PinScope};
 
-/// The specifier and the ASCII source of each module that the snapshot leaves out.
+/// The specifier and the ASCII source of each module that the snapshot leaves out, in order.
 pub type Sources = &'static [(&'static str, &'static str)];
 
 thread_local! {
@@ -52,6 +52,13 @@ pub fn exports<'s>(scope: &mut PinScope<'s, '_>, specifier: &str) -> Option<Loca
     let exports = modules.load(scope, specifier);
     modules.broken.update(|broken| broken || exports.is_none());
     exports
+}
+
+/// Calls a function that a module exports, with one text.
+pub fn call<'s>(scope: &mut PinScope<'s, '_>, specifier: &str, name: &str, text: &str) -> Option<Local<'s, v8::Value>> {
+    let (exports, name) = (exports(scope, specifier)?, v8::String::new(scope, name)?);
+    let function = exports.get(scope, name.into())?.try_cast::<v8::Function>().ok()?;
+    function.call(scope, exports.into(), &[v8::String::new(scope, text)?.into()])
 }
 
 /// Stands in for deno's `op_lazy_load_esm`.
@@ -192,9 +199,10 @@ impl Modules {
         specifier: &str,
         fresh: &mut Fresh<'s>,
     ) -> Option<Local<'s, Module>> {
-        let Some(&(specifier, text)) = self.sources.iter().find(|(name, _)| *name == specifier) else {
+        let Ok(place) = self.sources.binary_search_by_key(&specifier, |(name, _)| name) else {
             return throw(scope, &format!("The runtime has no module {specifier}"));
         };
+        let (specifier, text) = self.sources[place];
         let text = v8::String::new_external_onebyte_static(scope, text.as_bytes())?;
         let origin = origin(scope, specifier, true)?;
         if let Some(code) = CODE_CACHE.with_borrow(|cache| cache.get(specifier).cloned()) {

@@ -7,6 +7,7 @@ use http::{HeaderValue, Method, Response, StatusCode};
 use hyper::ext::ReasonPhrase;
 
 use crate::exchange::Exchange;
+use crate::host::Props;
 use crate::progress::{Answer, ExchangeId, Thrown};
 use crate::turn::{self, Turns};
 use crate::{body_ops, headers, io};
@@ -26,6 +27,12 @@ pub fn op_request_headers(state: &mut OpState, id: u32) -> Result<String, JsErro
 #[string]
 pub fn op_request_cf(state: &mut OpState, id: u32) -> Result<String, JsErrorBox> {
     Ok((exchange(state, id)?.cf)())
+}
+
+#[op2]
+#[string]
+pub fn op_request_props(state: &mut OpState, id: u32) -> Option<String> {
+    exchange(state, id).ok()?.head.extensions.get().map(|Props(json)| json.clone())
 }
 
 /// The Accept-Encoding of a client's request. Another Worker's has none, since its runtime decodes what it gets.

@@ -15,6 +15,8 @@ pub struct Error {
     pub thrown: v8::Global<v8::Value>,
     /// The one that it rejected, if any.
     pub promise: Option<v8::Global<v8::Promise>>,
+    /// Set if this is news that an earlier turn's rejection has got a handler.
+    pub is_handled: bool,
     /// The mark and the stores of the code that threw it: see [`crate::turn::mark`].
     pub context: v8::Global<v8::Value>,
 }
@@ -34,10 +36,16 @@ pub fn take(isolate: &mut v8::Isolate) -> Vec<Error> {
     isolate.get_slot_mut::<Uncaught>().map(|errors| std::mem::take(&mut errors.0)).unwrap_or_default()
 }
 
-fn add(scope: &mut v8::PinScope, error: v8::Local<v8::Value>, promise: Option<v8::Local<v8::Promise>>) {
+fn add(
+    scope: &mut v8::PinScope,
+    error: v8::Local<v8::Value>,
+    promise: Option<v8::Local<v8::Promise>>,
+    is_handled: bool,
+) {
     let error = Error {
         thrown: v8::Global::new(scope, error),
         promise: promise.map(|promise| v8::Global::new(scope, promise)),
+        is_handled,
         context: v8::Global::new(scope, scope.get_continuation_preserved_embedder_data()),
     };
     if let Some(Uncaught(errors)) = scope.get_slot_mut().filter(|errors: &&mut Uncaught| errors.0.len() < MOST) {
@@ -51,10 +59,13 @@ extern "C" fn on_rejection(message: v8::PromiseRejectMessage) {
     v8::callback_scope!(unsafe scope, &message);
     let promise = message.get_promise();
     match (message.get_event(), message.get_value()) {
-        (v8::PromiseRejectEvent::PromiseRejectWithNoHandler, Some(reason)) => add(scope, reason, Some(promise)),
+        (v8::PromiseRejectEvent::PromiseRejectWithNoHandler, Some(reason)) => add(scope, reason, Some(promise), false),
         (v8::PromiseRejectEvent::PromiseHandlerAddedAfterReject, _) => {
-            if let Some(Uncaught(errors)) = scope.get_slot_mut() {
-                errors.retain(|error| error.promise.as_ref().is_none_or(|rejected| *rejected != promise));
+            let (known, reason) = (Some(v8::Global::new(scope, promise)), promise.result(scope));
+            let Some(Uncaught(errors)) = scope.get_slot_mut() else { return };
+            match errors.iter().position(|error| error.promise == known) {
+                Some(place) => drop(errors.remove(place)),
+                None => add(scope, reason, Some(promise), true),
             }
         }
         _ => {}
@@ -64,7 +75,7 @@ extern "C" fn on_rejection(message: v8::PromiseRejectMessage) {
 /// Stands in for deno's `op_dispatch_exception`, which would end every request of the isolate.
 #[op2(fast)]
 pub(crate) fn op_uncaught<'s>(scope: &mut v8::PinScope<'s, '_>, error: v8::Local<'s, v8::Value>, _in_promise: bool) {
-    add(scope, error, None);
+    add(scope, error, None, false);
 }
 
 fn shortened(message: &str) -> String {

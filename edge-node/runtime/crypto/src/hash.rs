@@ -1,4 +1,4 @@
-//! Digests, and what is built on them: HMAC, HKDF and PBKDF2.
+//! Digests, and what is built on them: HMAC, HKDF, PBKDF2 and scrypt.
 
 use std::num::NonZeroU32;
 use std::str::FromStr;
@@ -10,6 +10,9 @@ use crate::{Error, Result};
 
 /// PBKDF2's iterations times its blocks of output: about a tenth of a second.
 const MOST_PBKDF2_ROUNDS: usize = 400_000;
+
+/// The product of scrypt's three parameters: about half a second, and at most 128 MiB.
+const MOST_SCRYPT_WORK: u64 = 1 << 20;
 
 pub(crate) const NOT_MD5: Error = Error("MD5 can be used only for digests and HMAC.");
 
@@ -120,4 +123,23 @@ impl Hash {
         pbkdf2::derive(algorithm, iterations, salt, password, out);
         Ok(())
     }
+}
+
+pub fn scrypt(
+    password: &[u8],
+    salt: &[u8],
+    log_cost: u8,
+    block_size: u32,
+    parallel: u32,
+    out: &mut [u8],
+) -> Result<()> {
+    let blocks = u64::from(block_size) * u64::from(parallel);
+    // Each block, and each 32 bytes of output, takes a hash of all the salt or of all the blocks.
+    let hashed = blocks.saturating_mul(4 * (salt.len() + out.len()) as u64) / 64;
+    if blocks.saturating_mul(1 << log_cost.min(32)).saturating_add(hashed / 8) > MOST_SCRYPT_WORK + 1024 {
+        return Err(Error("scrypt was asked for too much work: N * r * p can be at most 1,048,576."));
+    }
+    let invalid = || Error("Invalid scrypt params");
+    let params = scrypt::Params::new(log_cost, block_size, parallel).map_err(|_| invalid())?;
+    scrypt::scrypt(password, salt, &params, out).map_err(|_| invalid())
 }

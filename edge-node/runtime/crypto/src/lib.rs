@@ -15,7 +15,7 @@ mod rsa;
 pub use self::aes::Cipher;
 pub use self::family::Family;
 pub use self::rsa::{is_prime, oaep_decrypt, oaep_encrypt, rsa_from_primes};
-pub use hash::{Digester, Hash};
+pub use hash::{Digester, Hash, scrypt};
 pub use pair::{Padding, Scheme};
 pub use random::fill_random;
 

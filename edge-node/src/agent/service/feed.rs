@@ -19,7 +19,11 @@ pub async fn keep_in_step(
     let mut orders = changes(&Catalogue::default(), &given);
     orders.extend(quarantined.iter().map(|&version| Order::Quarantine { version }));
     orders.push(Order::Serve);
+    let mut has_new_files = true;
     loop {
+        if let Some((log, places)) = given.files.as_ref().filter(|_| has_new_files) {
+            feed.give_files(log, places.clone()).await?;
+        }
         for order in &orders {
             feed.order(order).await?.map_err(io::Error::other)?;
         }
@@ -27,6 +31,8 @@ pub async fn keep_in_step(
         catalogue.changed().await.map_err(io::Error::other)?;
         let wanted = catalogue.borrow_and_update().clone();
         orders = changes(&given, &wanted);
+        let both = given.files.as_ref().zip(wanted.files.as_ref());
+        has_new_files = both.is_none_or(|(old, new)| !Arc::ptr_eq(&old.0, &new.0) || old.1 != new.1);
         given = wanted;
     }
 }

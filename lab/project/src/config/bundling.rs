@@ -66,8 +66,11 @@ fn rule(reader: &mut Reader, node: &Node) -> Option<Rule> {
         "CompiledWasm" => ModuleKind::Wasm,
         "Text" => ModuleKind::Text,
         "Data" => ModuleKind::Data,
-        // Code is linked into the script, with a rule or without.
-        "ESModule" | "CommonJS" => return None,
+        "ESModule" => ModuleKind::EsModule,
+        "CommonJS" => {
+            reader.config.bundling.has_common_js = true;
+            return None;
+        }
         _ => {
             reader.refuse(kind, "must be CompiledWasm, Text, Data, ESModule or CommonJS");
             return None;

@@ -15,9 +15,7 @@ pub fn hyperdrive(reader: &mut Reader, node: &Node) {
     for item in reader.list(node) {
         let [stated, ..] = reader.fields(item, ["localConnectionString", "binding", "id"]);
         let stated = stated.and_then(|node| reader.text(node));
-        let id = reader.required(item, "id").and_then(|node| reader.name(node));
-        let name = reader.required(item, "binding").and_then(|node| reader.name(node));
-        let (Some(id), Some(name)) = (id, name) else { continue };
+        let [Some(id), Some(name)] = reader.names(item, ["id", "binding"]) else { continue };
         // It holds a password, which a lab has no use for.
         let local = if reader.options.dev { local(reader, item, name, stated) } else { None };
         claim(reader, item, name);

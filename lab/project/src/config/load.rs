@@ -9,7 +9,7 @@ use super::reader::Reader;
 use super::settings::{self, SETTINGS, Scope};
 use super::tree::{Node, Value};
 use super::{Config, compatibility};
-use crate::{Error, Options, files};
+use crate::{Error, Options, Watched, files};
 
 pub fn read(file: &Path, options: &Options) -> Result<Config, Error> {
     let source = files::read_text(file)?;
@@ -41,6 +41,30 @@ pub fn main_of(file: &Path, options: &Options) -> Result<Option<PathBuf>, Error>
     let top = Node::parse(&files::read_text(file)?)?;
     let of_environment = options.env.as_deref().and_then(|name| top.get("env")?.get(name)?.get("main"));
     Ok(of_environment.or(top.get("main")).and_then(|main| main.to_json().as_str().map(PathBuf::from)))
+}
+
+/// The config that a framework's build has made of the one in `folder`, if any.
+pub fn built_config(folder: &Path, options: &Options, watched: &mut Watched) -> Result<Option<PathBuf>, Error> {
+    let (pointers, pointer) = (folder.join(".wrangler/deploy"), folder.join(".wrangler/deploy/config.json"));
+    watched.add(&pointer);
+    if !pointer.exists() {
+        return Ok(None);
+    }
+    let text_of = |file: &Path, key| {
+        let top = Node::parse(&files::read_text(file)?)?;
+        Ok::<_, Error>(top.get(key).and_then(|node| node.to_json().as_str().map(str::to_owned)))
+    };
+    let refuse = |why: String| Error::BadInput(format!("{}: {why}", files::shown(&pointer)));
+    let file = pointers.join(text_of(&pointer, "configPath")?.ok_or_else(|| refuse("it has no `configPath`".into()))?);
+    watched.add(&file);
+    let missing = |cause| refuse(format!("{}; build the project again", files::cannot_read(&file, cause)));
+    let file = std::fs::canonicalize(&file).map_err(missing)?;
+    match &options.env {
+        Some(wanted) if text_of(&file, "targetEnvironment")?.as_ref() != Some(wanted) => {
+            Err(refuse(format!("the build is not for {}: set CLOUDFLARE_ENV and build again", quote(wanted))))
+        }
+        _ => Ok(Some(file)),
+    }
 }
 
 /// The table that `--env` picks.

@@ -1,5 +1,6 @@
 //! A wrangler config: `wrangler.toml`, `.json` or `.jsonc`.
 
+mod assets;
 mod bindings;
 mod bundling;
 mod compatibility;
@@ -12,17 +13,20 @@ mod serving;
 mod settings;
 mod stores;
 mod tree;
+mod work;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use edgelab_base::Name;
+use edgelab_bundle::assets::Assets;
+use edgelab_bundle::work::{Consumer, Trigger, Workflow};
 use edgelab_bundle::{Binding, Compatibility, Limits, ModuleKind, Placement, Route};
 
 use crate::build_command::BuildCommand;
 use crate::rules::Rule;
 use crate::storage::Storage;
-pub use load::{main_of, read};
+pub use load::{built_config, main_of, read};
 
 /// The settings of one environment. Paths start at the config's folder.
 #[derive(Debug, Default)]
@@ -37,6 +41,12 @@ pub struct Config {
     pub required_secrets: Option<(String, Vec<String>)>,
     /// Files that a service worker has as globals.
     pub blobs: Vec<(String, ModuleKind, NamedFile)>,
+    /// The folder, and the settings for its files.
+    pub assets: Option<(NamedFile, Assets)>,
+    pub triggers: Vec<Trigger>,
+    pub consumers: BTreeMap<String, Consumer>,
+    /// Each with its `FILE:LINE`.
+    pub workflows: BTreeMap<String, (String, Workflow)>,
     pub routes: Vec<Route>,
     pub workers_dev: Option<bool>,
     pub limits: Limits,
@@ -68,4 +78,8 @@ pub struct Bundling {
     pub minify: bool,
     pub keep_names: Option<bool>,
     pub no_bundle: bool,
+    pub find_additional_modules: Option<bool>,
+    pub base_dir: Option<NamedFile>,
+    /// Whether a rule makes some files CommonJS, which only the bundler reads.
+    pub has_common_js: bool,
 }

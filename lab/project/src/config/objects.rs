@@ -29,9 +29,7 @@ pub fn durable_objects(reader: &mut Reader, node: &Node) {
         }
         let environment = environment.and_then(|node| reader.text(node)).filter(|name| *name != "production");
         let worker = script.and_then(|node| worker_name(reader, node, environment));
-        let [binding, class] =
-            ["name", "class_name"].map(|key| reader.required(item, key).and_then(|it| reader.name(it)));
-        if let (Some(binding), Some(class)) = (binding, class) {
+        if let [Some(binding), Some(class)] = reader.names(item, ["name", "class_name"]) {
             claim(reader, item, binding);
             let place = reader.place(item.get("class_name").unwrap_or(item));
             reader.config.storage.objects.push(Objects { binding: binding.into(), class: class.into(), worker, place });
@@ -82,7 +80,11 @@ pub fn exports(reader: &mut Reader, node: &Node) {
         let kinds = ["durable-object", "worker", "workflow"];
         match reader.required(export, "type").and_then(|kind| reader.choice(kind, &kinds)) {
             Some("durable-object") => classes.push(export),
-            Some("workflow") => reader.refuse(export, "is not supported: edgelab has no Workflows"),
+            Some("workflow") => {
+                if let [Some(name)] = reader.names(export, ["name"]) {
+                    super::work::workflow(reader, export, name, &export.key);
+                }
+            }
             Some(_) => {
                 if let [_, Some(cache)] = reader.fields(export, ["type", "cache"]) {
                     serving::cache(reader, cache);

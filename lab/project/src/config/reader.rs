@@ -95,6 +95,12 @@ impl<'a> Reader<'a> {
         self.expect(node, found, format_args!("a whole number from {} to {}", range.start(), range.end()))
     }
 
+    /// Any number from 0 to `most`.
+    pub fn seconds(&mut self, node: &Node, most: u32) -> Option<f64> {
+        let found = scalar(node).and_then(Json::as_f64).filter(|number| (0.0..=most.into()).contains(number));
+        self.expect(node, found, format_args!("a number of seconds from 0 to {most}"))
+    }
+
     pub fn list<'n>(&mut self, node: &'n Node) -> &'n [Node] {
         let found = if let Value::List(items) = &node.value { Some(&items[..]) } else { None };
         self.expect(node, found, "a list").unwrap_or_default()
@@ -116,6 +122,11 @@ impl<'a> Reader<'a> {
             self.unknown(entry, keys);
         }
         keys.map(|key| node.get(key))
+    }
+
+    /// The names under these keys, which `table` cannot do without.
+    pub fn names<'n, const N: usize>(&mut self, table: &'n Node, keys: [&str; N]) -> [Option<&'n str>; N] {
+        keys.map(|key| self.required(table, key).and_then(|node| self.name(node)))
     }
 
     /// An entry that `table` cannot do without.

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use edgelab_base::{Name, SERVICE_DOMAIN};
 use edgelab_bundle::Route;
+use edgelab_bundle::work::SYSTEM;
 
 use edgelab_topology::yaml::quote;
 
@@ -26,6 +27,7 @@ pub fn worker_name(reader: &mut Reader, node: &Node, environment: Option<&str>) 
     let written = [Some(reader.text(node)?), environment].into_iter().flatten().collect::<Vec<_>>().join("-");
     let name = written.replace('_', "-").parse::<Name>();
     match &name {
+        Ok(name) if **name == *SYSTEM => reader.refuse(node, "is the name of a built-in Worker"),
         Ok(name) if written.contains('_') => {
             reader.warn(node, format_args!("is taken as `{name}`, since a host name has no underscore"));
         }

@@ -7,7 +7,7 @@ use self::Treatment::{Ignored, Lacking, LackingOnDeploy, Read};
 use super::reader::{Reader, lacking_on_deploy};
 use super::serving::{self, cache};
 use super::tree::{Node, Value};
-use super::{bindings, bundling, compatibility, hyperdrive, objects, stores};
+use super::{assets, bindings, bundling, compatibility, hyperdrive, objects, stores, work};
 
 /// How a setting at the top level bears on an `env.NAME`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,6 +35,12 @@ const OF_AN_ACCOUNT: Treatment = Ignored("it concerns a Cloudflare account");
 pub const SETTINGS: &[(&[&str], Scope, Treatment)] = &[
     // The first is for editors, and the second is read before all others.
     (&["$schema", "env"], TopLevel, Read(|_, _| {})),
+    // Where a built config came from.
+    (
+        &["configPath", "definedEnvironments", "targetEnvironment", "topLevelName", "userConfigPath"],
+        TopLevel,
+        Read(|_, _| {}),
+    ),
 
     (&["name"], Inherited, Read(serving::name)),
     (&["route"], Inherited, Read(serving::route)),
@@ -57,6 +63,8 @@ pub const SETTINGS: &[(&[&str], Scope, Treatment)] = &[
     (&["minify"], Inherited, Read(|r, node| r.config.bundling.minify = r.flag(node) == Some(true))),
     (&["keep_names"], Inherited, Read(|r, node| r.config.bundling.keep_names = r.flag(node))),
     (&["no_bundle"], Inherited, Read(|r, node| r.config.bundling.no_bundle = r.flag(node) == Some(true))),
+    (&["find_additional_modules"], Inherited, Read(|r, node| r.config.bundling.find_additional_modules = r.flag(node))),
+    (&["base_dir"], Inherited, Read(|r, node| r.config.bundling.base_dir = bundling::file(r, node))),
 
     (&["vars"], NotInherited, Read(bindings::vars)),
     (&["secrets"], NotInherited, Read(bindings::secrets)),
@@ -71,32 +79,36 @@ pub const SETTINGS: &[(&[&str], Scope, Treatment)] = &[
     (&["exports"], Inherited, Read(objects::exports)),
 
     (&["hyperdrive"], NotInherited, Read(hyperdrive::hyperdrive)),
-    (&["assets"], Inherited, Lacking("static assets")),
-    (&["site", "pages_build_output_dir"], TopLevel, Lacking("static assets")),
+    (&["assets"], Inherited, Read(assets::read)),
+    (&["triggers"], Inherited, Read(work::triggers)),
+    (&["queues"], NotInherited, Read(work::queues)),
+    (&["workflows"], NotInherited, Read(work::workflows)),
+    (&["ratelimits"], NotInherited, Read(bindings::rate_limits)),
+    (&["unsafe"], NotInherited, Read(bindings::experimental)),
+    (&["version_metadata"], NotInherited, Read(bindings::version_metadata)),
+
+    (&["site", "pages_build_output_dir"], TopLevel, Lacking("Workers Sites or Pages, only `assets`")),
     (&["access"], Inherited, Lacking("Cloudflare Access")),
     (
         &[
             "agent_memory", "ai", "ai_search", "ai_search_namespaces", "analytics", "analytics_engine_datasets",
             "artifacts", "browser", "cloudchamber", "connect", "containers", "dispatch_namespaces",
             "federated_credentials", "flagship", "images", "k2", "logfwdr", "media", "mtls_certificates",
-            "oidc_tokens", "otlp", "pipelines", "queues", "ratelimits", "realtimekit", "secrets_store_secrets",
-            "send_email", "stream", "unsafe", "vectorize", "version_metadata", "vpc_networks", "vpc_services",
-            "worker_loaders", "workflows",
+            "oidc_tokens", "otlp", "pipelines", "realtimekit", "secrets_store_secrets", "send_email", "stream",
+            "vectorize", "vpc_networks", "vpc_services", "worker_loaders",
         ],
         NotInherited,
         Lacking("such binding"),
     ),
 
-    (&["triggers"], Inherited, LackingOnDeploy("cron triggers")),
     (&["addresses"], Inherited, LackingOnDeploy("email handlers")),
     (&["tail_consumers", "streaming_tail_consumers"], NotInherited, LackingOnDeploy("tail Workers")),
     (&["cache"], Inherited, Read(cache)),
-    (&["find_additional_modules"], Inherited, Read(find_additional_modules)),
     (&["node_compat"], Inherited, Read(node_compat)),
 
     (&["observability", "logpush", "upload_source_maps"], Inherited, Ignored("`edgelab tail` shows a Worker's logs")),
     (
-        &["base_dir", "preserve_file_names", "python_modules"],
+        &["preserve_file_names", "python_modules"],
         Inherited,
         Ignored("a Worker holds the files that its script imports"),
     ),
@@ -121,12 +133,6 @@ pub fn apply(reader: &mut Reader, node: &Node) {
         Ignored(reason) => reader.warn(node, format_args!("is ignored: {reason}")),
         Lacking(what) => reader.refuse(node, format_args!("is not supported: edgelab has no {what}")),
         LackingOnDeploy(what) => lacking_on_deploy(reader, node, what),
-    }
-}
-
-fn find_additional_modules(reader: &mut Reader, node: &Node) {
-    if reader.flag(node) == Some(true) {
-        reader.refuse(node, "is not supported: a Worker holds only the files that its script imports");
     }
 }
 

@@ -1,7 +1,6 @@
 //! Linking a project's code into one script, with the bundler and the options that wrangler uses.
 
 mod messages;
-mod node;
 mod plugin;
 mod service;
 
@@ -13,13 +12,12 @@ use std::sync::Arc;
 use edgelab_bundle::{Bundle, Module, Script, Syntax};
 use serde_json::{Value, json};
 
-use self::node::NodeModules;
 use self::plugin::Plugin;
 use self::service::{Service, items, text};
 use crate::config::NamedFile;
 use crate::files::{self, shown};
 use crate::locate::Project;
-use crate::{Error, SourceMap, Watched};
+use crate::{Error, SourceMap, Watched, unbundled};
 
 const LANGUAGE: [&str; 7] = [
     "--log-level=silent",
@@ -34,13 +32,10 @@ const LANGUAGE: [&str; 7] = [
 const RESOLUTION_FILES: [&str; 4] =
     ["package.json", "tsconfig.json", "node_modules", "node_modules/.package-lock.json"];
 
-const NODE_MODULES: &str = "node-modules.json";
-
 /// The program, held open: the user who called sudo may have no way to its folder.
 pub struct Esbuild {
     file: File,
     path: PathBuf,
-    node: NodeModules,
 }
 
 /// A Worker's code.
@@ -54,76 +49,79 @@ pub struct Code {
     pub warnings: Vec<String>,
 }
 
+impl Code {
+    /// Of a project that has only static files.
+    pub fn none(project: &Project) -> Self {
+        let (root, [script, file, source]) = (project.root.clone(), Default::default());
+        Self {
+            script: Script { file, source },
+            syntax: Syntax::Module,
+            exports: Vec::new(),
+            modules: Vec::new(),
+            source_map: SourceMap { script, main: root.clone(), root, map: None },
+            warnings: Vec::new(),
+        }
+    }
+}
+
 impl Esbuild {
     /// That of this installation, or else that of the toolchain that built this program.
     pub fn find() -> Result<Self, Error> {
         let installed = std::env::current_exe().unwrap_or_default().with_file_name("../lib/edgelab/esbuild");
         let is_installation = installed.parent().is_some_and(Path::exists);
-        let (node, path) = match option_env!("EDGELAB_TOOLCHAIN").map(Path::new) {
-            Some(toolchain) if !is_installation => {
-                (toolchain.join("lib").join(NODE_MODULES), toolchain.join("bin/esbuild"))
-            }
-            _ => (installed.with_file_name(NODE_MODULES), installed),
+        let path = match option_env!("EDGELAB_TOOLCHAIN") {
+            Some(toolchain) if !is_installation => Path::new(toolchain).join("bin/esbuild"),
+            _ => installed,
         };
         let file = File::open(&path).map_err(|cause| {
             Error::Failed(format!("cannot open the bundler, {}: {cause}; build or install edgelab again", shown(&path)))
         })?;
-        Ok(Self { file, path, node: NodeModules::open(node) })
+        Ok(Self { file, path })
     }
 
-    pub fn bundle(&self, project: &Project, dev: bool, watched: &mut Watched) -> Result<Code, Error> {
+    pub fn bundle(&self, project: &Project, main: &Path, dev: bool, watched: &mut Watched) -> Result<Code, Error> {
         let config = &project.config;
         RESOLUTION_FILES.iter().for_each(|name| watched.add(&project.root.join(name)));
-        watched.add(&project.main);
+        watched.add(main);
         for file in config.main.iter().chain(&config.bundling.tsconfig) {
             read_named(project, file, watched)?;
         }
-        files::read(&project.main, Bundle::MAX_SIZE).map_err(|cause| files::cannot_read(&project.main, cause))?;
+        files::read(main, Bundle::MAX_SIZE).map_err(|cause| files::cannot_read(main, cause))?;
+        let unbundled = unbundled::find(project, main, watched)?;
 
         let program = Path::new("/proc/self/fd").join(self.file.as_raw_fd().to_string());
         let mut service = Service::start(&program).map_err(|cause| self.failed(cause))?;
-        let syntax = self.syntax(&mut service, project)?;
+        let syntax = self.syntax(&mut service, project, main)?;
         let file = format!("{}.bundle.js", project.name);
-        let node = node::Linker::new(&self.node, &config.compatibility).map_err(Error::Failed)?;
-        let mut plugin = Plugin::new(project, syntax, node);
-        let built = self.link(&mut service, project, flags(project, syntax, dev, &file), &mut plugin);
+        let mut plugin = Plugin::new(project, syntax, &unbundled);
+        let built = self.build(&mut service, project, main, flags(project, syntax, dev, &file), Some(&mut plugin));
         watched.merge(plugin.files);
         let built = built.inspect_err(|_| watched.merge(plugin.folders))?;
-
-        let map = sourcemap::SourceMap::from_slice(output(&built, ".js.map").as_bytes());
-        let map = Arc::new(map.map_err(|cause| self.failed(cause))?);
-        let (root, main) = (project.root.clone(), project.main.clone());
-        Ok(Code {
-            source_map: SourceMap { script: file.clone(), root, main, map },
-            script: Script { file, source: output(&built, ".js").to_owned() },
-            syntax,
-            exports: self.exports(&built)?,
-            modules: plugin.modules.into_values().chain(blobs(project, syntax, watched)?).collect(),
-            warnings: messages::describe(&built["warnings"], &project.root, &project.main),
-        })
-    }
-
-    /// Which of Node's globals a script needs shows only once it is linked, so then it is linked again, with Node.
-    fn link(
-        &self,
-        service: &mut Service,
-        project: &Project,
-        mut flags: Vec<String>,
-        plugin: &mut Plugin,
-    ) -> Result<Value, Error> {
-        let built = self.build(service, project, flags.clone(), Some(plugin))?;
-        if !plugin.node.as_mut().is_some_and(|node| node.prepare(output(&built, ".js"))) {
-            return Ok(built);
-        }
-        flags.push(format!("--inject:{}", node::GLOBALS_MODULE));
-        self.build(service, project, flags, Some(plugin))
+        let (exports, imported) = (self.exports(&built)?, plugin.modules.into_values());
+        let mut source_map =
+            SourceMap { script: file.clone(), root: project.root.clone(), main: main.into(), map: None };
+        let (script, warnings) = match unbundled.main {
+            // It was linked only to learn its exports.
+            Some(Module { name, contents, .. }) => {
+                (source_map.script, source_map.root) = (name.clone(), unbundled.base);
+                (Script { file: name, source: String::from_utf8_lossy(&contents).into_owned() }, Vec::new())
+            }
+            None => {
+                let map = sourcemap::SourceMap::from_slice(output(&built, ".js.map").as_bytes());
+                source_map.map = Some(Arc::new(map.map_err(|cause| self.failed(cause))?));
+                let warnings = messages::describe(&built["warnings"], &project.root, main);
+                (Script { file, source: output(&built, ".js").to_owned() }, warnings)
+            }
+        };
+        let modules = imported.chain(unbundled.modules.into_values()).chain(blobs(project, syntax, watched)?).collect();
+        Ok(Code { script, syntax, exports, modules, source_map, warnings })
     }
 
     /// wrangler's test, on the main file alone: a module has a default export, or has others and adds no listener.
-    fn syntax(&self, service: &mut Service, project: &Project) -> Result<Syntax, Error> {
+    fn syntax(&self, service: &mut Service, project: &Project, main: &Path) -> Result<Syntax, Error> {
         const LISTENER: &str = "__edgelab_adds_a_listener__";
         let marks = ["", "self.", "globalThis."].map(|owner| format!("--define:{owner}addEventListener={LISTENER}"));
-        let built = self.build(service, project, marks.into(), None)?;
+        let built = self.build(service, project, main, marks.into(), None)?;
         let exports = self.exports(&built)?;
         let is_module = exports.iter().any(|name| name == "default")
             || !(exports.is_empty() || output(&built, "").contains(LISTENER));
@@ -140,6 +138,7 @@ impl Esbuild {
         &self,
         service: &mut Service,
         project: &Project,
+        main: &Path,
         mut flags: Vec<String>,
         mut plugin: Option<&mut Plugin>,
     ) -> Result<Value, Error> {
@@ -147,15 +146,15 @@ impl Esbuild {
         flags.extend(project.config.bundling.tsconfig.iter().map(|file| format!("--tsconfig={}", file.path.display())));
         let mut request = json!({
             "command": "build", "key": 0, "context": false, "write": false, "flags": flags, "nodePaths": [],
-            "entries": [["", project.main.to_string_lossy()]], "absWorkingDir": project.root.to_string_lossy(),
+            "entries": [["", main.to_string_lossy()]], "absWorkingDir": project.root.to_string_lossy(),
         });
         if plugin.is_some() {
             request["plugins"] = json!([Plugin::declaration()]);
         }
         let answer = |question: &Value| plugin.as_mut().map_or(json!({}), |plugin| plugin.answer(question));
         let built = service.call(&request, answer).map_err(|cause| self.failed(cause))?;
-        let mut errors = messages::describe(&built["errors"], &project.root, &project.main);
-        errors.extend(built["error"].as_str().map(|error| format!("{}: {error}", shown(&project.main))));
+        let mut errors = messages::describe(&built["errors"], &project.root, main);
+        errors.extend(built["error"].as_str().map(|error| format!("{}: {error}", shown(main))));
         if errors.is_empty() { Ok(built) } else { Err(Error::BadInput(errors.join("\n"))) }
     }
 
@@ -172,7 +171,7 @@ fn flags(project: &Project, syntax: Syntax, dev: bool, file: &str) -> Vec<String
     let mut flags = Vec::from(always.map(String::from));
     // Nothing is written. The name only makes the source map's paths start at the project's folder.
     flags.push(format!("--outfile={file}"));
-    // A server takes one script, so even then its files are linked. Nothing else is done to them.
+    // With no rule for its modules, its files are still linked. Nothing else is done to them.
     if settings.no_bundle {
         flags.push("--tree-shaking=false".into());
         flags.push("--define:process.env.NODE_ENV=process.env.NODE_ENV".into());

@@ -4,17 +4,19 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
-use edgelab_bundle::{Bundle, Module, ModuleKind, Syntax};
+use edgelab_bundle::{Bundle, Module, ModuleKind, Syntax, node};
 use serde_json::{Value, json};
 
-use super::node;
 use super::service::text;
 use crate::locate::Project;
 use crate::rules::Rules;
+use crate::unbundled::Unbundled;
 use crate::{Watched, files};
 
 /// The runtime's own modules.
-const BUILT_IN: [&str; 2] = ["cloudflare:sockets", "cloudflare:workers"];
+const BUILT_IN: [&str; 4] = ["cloudflare:node", "cloudflare:sockets", "cloudflare:workers", "cloudflare:workflows"];
+/// esbuild's name for where Node's modules are, for code that cannot import them.
+const REQUIRED: &str = "node";
 /// Marks the import of a [`Module`], which is left for the runtime.
 const MODULE_SCHEME: &str = "edgelab-module:";
 
@@ -22,7 +24,7 @@ pub struct Plugin<'a> {
     project: &'a Project,
     syntax: Syntax,
     rules: Rules,
-    pub node: Option<node::Linker<'a>>,
+    unbundled: &'a Unbundled,
     pub modules: BTreeMap<String, Module>,
     pub files: Watched,
     /// Where a missing import might appear.
@@ -30,13 +32,13 @@ pub struct Plugin<'a> {
 }
 
 impl<'a> Plugin<'a> {
-    pub fn new(project: &'a Project, syntax: Syntax, node: Option<node::Linker<'a>>) -> Self {
+    pub fn new(project: &'a Project, syntax: Syntax, unbundled: &'a Unbundled) -> Self {
         let rules = Rules::new(&project.config.bundling.rules);
         Self {
             project,
             syntax,
             rules,
-            node,
+            unbundled,
             modules: BTreeMap::new(),
             files: Watched::default(),
             folders: Watched::default(),
@@ -45,7 +47,7 @@ impl<'a> Plugin<'a> {
 
     pub fn declaration() -> Value {
         let every = |id, namespace| json!({ "id": id, "filter": ".", "namespace": namespace });
-        let (resolves, loads) = ([every(0, "")], [every(1, "file"), every(2, node::NAMESPACE)]);
+        let (resolves, loads) = ([every(0, "")], [every(1, "file"), every(2, REQUIRED)]);
         json!({ "name": "edgelab", "onStart": false, "onEnd": false, "onResolve": resolves, "onLoad": loads })
     }
 
@@ -54,10 +56,11 @@ impl<'a> Plugin<'a> {
         let path = text(&request["path"]);
         let answer = match text(&request["command"]) {
             "on-resolve" => self.resolve(path, text(&request["kind"]), Path::new(text(&request["resolveDir"]))),
-            "on-load" => match self.node.as_ref().filter(|_| request["namespace"] == node::NAMESPACE) {
-                Some(node) => Ok(node.load(path)),
-                None => self.load(Path::new(path)),
-            },
+            "on-load" if request["namespace"] == REQUIRED => {
+                let code = format!("module.exports = globalThis[Symbol.for('edgelab.require')]('node:{path}');");
+                Ok(json!({ "contents": code, "loader": "js" }))
+            }
+            "on-load" => self.load(Path::new(path)),
             _ => Ok(json!({ "errors": [], "warnings": [] })),
         };
         answer.unwrap_or_else(|why| {
@@ -71,21 +74,35 @@ impl<'a> Plugin<'a> {
             return Ok(json!({ "path": format!("./{name}"), "external": true }));
         }
         let has_alias = self.project.config.bundling.alias.contains_key(import);
-        if let Some(node) = self.node.as_mut().filter(|_| !has_alias)
-            && let Some(found) = node.resolve(import, kind)?
-        {
-            return Ok(found);
+        let is_static = kind == "import-statement";
+        let external = |path: &str| Ok(json!({ "path": path, "external": true }));
+        match node::module(import, &self.project.config.compatibility).filter(|_| !has_alias) {
+            Some(name) if kind == "require-call" || self.syntax == Syntax::ServiceWorker => {
+                return Ok(json!({ "path": name, "namespace": REQUIRED }));
+            }
+            Some(name) => return external(&format!("node:{name}")),
+            None if import.starts_with("node:") && is_static && !has_alias && self.has_node() => {
+                return Err(format!("edgelab has no module \"{import}\""));
+            }
+            None => {}
         }
         if import.starts_with("cloudflare:") && !has_alias {
             // A library may try one with `import()`, and do without it.
-            let is_static = kind == "import-statement";
             return match self.syntax {
                 _ if is_static && !BUILT_IN.contains(&import) => Err(format!("edgelab has no module \"{import}\"")),
                 Syntax::ServiceWorker if is_static => {
                     Err(format!("only a Worker with a default export can import \"{import}\""))
                 }
-                _ => Ok(json!({ "path": import, "external": true })),
+                _ => external(import),
             };
+        }
+        if self.unbundled.main.is_some() {
+            // Only what `export *` may name is followed. The runtime finds the rest.
+            let is_followed =
+                is_static && self.unbundled_at(folder, import).is_some_and(|it| it.kind == ModuleKind::EsModule);
+            return if is_followed || kind == "entry-point" { Ok(json!({})) } else { external(import) };
+        } else if let Some(module) = self.unbundled_at(folder, import).filter(|_| kind != "require-call") {
+            return external(&format!("./{}", module.name));
         }
         if !is_installed(folder) {
             self.folders.add(folder);
@@ -97,12 +114,23 @@ impl<'a> Plugin<'a> {
         Ok(json!({}))
     }
 
+    fn has_node(&self) -> bool {
+        self.project.config.compatibility.has("nodejs_compat")
+    }
+
+    fn unbundled_at(&self, folder: &Path, import: &str) -> Option<&Module> {
+        let is_relative =
+            import.starts_with('.') && self.syntax == Syntax::Module && !self.unbundled.modules.is_empty();
+        self.unbundled.modules.get(&is_relative.then(|| folder.join(import))?.canonicalize().ok()?)
+    }
+
     fn load(&mut self, path: &Path) -> Result<Value, String> {
         if !is_installed(path) {
             self.files.add(path);
         }
         let failed = |why: &dyn std::fmt::Display| format!("cannot import {}: {why}", files::shown(path));
-        let Some(kind) = self.rules.kind_of(path).map_err(|why| failed(&why))? else { return Ok(json!({})) };
+        let kind = self.rules.kind_of(path).map_err(|why| failed(&why))?;
+        let Some(kind) = kind.filter(|kind| *kind != ModuleKind::EsModule) else { return Ok(json!({})) };
         let name = self.module_name(path);
         let contents = files::read(path, Bundle::MAX_SIZE).map_err(|why| failed(&why))?;
         if kind == ModuleKind::Wasm && !contents.starts_with(b"\0asm") {

@@ -36,7 +36,7 @@ fn every_format_gives_the_same_worker_whichever_editor_saved_it() {
     assert_eq!(expected.routes, ["app.edge.test/api/*", "www.edge.test/*"].map(|route| route.parse().unwrap()));
     assert_eq!((expected.limits.cpu, expected.limits.subrequests), (Duration::from_secs(1), 5));
     assert_eq!(expected.bindings["TABLE"], Binding::Var { value: json!({ "sizes": [1, 2.5], "on": true }) });
-    let auth = Binding::Service { worker: "auth".parse().unwrap(), entrypoint: Some("Tokens".into()) };
+    let auth = Binding::Service { worker: "auth".parse().unwrap(), entrypoint: Some("Tokens".into()), props: None };
     assert_eq!(expected.bindings["AUTH"], auth);
 
     for (file, text) in [("wrangler.toml", TOML), ("wrangler.json", JSONC), ("wrangler.jsonc", JSONC)] {
@@ -119,12 +119,7 @@ fn a_setting_that_the_worker_can_do_without_is_a_warning() {
 #[test]
 fn a_setting_is_refused_only_by_the_command_that_it_bears_on() {
     let under_dev = |setting| Folder::configured(setting).build("", &Options { dev: true, ..Options::default() });
-    for setting in [
-        "triggers.crons = ['* * * * *']",
-        "tail_consumers = [{ service = 'a' }]",
-        "cache.enabled = true",
-        "placement.hint = 'a'",
-    ] {
+    for setting in ["tail_consumers = [{ service = 'a' }]", "cache.enabled = true", "placement.hint = 'a'"] {
         assert_has(&Folder::configured(setting).refused(), "is not supported");
         assert_has(&under_dev(setting).unwrap().warnings[0], "`deploy` refuses it");
     }
@@ -153,7 +148,12 @@ fn a_setting_that_would_break_the_worker_is_refused_with_its_line() {
         ("compatibility_flags = ['rpc',\n'no_rpc']", "4: `compatibility_flags` has `no_rpc`, which contradicts `rpc`"),
         ("compatibility_flags = ['rcp']", "3: `compatibility_flags` has `rcp`, which is not a compatibility flag"),
         ("compatibility_flags = ['pedantic_wpt']", "3: `compatibility_flags` has `pedantic_wpt`, which is not supp"),
-        ("find_additional_modules = true", "3: `find_additional_modules` is not supported"),
+        ("triggers.crons = ['* * *']", "3: `triggers.crons` has `* * *`, which is no cron expression"),
+        ("queues.consumers = [{ queue = 'a', dead_letter_queue = 'a' }]", "3: `queues.consumers` makes `a` its own"),
+        ("workflows = [{ binding = 'A', name = 'a', class_name = 'Gone' }]", "3: "),
+        ("assets.directory = 'gone'", "3: cannot read gone"),
+        ("assets = { directory = '.', run_worker_first = ['api'] }", "3: `assets.run_worker_first` has `api`"),
+        ("services = [{ binding = 'A', service = 'a', entrypoint = 'edgelab:events' }]", "3: `services.entrypoint` is"),
         ("node_compat = true", "3: `node_compat` is not supported"),
         ("rules = [{ type = 'Txt', globs = ['*.md'] }]", "3: `rules.type` must be"),
         ("tsconfig = 'gone.json'", "3: cannot read gone.json"),

@@ -1,5 +1,6 @@
 //! Projects in temporary folders, built by the real esbuild.
 
+mod assets;
 mod code;
 mod config;
 mod node;

@@ -14,29 +14,17 @@ fn script(settings: &str, code: &str) -> String {
 }
 
 #[test]
-fn a_worker_carries_only_what_it_names() {
-    let plain = "export default { fetch: () => new Response(new ArrayBuffer(1), processed) };";
-    assert_eq!(script(FLAG, plain), script("", plain));
-
-    let with_buffer = script(FLAG, "export default { fetch: () => new Response(Buffer.from('a')) };");
-    assert_has(&with_buffer, "globalThis.Buffer ??=");
-    assert!(!with_buffer.contains("globalThis.process ??="));
-}
-
-#[test]
-fn only_a_worker_that_names_get_builtin_module_carries_every_module() {
-    let reading = |what| script(FLAG, &format!("import process from 'node:process'; export default process.{what};"));
-    assert!(reading("env").len() < 20_000);
-    assert_has(&reading("getBuiltinModule"), "node:zlib");
+fn nodes_modules_are_left_to_the_runtime() {
+    let source = script(FLAG, "import path from 'path'; export default [path, require('node:zlib')];");
+    assert_has(&source, "from \"node:path\"");
+    assert!(source.len() < 2000, "{source}");
 }
 
 #[test]
 fn nodejs_als_gives_async_hooks_and_nothing_else() {
     let folder = Folder::configured("compatibility_flags = ['nodejs_als']");
     folder.write("index.js", "export * from 'node:async_hooks'; export default typeof Buffer;");
-    let source = folder.built().bundle.script.source;
-    assert_has(&source, "AsyncLocalStorage");
-    assert!(!source.contains("globalThis.Buffer"));
+    assert_has(&folder.built().bundle.script.source, "node:async_hooks");
     folder.write("index.js", "import 'node:path'; export default {};");
     assert_has(&folder.refused(), "Node's modules need \"nodejs_compat\"");
 }
@@ -48,11 +36,9 @@ fn an_alias_comes_before_nodes_module() {
 }
 
 #[test]
-fn a_service_worker_gets_the_globals_too() {
-    let code = "addEventListener('fetch', (event) => event.respondWith(new Response(process.platform)));";
-    let source = script(FLAG, code);
-    assert_has(&source, "globalThis.process ??=");
-    assert!(!source.contains("cloudflare:workers"));
+fn a_service_worker_requires_what_it_cannot_import() {
+    let source = script(FLAG, "import os from 'node:os'; addEventListener('fetch', () => os.arch());");
+    assert_has(&source, "edgelab.require");
 }
 
 #[test]

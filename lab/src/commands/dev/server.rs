@@ -1,6 +1,8 @@
 //! The Workers that `dev` serves, kept in a serving process through reloads and crashes.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Write;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,6 +13,7 @@ use edgelab_bundle::feed::Order;
 use edgelab_bundle::tail::{Event, What};
 use edgelab_bundle::{Binding, Bundle, Version};
 use edgelab_project::{Built, SourceMap};
+use nix::sys::memfd::{MFdFlags, memfd_create};
 use tokio::sync::mpsc;
 
 use super::process::Process;
@@ -65,13 +68,21 @@ impl Server {
         if self.workers.iter().any(|(other, (_, bundle))| *other != index && bundle.name == name) {
             return Err(bad_input(format!("{main}: another of the paths is also named `{name}`")));
         }
-        if self.state.is_none() && state::is_needed_by(&bundle) {
+        for (_, (_, other)) in self.workers.iter().filter(|(other, _)| **other != index) {
+            if let Some(duty) = bundle.duties().find(|duty| other.duties().any(|taken| taken == *duty)) {
+                return Err(bad_input(format!("{main}: {duty} belongs to `{}`", other.name)));
+            }
+        }
+        if self.state.is_none() && bundle.stores_data() {
             self.state = Some(state::of_project(&self.project).await?);
             self.start_again().await?;
             // While the first versions load, the first path's is still to come.
             if self.workers.contains_key(&0) {
                 self.serve().await?;
             }
+        }
+        if bundle.assets.is_some() {
+            self.give_files(Some(&bundle)).await?;
         }
         self.latest.0 += 1;
         let (version, bundle) = (self.latest, Arc::new(bundle));
@@ -104,8 +115,26 @@ impl Server {
 
     async fn start_again(&mut self) -> Result<()> {
         self.stop().await;
+        self.give_files(None).await?;
         for (version, bundle) in self.workers.clone().into_values().rev() {
             self.process()?.feed.order(&Order::Put { version, bundle }).await??;
+        }
+        Ok(())
+    }
+
+    /// Gives the process the static files of all Workers, and those of one that is about to be tried.
+    async fn give_files(&mut self, next: Option<&Bundle>) -> Result<()> {
+        let bundles = self.workers.values().map(|(_, bundle)| &**bundle).chain(next);
+        let all: BTreeMap<_, _> = bundles.flat_map(|bundle| &bundle.assets).flat_map(|it| &it.contents).collect();
+        let (mut file, mut places, mut end) =
+            (File::from(memfd_create("files", MFdFlags::MFD_CLOEXEC)?), Vec::new(), 0);
+        for (&hash, bytes) in all {
+            file.write_all(bytes)?;
+            places.push((hash, end..end + bytes.len() as u64));
+            end += bytes.len() as u64;
+        }
+        if !places.is_empty() {
+            self.process()?.feed.give_files(&file, places).await?;
         }
         Ok(())
     }

@@ -6,23 +6,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use edgelab_backends::Owner;
-use edgelab_bundle::{Binding, Bundle};
 use edgelab_state::data::DataDir;
 use nix::unistd::{AccessFlags, access};
 
 use crate::context::bad_input;
 
 const HIDDEN: &str = ".edgelab";
-
-pub fn is_needed_by(bundle: &Bundle) -> bool {
-    let stores_nothing = |binding: &Binding| {
-        matches!(
-            binding,
-            Binding::Var { .. } | Binding::Secret { .. } | Binding::Service { .. } | Binding::Hyperdrive { .. }
-        )
-    };
-    !bundle.classes.is_empty() || !bundle.bindings.values().all(stores_nothing)
-}
 
 /// The folder of a project that was given none: in the project, as wrangler has it. For one that cannot be written,
 /// such as an installed example, it is under the user's home.

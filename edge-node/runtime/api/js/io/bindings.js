@@ -1,7 +1,10 @@
 // The objects in `env`.
 
+import { op_body_close } from "ext:core/ops";
 import { fetchFrom } from "ext:io/fetch.js";
 import { fetcher } from "ext:io/fetcher.js";
+import { subrequest } from "ext:io/subrequest.js";
+import { optionsOf } from "ext:stores/operation.js";
 import { lazily } from "ext:workers/lazy.js";
 
 /** @type {() => typeof import("ext:io/rpc.js")} */
@@ -16,6 +19,22 @@ const r2 = lazily("ext:stores/r2.js");
 const hyperdrive = lazily("ext:stores/hyperdrive.js");
 /** @type {() => typeof import("ext:objects/namespace.js")} */
 const objects = lazily("ext:objects/namespace.js");
+/** @type {() => typeof import("ext:work/queue.js")} */
+const queues = lazily("ext:work/queue.js");
+/** @type {() => typeof import("ext:work/workflow.js")} */
+const workflows = lazily("ext:work/workflow.js");
+
+/** @param {import("ext:core/ops").Target} target */
+const rateLimit = (target) => ({
+  /** @param {{ key?: string }} [options] */
+  async limit(options) {
+    const { key = "" } = optionsOf(options);
+    if (typeof key !== "string") throw new TypeError(`The key must be a string, and not a ${typeof key}.`);
+    const answer = await subrequest(target, "POST", "/", "", key, null);
+    if (answer.body) op_body_close(answer.body);
+    return { success: answer.status === 200 };
+  },
+});
 
 /** @param {import("ext:core/ops").Target} target */
 function service(target) {
@@ -28,7 +47,11 @@ function service(target) {
 }
 
 /**
- * @typedef {{ kind: "service", worker: string, entrypoint: string | null }
+ * @typedef {{ kind: "service", worker: string, entrypoint: string | null, props?: string | null }
+ *   | { kind: "assets" }
+ *   | { kind: "queue", queue: string, delay: number }
+ *   | { kind: "workflow", workflow: string }
+ *   | { kind: "rate-limit", namespace: string, limit: number, period: number }
  *   | { kind: "kv", namespace: string }
  *   | { kind: "d1", database: string, id?: string }
  *   | { kind: "r2", bucket: string }
@@ -39,10 +62,15 @@ function service(target) {
 /**
  * @param {string} name
  * @param {Binding} binding
+ * @returns {object}
  */
 export function bindingFor(name, binding) {
   const { kind } = binding;
-  if (kind === "service") return service({ service: { worker: binding.worker, entrypoint: binding.entrypoint } });
+  if (kind === "service") return service({ service: binding });
+  if (kind === "assets") return service("assets");
+  if (kind === "queue") return new (queues().WorkerQueue)(binding);
+  if (kind === "workflow") return new (workflows().Workflow)(binding);
+  if (kind === "rate-limit") return rateLimit({ ratelimit: binding });
   if (kind === "kv") return kv().kvNamespace(binding.namespace);
   if (kind === "d1") return d1().d1Database(binding);
   if (kind === "r2") return r2().r2Bucket({ store: { kind, id: binding.bucket } });

@@ -1,6 +1,6 @@
 // The Cache API. Each call is a subrequest, in the form that the edge-cache crate describes.
 
-import { URL } from "ext:deno_web/00_url.js";
+import { URL } from "ext:web/url.js";
 import { subrequest } from "ext:io/subrequest.js";
 import { headersToLines } from "ext:workers/headers.js";
 import { Request } from "ext:workers/request.js";

@@ -1,7 +1,7 @@
 // `fetch`, to the network or through a service binding.
 
 import { op_body_close } from "ext:core/ops";
-import { URL } from "ext:deno_web/00_url.js";
+import { URL } from "ext:web/url.js";
 import { subrequest, throwIfFailed } from "ext:io/subrequest.js";
 import { isReplayable, takeBody } from "ext:workers/body.js";
 import { has } from "ext:workers/compatibility.js";

@@ -4,7 +4,9 @@ declare module "ext:core/ops" {
   export type Target =
     | "network"
     | "public"
-    | { service: { worker: string; entrypoint: string | null } }
+    | "assets"
+    | { ratelimit: { namespace: string; limit: number; period: number } }
+    | { service: { worker: string; entrypoint: string | null; props?: string | null } }
     | { cache: { name: string | undefined } }
     | { store: { kind: "kv" | "r2"; id: string } }
     | { object: { worker: string; class: string; id: string; name?: string; hint?: string } };

@@ -10,7 +10,7 @@ import {
   op_channel_send,
   op_channel_unheard,
 } from "ext:core/ops";
-import { URL } from "ext:deno_web/00_url.js";
+import { URL } from "ext:web/url.js";
 import { DOMException } from "ext:deno_web/01_dom_exception.js";
 import { fetchFrom } from "ext:io/fetch.js";
 import { withoutStores } from "ext:web/async_context.js";

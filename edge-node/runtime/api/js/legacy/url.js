@@ -1,6 +1,7 @@
 // URLs as workerd parsed them before it followed the standard.
 
-import { URL as StandardURL, URLSearchParams } from "ext:deno_web/00_url.js";
+import { URLSearchParams } from "ext:web/search_params.js";
+import { URL as StandardURL } from "ext:web/url.js";
 
 const ABSOLUTE = /^[a-z][a-z\d+.-]*:\/\/[^/?#]/i;
 const NEEDS_NO_ESCAPE = /[\w.~!$&'()*+,;=:@[\]|^-]/;

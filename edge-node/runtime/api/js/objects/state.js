@@ -4,7 +4,7 @@ import { op_object_abort } from "ext:core/ops";
 import { exclusively } from "ext:objects/sections.js";
 import { DurableObjectStorage } from "ext:objects/storage.js";
 import { report } from "ext:web/console.js";
-import { waitUntil } from "ext:workers/context.js";
+import { ownExports, waitUntil } from "ext:workers/context.js";
 import { lazily } from "ext:workers/lazy.js";
 
 /** @import { Life } from "ext:objects/events.js" */
@@ -28,6 +28,10 @@ export class DurableObjectState {
     this.id = id;
     this.storage = new DurableObjectStorage(life);
     this.props = {};
+  }
+
+  get exports() {
+    return ownExports();
   }
 
   /** @param {unknown} promise */

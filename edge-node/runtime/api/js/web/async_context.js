@@ -5,10 +5,10 @@ import { core } from "ext:core/mod.js";
 
 const { getAsyncContext, setAsyncContext } = core;
 
-/** @returns {unknown} */
+/** @returns {ReadonlyMap<object, any> | undefined} Never changed once made. */
 export function currentStores() {
   const context = getAsyncContext();
-  return typeof context === "object" ? context[1] : undefined;
+  return typeof context === "object" ? /** @type {any} */ (context[1]) : undefined;
 }
 
 /**

@@ -1,7 +1,7 @@
 // Compressors, decompressors and running digests, which src/web/codec.rs keeps for the current request.
 
 import { core } from "ext:core/mod.js";
-import { op_codec_close, op_codec_feed, op_codec_open, op_codec_read } from "ext:core/ops";
+import { op_codec_close, op_codec_feed, op_codec_flush, op_codec_open, op_codec_read } from "ext:core/ops";
 import { concat } from "ext:web/bytes.js";
 
 /** @import { Chunks } from "ext:web/source.js" */
@@ -41,6 +41,13 @@ export class Codec {
       offset += STEP;
     } while (offset < (bytes?.length ?? 0));
     if (!bytes) this.close();
+  }
+
+  /** Gives what an encoder has held back. */
+  *flush() {
+    if (!this.#id) return;
+    op_codec_flush(this.#id);
+    for (let length; (length = op_codec_read(this.#id, scratch)) > 0;) yield scratch.slice(0, length);
   }
 
   close() {

@@ -6,7 +6,7 @@ import { Codec } from "ext:web/codec.js";
 import { closeBytes, declareLength, ReadableStream, TransformStream, WritableStream } from "ext:web/streams.js";
 import { has } from "ext:workers/compatibility.js";
 
-const FORMATS = ["gzip", "deflate", "deflate-raw"];
+const FORMATS = ["gzip", "deflate", "deflate-raw", "brotli"];
 
 /** Writes wait only once this much is unread, since much code for Workers writes all before it reads. */
 const MOST_UNREAD = 16 * 1024 * 1024;
@@ -24,7 +24,7 @@ class CodecStream {
    */
   constructor(format, undo) {
     if (!FORMATS.includes(`${format}`)) throw new TypeError(`The format must be one of ${FORMATS.join(", ")}.`);
-    const codec = new Codec(`${format}`, undo);
+    const codec = new Codec(`${format}`.replace("brotli", "br"), undo);
     /** @type {ReadableByteStreamController} */
     let output;
     /** @type {WritableStreamDefaultController} */

@@ -1,7 +1,7 @@
 // Forms as bodies: multipart/form-data (RFC 7578) both ways, and application/x-www-form-urlencoded.
 
 import { core } from "ext:core/mod.js";
-import { URLSearchParams } from "ext:deno_web/00_url.js";
+import { URLSearchParams } from "ext:web/search_params.js";
 import { bytesIn, File } from "ext:web/blob.js";
 import { concat } from "ext:web/bytes.js";
 import { FormData } from "ext:web/form_data.js";

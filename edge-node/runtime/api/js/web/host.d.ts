@@ -7,6 +7,7 @@ declare module "ext:core/ops" {
   export function op_timer_end(id: number): boolean;
   export function op_frozen_now(): number;
   export function op_current_request(): number;
+  export function op_request_own<T extends object>(offered: T): T | null;
 
   export function op_get_constructor_name(value: object): string;
   export function op_get_non_index_property_names(value: object, filter: number): PropertyKey[];
@@ -14,9 +15,20 @@ declare module "ext:core/ops" {
 
   export function op_codec_open(format: string, undo: boolean, first: Bytes): number;
   export function op_codec_feed(id: number, bytes: Bytes): void;
+  export function op_codec_flush(id: number): void;
   export function op_codec_read(id: number, out: Bytes): number;
   export function op_codec_close(id: number): void;
 
+  export function op_ada_parse(input: string, base: string | null, places: Uint32Array): string | true | null;
+  export function op_ada_set(href: string, part: string, value: string, places: Uint32Array): string | true | null;
+
+  export function op_check_selector(selector: string): void;
+  export function op_rewriter_open(handlers: { selector?: string; names: string[] }[], charset: string): number;
+  export function op_rewriter_read(id: number, piece: Bytes): string;
+  export function op_rewriter_edit(id: number, piece: Bytes, edits: string): Uint8Array<ArrayBuffer>;
+  export function op_rewriter_close(id: number): void;
+
+  export function op_scrypt(password: Bytes, salt: Bytes, logCost: number, blockSize: number, parallel: number, out: Bytes): void;
   export function op_random(out: Bytes): void;
   export function op_equal(a: Bytes, b: Bytes): boolean;
   export function op_digest(hash: string, data: Bytes): Bytes;

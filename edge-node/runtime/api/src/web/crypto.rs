@@ -63,6 +63,18 @@ pub fn op_pbkdf2(
     attempt(|| hash.parse::<Hash>()?.pbkdf2(password, salt, iterations, out))
 }
 
+#[op2(fast)]
+pub fn op_scrypt(
+    #[buffer] password: &[u8],
+    #[buffer] salt: &[u8],
+    log_cost: u8,
+    block_size: u32,
+    parallel: u32,
+    #[buffer] out: &mut [u8],
+) -> Result<()> {
+    attempt(|| edge_crypto::scrypt(password, salt, log_cost, block_size, parallel, out))
+}
+
 /// `size` is GCM's tag in bytes, or CTR's counter in bits.
 #[op2]
 #[buffer]

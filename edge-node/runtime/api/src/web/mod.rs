@@ -2,7 +2,9 @@
 
 mod codec;
 mod crypto;
+mod rewriter;
 mod timers;
+mod url;
 
 use crate::turn;
 
@@ -15,6 +17,7 @@ deno_core::extension!(
     ops = [
         codec::op_codec_close,
         codec::op_codec_feed,
+        codec::op_codec_flush,
         codec::op_codec_open,
         codec::op_codec_read,
         crypto::op_aes,
@@ -31,14 +34,22 @@ deno_core::extension!(
         crypto::op_pbkdf2,
         crypto::op_random,
         crypto::op_rsa_from_primes,
+        crypto::op_scrypt,
         crypto::op_sign,
         crypto::op_verify,
+        rewriter::op_check_selector,
+        rewriter::op_rewriter_close,
+        rewriter::op_rewriter_edit,
+        rewriter::op_rewriter_open,
+        rewriter::op_rewriter_read,
         timers::op_frozen_now,
         timers::op_timer_end,
         timers::op_timer_start,
         turn::op_current_request,
+        url::op_ada_parse,
+        url::op_ada_set,
     ],
-    esm = [dir "js/web", "bytes.js", "console.js", "globals.js", "source.js", "timers.js"],
+    esm = [dir "js/web", "bytes.js", "console.js", "globals.js", "search_params.js", "source.js", "timers.js", "url.js"],
     lazy_loaded_esm = [
         dir "js/web",
         "async_context.js",
@@ -53,13 +64,15 @@ deno_core::extension!(
         "crypto/rsa.js",
         "crypto/secret.js",
         "crypto/subtle.js",
+        "event_source.js",
         "events.js",
         "form_data.js",
         "form_encoding.js",
         "identity_stream.js",
         "message_channel.js",
-        "node.js",
         "performance.js",
+        "rewriter.js",
+        "rewriter_tokens.js",
         "streams.js",
     ],
 );

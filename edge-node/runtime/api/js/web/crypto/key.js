@@ -114,6 +114,8 @@ export class CryptoKey {
   #key;
   /** @type {Params | undefined} The Worker's own copy, which it may change. */
   #algorithm;
+  /** @type {string[] | undefined} */
+  #usages;
 
   static {
     materialOf = (key) => {
@@ -151,7 +153,7 @@ export class CryptoKey {
   }
 
   get usages() {
-    return [...this.#key.usages];
+    return (this.#usages ??= [...this.#key.usages]);
   }
 
   get [Symbol.toStringTag]() {

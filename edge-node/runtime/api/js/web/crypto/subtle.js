@@ -101,7 +101,7 @@ function exportKey(format, key) {
   if (!FORMATS.includes(format)) throw new TypeError(`The format must be one of ${FORMATS.join(", ")}.`);
   check(material.extractable, "InvalidAccessError", "This key is not extractable.");
   const exported = stepOf(material.algorithm, "export")(format, material);
-  return exported instanceof Uint8Array ? exported.slice() : { ...exported, key_ops: key.usages, ext: true };
+  return exported instanceof Uint8Array ? exported.slice() : { ...exported, key_ops: [...material.usages], ext: true };
 }
 
 /** @type {(usage: string, algorithm: unknown, key: CryptoKey, data: unknown) => Uint8Array} */

@@ -1,3 +1,0 @@
-// A Worker has no files.
-
-export default { existsSync: () => false };
