@@ -5,6 +5,7 @@
 
 mod alarms;
 mod apply;
+mod assets;
 mod budget;
 mod campaigns;
 mod cases;
@@ -40,6 +41,7 @@ mod links;
 mod load;
 mod node;
 mod objects;
+mod packages;
 mod placement;
 mod policy;
 mod postgres;
@@ -57,6 +59,7 @@ mod steering;
 mod subrequests;
 mod tools;
 mod virtual_time;
+mod work;
 
 #[test]
 fn every_file_of_tests_is_listed_above() {

@@ -95,9 +95,10 @@ fn nodes_modules_work(lab: &Sandbox) {
         "pbkdf2": "ea6c014dc72d6f8ccd1ed92ace1d41f0d8de8957",
         "path": "b",
         "variable": "web.test",
-        "file": true,
     });
     assert_eq!(check(lab, "modules"), expected);
+    let expected = json!({ "sockets": ["http:", "https:"], "requests": ["http:", "https:"], "shut": "ECONNREFUSED" });
+    assert_eq!(check(lab, "clients"), expected);
 }
 
 fn drivers_run_unmodified(lab: &Sandbox) {

@@ -163,6 +163,39 @@ const util = {
   types: ({ types }) => types === builtin("util/types"),
 };
 
+/** Takes a folder of its own through each verb. `call` runs one, in any of Node's three styles. */
+async function useFiles(call, hasDescriptors) {
+  const folder = await call("mkdtemp", "/tmp/probe");
+  const [a, b, c] = ["a", "b", "c"].map((name) => `${folder}/${name}`);
+  const { uid, gid } = await call("stat", folder);
+  const owner = [uid, gid];
+  const changes = [
+    ["writeFile", a, "abc"], ["appendFile", a, "é"], ["copyFile", a, b], ["truncate", b, 2], ["rename", b, c], ["link", c, b], ["unlink", b],
+    ["symlink", a, b], ["chmod", a, 0o600], ["chown", a, ...owner], ["lchown", b, ...owner], ["lutimes", b, 1, 1], ["utimes", a, 2, 2],
+    ["cp", a, `${folder}/d`], ["mkdir", `${folder}/e`], ["rmdir", `${folder}/e`], ["access", a],
+  ];
+  for (const change of changes) await call(...change);
+  const { mode, mtimeMs, size } = await call("stat", a);
+  const seen = [mode, mtimeMs, size, (await call("lstat", b)).isSymbolicLink(), await call("readlink", b) === a, await call("realpath", b) === a];
+  seen.push(await call("readdir", folder), await call("readFile", c, "utf8"), await Promise.try(call, "readFile", `${a}x`).catch((error) => error.code));
+  await (await call("opendir", folder)).close();
+  const file = await call("open", c, "r+");
+  if (hasDescriptors) {
+    const into = [Buffer.alloc(1), Buffer.alloc(2)];
+    const uses = [["write", "x", 0], ["writev", [Buffer.from("yz")], 1], ["read", into[0], 0, 1, 0], ["readv", [into[1]], 1], ["ftruncate", 1]];
+    for (const [verb, ...args] of [...uses, ["fchmod", 0o600], ["fchown", ...owner], ["futimes", 3, 3], ["fsync"], ["fdatasync"]]) await call(verb, file, ...args);
+    seen.push(into, (await call("fstat", file)).size);
+  }
+  await (hasDescriptors ? call("close", file) : file.close());
+  await call("rm", folder, { recursive: true });
+  return seen;
+}
+
+const http = {
+  server: ({ createServer, Server }) => [createServer() instanceof Server, createServer().listening, createServer().address()],
+  client: ({ Agent, get, globalAgent, request }) => [globalAgent instanceof Agent, [get, request].map((call) => attempt(() => call("ftp://a.test/")))],
+};
+
 export const PROBES = {
   assert,
   "assert/strict": assert,
@@ -258,6 +291,68 @@ export const PROBES = {
       ];
     },
     web: ({ subtle, webcrypto }) => [subtle === crypto.subtle, webcrypto === crypto],
+    otherHashes: ({ createHmac, hash }) =>
+      ["ripemd160", "sha224", "sha3-256", "sha512-256"].map((name) => [hash(name, "a"), createHmac(name, "k").update("a").digest("hex")]),
+    lists: ({ getCipherInfo, getCiphers, getCurves, getFips }) => [
+      [getCiphers().includes("aes-128-gcm"), getCurves().includes("prime256v1"), getFips()],
+      ["aes-192-cbc", "aes-256-gcm", "nothing"].map((name) => ["mode", "keyLength", "ivLength"].map((key) => getCipherInfo(name)?.[key] ?? null)),
+    ],
+    async deriving({ hkdf, hkdfSync, scrypt, scryptSync }) {
+      const [, derived] = await calledBack((done) => hkdf("sha224", "a", "b", "c", 5, done));
+      const keys = [derived, hkdfSync("sha256", "a", "b", "c", 5)].map((key) => Buffer.from(key).toHex());
+      return [keys, await calledBack((done) => scrypt("a", "b", 5, { N: 16 }, done)), [16, 17, 2 ** 20].map((N) => attempt(() => scryptSync("a", "b", 5, { N, r: 2 })))];
+    },
+    ciphers: ({ Cipheriv, createCipheriv, createDecipheriv, Decipheriv, getCipherInfo }) =>
+      sampled(({ below, pick, several }) => {
+        const name = pick(["aes-128-cbc", "aes-192-ctr", "aes-256-ecb", "aes-256-gcm", "chacha20-poly1305"]);
+        const { keyLength, ivLength = 0 } = getCipherInfo(name);
+        const [cipher, decipher] = [createCipheriv, createDecipheriv].map((create) => create(name, Buffer.alloc(keyLength, 1), Buffer.alloc(ivLength, 2)));
+        const isSealed = /gcm|poly/.test(name);
+        if (isSealed) for (const each of [cipher, decipher]) each.setAAD(Buffer.from("seen"));
+        const pieces = [...[1, 2].map(() => cipher.update(Buffer.from([0, ...several(BYTES, 40)]))), cipher.final()];
+        if (isSealed) decipher.setAuthTag(below(4) ? cipher.getAuthTag() : Buffer.alloc(16));
+        const plain = pieces.map((piece) => decipher.update(piece, null, "hex")).join("");
+        // After a wrong tag, Node's code is whatever OpenSSL last noted.
+        const rest = attempt(() => decipher.final("hex")).split(" ")[0];
+        return [pieces.map((piece) => piece.toHex()), plain + rest, cipher instanceof Cipheriv, decipher instanceof Decipheriv];
+      }),
+    async secrets({ createSecretKey, generateKey, generateKeySync, KeyObject }) {
+      const [key, [, made]] = [createSecretKey("6162", "hex"), await calledBack((done) => generateKey("aes", { length: 192 }, done))];
+      return [key instanceof KeyObject, key.export(), key.export({ format: "jwk" }), made.symmetricKeySize, key.equals(generateKeySync("hmac", { length: 16 }))];
+    },
+    async pairs({ createPrivateKey, createPublicKey, createSign, createVerify, generateKeyPair, generateKeyPairSync, sign, Sign, verify, Verify }) {
+      const pairs = [["rsa", { modulusLength: 1024 }], ["ec", { namedCurve: "P-384" }], ["ed25519"]].map((args) => generateKeyPairSync(...args));
+      const results = pairs.map(({ privateKey, publicKey }) => {
+        const forms = ["pem", "der", "jwk"].flatMap((format) => ["pkcs8", "pkcs1", "sec1"].map((type) => ({ format, type })));
+        const hash = privateKey.asymmetricKeyType === "ed25519" ? null : "sha384";
+        return [
+          privateKey.asymmetricKeyType,
+          forms.map((form) => attempt(() => createPrivateKey({ key: privateKey.export(form), ...form }).equals(privateKey)) === true),
+          createPublicKey(privateKey.export({ format: "pem", type: "pkcs8" })).equals(publicKey),
+          ["a", "b"].map((text) => verify(hash, Buffer.from(text), publicKey, sign(hash, Buffer.from("a"), privateKey))),
+        ];
+      });
+      const [signer, verifier] = [createSign("RSA-SHA256").update("a"), createVerify("sha256").update("a")];
+      const pss = (key) => ({ key, padding: 6 });
+      const [, publicKey] = await calledBack((done) => generateKeyPair("x25519", {}, done));
+      return [results, verifier.verify(pss(pairs[0].publicKey), signer.sign(pss(pairs[0].privateKey))), signer instanceof Sign, verifier instanceof Verify, publicKey.type];
+    },
+    /** The key is that of RFC 8032's first test, and the signature is fixed by it. */
+    fixed({ createPrivateKey, createPublicKey, sign }) {
+      const der = "302e020100300506032b6570042204209d61b19deffd5a60ba844af492ec2cc44449c5697b326919703bac031cae7f60";
+      const key = createPrivateKey({ key: Buffer.from(der, "hex"), format: "der", type: "pkcs8" });
+      return [sign(null, Buffer.alloc(0), key).toHex(), createPublicKey(key).export({ format: "pem", type: "spki" }), key.export({ format: "jwk" })];
+    },
+    sharing({ createECDH, diffieHellman, ECDH, generateKeyPairSync, privateDecrypt, publicEncrypt }) {
+      const [a, b] = [1, 2].map((byte) => createECDH("prime256v1").setPrivateKey(Buffer.alloc(32, byte)));
+      const [c, d] = [1, 2].map(() => generateKeyPairSync("x25519"));
+      const { privateKey, publicKey } = generateKeyPairSync("rsa", { modulusLength: 1024 });
+      return [
+        [a instanceof ECDH, a.getPublicKey("hex", "compressed"), a.computeSecret(b.getPublicKey(), null, "hex")],
+        diffieHellman({ ...c, publicKey: d.publicKey }).equals(diffieHellman({ ...d, publicKey: c.publicKey })),
+        privateDecrypt(privateKey, publicEncrypt(publicKey, Buffer.from("a"))),
+      ];
+    },
   },
 
   diagnostics_channel: {
@@ -303,7 +398,33 @@ export const PROBES = {
     },
   },
 
-  fs: { absent: each("existsSync", [["/no/such/file"]]) },
+  // projects/node-files has what a Worker's files are.
+  fs: {
+    absent: each("existsSync", [["/no/such/file"]]),
+    waiting: (fs) => useFiles((verb, ...args) => fs[`${verb}Sync`](...args), true),
+    callingBack: (fs) => useFiles((verb, ...args) => builtin("util").promisify(fs[verb])(...args), true),
+    async streams({ createReadStream, createWriteStream, exists, mkdtempSync, rmSync }) {
+      const folder = mkdtempSync("/tmp/probe");
+      await builtin("stream/promises").pipeline(["a", "é"], createWriteStream(`${folder}/a`));
+      const text = await builtin("stream/consumers").text(createReadStream(`${folder}/a`));
+      rmSync(folder, { recursive: true });
+      return [text, await calledBack((done) => exists(folder, done))];
+    },
+  },
+
+  "fs/promises": { all: (fs) => useFiles((verb, ...args) => fs[verb](...args)) },
+
+  // projects/node-http-server has a server's answers, and lab/tests/apps/node a client's.
+  http: {
+    ...http,
+    classes: ({ ClientRequest, IncomingMessage, OutgoingMessage, ServerResponse }) => [
+      [ClientRequest, ServerResponse].map((Class) => Class.prototype instanceof OutgoingMessage),
+      IncomingMessage.prototype instanceof builtin("stream").Readable,
+    ],
+    headers: each("validateHeaderName validateHeaderValue", [["a", "b"], ["a b", "c\n"]]),
+  },
+
+  https: http,
 
   module: {
     names: ({ builtinModules, isBuiltin }) => ["fs", "node:fs", "sqlite", "node:sqlite", "pg"].map((name) => [isBuiltin(name), builtinModules.includes(name)]),
@@ -312,6 +433,8 @@ export const PROBES = {
 
   net: {
     addresses: each("isIP isIPv4 isIPv6", ["1.2.3.4", "1.2.3.04", "256.1.1.1", "::", "fe80::1%eth0", "1::2::3", "::1.2.3.4", "", 1].map((text) => [text])),
+    // lab/tests/apps/node connects.
+    sockets: ({ connect, createConnection, Socket, Stream }) => [connect === createConnection, Socket === Stream, new Socket().pending, attempt(() => connect({}))],
   },
 
   os: {
@@ -327,7 +450,7 @@ export const PROBES = {
 
   process: {
     // projects/node-machine has the values.
-    types: ({ argv, cwd, execArgv, features, release, versions }) => [argv[0], cwd(), execArgv.length, features.inspector, release.name, versions.node].map((value) => typeof value),
+    types: ({ argv, cwd, execArgv, features, getgid, getuid, release, versions }) => [argv[0], cwd(), getgid(), getuid(), execArgv.length, features.inspector, release.name, versions.node].map((value) => typeof value),
     env: ({ env }) => (Object.assign(env, { PROBE: 1 }), [env.PROBE, delete env.PROBE, "PROBE" in env]),
     time: ({ hrtime }) => [hrtime(hrtime())[0] < 60, typeof hrtime.bigint()],
     nextTick: async ({ nextTick }) => [await calledBack((done) => nextTick(done, 1, 2)), attempt(() => nextTick(1))],
@@ -353,6 +476,12 @@ export const PROBES = {
         process.once("unhandledRejection", done);
         Promise.reject("unhandled");
       }).then(([reason]) => reason),
+    handled: () =>
+      calledBack((done) => {
+        process.once("unhandledRejection", (_, promise) => setTimeout(() => promise.catch(() => {})));
+        process.once("rejectionHandled", (promise) => promise.catch(done));
+        Promise.reject("late");
+      }),
     exception: () =>
       calledBack((done) => {
         process.once("uncaughtException", (error, origin) => done(error.name, origin));
@@ -394,6 +523,11 @@ export const PROBES = {
       return [before, state(), await settled(module.addAbortSignal(AbortSignal.abort(), new module.PassThrough()).toArray())];
     },
     marks: ({ getDefaultHighWaterMark: get, setDefaultHighWaterMark: set }) => [get(false), set(true, 17), get(true), set(true, 16)],
+    async web({ Duplex, PassThrough, Readable, Writable }) {
+      const written = [];
+      await Readable.toWeb(Readable.fromWeb(new Blob(["é"]).stream())).pipeTo(Writable.toWeb(Writable.fromWeb(new WritableStream({ write: (chunk) => void written.push(...chunk) }))));
+      return [written, await Duplex.fromWeb(Duplex.toWeb(new PassThrough())).end("a").toArray()];
+    },
     bytes: each("_isArrayBufferView _isUint8Array _uint8ArrayToBuffer", [[Uint8Array.of(1)]]),
   },
 
@@ -472,6 +606,8 @@ export const PROBES = {
     },
   },
 
+  tls: { sockets: ({ connect, TLSSocket }) => [TLSSocket.prototype instanceof builtin("net").Socket, attempt(() => connect({}))] },
+
   tty: { none: each("isatty", [[99]]) },
 
   url: {
@@ -495,5 +631,30 @@ export const PROBES = {
       const all = [...values(), key, new EventTarget(), Object.create(Map.prototype), Object.setPrototypeOf(new Date(), null)];
       return Object.fromEntries(Object.keys(module).map((name) => [name, all.map((value) => Number(module[name](value))).join("")]));
     },
+  },
+
+  zlib: {
+    // Node's zlib is a fork that finds other matches, so what is packed is compared only once it is unpacked.
+    async formats(zlib) {
+      const text = Buffer.alloc(100_000, "edge é ");
+      const ways = ["deflate inflate", "deflateRaw inflateRaw", "gzip gunzip", "gzip unzip", "deflate unzip", "brotliCompress brotliDecompress"];
+      const results = [];
+      for (const [pack, unpack] of ways.map((way) => way.split(" "))) {
+        const [packer, unpacker] = [pack, unpack].map((name) => name[0].toUpperCase() + name.slice(1));
+        const [, packed] = await calledBack((done) => zlib[pack](text, done));
+        const piped = await zlib[`create${packer}`]().end(text).pipe(zlib[`create${unpacker}`]()).toArray();
+        const copies = [(await calledBack((done) => zlib[unpack](zlib[`${pack}Sync`](text), done)))[1], zlib[`${unpack}Sync`](packed), Buffer.concat(piped)];
+        const fails = (bytes) => typeof attempt(() => zlib[`${unpack}Sync`](bytes));
+        results.push([packed.length < 1000, copies.map((copy) => copy.equals(text)), fails(packed.subarray(0, -9)), fails(text), [packer, unpacker].map((name) => zlib[name].name)]);
+      }
+      return results;
+    },
+    options: ({ deflateSync, gunzipSync, gzipSync, inflateSync }) => [
+      deflateSync("abc", { level: 0 }),
+      gunzipSync(Buffer.concat([gzipSync("a"), gzipSync("b")])),
+      [{ dictionary: Buffer.from("abc") }, {}].map((options) => attempt(() => inflateSync(deflateSync("abc", { dictionary: Buffer.from("abc") }), options))),
+      attempt(() => gunzipSync(gzipSync("abc"), { maxOutputLength: 2 })),
+    ],
+    crc32: each("crc32", [["é"], [Buffer.from("a"), 7], [1]]),
   },
 };

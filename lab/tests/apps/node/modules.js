@@ -2,8 +2,12 @@
 
 import crypto, { createHash } from "node:crypto";
 import { EventEmitter, once } from "node:events";
-import fs from "node:fs";
+import http from "node:http";
+import https from "node:https";
+import net from "node:net";
+import { text } from "node:stream/consumers";
 import { StringDecoder } from "node:string_decoder";
+import tls from "node:tls";
 import path from "path";
 
 export async function modules() {
@@ -20,6 +24,17 @@ export async function modules() {
     pbkdf2: crypto.pbkdf2Sync("password", "salt", 2, 20, "sha1").toString("hex"),
     path: path.join("a", "..", "b"),
     variable: globalThis.process.env.WEB,
-    file: await Promise.try(() => fs.readFileSync("notes.txt")).catch((/** @type {Error} */ error) => /not implemented/.test(error.message)),
+      };
+}
+
+/** The origin answers with the protocol that it was reached by. @param {{ WEB: string }} env */
+export async function clients({ WEB }) {
+  const sockets = [net.connect(80, WEB), tls.connect(443, WEB)];
+  for (const socket of sockets) socket.write(`GET / HTTP/1.0\r\nHost: ${WEB}\r\n\r\n`);
+  const responses = [http.get(`http://${WEB}/`), https.request({ host: WEB, method: "POST" }).end("a")].map((request) => once(request, "response"));
+  return {
+    sockets: await Promise.all(sockets.map(async (socket) => (await text(socket)).split("\r\n\r\n")[1])),
+    requests: await Promise.all(responses.map(async (response) => text((await response)[0]))),
+    shut: (await once(net.connect(81, WEB), "error"))[0].code,
   };
 }

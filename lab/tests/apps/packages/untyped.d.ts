@@ -1,0 +1,4 @@
+// Imports whose types are not installed.
+
+declare module "express";
+declare module "jsonwebtoken";
