@@ -12,6 +12,8 @@ use edgelab_control::Lab;
 use edgelab_topology::plan::NodeId;
 use serde::Serialize;
 
+use crate::virtual_lab;
+
 pub struct Context {
     /// The value of `--lab`.
     pub lab_flag: Option<Name>,
@@ -63,8 +65,35 @@ impl Context {
         Ok(Lab::open(entry.state)?)
     }
 
-    /// The same, or else a lab that has stopped.
+    /// The same, or a virtual lab, and whether it is that.
+    pub fn any_lab(&self) -> Result<(Lab, bool)> {
+        match self.virtual_lab(self.named_lab()?)? {
+            Some(lab) => Ok((lab, true)),
+            None => Ok((self.lab()?, false)),
+        }
+    }
+
+    /// The virtual lab of this name, or else the only one. A real lab that is up comes first.
+    pub fn virtual_lab(&self, name: Option<Name>) -> Result<Option<Lab>> {
+        let is_meant = |own: &Name| name.as_ref().is_none_or(|name| name == own);
+        let mut labs = virtual_lab::all();
+        labs.retain(|lab| is_meant(&lab.plan.name));
+        if labs.is_empty()
+            || Registry::system().list()?.iter().any(|it| it.phase() != Phase::Stale && is_meant(&it.name))
+        {
+            return Ok(None);
+        }
+        if labs.len() > 1 {
+            return Err(bad_input("there are several virtual labs: pick one with --lab or EDGELAB_LAB"));
+        }
+        Ok(labs.pop())
+    }
+
+    /// The real lab that is meant, or else one that has stopped.
     pub fn entry(&self) -> Result<Entry> {
+        if let Some(lab) = self.virtual_lab(self.named_lab()?)? {
+            return Err(bad_input(format!("lab `{}` {}", lab.plan.name, virtual_lab::RUNS_NOTHING)));
+        }
         let registry = Registry::system();
         let (mut stale, live): (Vec<_>, Vec<_>) = registry.list()?.into_iter().partition(|l| l.phase() == Phase::Stale);
         match self.named_lab()? {

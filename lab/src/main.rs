@@ -7,6 +7,7 @@ mod installation;
 mod lifecycle;
 mod progress;
 mod rights;
+mod virtual_lab;
 mod watchdog;
 
 use std::io::ErrorKind;

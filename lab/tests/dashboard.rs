@@ -31,7 +31,19 @@ struct Page {
 
 impl Dashboard {
     pub fn start(lab: &Sandbox) -> Self {
-        let mut command = lab.command(&["--json", "dashboard", "--listen", "0"]);
+        Self::of(lab, &[])
+    }
+
+    /// Runs one of the scripts of tests in `dashboard/` on its page.
+    pub fn browse(&self, lab: &Sandbox, script: &str) {
+        let mut browser = Command::new("node");
+        browser.arg(format!("{}/tests/dashboard/{script}", env!("CARGO_MANIFEST_DIR"))).current_dir(lab.path());
+        browser.env("DASHBOARD_URL", &self.url).env("EDGELAB", EDGELAB).env("EDGELAB_RUN_DIR", lab.run_dir());
+        succeeded(browser.env_remove("EDGELAB_LAB").output().expect("this test needs node: run `make test`"));
+    }
+
+    fn of(lab: &Sandbox, run: &[&str]) -> Self {
+        let mut command = lab.command(&[&["--json", "dashboard", "--listen", "0"], run].concat());
         let mut process = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let printed = serde_json::Deserializer::from_reader(process.stdout.as_mut().unwrap()).into_iter().next();
         let printed: Value = printed.expect("it prints its address").unwrap();
@@ -129,10 +141,7 @@ fn it_shows_and_drives_a_lab_for_its_own_page_alone() {
     page.until("no fault is left", |state| state["faults"] == json!([]));
     page.until_paris_takes(&["paris", "atlantic-lhr", "lhr"]);
 
-    let mut browser = Command::new("node");
-    browser.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/dashboard/browser.js")).current_dir(lab.path());
-    browser.env("DASHBOARD_URL", &dashboard.url).env("EDGELAB", EDGELAB).env("EDGELAB_RUN_DIR", lab.run_dir());
-    succeeded(browser.env_remove("EDGELAB_LAB").output().expect("this test needs node: run `make test`"));
+    dashboard.browse(&lab, "browser.js");
 
     assert!(lab.processes().iter().all(|(_, line)| !line.contains(&dashboard.secret)));
     lab.ok(&["down"]);
@@ -140,6 +149,47 @@ fn it_shows_and_drives_a_lab_for_its_own_page_alone() {
     assert_eq!(dashboard.process.wait().unwrap().code(), Some(1));
     let log = io::read_to_string(dashboard.process.stderr.take().unwrap()).unwrap();
     assert!(log.contains("lab `tiny` has gone") && !log.contains(&dashboard.secret), "{log}");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn what_it_says_of_the_world_is_so() {
+    let lab = Sandbox::new();
+    // BFD that outlasts seven tabs on two cores.
+    let world = include_str!("../../topology/examples/world.yaml").lines().filter(|line| !line.starts_with("bfd:"));
+    lab.write("world.yaml", Vec::from_iter(world.chain(["bfd: { interval: 300ms, multiplier: 5 }"])).join("\n"));
+    lab.ok(&["up", "world.yaml", "--backend", "netns"]);
+    Dashboard::start(&lab).browse(&lab, "truth.js");
+}
+
+#[test]
+#[ignore = "needs the browser that `make test` installs"]
+fn a_saved_run_is_replayed_with_no_lab() {
+    let sandbox = Sandbox::new();
+    let file = "version: 1
+topology: tiny
+trials: 2
+duration: 2s
+probes: { protocol: udp, from: paris, every: 10ms }
+variants:
+  calm: {}
+  silent: { steps: [{ at: 1s, fault: blackhole lhr }] }";
+    sandbox.write("failure.yaml", file);
+    sandbox.ok(&["run", "failure.yaml", "--backend", "virtual", "--out", "run-folder"]);
+    let dashboard = Dashboard::of(&sandbox, &["run-folder"]);
+    dashboard.browse(&sandbox, "replay.js");
+    dashboard.call(404, "POST /api/fault", r#"{"words": "cut lhr"}"#);
+    assert!(sandbox.fails(2, &["dashboard", "."]).contains("not the whole folder of a run"));
+}
+
+#[test]
+fn a_real_run_of_the_last_release_is_replayed() {
+    let (sandbox, run) = (Sandbox::without_root(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released-run"));
+    let replay = &Dashboard::of(&sandbox, &[run]).call(200, "GET /api/world", "")["replay"];
+    let updates = replay["updates"].as_array().unwrap();
+    let [first, last] = [&updates[0], &updates[updates.len() - 1]].map(|update| &update["clients"][0]);
+    assert!(replay["simulated"] == false && first["pop"].is_string() && last["pop"] != first["pop"], "{first} {last}");
+    assert_eq!(last["path"].as_array().unwrap().last(), Some(&last["pop"]));
 }
 
 fn strangers_are_refused(dashboard: &Dashboard) {

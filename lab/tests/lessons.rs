@@ -128,3 +128,38 @@ fn a_lecturers_lesson_is_set_judged_and_reset() {
     assert!(sandbox.fails(2, &start).contains("is not a lesson's"));
     assert_eq!(sandbox.json(&["status"])[0]["state"], "running");
 }
+
+#[test]
+fn lessons_of_routes_alone_are_done_in_a_virtual_lab() {
+    let sandbox = Sandbox::without_root();
+    let programs = std::path::Path::new(crate::harness::EDGELAB).parent().unwrap();
+    let path = format!("{}:{}", programs.display(), std::env::var("PATH").unwrap());
+    for number in [12, 11, 3, 1] {
+        let id = number.to_string();
+        assert!(sandbox.ok(&["lesson", "start", &id, "--backend", "virtual"]).contains("The lab is virtual"));
+        assert_eq!(sandbox.run(&["lesson", "check", &id]).status.code(), Some(1), "lesson {id}");
+        let mut solution = Command::new("bash");
+        let variables = sandbox.command(&[]);
+        solution.envs(variables.get_envs().filter_map(|(name, value)| Some((name, value?)))).env("PATH", &path);
+        solution.arg("-e").arg(shipped()[number - 1].join("solution.sh")).current_dir(sandbox.path());
+        crate::harness::succeeded(solution.output().unwrap());
+        sandbox.ok(&["lesson", "check", &id]);
+    }
+
+    sandbox.ok(&["fault", "restore", "anycast"]);
+    let why = sandbox.ok(&["routes", "atlantic-lhr", "192.0.2.1", "--why"]);
+    assert!(why.starts_with("192.0.2.0/24: lhr wins.") && why.lines().count() == 6, "{why}");
+    let (hops, dublin) = (&sandbox.json(&["trace", "dublin"])["hops"], &sandbox.json(&["catchment"])[0]);
+    assert_eq!((&hops[0]["node"], &hops[1]["node"]), (&json!("atlantic-lhr"), &dublin["pop"]));
+    assert!((hops[1]["rtt_ms"].as_f64().unwrap() - dublin["rtt_ms"].as_f64().unwrap()).abs() < 0.01, "{hops}");
+    sandbox.ok(&["fault", "cut", "fra:atlantic-fra"]);
+    assert!(
+        String::from_utf8_lossy(&sandbox.run(&["lesson", "check", "1"]).stdout).contains("keeps a link from working")
+    );
+    assert!(sandbox.fails(2, &["fault", "flap", "lhr", "1s"]).contains("--backend virtual"));
+    assert!(sandbox.fails(2, &["exec", "dublin", "--", "true"]).contains("is virtual"));
+    assert!(sandbox.fails(2, &["lesson", "start", "6", "--backend", "virtual"]).contains("needs a real lab"));
+    assert_eq!(sandbox.json(&["status"])[0]["faults"], json!(["cut fra:atlantic-fra"]));
+    sandbox.ok(&["down"]);
+    assert_eq!(sandbox.json(&["status"]), json!([]));
+}

@@ -1,10 +1,8 @@
 //! Demand, capacity, floods and rules, through the commands: from the model, and in a real lab.
 
-use std::process::Command;
-
 use serde_json::{Value, json};
 
-use crate::harness::{EDGELAB, Sandbox, eventually, succeeded};
+use crate::harness::{Sandbox, eventually};
 use crate::steering::hold_connections;
 
 const CROWDED: &str = include_str!("../../topology/examples/crowded.yaml");
@@ -87,11 +85,7 @@ fn a_flood_overloads_a_rule_ends_it_and_a_slow_server_sheds_buckets_but_no_conne
 
     sandbox.ok(&["fault", "flood", "thames", "600", "length", "900"]);
     reads(0, 1000.0, 500.0);
-    let mut dashboard = crate::dashboard::Dashboard::start(&sandbox);
-    let mut browser = Command::new("node");
-    browser.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/dashboard/load.js")).current_dir(sandbox.path());
-    succeeded(browser.env("DASHBOARD_URL", &dashboard.url).env("EDGELAB", EDGELAB).output().unwrap());
-    dashboard.process.kill().and_then(|()| dashboard.process.wait()).unwrap();
+    crate::dashboard::Dashboard::start(&sandbox).browse(&sandbox, "load.js");
 
     sandbox.ok(&["mitigate", "lhr", "drop", "udp", "length", "900"]);
     reads(0, 400.0, 0.0);

@@ -333,7 +333,7 @@ probes: { protocol: udp, from: paris, every: 10ms }";
     let mut command = sandbox.command(&["run", "noisy.yaml", "--out", "out"]);
     let mut run = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut progress = BufReader::new(run.stderr.take().unwrap()).lines().map(Result::unwrap);
-    assert!(progress.any(|line| line.starts_with("Trial 1 ")));
+    assert!(progress.any(|line| line.starts_with("Trial 0 ")));
     let (wire, _) = sandbox.processes().into_iter().find(|(_, line)| line.contains("edgelab wire ")).unwrap();
     let waiting = thread::scope(|scope| {
         let reader = scope.spawn(|| progress.find(|line| line.contains("for a noisy spell to end")));

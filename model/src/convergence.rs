@@ -104,7 +104,7 @@ impl<'a, 'c> Convergence<'a, 'c> {
         model.sites(router).iter().filter(|&&site| site != router).for_each(|&site| self.wake(site));
     }
 
-    fn candidates(&self, router: NodeId) -> Vec<Choice<'a>> {
+    pub fn candidates(&self, router: NodeId) -> Vec<Choice<'a>> {
         let mut candidates = Vec::from_iter(self.policy.originate(router));
         for &way in self.detours.get(&router).unwrap_or(&self.policy.model.ways[router.0]) {
             let exits = self.ribs[way.to.0].iter().flat_map(|rib| &rib.exits);

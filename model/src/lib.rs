@@ -8,6 +8,7 @@ pub mod dns;
 mod doubt;
 mod forwarding;
 mod health;
+pub mod inspect;
 pub mod internet;
 mod load;
 mod model;
@@ -92,10 +93,13 @@ pub fn catchment(plan: &Plan, scenario: &Scenario) -> Result<Vec<Row>, BadScenar
     catchment_in(&Model::new(plan), scenario)
 }
 
+/// A scenario's conditions, once overloaded PoPs have reacted.
+fn settled(plan: &Plan, scenario: &Scenario) -> Result<Conditions, BadScenario> {
+    if plan.reacts_to_overload() { Subject::Plan(plan).settled(scenario) } else { scenario.conditions(plan) }
+}
+
 fn catchment_in(model: &Model, scenario: &Scenario) -> Result<Vec<Row>, BadScenario> {
-    let reacts = model.plan.reacts_to_overload();
-    let conditions =
-        if reacts { Subject::Plan(model.plan).settled(scenario)? } else { scenario.conditions(model.plan)? };
+    let conditions = settled(model.plan, scenario)?;
     let name = |node: NodeId| model.plan[node].name.clone();
     Ok(trips_under(model, conditions, scenario.address(model.plan)?, |client, trip, ties| {
         let (pop, rtt_ms) = (trip.pop.map(name), trip.rtt().map(millis));

@@ -2,6 +2,7 @@ version: 1
 title: Anycast and catchments
 minutes: 25
 topology: network.yaml
+virtual: true
 files: [network.yaml]
 checks:
   - what: Warsaw is served by lhr

@@ -2,6 +2,7 @@ version: 1
 title: Detection, or does anycast have a failover time?
 minutes: 35
 topology: network.yaml
+virtual: true
 files: [network.yaml, failures.yaml]
 checks:
   - what: Paris's packets reach lhr, and by way of channel

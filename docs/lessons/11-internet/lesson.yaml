@@ -2,6 +2,7 @@ version: 1
 title: The whole Internet
 minutes: 30
 topology: network.yaml
+virtual: true
 files: [internet.yaml, network.yaml]
 checks:
   - what: São Paulo still has users, and all but a twentieth of them are within 100 ms

@@ -2,6 +2,7 @@ version: 1
 title: A flood
 minutes: 30
 topology: network.yaml
+virtual: true
 files: [network.yaml]
 setup: [fault flood botnet 1500 length 1200]
 checks:

@@ -5,9 +5,10 @@
 // The policy is `default-src 'none'`, with 'self' for scripts, styles, images and connections: no inline script,
 // no `<style>` and no `style` attribute (`element.style.x = …` works).
 //
-//   GET  /api/world                  World
+//   GET  /api/world[/TRIAL]          World. It is all that a saved run has, and TRIAL is a place in its `trials`
 //   GET  /api/stream                 an Update on each line, until the lab or the dashboard ends
 //   POST /api/fault                  {"words": "blackhole lhr"} → Applied, once the fault is in force
+//   POST /api/preview                the same words → Forecast, and nothing is applied
 //   GET  /api/routes/NODE[/ADDRESS]  Panel<Routes>; by default for the address that the clients probe
 //   GET  /api/buckets/POP            Panel<Buckets>
 //   GET  /api/deployments            Panel<Deployment[]>
@@ -34,6 +35,32 @@ export interface World {
   links: Link[];
   /** Each shore as longitude and latitude by turns, in tenths of a degree. */
   land: number[][];
+  /** If this is a saved run, and no lab. */
+  replay?: Replay;
+}
+
+export interface Replay {
+  /** The title of each trial, and the place of this one among them. */
+  trials: string[];
+  chosen: number;
+  simulated: boolean;
+  /** In order of time, from the trial's start. */
+  updates: Update[];
+}
+
+export interface Forecast {
+  words: string;
+  moves: { from: string | null; to: Expected }[];
+  /** Why there may be other moves. */
+  doubt: string | null;
+}
+
+/** A client as the model expects it, once routes have settled. */
+export interface Expected {
+  client: string;
+  pop: string | null;
+  rtt_ms: number | null;
+  path: string[];
 }
 
 export interface Node {
@@ -101,7 +128,7 @@ export interface Level {
 
 export interface Fault {
   words: string;
-  /** The words that undo it. */
+  /** The words that undo it, and no other. */
   restore: string;
   /** What it still holds: its target if that is a node, and servers or routers. */
   nodes: string[];
@@ -122,6 +149,8 @@ export interface Action extends Applied {
   state: "measuring" | "measured" | "unmeasured";
   /** Only the clients that lost a probe or moved. A loss is known a second after it. */
   outages: Outage[];
+  /** Those that it acts on, or whose routes the model expects it to change. */
+  nodes: string[];
 }
 
 /** As in an experiment's summary. */

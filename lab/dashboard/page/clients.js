@@ -12,7 +12,7 @@ const [WIDTH, HEIGHT] = [120, 16];
 /** @param {Page} page */
 export function clients(page) {
   const action = page.lab.actions.at(-1);
-  const outage = (/** @type {Client} */ { name }) => action?.outages.find(({ client }) => client === name);
+  const outage = (/** @type {Client} */ { name }) => page.lab.noticed(name);
   // In a large lab few rows are in view, so those with news come first.
   const news = (/** @type {Client} */ client) => Number(Boolean(outage(client)));
   const rows = page.lab.clients
@@ -27,7 +27,7 @@ export function clients(page) {
     h("th", {}, `Last ${HISTORY_MS / 1000} s`),
     h(
       "th",
-      { title: `After the last action, from a probe every ${duration(page.lab.world.probe_every_ms)}` },
+      { title: `Of the last action that the client noticed, from a probe every ${duration(page.lab.world.probe_every_ms)}` },
       "Impact",
     ),
   );

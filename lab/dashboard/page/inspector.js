@@ -22,17 +22,17 @@ export class Inspector {
   /** @param {Page} page */
   constructor(page) {
     this.#page = page;
-    const known = [...page.lab.nodes.keys(), ...page.lab.links.keys()];
+    const known = [...page.lab.nodes.values(), ...page.lab.links.values()];
     draw(
       byId("names"),
-      known.map((value) => h("option", { value })),
+      known.map((one) => h("option", { value: one.name }, "city" in one && one.city)),
     );
     const input = /** @type {HTMLInputElement} */ (byId("find"));
     const find = () => {
-      const text = input.value.trim().toLowerCase();
+      const text = input.value.trim();
       if (!text) return;
-      const name = known.find((name) => name === text) ?? known.find((name) => name.includes(text));
-      draw(byId("problem"), !name && `This lab has no node or link named ${input.value}.`);
+      const name = page.lab.search(text)?.name;
+      draw(byId("problem"), !name && `Nothing in this lab is called ${text}, or is there. Try a city, or a name on the map.`);
       if (!name) return;
       input.value = "";
       page.select(name);
@@ -61,7 +61,8 @@ export class Inspector {
       return h("button", { "aria-pressed": name === this.#tab, onclick }, name);
     };
     const panel = byId("panel");
-    draw(byId("tabs"), TABS.map(tab));
+    // A saved run has no routers to ask.
+    draw(byId("tabs"), TABS.slice(0, this.#page.lab.world.replay ? 2 : undefined).map(tab));
     draw(panel, this.#panel());
     if (!this.#entering) return;
     this.#entering = false;

@@ -13,6 +13,9 @@ const USUAL_FAULTS = { server: ["crash"], other: ["blackhole", "cut", "shutdown"
 /** @param {string} words */
 export const verb = (words) => words.split(" ")[0];
 
+/** Without case, accents or hyphens. @param {string} text */
+const plain = (text) => text.normalize("NFD").replaceAll(/\p{M}/gu, "").replaceAll("-", " ").toLowerCase();
+
 export class Lab {
   now = 0;
   /** @type {Client[]} */
@@ -27,21 +30,32 @@ export class Lab {
   history = new Map();
   /** @type {{at: number, levels: Level[]}[]} The newest is last. */
   load = [];
+  /** @type {Map<string, Fault[]>} */
+  #faultsByName = new Map();
 
   /** @param {World} world */
   constructor(world) {
     this.world = world;
     this.nodes = new Map(world.nodes.map((node) => [node.name, node]));
     this.links = new Map(world.links.map((link) => [link.name, link]));
+    this.pops = new Map(world.pops.map((pop, index) => [pop.name, { ...pop, index }]));
+  }
+
+  /** Goes back to before the first update. */
+  forget() {
+    [this.events, this.load, this.history] = [[], [], new Map()];
   }
 
   /** @param {Update} update */
   apply(update) {
     this.now = update.now_ms;
     this.clients = update.clients;
-    this.faults = update.faults ?? this.faults;
+    if (update.faults) this.#setFaults(update.faults);
     this.actions = update.actions ?? this.actions;
-    if (update.events?.length) this.events = [...this.events, ...update.events].slice(-EVENTS_KEPT);
+    // Another tab may pass on events that this one has had.
+    const known = new Set(update.events?.length ? this.events.map(({ id }) => id) : []);
+    const news = update.events?.filter(({ id }) => !known.has(id)) ?? [];
+    if (news.length > 0) this.events = [...this.events, ...news].slice(-EVENTS_KEPT);
     this.load = [...this.load.filter(({ at }) => at > this.now - HISTORY_MS), { at: this.now, levels: update.load }];
     for (const { name, pop, rtt_ms } of this.clients) {
       const recent = this.history.get(name)?.filter(({ at }) => at > this.now - HISTORY_MS) ?? [];
@@ -60,7 +74,15 @@ export class Lab {
 
   /** @param {string} name */
   faultsOn(name) {
-    return this.faults.filter(({ nodes, links }) => nodes.includes(name) || links.includes(name));
+    return this.#faultsByName.get(name) ?? [];
+  }
+
+  /** @param {Fault[]} faults */
+  #setFaults(faults) {
+    const names = new Set(faults.flatMap(({ nodes, links }) => [...nodes, ...links]));
+    const on = (/** @type {string} */ name) => faults.filter(({ nodes, links }) => nodes.includes(name) || links.includes(name));
+    this.faults = faults;
+    this.#faultsByName = new Map([...names].map((name) => [name, on(name)]));
   }
 
   /**
@@ -68,7 +90,11 @@ export class Lab {
    * @param {Node | Link} target
    */
   toggle(target) {
-    if (this.faultsOn(target.name).length > 0) return `restore ${target.name}`;
+    return this.faultsOn(target.name).length > 0 ? `restore ${target.name}` : this.usualFault(target);
+  }
+
+  /** @param {Node | Link} target */
+  usualFault(target) {
     const verbs = USUAL_FAULTS["kind" in target && target.kind === "server" ? "server" : "other"];
     return (
       verbs.flatMap((usual) => target.faults.filter((words) => verb(words) === usual)).at(0) ?? target.faults.at(0)
@@ -76,17 +102,40 @@ export class Lab {
   }
 
   /**
-   * The PoP that the last action took a client away from.
+   * What a client noticed of the latest action that it noticed at all.
+   * @param {string} name
+   */
+  noticed(name) {
+    return this.actions.flatMap(({ outages }) => outages).findLast(({ client }) => client === name);
+  }
+
+  /**
+   * The best match for what was typed: by its name, or else by its city, where a PoP comes first.
+   * @param {string} text
+   */
+  search(text) {
+    const [wanted, all] = [plain(text), [...this.nodes.values(), ...this.links.values()]];
+    const placed = this.world.nodes.toSorted((a, b) => Number(b.kind === "pop-router") - Number(a.kind === "pop-router"));
+    return (
+      all.find(({ name }) => plain(name) === wanted) ??
+      placed.find(({ city }) => plain(city).startsWith(wanted)) ??
+      all.find(({ name }) => plain(name).includes(wanted)) ??
+      placed.find(({ city }) => plain(city).includes(wanted))
+    );
+  }
+
+  /**
+   * The PoP that an action last took a client away from.
    * @param {Client} client
    */
   left({ name, pop }) {
-    const before = this.actions.at(-1)?.outages.find(({ client }) => client === name)?.from_pop;
+    const before = this.noticed(name)?.from_pop;
     return before && before !== pop ? before : undefined;
   }
 
   /** @param {string} pop */
   servers(pop) {
-    return this.world.pops.find(({ name }) => name === pop)?.servers ?? [];
+    return this.pops.get(pop)?.servers ?? [];
   }
 
   /**
@@ -94,7 +143,7 @@ export class Lab {
    * @param {string | null} pop
    */
   hue(pop) {
-    return hue(this.world.pops.findIndex(({ name }) => name === pop));
+    return hue(this.pops.get(pop ?? "")?.index ?? -1);
   }
 }
 

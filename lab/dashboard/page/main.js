@@ -5,14 +5,19 @@ import { count } from "./figures.js";
 import { Inspector } from "./inspector.js";
 import { Lab } from "./lab.js";
 import { WorldMap } from "./map.js";
-import { ask, reason, updates } from "./server.js";
+import { Preview } from "./preview.js";
+import { Player } from "./replay.js";
+import { ask, follow, reason, START_AGAIN, sentence } from "./server.js";
 import { timeline } from "./timeline.js";
 
 export class Page {
   /** The name of a node or a link, or empty. */
   selected = "";
-  /** Whether a fault is on its way to the lab. */
-  busy = false;
+  /** How many faults are on their way to the lab. */
+  pending = 0;
+  preview = new Preview(() => this.redraw());
+  /** The last of those faults. They go one at a time, so they act in the order of the clicks. */
+  #sent = Promise.resolve();
   /** Why no more updates come. */
   #gone = "";
   #due = false;
@@ -20,12 +25,14 @@ export class Page {
   #told = {};
   #map;
   #inspector;
+  #player;
 
   /** @param {Lab} lab */
   constructor(lab) {
     this.lab = lab;
     this.#map = new WorldMap(this);
     this.#inspector = new Inspector(this);
+    this.#player = lab.world.replay && new Player(this, lab.world.replay);
     document.title = `${lab.world.lab} · edgelab`;
     addEventListener("keydown", (event) => this.#key(event));
   }
@@ -42,6 +49,7 @@ export class Page {
   /** @param {string} name */
   select = (name) => {
     this.selected = name;
+    this.preview.show("");
     draw(byId("problem"));
     this.#map.reveal(name);
     this.#inspector.enter();
@@ -49,19 +57,19 @@ export class Page {
   };
 
   /** @param {string} words */
-  act = async (words) => {
-    if (this.busy) return;
-    this.busy = true;
+  act = (words) => {
+    this.pending++;
+    this.preview.show("");
     draw(byId("problem"));
     this.redraw();
-    try {
-      await ask("fault", { words });
-      byId("timeline").scrollTo(0, 0);
-    } catch (error) {
-      draw(byId("problem"), reason(error));
-    }
-    this.busy = false;
-    this.redraw();
+    this.#sent = this.#sent.then(async () => {
+      await ask("fault", { words }).then(
+        () => byId("timeline").scrollTo(0, 0),
+        (error) => draw(byId("problem"), reason(error)),
+      );
+      this.pending--;
+      this.redraw();
+    });
   };
 
   /**
@@ -87,17 +95,19 @@ export class Page {
   });
 
   async follow() {
-    try {
-      for await (const update of updates()) {
-        if (update.revised) return location.reload();
-        if (update.gone) this.#gone = update.gone;
-        else this.lab.apply(update);
-        this.redraw();
-      }
-    } catch (error) {
-      console.warn(error);
-    }
-    this.#gone ||= "the dashboard has stopped";
+    await follow((update) => {
+      if (update.revised) location.reload();
+      else if (update.gone) this.#end(update.gone);
+      else this.lab.apply(update);
+      this.redraw();
+    }).catch(console.warn);
+    this.#end("the dashboard has stopped");
+  }
+
+  /** @param {string} why */
+  #end(why) {
+    this.#gone ||= why;
+    draw(byId("problem"), `${sentence(this.#gone)} ${START_AGAIN}`);
     this.redraw();
   }
 
@@ -105,7 +115,7 @@ export class Page {
   #toggle(name) {
     const target = this.lab.find(name);
     const words = target && this.lab.toggle(target);
-    if (words) this.act(words);
+    if (words && !this.#player) this.act(words);
   }
 
   /** @param {KeyboardEvent} event */
@@ -125,6 +135,8 @@ export class Page {
 
   #draw() {
     document.body.classList.toggle("stale", this.#gone !== "");
+    this.#player?.draw();
+    draw(byId("preview"), this.preview.caption());
     this.#map.draw();
     this.#inspector.draw();
     draw(byId("summary"), this.#summary());
@@ -144,6 +156,7 @@ export class Page {
       count(world.transits.length, "transit"),
       count(clients.length, "client"),
     ];
+    const origin = world.replay ? [`Replay of a ${world.replay.simulated ? "virtual" : "real"} run`] : [];
     const badge = (/** @type {boolean} */ bad, /** @type {string} */ text) =>
       h("span", { class: bad ? "state bad" : "state", role: "status" }, `${bad ? "✕" : "✓"} ${text}`);
     const badges = this.#gone
@@ -156,7 +169,7 @@ export class Page {
         ];
     return [
       h("h1", {}, "edgelab ", h("span", {}, world.lab)),
-      h("p", { class: "counts" }, [...sizes, world.address].join(" · ")),
+      h("p", { class: "counts" }, [...origin, ...sizes, world.address].join(" · ")),
       ...badges,
     ];
   }
@@ -165,7 +178,9 @@ export class Page {
 // A new dashboard on the same port prints an address that differs only in its secret, which loads no page.
 addEventListener("hashchange", () => location.reload());
 try {
-  await new Page(new Lab(await ask("world"))).follow();
+  const world = await ask(`world/${Number(new URLSearchParams(location.search).get("trial"))}`);
+  const page = new Page(new Lab(world));
+  if (!world.replay) await page.follow();
 } catch (error) {
   draw(byId("panel"), h("h2", {}, "No lab to show"), h("p", { class: "card fault" }, reason(error)));
 }

@@ -6,7 +6,7 @@ import { verb } from "./lab.js";
 import { arc, label, project, spread } from "./layout.js";
 import { cross, legend, marker, size } from "./markers.js";
 
-/** @import {Client, Link, Node} from "./api.js" */
+/** @import {Client, Expected, Link, Node} from "./api.js" */
 /** @import {Box} from "./layout.js" */
 /** @import {Page} from "./main.js" */
 
@@ -25,6 +25,8 @@ export class WorldMap {
   /** @type {Map<string, Box> | undefined} Kept until the camera moves, so that nothing slips from under the pointer. */
   #boxes;
   #crowded = false;
+  /** @type {unknown[]} What the links and the markers were last drawn from. */
+  #basis = [];
 
   /** @param {Page} page */
   constructor(page) {
@@ -49,7 +51,7 @@ export class WorldMap {
   }
 
   draw() {
-    const { lab } = this.#page;
+    const { lab, selected, preview } = this.#page;
     const { x, y, scale, width, height } = this.#camera;
     const boxes = (this.#boxes ??= this.#place());
     byId("world").setAttribute(
@@ -57,22 +59,26 @@ export class WorldMap {
       `translate(${width / 2} ${height / 2}) scale(${scale}) translate(${-x} ${-y})`,
     );
     byId("map").classList.toggle("crowded", this.#crowded);
-    const markers = this.#nodes.map((node) => marker(this.#page, node, this.#box(node.name), this.#crowded));
-    draw(
-      byId("network"),
-      h(
-        "g",
-        {},
+    // A large lab has thousands of links and nodes, and most updates change none of them.
+    const basis = [boxes, lab.faults, selected, lab.clients.map(({ pop }) => pop).join()];
+    if (basis.some((part, index) => part !== this.#basis[index])) {
+      draw(
+        byId("links"),
         lab.world.links.map((link) => this.#link(link)),
-      ),
-      h(
-        "g",
-        {},
-        lab.clients.map((client) => this.#route(client)),
-      ),
-      h("g", {}, markers),
-      h("g", { "aria-hidden": true }, this.#labels([...boxes.values()])),
+      );
+      draw(
+        byId("markers"),
+        this.#nodes.map((node) => marker(this.#page, node, this.#box(node.name), this.#crowded)),
+      );
+    }
+    this.#basis = basis;
+    const moves = preview.forecast?.moves ?? [];
+    draw(
+      byId("routes"),
+      lab.clients.map((client) => this.#route(client)),
+      moves.map(({ to }) => this.#foreseen(to)),
     );
+    draw(byId("labels"), this.#labels([...boxes.values()]));
   }
 
   #place() {
@@ -119,16 +125,31 @@ export class WorldMap {
   #route({ name, pop, path }) {
     const { lab, selected } = this.#page;
     const emphasis = name === selected ? "chosen" : lab.nodes.get(selected)?.kind === "client" ? "faint" : "";
-    const d = path
-      .slice(1)
-      .map((to, index) => this.#arc(path[index], to).path)
-      .join("");
     return h("path", {
       key: name,
       "data-path": path.join(" "),
       class: `route ${pop ? lab.hue(pop) : "lost"} ${emphasis}`,
-      d,
+      d: this.#line(path),
     });
+  }
+
+  /** @param {Expected} client */
+  #foreseen({ client, pop, path }) {
+    const { x, y } = this.#box(client);
+    return h(
+      "g",
+      { key: client, class: `foreseen ${pop ? this.#page.lab.hue(pop) : "lost"}`, "data-preview": `${client} ${pop}` },
+      h("path", { d: this.#line(path) }),
+      h("circle", { cx: x, cy: y, r: 13 }),
+    );
+  }
+
+  /** @param {string[]} path */
+  #line(path) {
+    return path
+      .slice(1)
+      .map((to, index) => this.#arc(path[index], to).path)
+      .join("");
   }
 
   /** @param {Box[]} taken */

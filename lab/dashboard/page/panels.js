@@ -1,6 +1,6 @@
 // The panels that only look: a router's routes, a PoP's buckets, and the deployments.
 import { h } from "./dom.js";
-import { count } from "./figures.js";
+import { count, percent } from "./figures.js";
 import { hue } from "./lab.js";
 
 /** @import {Buckets, Deployment, Route, Routes} from "./api.js" */
@@ -50,6 +50,7 @@ export function buckets({ others = [], ...first }) {
 
 /** @param {Buckets} table */
 function oneTable({ steering, settled, servers, buckets }) {
+  const all = buckets.length;
   const rows = servers.map(({ name, live, serving, buckets, second_hop_buckets }, index) =>
     h(
       "tr",
@@ -57,6 +58,7 @@ function oneTable({ steering, settled, servers, buckets }) {
       h("td", {}, h("span", { class: "pop-name" }, index + 1), ` ${name}`),
       h("td", { class: !(live && serving) && "bad" }, !live ? "✕ down" : serving ? "serving" : "✕ not serving"),
       h("td", { class: "number" }, buckets),
+      h("td", { class: "number" }, buckets > 0 ? percent((100 * buckets) / all) : "0%"),
       h("td", { class: "number" }, second_hop_buckets),
     ),
   );
@@ -66,6 +68,7 @@ function oneTable({ steering, settled, servers, buckets }) {
     h("th", {}, "Server"),
     h("th", {}, "State"),
     h("th", { class: "number" }, "Owns"),
+    h("th", { class: "number" }, "Share"),
     h("th", { class: "number" }, "Second hop"),
   );
   return [
@@ -73,33 +76,20 @@ function oneTable({ steering, settled, servers, buckets }) {
     h(
       "p",
       { class: "quiet" },
-      `Steering: ${steering}, ${settled ? "settled" : "changing"}. ${gridCaption(buckets.length)}`,
+      `Steering: ${steering}, ${settled ? "settled" : "changing"}. The owner of each of the ${count(all, "bucket")}:`,
     ),
-    grid(buckets.slice(0, GRID.columns * GRID.rows)),
+    grid(buckets),
   ];
 }
 
-const GRID = { columns: 24, rows: 6, pitch: 15 };
-
-/** @param {number} total */
-const gridCaption = (total) =>
-  `The owners of the first ${Math.min(total, GRID.columns * GRID.rows)} of ${count(total, "bucket")}:`;
+const COLUMNS = 64;
 
 /** @param {Buckets["buckets"]} buckets */
 function grid(buckets) {
-  const { columns, rows, pitch } = GRID;
-  const cells = buckets.map(({ owner }, index) =>
-    h(
-      "g",
-      {
-        class: hue(owner ?? -1),
-        transform: `translate(${(index % columns) * pitch} ${Math.floor(index / columns) * pitch})`,
-      },
-      h("rect", { width: pitch - 1, height: pitch - 1, rx: 2 }),
-      h("text", { x: 7, y: 10.5 }, owner === null ? "–" : owner + 1),
-    ),
-  );
-  return h("svg", { class: "buckets", viewBox: `0 0 ${columns * pitch} ${rows * pitch}`, "aria-hidden": true }, cells);
+  const cells = Map.groupBy(buckets.keys(), (index) => buckets[index].owner ?? -1);
+  const square = (/** @type {number} */ index) => `M${index % COLUMNS} ${Math.floor(index / COLUMNS)}h.85v.85h-.85z`;
+  const shapes = [...cells].map(([owner, own]) => h("path", { key: owner, class: hue(owner), d: own.map(square).join("") }));
+  return h("svg", { class: "buckets", viewBox: `0 0 ${COLUMNS} ${buckets.length / COLUMNS}`, "aria-hidden": true }, shapes);
 }
 
 /** @param {Deployment[]} workers */

@@ -6,14 +6,19 @@ import { clock, count, duration, percent } from "./figures.js";
 /** @import {Lab} from "./lab.js" */
 
 const EVENTS_SHOWN = 60;
+const MOVES_SHOWN = 8;
+/** For this long, an event goes to an action that bears on its node, though another action has followed. */
+const AFTERMATH_MS = 10_000;
 
 /** @param {Lab} lab */
 export function timeline({ actions, events }) {
   const sorted = events.toSorted((a, b) => a.at_ms - b.at_ms);
-  const between = (/** @type {number} */ from, until = Infinity) =>
-    sorted.filter(({ at_ms }) => at_ms >= from && at_ms < until);
-  const chapters = actions.map((action, index) => {
-    const following = between(action.at_ms, actions[index + 1]?.at_ms);
+  const caused = Map.groupBy(sorted, ({ at_ms, node }) => {
+    const before = actions.filter((action) => action.at_ms <= at_ms);
+    return before.findLast((action) => at_ms - action.at_ms < AFTERMATH_MS && action.nodes.includes(node)) ?? before.at(-1);
+  });
+  const chapters = actions.map((action) => {
+    const following = caused.get(action) ?? [];
     const rest = following.length - EVENTS_SHOWN;
     return h(
       "tbody",
@@ -23,7 +28,7 @@ export function timeline({ actions, events }) {
       rest > 0 && h("tr", {}, h("td"), h("td", { class: "quiet" }, `and ${count(rest, "more event")}`)),
     );
   });
-  const earlier = between(-Infinity, actions[0]?.at_ms).slice(-EVENTS_SHOWN).reverse();
+  const earlier = (caused.get(undefined) ?? []).slice(-EVENTS_SHOWN).reverse();
   return h(
     "table",
     {},
@@ -50,13 +55,15 @@ function actionRow(action) {
 /** @param {Action} action */
 function verdict({ state, outages }) {
   if (state === "unmeasured") return "Made before the dashboard started, so not measured.";
-  const moved = outages.filter(({ from_pop, to_pop }) => to_pop && to_pop !== from_pop).length;
+  const moves = outages.filter(({ from_pop, to_pop }) => to_pop && to_pop !== from_pop);
+  const told = moves.slice(0, MOVES_SHOWN).map(({ client, from_pop, to_pop }) => `${client} ${from_pop ?? "none"} → ${to_pop}`);
+  if (moves.length > MOVES_SHOWN) told.push(`and ${moves.length - MOVES_SHOWN} more`);
   const worst = outages
     .filter(({ lost }) => lost > 0)
     .sort((a, b) => Number(isDown(b)) - Number(isDown(a)) || b.downtime_ms - a.downtime_ms)
     .at(0);
-  const loss = worst ? cost(worst) : state === "measured" && "No probe was lost.";
-  return [moved > 0 && `${count(moved, "client")} moved.`, loss, state === "measuring" && "Measuring…"]
+  const loss = worst ? cost(worst) : state === "measured" && "No probe failed.";
+  return [told.length > 0 && `Moved: ${told.join(", ")}.`, loss, state === "measuring" && "Measuring…"]
     .filter(Boolean)
     .join(" ");
 }
@@ -68,7 +75,7 @@ const isDown = ({ impact, outage_ms }) => impact !== "loss" && outage_ms === nul
 function cost({ client, impact, outage_ms, downtime_ms, longest_gap_ms, gaps, loss_percent }) {
   const longest = `the longest gap was ${duration(longest_gap_ms)}`;
   const notBack = `Service has not returned to ${client}.`;
-  if (impact === "loss") return `Worst loss: ${percent(loss_percent)}, for ${client}; ${longest}.`;
+  if (impact === "loss") return `Worst loss: ${percent(loss_percent)} of round trips, for ${client}; ${longest}.`;
   if (impact === "intermittent") {
     const downtime = `Most downtime: ${duration(downtime_ms)} in ${gaps} gaps, for ${client}; ${longest}.`;
     return outage_ms === null ? `${downtime} ${notBack}` : downtime;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use edgelab_base::Name;
 use edgelab_topology::Plan;
-use edgelab_topology::fault::{InForce, Part};
+use edgelab_topology::fault::{FaultState, InForce, Part};
 use serde::Serialize;
 
 use crate::world;
@@ -18,7 +18,12 @@ pub struct Shown {
 }
 
 impl Shown {
-    pub fn of(InForce { fault, effects }: &InForce, plan: &Plan) -> Self {
+    pub fn all(faults: &FaultState, plan: &Plan) -> Vec<Self> {
+        faults.in_force().iter().map(|held| Self::of(held, faults, plan)).collect()
+    }
+
+    fn of(InForce { fault, effects }: &InForce, faults: &FaultState, plan: &Plan) -> Self {
+        let restores_others = faults.clone().apply(plan, &fault.restore()).iter().any(|it| !effects.contains(it));
         let parts = Vec::from_iter(effects.iter().map(|effect| effect.part()));
         let nodes = parts.iter().filter_map(|part| part.node());
         let named = plan.find_node(&fault.target.describe(plan));
@@ -27,7 +32,7 @@ impl Shown {
         });
         Self {
             words: fault.describe(plan),
-            restore: fault.restore().describe(plan),
+            restore: if restores_others { fault.lift() } else { fault.restore() }.describe(plan),
             nodes: nodes.chain(named).map(|node| plan[node].name.clone()).collect(),
             links: links.map(|(link, ..)| link.describe(plan)).collect(),
         }
@@ -37,7 +42,7 @@ impl Shown {
 #[cfg(test)]
 mod tests {
     use edgelab_topology::Source;
-    use edgelab_topology::fault::{Fault, FaultState};
+    use edgelab_topology::fault::Fault;
 
     use super::*;
 
@@ -45,7 +50,7 @@ mod tests {
         let tiny = Source::new("tiny.yaml", include_str!("../../../topology/examples/tiny.yaml").into());
         let (plan, mut state) = (edgelab_model::load(&tiny).unwrap(), FaultState::default());
         faults.split("; ").for_each(|words| _ = state.apply(&plan, &Fault::parse(words, &plan).unwrap()));
-        state.in_force().iter().map(|fault| Shown::of(fault, &plan)).collect()
+        Shown::all(&state, &plan)
     }
 
     #[test]
@@ -53,6 +58,11 @@ mod tests {
         let faults = ["freeze lhr-1", "flap lhr 1s", "shutdown lhr:atlantic", "announce 192.0.2.0/25 from atlantic"];
         for words in faults {
             assert_eq!(after(&format!("{words}; {}", after(words)[0].restore)), []);
+        }
+        let all = faults.join("; ");
+        for shown in after(&all) {
+            let left = after(&format!("{all}; {}", shown.restore));
+            assert!(left.len() == faults.len() - 1 && left.iter().all(|it| it.words != shown.words), "{shown:?}");
         }
     }
 

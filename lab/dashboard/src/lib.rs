@@ -12,10 +12,13 @@
 
 mod actions;
 mod faults;
+mod forecast;
 mod guard;
+mod live;
 mod page;
 mod panels;
 mod paths;
+mod replay;
 mod server;
 mod track;
 mod view;
@@ -31,7 +34,9 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use crate::guard::Secret;
-use crate::server::Server;
+use crate::live::Live;
+pub use crate::replay::Replay;
+use crate::server::{Server, Subject};
 use crate::view::View;
 use crate::watcher::Watcher;
 
@@ -40,49 +45,54 @@ const FAREWELL: Duration = Duration::from_secs(1);
 
 pub struct Dashboard {
     listener: TcpListener,
-    /// Each new Plan gets another, and another watcher.
-    server: watch::Sender<Arc<Server>>,
-    watcher: Watcher,
+    secret: Arc<Secret>,
 }
 
 impl Dashboard {
-    /// Returns once every client is probing.
-    pub async fn start(lab: Lab, listener: TcpListener) -> Result<Self> {
-        let (server, watcher) = watch_lab(lab, Arc::new(Secret::new())).await?;
-        Ok(Self { listener, server: watch::Sender::new(server), watcher })
+    pub fn new(listener: TcpListener) -> Self {
+        Self { listener, secret: Arc::new(Secret::new()) }
     }
 
     /// The secret is in the fragment, which a browser sends to no server.
     pub fn url(&self) -> Result<String> {
-        Ok(format!("http://{}/#{}", self.listener.local_addr()?, self.server.borrow().secret.reveal()))
+        Ok(format!("http://{}/#{}", self.listener.local_addr()?, self.secret.reveal()))
     }
 
-    /// Serves until the lab can no longer be watched, and returns why.
-    pub async fn serve(self) -> anyhow::Error {
-        let Self { listener, server, mut watcher } = self;
-        tokio::spawn(Server::accept(server.subscribe(), listener));
-        let secret = server.borrow().secret.clone();
+    /// Serves a saved run, for ever.
+    pub async fn replay(self, replay: Replay) {
+        let server = Server { secret: self.secret, subject: Subject::Run(replay.into()) };
+        Server::accept(watch::channel(server.into()).1, self.listener).await;
+    }
+
+    /// Serves until the lab can no longer be watched. `ready` is called once every client is probing.
+    pub async fn watch(self, lab: Lab, ready: impl FnOnce() -> Result<()>) -> Result<()> {
+        let server =
+            |live: &Arc<Live>| Arc::new(Server { secret: self.secret.clone(), subject: Subject::Lab(live.clone()) });
+        let (mut live, mut watcher) = watch_lab(lab).await?;
+        // Each new Plan gets another, and another watcher.
+        let current = watch::Sender::new(server(&live));
+        tokio::spawn(Server::accept(current.subscribe(), self.listener));
+        ready()?;
         let cause = loop {
-            let revised = async { watch_lab(watcher.run().await?, secret.clone()).await };
-            match revised.await {
-                Ok((next, next_watcher)) => {
-                    server.send_replace(next).views.send_modify(|view| view.revised = true);
-                    watcher = next_watcher;
+            match async { watch_lab(watcher.run().await?).await }.await {
+                Ok(next) => {
+                    current.send_replace(server(&next.0));
+                    live.views.send_modify(|view| view.revised = true);
+                    (live, watcher) = next;
                 }
                 Err(cause) => break cause,
             }
         };
-        let views = server.borrow().views.clone();
-        views.send_modify(|view| view.gone = Some(format!("{cause:#}")));
-        tokio::time::timeout(FAREWELL, views.closed()).await.ok();
-        cause
+        live.views.send_modify(|view| view.gone = Some(format!("{cause:#}")));
+        tokio::time::timeout(FAREWELL, live.views.closed()).await.ok();
+        Err(cause)
     }
 }
 
-async fn watch_lab(lab: Lab, secret: Arc<Secret>) -> Result<(Arc<Server>, Watcher)> {
+async fn watch_lab(lab: Lab) -> Result<(Arc<Live>, Watcher)> {
     let (lab, views) = (Arc::new(lab), watch::Sender::new(View::default()));
     let watcher = Watcher::start(lab.clone(), views.clone()).await?;
     let (address, every) = (watcher.address, watcher.every);
     let world = world::describe(&lab.plan, address, every).to_string().into();
-    Ok((Arc::new(Server { lab, secret, address, world, views }), watcher))
+    Ok((Arc::new(Live { lab, address, world, views }), watcher))
 }

@@ -1,13 +1,10 @@
 //! HTTP: which request gets what.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use edge_http::{Body, full};
-use edgelab_control::Lab;
-use edgelab_topology::fault::Fault;
 use futures::StreamExt;
 use http::header::CONTENT_TYPE;
 use http::{Request, StatusCode};
@@ -22,20 +19,22 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use crate::guard::{self, Secret};
+use crate::live::Live;
 use crate::panels::{self, Refusal};
-use crate::view::{self, View};
-use crate::{actions, page};
+use crate::replay::Replay;
+use crate::{page, view};
 
 const JSON: &str = "application/json";
 const MAX_BODY_BYTES: usize = 4096;
 
 pub struct Server {
-    pub lab: Arc<Lab>,
     pub secret: Arc<Secret>,
-    /// The one that the clients probe.
-    pub address: IpAddr,
-    pub world: Bytes,
-    pub views: watch::Sender<View>,
+    pub subject: Subject,
+}
+
+pub enum Subject {
+    Lab(Arc<Live>),
+    Run(Box<Replay>),
 }
 
 impl Server {
@@ -80,15 +79,25 @@ impl Server {
             let reason = "open the whole address that `edgelab dashboard` printed, with the part after #";
             return Err(Refusal(StatusCode::UNAUTHORIZED, reason.into()));
         }
-        let plan = &self.lab.plan;
-        let answer = match (method, &Vec::from_iter(call.split('/'))[..]) {
-            ("GET", ["world"]) => return Ok((JSON, full(self.world.clone()))),
+        let call = Vec::from_iter(call.split('/'));
+        let live = match (&self.subject, method, &call[..]) {
+            (Subject::Lab(live), ..) => live,
+            (Subject::Run(replay), "GET", ["world", trial @ ..]) => {
+                let trial = trial.first().map_or(Some(0), |trial| trial.parse().ok());
+                return Ok((JSON, full(trial.and_then(|trial| replay.world(trial)).ok_or_else(unknown)?.to_string())));
+            }
+            _ => return Err(unknown()),
+        };
+        let plan = &live.lab.plan;
+        let answer = match (method, &call[..]) {
+            ("GET", ["world", ..]) => return Ok((JSON, full(live.world.clone()))),
             ("GET", ["stream"]) => {
-                let lines = view::updates(self.views.subscribe()).map(|line| Ok(Frame::data(Bytes::from(line))));
+                let lines = view::updates(live.views.subscribe()).map(|line| Ok(Frame::data(Bytes::from(line))));
                 return Ok(("application/x-ndjson", StreamBody::new(lines).boxed_unsync()));
             }
-            ("POST", ["fault"]) => self.fault(body).await?,
-            ("GET", ["routes", node]) => panels::routes(plan, node, &self.address.to_string()).await?,
+            ("POST", ["fault"]) => live.apply(&words_in(body).await?).await?,
+            ("POST", ["preview"]) => live.preview(&words_in(body).await?).await?,
+            ("GET", ["routes", node]) => panels::routes(plan, node, &live.address.to_string()).await?,
             ("GET", ["routes", node, address]) => panels::routes(plan, node, address).await?,
             ("GET", ["buckets", pop]) => panels::buckets(plan, pop).await?,
             ("GET", ["deployments"]) => panels::deployments(plan).await?,
@@ -96,20 +105,13 @@ impl Server {
         };
         Ok((JSON, full(answer.to_string())))
     }
+}
 
-    async fn fault(&self, body: Incoming) -> Result<serde_json::Value, Refusal> {
-        #[derive(Deserialize)]
-        struct Order {
-            words: String,
-        }
-        let body = Limited::new(body, MAX_BODY_BYTES).collect().await.map_err(Refusal::bad_input)?.to_bytes();
-        let Order { words } = serde_json::from_slice(&body).map_err(Refusal::bad_input)?;
-        let lab = self.lab.clone();
-        let fault = Fault::parse(&words, &lab.plan).map_err(Refusal::bad_input)?;
-        let words = fault.describe(&lab.plan);
-        // In a task of its own, so that a page that closes cannot leave it half done.
-        let applied = tokio::spawn(async move { lab.apply(&fault).await });
-        applied.await.map_err(Refusal::lab_failed)?.map_err(Refusal::lab_failed)?;
-        Ok(json!({ "command": actions::command(&self.lab.plan.name, &words), "words": words }))
+async fn words_in(body: Incoming) -> Result<String, Refusal> {
+    #[derive(Deserialize)]
+    struct Order {
+        words: String,
     }
+    let body = Limited::new(body, MAX_BODY_BYTES).collect().await.map_err(Refusal::bad_input)?.to_bytes();
+    Ok(serde_json::from_slice::<Order>(&body).map_err(Refusal::bad_input)?.words)
 }

@@ -45,7 +45,7 @@ pub struct Event {
 }
 
 #[derive(Serialize)]
-struct Update<'a> {
+pub struct Update<'a> {
     now_ms: f64,
     clients: &'a [Client],
     load: &'a [Level],
@@ -75,7 +75,8 @@ pub fn updates(views: watch::Receiver<View>) -> impl Stream<Item = String> {
 }
 
 impl View {
-    fn since(&self, sent: Option<&Self>) -> Update<'_> {
+    /// What a page that has had `sent` lacks.
+    pub fn since(&self, sent: Option<&Self>) -> Update<'_> {
         let last_event = sent.and_then(|sent| sent.events.back()).map(|event| event.id);
         Update {
             now_ms: self.now_ms,

@@ -9,9 +9,10 @@ use anyhow::{Result, anyhow};
 use edgelab_base::Timestamp;
 use edgelab_control::event::Event;
 use edgelab_control::message::InitRequest;
-use edgelab_control::{Lab, journal, revision, socket};
+use edgelab_control::{Lab, fault, journal, revision, socket};
 use edgelab_probe::{Probe, Reuse, Series, Target};
 use edgelab_state::log::Follower;
+use edgelab_topology::fault::{Fault, FaultState};
 use edgelab_topology::plan::NodeId;
 use futures::future::try_join_all;
 use tokio::sync::{Notify, watch};
@@ -19,6 +20,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::actions::Actions;
 use crate::faults::Shown;
+use crate::forecast::Forecast;
 use crate::paths;
 use crate::track::{Track, moment};
 use crate::view::{self, View};
@@ -49,6 +51,10 @@ struct Observed {
     tracks: Vec<Track>,
     paths: Vec<Vec<NodeId>>,
     actions: Actions,
+    /// As of the journal's last entry.
+    forecast: Forecast,
+    /// Those that the view has.
+    faults: FaultState,
     journal: Follower,
     logs: Vec<Follower>,
     refreshed: Timestamp,
@@ -77,7 +83,9 @@ impl Watcher {
             start,
             tracks,
             paths,
-            actions: Actions::new(start),
+            actions: Actions::new(start, clients as usize),
+            forecast: Forecast::under(plan, fault::in_force(&lab.state)?),
+            faults: FaultState::default(),
             journal: Follower::from_start(journal::path(&lab.state)),
             logs: plan.nodes.iter().map(|node| Follower::from_end(lab.state.events(&node.name))).collect(),
             refreshed: Timestamp::default(),
@@ -182,8 +190,10 @@ impl Observed {
         let stirred = moved || faulted || !events.is_empty();
         self.views.send_modify(|view| {
             (view.now_ms, view.clients) = (moment(now, self.start), clients);
-            if let Some(Ok(faults)) = faulted.then(|| edgelab_control::fault::in_force(&lab.state)) {
-                view.faults = Arc::new(faults.in_force().iter().map(|fault| Shown::of(fault, &lab.plan)).collect());
+            // A fault can end with no entry in the journal, as a restart does.
+            if let Some(faults) = fault::in_force(&lab.state).ok().filter(|faults| *faults != self.faults) {
+                view.faults = Arc::new(Shown::all(&faults, &lab.plan));
+                self.faults = faults;
             }
             if *view.actions != self.actions.latest {
                 view.actions = Arc::new(self.actions.latest.clone());
@@ -202,7 +212,9 @@ impl Observed {
     fn read_journal(&mut self, lab: &Lab) -> bool {
         let entries: Vec<journal::Entry> = self.journal.news();
         for entry in entries.iter().filter(|entry| entry.version == journal::VERSION) {
-            self.actions.add(&lab.plan.name, entry.at, entry.words.clone());
+            let fault = Fault::parse(&entry.words, &lab.plan).ok().filter(|_| entry.at >= self.start);
+            let bearing = fault.map(|fault| self.forecast.take(&lab.plan, &fault)).unwrap_or_default();
+            self.actions.add(&lab.plan.name, entry.at, entry.words.clone(), bearing, &self.tracks);
         }
         !entries.is_empty()
     }

@@ -13,7 +13,8 @@ use crate::condition::Condition;
 use crate::{Check, Lesson, Run, Test};
 
 const VERSION: u32 = 1;
-const KEYS: &[&str] = &["version", "title", "minutes", "topology", "settings", "files", "packages", "setup", "checks"];
+const KEYS: &[&str] =
+    &["version", "title", "minutes", "topology", "settings", "files", "packages", "virtual", "setup", "checks"];
 const CHECK_KEYS: &[&str] = &["what", "run", "expect", "hint", "within", "before", "after", "may_change"];
 const MAX_WITHIN: Duration = Duration::from_secs(60);
 
@@ -43,6 +44,12 @@ pub fn read(source: &Source, env: &Environment) -> Result<Lesson> {
         });
         let files = file.list_of("files", |value| env.path(value, value.text()?));
         let packages = file.get("packages").map_or(Some(false), Value::boolean);
+        let is_virtual = file.get("virtual").map_or(Some(false), |value| match value.boolean()? {
+            true if plan.iter().flat_map(|plan| &plan.nodes).any(|node| node.bird.is_some()) => {
+                value.reject("a virtual lab runs no BIRD, so its topology can have no `bird` file")
+            }
+            is_virtual => Some(is_virtual),
+        });
         let setup = file.list_of("setup", |value| env.command(value));
         let checks =
             file.require("checks").and_then(|value| match value.list_of(|check| env.check(check, plan.as_ref()))? {
@@ -57,6 +64,7 @@ pub fn read(source: &Source, env: &Environment) -> Result<Lesson> {
             plan: plan?,
             files: files?,
             packages: packages?,
+            is_virtual: is_virtual?,
             setup: setup?,
             checks: checks?,
         })

@@ -39,6 +39,8 @@ pub struct Lesson {
     pub files: Vec<PathBuf>,
     /// Whether those files import the npm packages that come with edgelab.
     pub packages: bool,
+    /// Whether it can be done in a virtual lab, since its task and checks need only routes.
+    pub is_virtual: bool,
     pub setup: Vec<Command>,
     pub checks: Vec<Check>,
 }

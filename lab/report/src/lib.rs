@@ -1,5 +1,6 @@
 //! Runs and predictions as one HTML page that needs nothing else, no script, font or network, and as SVG figures.
 
+mod answer;
 mod canvas;
 pub mod catchment;
 mod cdf;
@@ -13,17 +14,20 @@ mod outage_cdf;
 mod over_time;
 mod page;
 mod paths;
+mod places;
 mod scale;
 mod sessions;
 mod sweep;
 mod tables;
 pub mod terminal;
+mod terms;
 mod timeline;
 mod users;
 mod workers;
 
 use edgelab_experiment::record::Record;
 
+pub use answer::answer;
 use canvas::Figure;
 pub use data::{excess_table, staleness_table, total_table};
 pub use load::{amount, demand_table};

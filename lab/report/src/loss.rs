@@ -58,7 +58,7 @@ pub fn loss_table(summary: &Summary) -> Table {
         "Longest gap ms",
         "Spread over ms",
         "Trials",
-        "Lost",
+        "Failed",
         "Moved ms",
     ];
     Table::new(headings, 6, rows)

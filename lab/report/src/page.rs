@@ -8,6 +8,8 @@ use edgelab_experiment::{Impact, Summary};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::canvas::{Figure, Palette, page_style};
+use crate::places::Places;
+use crate::terms::{self, linked};
 use crate::{
     Table, cdf, data, load, loss, map, medians, outage_cdf, over_time, sweep, tables, timeline, users, workers,
 };
@@ -120,6 +122,8 @@ pub(crate) fn render(record: &Record, figures: &Figures) -> String {
 /// A whole page: its answer, and then its sections under their titles.
 pub(crate) fn frame(name: &str, answer: Markup, sections: &[(&str, Markup)]) -> String {
     let anchor = |title: &str| title.to_lowercase().replace(' ', "-");
+    let terms = terms::explained(&Vec::from_iter(sections.iter().map(|(_, body)| body).chain([&answer])));
+    let sections = [sections, Option::as_slice(&terms.map(|lines| ("Terms", lines)))].concat();
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -132,8 +136,8 @@ pub(crate) fn frame(name: &str, answer: Markup, sections: &[(&str, Markup)]) -> 
             body {
                 h1 { (name) }
                 (answer)
-                nav { @for (title, _) in sections { a href={ "#" (anchor(title)) } { (title) } " " } }
-                @for (title, body) in sections { h2 id=(anchor(title)) { (title) } (body) }
+                nav { @for (title, _) in &sections { a href={ "#" (anchor(title)) } { (title) } " " } }
+                @for (title, body) in &sections { h2 id=(anchor(title)) { (title) } (body) }
             }
         }
     };
@@ -152,6 +156,10 @@ fn verdict(summary: &Summary) -> Markup {
     let (sent, failed) =
         summary.latency.iter().fold((0, 0), |(sent, failed), row| (sent + row.sent, failed + row.failed));
     html! {
+        // Text between backticks is the user's own.
+        p.answer { @for (piece, is_code) in crate::answer(summary).split('`').zip([false, true].into_iter().cycle()) {
+            @if is_code { b { (piece) } } @else { (linked(piece)) }
+        } }
         p {
             strong class=(class) { (unfinished.as_deref().unwrap_or(outcome)) }
             " Trials: " (summary.trials) "."
@@ -191,7 +199,7 @@ pub fn notes(summary: &Summary) -> Vec<String> {
 fn loads(summary: &Summary, figures: &Figures) -> Markup {
     html! {
         p.note {
-            "The demand that is dropped is each client's share of lost probes, weighed by its demand, from a step to the "
+            "The demand that is dropped is each client's share of failed probes, weighed by its demand, from a step to the "
             "next. It has settled in the second half of that time. The model's figure is that of " code { "edgelab predict" }
             ". Each plot is of a variant's first trial, and has floods too."
         }
@@ -290,7 +298,7 @@ fn losses(summary: &Summary, figures: &Figures, is_alone: bool) -> Markup {
             "service is intermittent. They are spread over the time from the first failure to the last."
         }
         @for figure in &figures.loss { (figure) }
-        (folded("Medians over trials, with their intervals", loss::loss_table(summary), OPEN_ROWS))
+        (folded("Medians over trials, with their intervals", Places::of(summary).in_table(loss::loss_table(summary)), OPEN_ROWS))
         @if is_alone { @for figure in figures.outage_cdfs.iter().chain(&figures.moves) { (figure) } }
     }
 }
@@ -303,7 +311,7 @@ fn outages(summary: &Summary, figures: &Figures) -> Markup {
             "Where a step hit more than three clients, one figure has them all, and the others the worst hit."
         }
         @for figure in figures.outage_cdfs.iter().chain(&figures.outages).chain(&figures.moves) { (figure) }
-        (folded("Medians over trials, in ms, with their intervals", tables::failover_table(summary), OPEN_ROWS))
+        (folded("Medians over trials, in ms, with their intervals", Places::of(summary).in_table(tables::failover_table(summary)), OPEN_ROWS))
     }
 }
 
@@ -318,7 +326,7 @@ fn explanation(summary: &Summary, figures: &Figures) -> Markup {
         }
         @if let Some(figure) = &figures.split { (figure) }
         (folded("Floors and mean parts, in ms", tables::floor_table(summary), OPEN_ROWS))
-        (folded("Each trial", tables::outage_table(summary), 0))
+        (folded("Each trial", Places::of(summary).in_table(tables::outage_table(summary)), 0))
         p.note { "Each timeline is of a variant's costliest step, in the trial whose outage was the median." }
         @for (figure, events) in &figures.timelines { (figure) (folded("Its events", tables::event_table(events), 0)) }
     }
@@ -331,7 +339,7 @@ fn latency(summary: &Summary, figures: &Figures) -> Markup {
             "short of 100% by the share that failed. The table's percentiles are of the answered probes of all trials."
         }
         @for figure in figures.latency.iter().chain(&figures.cdfs) { (figure) }
-        (folded("Percentiles", tables::latency_table(summary), OPEN_ROWS))
+        (folded("Percentiles", Places::of(summary).in_table(tables::latency_table(summary)), OPEN_ROWS))
         (folded("Medians of the trials' percentiles, in ms", tables::trial_latency_table(summary), 0))
     }
 }
@@ -342,7 +350,7 @@ fn over_time(summary: &Summary, figures: &Figures) -> Markup {
         p.note {
             "Each dot is an answered probe, at the time that it was sent; all trials are drawn together. "
             "The lanes below each plot mark failed probes, one lane for each trial."
-            @if shown < all { " These are " (shown) " of " (all) " series: in each variant, those that lost most." }
+            @if shown < all { " These are " (shown) " of " (all) " series: in each variant, those in which most failed." }
         }
         @for figure in &figures.over_time { (figure) }
     }

@@ -10,6 +10,7 @@ use maud::{Markup, Render, html};
 
 use crate::canvas::{interval, number};
 use crate::medians::{mean_igp, mean_split};
+use crate::terms::linked;
 use crate::timeline::Events;
 
 pub struct Table {
@@ -39,7 +40,7 @@ impl Render for Table {
             .scroll { table {
                 thead { tr {
                     @for (column, heading) in self.headings.iter().enumerate() {
-                        th.figure[column >= self.first_figure] { (heading) }
+                        th.figure[column >= self.first_figure] { (linked(heading)) }
                     }
                 } }
                 tbody {
@@ -94,8 +95,19 @@ pub fn failover_table(summary: &Summary) -> Table {
         ];
         [about(summary, &row.key, row.step), figures].concat()
     });
-    let headings =
-        &["Variant", "Step", "Probe", "Client", "PoP", "Trials", "Lost", "Outage ms", "Floor", "Moved ms", "Answered"];
+    let headings = &[
+        "Variant",
+        "Step",
+        "Probe",
+        "Client",
+        "PoP",
+        "Trials",
+        "Failed",
+        "Outage ms",
+        "Floor",
+        "Moved ms",
+        "Answered",
+    ];
     Table::new(headings, 5, rows)
 }
 
@@ -156,7 +168,7 @@ pub(crate) fn outage_table(summary: &Summary) -> Table {
         "PoP",
         "Impact",
         "Trial",
-        "Lost",
+        "Failed",
         "Share",
         "Gaps",
         "Spanning",

@@ -10,6 +10,7 @@ use serde_json::json;
 use crate::context::{Context, bad_input, is_of_a_run, only};
 use crate::lifecycle::require_root;
 use crate::progress::Progress;
+use crate::virtual_lab;
 
 #[derive(clap::Args)]
 #[command(after_help = "What is in KV, D1, R2, Durable Objects and PostgreSQL is kept for the next lab of this name.")]
@@ -27,6 +28,10 @@ pub struct Args {
 pub async fn run(args: Args, context: &mut Context) -> Result<()> {
     let registry = Registry::system();
     let named = args.name.clone().map_or_else(|| context.named_lab(), |name| Ok(Some(name)))?;
+    if let Some(lab) = context.virtual_lab(named.clone())? {
+        virtual_lab::remove(&lab)?;
+        return context.print(&json!({ "removed": [lab.plan.name] }), || format!("Lab `{}` is down.", lab.plan.name));
+    }
     let labs = match &named {
         Some(name) => Vec::from_iter(registry.find(name)?),
         None => {

@@ -1,11 +1,11 @@
 //! `edgelab fault`
 
 use anyhow::Result;
-use edgelab_control::Lab;
 use edgelab_topology::fault::{Fault, Kind, VERBS};
 use serde_json::json;
 
 use crate::context::{Context, bad_input};
+use crate::virtual_lab;
 
 #[derive(clap::Args)]
 #[command(after_help = help())]
@@ -26,7 +26,7 @@ fn help() -> String {
         format!("  {} TARGET{value}\n      {}\n      Takes {}.\n", verb.word, verb.help, Kind::list(verb.targets))
     });
     format!(
-        "Verbs:\n{}\nTargets are written as lhr (a PoP: every server or uplink), lhr-1 (a server), lhr:atlantic-lhr (a link), \
+        "Verbs:\n{}  lift VERB TARGET [VALUE]\n      undoes that one fault, and leaves the target's others\n\nTargets are written as lhr (a PoP: every server or uplink), lhr-1 (a server), lhr:atlantic-lhr (a link), \
          atlantic (a transit), linx (an exchange), lhr:atlantic (two neighbours, of which the first acts), core, \
          from lhr to atlantic (one direction; either half can be left out), group NAME (one of the topology's \
          link_groups), place lhr (all that is there), PREFIX from WHO [to NEIGHBOUR], paris (a client), or 10% (a share of all users).",
@@ -35,12 +35,17 @@ fn help() -> String {
 }
 
 pub async fn run(args: Args, context: &mut Context) -> Result<()> {
-    apply(&context.lab()?, &format!("{} {} {}", args.verb, args.target, args.value.join(" ")), context).await
+    apply(&format!("{} {} {}", args.verb, args.target, args.value.join(" ")), context).await
 }
 
-pub async fn apply(lab: &Lab, words: &str, context: &mut Context) -> Result<()> {
+pub async fn apply(words: &str, context: &mut Context) -> Result<()> {
+    let (lab, is_virtual) = context.any_lab()?;
     let fault = Fault::parse(words, &lab.plan).map_err(bad_input)?;
-    lab.apply(&fault).await?;
+    if is_virtual {
+        virtual_lab::apply(&lab, &fault)?;
+    } else {
+        lab.apply(&fault).await?;
+    }
     let applied = fault.describe(&lab.plan);
     context.print(&json!({ "applied": applied }), || format!("Applied: {applied}"))
 }

@@ -30,8 +30,8 @@ pub struct Args {
 enum Action {
     /// List the shipped lessons
     List,
-    /// Set a lesson's scene in a new lab, or reset it (needs root)
-    Start(Which),
+    /// Set a lesson's scene in a new lab, or reset it. Without root, the lab is virtual
+    Start(Start),
     /// Judge whether the lesson's task is done, and give a hint if it is not
     #[command(after_help = "Exit status: 0 passed; 1 not passed; 2 the lesson or its lab is not there to be judged.")]
     Check(Which),
@@ -44,12 +44,21 @@ struct Which {
     lesson: PathBuf,
 }
 
+#[derive(clap::Args)]
+struct Start {
+    #[command(flatten)]
+    which: Which,
+    /// A virtual lab, even for root
+    #[arg(long, value_parser = ["virtual"])]
+    backend: Option<String>,
+}
+
 pub async fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     // EDGELAB_LAB is left out: it may name a lab that a reset must not remove.
     let lab: Name = context.lab_flag.clone().unwrap_or_else(|| LAB.parse().expect("it is a name"));
     match args.action {
         Action::List => list(context)?,
-        Action::Start(which) => start::run(&which.lesson, lab, context).await?,
+        Action::Start(Start { which, backend }) => start::run(&which.lesson, lab, backend.is_some(), context).await?,
         Action::Check(which) => return check::run(&which.lesson, lab, context).await,
     }
     Ok(ExitCode::SUCCESS)
@@ -64,11 +73,16 @@ fn list(context: &mut Context) -> Result<()> {
     let (mut rows, mut lines) = (Vec::new(), Vec::new());
     for folder in Folder::all_shipped()? {
         let lesson = folder.read()?;
-        lines.push([folder.id.clone(), lesson.title.clone(), lesson.minutes.to_string()]);
+        lines.push([
+            folder.id.clone(),
+            lesson.title.clone(),
+            lesson.minutes.to_string(),
+            if lesson.is_virtual { "no" } else { "yes" }.into(),
+        ]);
         rows.push(Row { id: folder.id, title: lesson.title });
     }
-    let next = "`sudo edgelab lesson start 1` sets the first scene.";
-    context.print(&rows, || format!("{}\n\n{next}", table(["LESSON", "TITLE", "MINUTES"], lines)))
+    let next = "`sudo edgelab lesson start 1` sets the first scene. Without `sudo`, its lab is virtual.";
+    context.print(&rows, || format!("{}\n\n{next}", table(["LESSON", "TITLE", "MINUTES", "NEEDS ROOT"], lines)))
 }
 
 /// Whether a lab was made for a lesson.

@@ -90,7 +90,7 @@ pub enum Command {
     Status,
     /// Measure each client's PoP and round trip
     Catchment(catchment::Args),
-    /// Serve a live map of the lab, on which a click breaks things
+    /// Serve a live map of the lab, on which a click breaks things; or replay a run on it
     Dashboard(dashboard::Args),
     /// Run a command in a node, with the lab's names and CA
     Exec(exec::Args),

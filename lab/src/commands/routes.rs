@@ -8,6 +8,7 @@ use edgelab_control::message::InitRequest;
 use serde_json::json;
 
 use crate::context::{Context, bad_input, find_node, table};
+use crate::virtual_lab;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,14 +25,19 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, context: &mut Context) -> Result<()> {
-    let lab = context.lab()?;
+    let (lab, is_virtual) = context.any_lab()?;
     let node = find_node(&lab, &args.node)?;
     let name = &lab.plan[node].name;
     if lab.plan.sessions_of(node).next().is_none() {
         return Err(bad_input(format!("`{name}` speaks no BGP; `edgelab exec {name} -- ip route` shows its routes")));
     }
-    if args.why {
-        let choices = lab.choices(node, args.address).await?;
+    // A virtual lab has no daemon whose listing could be shown.
+    if args.why || is_virtual {
+        let choices = if is_virtual {
+            virtual_lab::choices(&lab, node, args.address)?
+        } else {
+            lab.choices(node, args.address).await?
+        };
         context.print(&json!({ "node": name, "choices": choices }), || match (&choices[..], args.address) {
             ([], Some(address)) => format!("{name} has no route to {address}."),
             _ => choices.iter().map(describe).collect::<Vec<_>>().join("\n\n"),

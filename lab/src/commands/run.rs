@@ -27,7 +27,7 @@ use serde_json::json;
 
 use self::checkpoint::Checkpoint;
 pub(super) use self::checkpoint::open_unfinished;
-pub use self::inputs::{Inputs, Purpose};
+pub use self::inputs::{Inputs, Purpose, experiment_of_run};
 pub(super) use self::output::{Folder, check_vacant, conclude};
 use self::output::{room_for_trials, room_needed};
 use self::parts::Earlier;

@@ -4,19 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use anyhow::Result;
-use edgelab_backends::Backend;
 use edgelab_backends::registry::{Entry, Phase, Registry};
 use edgelab_base::Name;
 use edgelab_control::{Lab, checks, fault};
 use serde::Serialize;
 
 use crate::context::{Context, table};
+use crate::virtual_lab;
 
 /// One lab, as `status` and `up` print it.
 #[derive(Serialize)]
 pub struct Row {
     name: Name,
-    backend: Backend,
+    backend: String,
     state: Phase,
     nodes: usize,
     /// Those in force, the oldest first.
@@ -45,7 +45,7 @@ impl Row {
         let nodes = lab.map_or(0, |lab| lab.plan.nodes.len());
         Self {
             name: entry.name.clone(),
-            backend: entry.backend(),
+            backend: entry.backend().to_string(),
             state: entry.phase(),
             nodes,
             faults,
@@ -54,6 +54,13 @@ impl Row {
             unhealthy,
             cause: entry.failure(),
         }
+    }
+
+    fn of_virtual(lab: &Lab) -> Result<Self> {
+        let ((faults, unconfirmed), unhealthy) = (faults(lab)?, BTreeMap::new());
+        let (name, backend, state, nodes) =
+            (lab.plan.name.clone(), "virtual".into(), Phase::Running, lab.plan.nodes.len());
+        Ok(Self { name, backend, state, nodes, faults, unconfirmed, faults_unknown: None, unhealthy, cause: None })
     }
 
     /// Nothing, if every server is healthy on every address.
@@ -97,13 +104,14 @@ fn unhealthy(lab: &Lab) -> BTreeMap<Name, BTreeSet<IpAddr>> {
 
 pub async fn run(context: &mut Context) -> Result<()> {
     let mut rows: Vec<Row> = Registry::system().list()?.iter().map(Row::of).collect();
+    rows.extend(virtual_lab::all().iter().map(Row::of_virtual).collect::<Result<Vec<_>>>()?);
     rows.retain(|row| context.lab_flag.as_ref().is_none_or(|name| *name == row.name));
     context.print(&rows, || {
         if rows.is_empty() {
             return "There is no lab.".into();
         }
         let cells =
-            |row: &Row| [row.name.to_string(), row.backend.to_string(), row.state.to_string(), row.nodes.to_string()];
+            |row: &Row| [row.name.to_string(), row.backend.clone(), row.state.to_string(), row.nodes.to_string()];
         let remarks: String = rows.iter().map(Row::remarks).collect();
         table(["LAB", "BACKEND", "STATE", "NODES"], rows.iter().map(cells)) + &remarks
     })

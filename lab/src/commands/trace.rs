@@ -11,6 +11,7 @@ use anyhow::{Context as _, Result, ensure};
 use edgelab_base::suggest::did_you_mean;
 use edgelab_base::{Name, SERVICE_DOMAIN};
 use edgelab_control::Lab;
+use edgelab_model::inspect;
 use edgelab_probe::{Family, Target};
 use edgelab_topology::Plan;
 use edgelab_topology::plan::{Asn, Node, NodeId, Role};
@@ -19,6 +20,7 @@ use serde::Serialize;
 
 use self::sender::{Answer, Kind};
 use crate::context::{Context, bad_input, find_node, table};
+use crate::virtual_lab;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -65,7 +67,7 @@ struct Hop<'a> {
 }
 
 pub async fn run(args: Args, context: &mut Context) -> Result<()> {
-    let lab = context.lab()?;
+    let (lab, is_virtual) = context.any_lab()?;
     let client = find_node(&lab, &args.client)?;
     if matches!(lab.plan[client].role, Role::Wire | Role::Guest(_)) {
         return Err(bad_input(format!(
@@ -80,7 +82,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<()> {
         }
         None => address(&lab.plan, args.target.as_deref().unwrap_or(SERVICE_DOMAIN), args.ipv6)?,
     };
-    let answers = send_from(&lab, client, target).await?;
+    let answers = if is_virtual { ask_model(&lab, client, target)? } else { send_from(&lab, client, target).await? };
     let reached = answers.iter().flatten().flatten().any(|answer| matches!(answer.kind, Kind::Arrived(_)));
     let hops = answers.iter().zip(1..).map(|(answers, number)| Hop::new(&lab.plan, number, answers)).collect();
     let trace = Trace { client: &lab.plan[client].name, target, reached, hops };
@@ -112,6 +114,15 @@ fn address(plan: &Plan, target: &str, ipv6: bool) -> Result<IpAddr> {
     }
     let usable = addresses.into_iter().filter(|address| address.is_ipv6() || !ipv6);
     usable.min_by_key(IpAddr::is_ipv6).ok_or_else(|| bad_input(format!("`{target}` has no IPv6 address")))
+}
+
+fn ask_model(lab: &Lab, client: NodeId, target: IpAddr) -> Result<Vec<Vec<Option<Answer>>>> {
+    let trace = inspect::trace(&lab.plan, &virtual_lab::scenario(lab)?, client, target).map_err(bad_input)?;
+    let answer = |(index, &(node, rtt)): (usize, &(NodeId, Option<Duration>))| {
+        let kind = if trace.arrives && index + 1 == trace.hops.len() { Kind::Arrived(None) } else { Kind::Passing };
+        Some(Answer { from: lab.plan[node].addresses?.both()[usize::from(target.is_ipv6())], rtt: rtt?, kind })
+    };
+    Ok(trace.hops.iter().enumerate().map(|hop| vec![answer(hop)]).collect())
 }
 
 async fn send_from(lab: &Lab, client: NodeId, target: IpAddr) -> Result<Vec<Vec<Option<Answer>>>> {

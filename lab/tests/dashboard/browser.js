@@ -7,11 +7,7 @@ import { errors, marker, origins, page, press, says, served } from "./page.js";
 
 const { DASHBOARD_URL = "", EDGELAB = "edgelab" } = process.env;
 
-/** The page takes no new action until the lab has answered the last. */
-async function restored() {
-  await says("header", "No faults");
-  await page.locator('.action[aria-disabled="false"]').first().waitFor();
-}
+const restored = () => says("header", "No faults");
 
 test("the map shows each client's path, PoP and latency", async () => {
   await served("paris", "lhr");
@@ -50,7 +46,7 @@ test("the keyboard alone breaks and restores a link, and updates leave its focus
   await page.keyboard.type("lhr:atlantic-lhr\n");
   await says("button:focus", "edgelab fault blackhole lhr:atlantic-lhr");
   await page.keyboard.press("Enter");
-  await says('button:focus[aria-disabled="false"]', "edgelab fault restore lhr:atlantic-lhr");
+  await says('button:focus', "edgelab fault restore lhr:atlantic-lhr");
   assert.equal(await marker("lhr:atlantic-lhr").locator(".cross").count(), 1);
   await page.keyboard.press("Enter");
   await restored();

@@ -12,7 +12,8 @@ assert(executablePath, "chromium is not on PATH; scripts/setup test installs it"
 
 const browser = await chromium.launch({ executablePath, args: ["--disable-gpu"] });
 after(() => browser.close());
-export const page = await browser.newPage({ viewport: { width: 1280, height: 720 } });
+export const tabs = await browser.newContext({ viewport: { width: 1280, height: 720 } });
+export const page = await tabs.newPage();
 /** @type {string[]} */
 export const errors = [];
 /** @type {Set<string>} */

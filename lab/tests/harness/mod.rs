@@ -120,6 +120,7 @@ impl Sandbox {
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(EDGELAB);
         command.args(args).current_dir(self.path()).stdin(Stdio::null()).env("EDGELAB_RUN_DIR", self.run_dir());
+        command.env("XDG_STATE_HOME", self.path().join("state"));
         if !self.docker {
             command.env("DOCKER_HOST", format!("unix://{}/no-docker.sock", self.path().display()));
         }

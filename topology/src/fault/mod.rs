@@ -36,7 +36,7 @@ use self::value::Value;
 pub use self::value::{MAX_PREPEND, ValueForm};
 use self::verbs::RESTORE;
 pub use self::verbs::{VERBS, Verb};
-use crate::plan::Plan;
+use crate::plan::{Plan, is_default};
 
 /// Something to do to a lab.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,13 +46,25 @@ pub struct Fault {
     value: Value,
     #[serde(default)]
     scope: Scope,
+    /// Whether it ends the fault that the rest describes, and no other.
+    #[serde(default, skip_serializing_if = "is_default")]
+    lifts: bool,
 }
 
+/// The word before a fault's own words that ends it.
+const LIFT: &str = "lift";
+
 impl Fault {
-    /// Reads `VERB TARGET [VALUE]`.
+    /// Reads `[lift] VERB TARGET [VALUE]`.
     pub fn parse(text: &str, plan: &Plan) -> Result<Self, BadFault> {
         let text = text.to_ascii_lowercase();
         let words: Vec<&str> = text.split_whitespace().collect();
+        if let [LIFT, ref own @ ..] = words[..] {
+            if let [] | [_] | [LIFT | RESTORE, ..] = own {
+                return Err(BadFault("`lift` takes the words of a fault, as in `lift delay lhr 40ms`".into()));
+            }
+            return Ok(Self::parse(&own.join(" "), plan)?.lift());
+        }
         let [word, target, ref rest @ ..] = words[..] else {
             return Err(BadFault("a fault is a verb and a target, such as `blackhole lhr`".into()));
         };
@@ -84,28 +96,38 @@ impl Fault {
             None if target.kind() == Kind::Place && verb.word != RESTORE && (verb.effects)(&hit).is_empty() => {
                 Err(BadFault(format!("`{}` has nothing that `{word}` acts on", target.describe(plan))))
             }
-            None => Ok(Self { verb: Row(verb), target, value, scope }),
+            None => Ok(Self { verb: Row(verb), target, value, scope, lifts: false }),
         }
     }
 
     /// The fault that undoes all on this one's target.
     pub fn restore(&self) -> Self {
         let verb = Row(Verb::named(RESTORE).expect("the table has it"));
-        Self { verb, target: self.target.clone(), value: Value::None, scope: Scope::default() }
+        Self { verb, target: self.target.clone(), value: Value::None, scope: Scope::default(), lifts: false }
     }
 
+    /// The fault that undoes this one, and leaves the others on its target.
+    pub fn lift(&self) -> Self {
+        Self { lifts: true, ..self.clone() }
+    }
+
+    /// Whether it is a `restore` or a `lift`.
     pub fn is_restore(&self) -> bool {
-        self.verb.0.word == RESTORE
+        self.lifts || self.verb.0.word == RESTORE
     }
 
     /// What it does to a lab with no other fault. A restore has none.
     pub fn effects(&self, plan: &Plan) -> Vec<Effect> {
+        if self.lifts {
+            return Vec::new();
+        }
         (self.verb.0.effects)(&Hit { plan, target: &self.target, value: self.value, scope: &self.scope })
     }
 
     /// The fault in the words that [`Fault::parse`] reads.
     pub fn describe(&self, plan: &Plan) -> String {
-        let mut words = vec![self.verb.0.word.to_owned(), self.target.describe(plan)];
+        let mut words = Vec::from_iter(self.lifts.then(|| LIFT.to_owned()));
+        words.extend([self.verb.0.word.to_owned(), self.target.describe(plan)]);
         if self.value != Value::None {
             words.extend(self.verb.0.value.iter().filter_map(|form| form.keyword).map(str::to_owned));
             words.push(self.value.to_string());

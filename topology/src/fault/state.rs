@@ -33,7 +33,11 @@ impl FaultState {
     ///
     /// An effect replaces the one of its kind on its part: a second `delay` the first, and a `blackhole` a `flap`.
     pub fn apply(&mut self, plan: &Plan, fault: &Fault) -> Vec<Effect> {
-        if fault.is_restore() {
+        if fault.lifts {
+            let meant = self.0.iter().filter(|held| held.fault.lift().describe(plan) == fault.describe(plan));
+            let own = HashSet::<_>::from_iter(meant.flat_map(|held| &held.effects).map(Effect::slot));
+            return self.end(|effect| own.contains(&effect.slot()));
+        } else if fault.is_restore() {
             return self.end(undone_by_restoring(&fault.target, plan));
         }
         let held: HashMap<_, _> = self.effects().map(|effect| (effect.slot(), effect)).collect();
@@ -163,6 +167,9 @@ link_groups: { cable: [[atlantic-lhr, atlantic-iad], [iad, atlantic-iad]] }";
             ("cut lhr-1; isolate lhr; prepend lhr 2; shutdown lhr; drain iad; restore lhr", "drain iad"),
             ("blackhole lhr; prepend lhr 2; restore atlantic-lhr:lhr", "prepend lhr 2"),
             ("delay lhr 40ms; loss lhr 2%; delay lhr 10ms", "loss lhr 2%; delay lhr 10ms"),
+            ("delay lhr 40ms; loss lhr 2%; drain lhr-1; lift loss lhr 2%", "delay lhr 40ms; drain lhr-1"),
+            ("flap lhr 2s; prepend lhr 1; lift flap lhr 2000ms; lift prepend lhr 2", "prepend lhr 1"),
+            ("mitigate lhr drop udp; mitigate lhr drop tcp; lift mitigate lhr drop udp", "mitigate lhr drop tcp"),
             ("flap lhr 2s; blackhole lhr", "blackhole lhr"),
             ("flap lhr 2s; cut lhr", "cut lhr"),
             ("cut lhr; flap lhr 2s", "flap lhr 2000ms"),

@@ -27,14 +27,19 @@ pub async fn run(which: &Path, lab: Name, context: &mut Context) -> Result<ExitC
     rights::set_aside()?.give_up()?;
     let folder = Folder::find(which)?;
     let lesson = folder.read()?;
-    let (scene, state) = scene(&folder, &lesson, &lab)?;
-    let shell = scene.shell(&folder, &lab)?;
+    let virtual_state = context.virtual_lab(Some(lab.clone()))?.map(|lab| lab.state);
+    let is_virtual = virtual_state.is_some();
+    let (scene, state) = scene(&folder, &lesson, &lab, virtual_state)?;
+    let shell = scene.shell(&folder, &lab, is_virtual)?;
     let mut changed = Vec::new();
     if lesson.limits_changes() {
         let (lab, faults) = (Lab::open(state.clone())?, fault::in_force(&state)?);
-        await_sessions(&lab, &faults).await?;
-        let set = folder.blueprint(&lesson)?;
-        changed = edgelab_lesson::changes(&set.plan, &lab.plan, &faults, &edited_routers(&set, &lab).await?);
+        let (set, mut edited) = (folder.blueprint(&lesson)?, Vec::new());
+        if !is_virtual {
+            await_sessions(&lab, &faults).await?;
+            edited = edited_routers(&set, &lab).await?;
+        }
+        changed = edgelab_lesson::changes(&set.plan, &lab.plan, &faults, &edited);
     }
     let verdicts = edgelab_lesson::judge(&lesson.checks, &changed, &shell, lifecycle::interrupted()?).await?;
 
@@ -87,18 +92,18 @@ async fn edited_routers(set: &Blueprint, lab: &Lab) -> Result<Vec<NodeId>> {
 }
 
 /// The lab's scene, if it is this lesson's, and its state folder.
-fn scene(folder: &Folder, lesson: &Lesson, lab: &Name) -> Result<(Scene, StateDir)> {
+fn scene(folder: &Folder, lesson: &Lesson, lab: &Name, virtual_state: Option<StateDir>) -> Result<(Scene, StateDir)> {
     let entry = Registry::system().find(lab).map_err(bad_input)?.filter(|entry| entry.phase() != Phase::Stale);
-    let trouble =
-        match entry.map(|entry| Scene::of(&entry.state).map(|scene| scene.map(|it| (it, entry.state)))).transpose()? {
-            None => format!("lab `{lab}` is not up"),
-            Some(None) => format!("lab `{lab}` is not set for any lesson"),
-            Some(Some((scene, _))) if !scene.is_of(folder, lesson) => {
-                format!("lab `{lab}` is set for lesson {}, \"{}\"", scene.id, scene.title)
-            }
-            Some(Some((scene, _))) if !scene.is_set => format!("the setup of lab `{lab}` has not finished"),
-            Some(Some(found)) => return Ok(found),
-        };
+    let state = virtual_state.or(entry.map(|entry| entry.state));
+    let trouble = match state.map(|state| Scene::of(&state).map(|scene| scene.map(|it| (it, state)))).transpose()? {
+        None => format!("lab `{lab}` is not up"),
+        Some(None) => format!("lab `{lab}` is not set for any lesson"),
+        Some(Some((scene, _))) if !scene.is_of(folder, lesson) => {
+            format!("lab `{lab}` is set for lesson {}, \"{}\"", scene.id, scene.title)
+        }
+        Some(Some((scene, _))) if !scene.is_set => format!("the setup of lab `{lab}` has not finished"),
+        Some(Some(found)) => return Ok(found),
+    };
     Err(bad_input(format!("{trouble}; `sudo edgelab lesson start {}` sets this lesson's scene", folder.handle)))
 }
 

@@ -70,10 +70,10 @@ impl Scene {
         self.folder == folder.name() && self.title == lesson.title
     }
 
-    pub fn shell(&self, folder: &Folder, lab: &Name) -> Result<Shell> {
+    pub fn shell(&self, folder: &Folder, lab: &Name, is_virtual: bool) -> Result<Shell> {
         let mut variables = vec![("EDGELAB_LAB", lab.to_string().into()), ("LESSON_FILES", self.files.clone().into())];
-        // Sudo has made it root's.
-        variables.extend(User::from_uid(geteuid())?.map(|user| ("HOME", user.dir.into())));
+        // Sudo has made it root's. A virtual lab is found by it, and takes no sudo.
+        variables.extend(User::from_uid(geteuid())?.filter(|_| !is_virtual).map(|user| ("HOME", user.dir.into())));
         Ok(Shell {
             edgelab: edgelab_base::this_program()?,
             node: installation::node()?,

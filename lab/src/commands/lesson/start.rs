@@ -19,19 +19,22 @@ use super::scene::Scene;
 use crate::context::{Context, bad_input};
 use crate::lifecycle::{self, BackendChoice};
 use crate::progress::Progress;
-use crate::{installation, rights};
+use crate::{installation, rights, virtual_lab};
 
-pub async fn run(which: &Path, name: Name, context: &mut Context) -> Result<()> {
+pub async fn run(which: &Path, name: Name, wants_virtual: bool, context: &mut Context) -> Result<()> {
+    let is_root = nix::unistd::geteuid().is_root();
     let root = rights::set_aside()?;
     let folder = Folder::find(which)?;
     let lesson = folder.read()?;
     let mut blueprint = folder.blueprint(&lesson)?;
     blueprint.plan.name = name.clone();
-    root.lend(async {
-        edgelab_backends::needs::check(&blueprint)?;
-        lifecycle::require_root("lesson start")
-    })
-    .await?;
+    let is_virtual = wants_virtual || (lesson.is_virtual && !is_root);
+    if is_virtual {
+        allow_virtual(&folder, &lesson, &name)?;
+    } else {
+        let check = async { edgelab_backends::needs::check(&blueprint).and(lifecycle::require_root("lesson start")) };
+        root.lend(check).await?;
+    }
 
     // Before the old lab goes, so that a folder that cannot be written costs nothing.
     let mut scene = Scene::new(&folder, &lesson)?;
@@ -45,12 +48,20 @@ pub async fn run(which: &Path, name: Name, context: &mut Context) -> Result<()> 
     };
 
     let progress = Progress::start();
-    let lab = root.lend(replace_lab(&blueprint, &progress)).await?;
-    root.lend(async { scene.record(&lab.state) }).await?;
-    root.give_up()?;
-    // So that the next lesson knows this data for a lesson's, also after `down` or a reboot.
-    fs::write(lab.state.data().path().join(LESSON), "").context("cannot mark the lab's data as a lesson's")?;
-    let shell = scene.shell(&folder, &name)?;
+    let lab = if is_virtual {
+        root.give_up()?;
+        let lab = virtual_lab::create(&blueprint.plan)?;
+        scene.record(&lab.state)?;
+        lab
+    } else {
+        let lab = root.lend(replace_lab(&blueprint, &progress)).await?;
+        root.lend(async { scene.record(&lab.state) }).await?;
+        root.give_up()?;
+        // So that the next lesson knows this data for a lesson's, also after `down` or a reboot.
+        fs::write(lab.state.data().path().join(LESSON), "").context("cannot mark the lab's data as a lesson's")?;
+        lab
+    };
+    let shell = scene.shell(&folder, &name, is_virtual)?;
     let set_up = async {
         for command in &lesson.setup {
             progress.step(format!("Setting the scene: {command}"));
@@ -70,6 +81,9 @@ pub async fn run(which: &Path, name: Name, context: &mut Context) -> Result<()> 
     let files = (!lesson.files.is_empty()).then_some(&scene.files);
     let flag = if &*name == LAB { String::new() } else { format!(" --lab {name}") };
     let mut lines = vec![format!("Lesson {}, \"{}\", is set in lab `{name}`.", folder.id, lesson.title)];
+    if is_virtual {
+        lines.push("The lab is virtual: the model answers for it, as the network is once routes have settled.".into());
+    }
     lines.extend(text.as_ref().map(|text| format!("  Read:   {}", text.display())));
     lines.extend(files.map(|files| format!("  Edit:   {}", files.display())));
     lines.push(format!("  Check:  edgelab lesson check {}{flag}", folder.handle));
@@ -84,6 +98,21 @@ pub async fn run(which: &Path, name: Name, context: &mut Context) -> Result<()> 
     let report =
         json!({ "id": folder.id, "title": lesson.title, "lab": name, "text": text, "files": files, "edited": edited });
     context.print(&report, || lines.join("\n"))
+}
+
+fn allow_virtual(folder: &Folder, lesson: &Lesson, name: &Name) -> Result<()> {
+    if !lesson.is_virtual {
+        return Err(bad_input(format!(
+            "lesson {} needs a real lab: `sudo edgelab lesson start {}`",
+            folder.id, folder.handle
+        )));
+    }
+    if Registry::system().list()?.iter().any(|real| real.name == *name && real.phase() != Phase::Stale) {
+        return Err(bad_input(format!(
+            "the real lab `{name}` is up: start the lesson with sudo, or `sudo edgelab down {name}` first"
+        )));
+    }
+    Ok(())
 }
 
 /// Returns the files that the student has edited, which stay as they are.

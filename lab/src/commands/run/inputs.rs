@@ -122,7 +122,7 @@ fn unlisted(name: &str) -> String {
 }
 
 /// What a run was of. Unlike a repeat, this needs nothing that its folder leaves out.
-pub(super) fn experiment_of_run(folder: &Path) -> Result<Experiment> {
+pub fn experiment_of_run(folder: &Path) -> Result<Experiment> {
     let index = Index::read(folder)?;
     let file = Input::find(&inside(folder, &index.experiment)?, &[])?;
     let topology = |name: &str| Ok(index.topology(folder, name)?.source());

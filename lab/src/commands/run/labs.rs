@@ -49,7 +49,7 @@ impl Run<'_> {
         for &(variant, number) in trials {
             let variant = &experiment.variants[variant];
             let of = if experiment.variants.len() > 1 { format!(" of `{}`", variant.name) } else { String::new() };
-            let title = format!("Trial {} of {}{of}", number + 1, experiment.trials);
+            let title = format!("Trial {number}{of} (the last is {})", experiment.trials - 1);
             progress.step(&title);
             // No wait can save a run that is invalid already.
             let wait =

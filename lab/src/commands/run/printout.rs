@@ -32,6 +32,7 @@ pub fn describe(summary: &Summary, experiment: &Experiment, folder: Option<&Path
     if summary.tallies.len() <= MAX_ROWS_PRINTED && summary.tallies.iter().any(is_eventful) {
         lines.push(columns(edgelab_report::tally_table(summary)));
     }
+    lines.push(terminal::line(&edgelab_report::answer(summary)));
     lines.extend(edgelab_report::notes(summary));
     for verdict in &summary.expectations {
         lines.push(format!(
