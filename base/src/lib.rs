@@ -2,6 +2,7 @@
 
 mod clock;
 pub mod lines;
+mod memory;
 mod name;
 mod program;
 mod store;
@@ -9,6 +10,7 @@ pub mod suggest;
 pub mod units;
 
 pub use clock::Timestamp;
+pub use memory::give_back_freed_memory;
 pub use name::{BadName, Name, SERVICE_DOMAIN};
 pub use program::this_program;
 pub use store::StoreKind;

@@ -66,6 +66,8 @@ pub struct Bundle {
     pub consumers: BTreeMap<String, Consumer>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub workflows: BTreeMap<String, Workflow>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub code: Vec<Code>,
 }
 
 fn yes() -> bool {
@@ -119,6 +121,14 @@ pub struct Module {
     pub kind: ModuleKind,
     #[serde(with = "base64_text")]
     pub contents: Bytes,
+}
+
+/// What V8 made of one of a Worker's files. V8 does not verify it, so it must never come from a user's file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Code {
+    pub file: String,
+    #[serde(with = "base64_text")]
+    pub bytes: Bytes,
 }
 
 pub(crate) mod base64_text {
@@ -284,6 +294,7 @@ impl Bundle {
             triggers: Vec::new(),
             consumers: BTreeMap::new(),
             workflows: BTreeMap::new(),
+            code: Vec::new(),
         }
     }
 

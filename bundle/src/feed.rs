@@ -21,7 +21,7 @@ use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 
 use crate::assets::{Contents, Hash};
-use crate::{Bundle, Version};
+use crate::{Bundle, Code, Version};
 
 /// To the serving process, which answers each with one [`Receipt`], in order.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,6 +36,8 @@ pub enum Order {
         version: Version,
         bundle: Arc<Bundle>,
     },
+    /// Make its code, which follows the receipt. See [`Feed::compile`].
+    Compile(Arc<Bundle>),
     /// Take all static files from these places of one open file, which follows the receipt. See [`Feed::give_files`].
     Files(Places),
     Remove {
@@ -87,6 +89,12 @@ impl Feed<Order, Receipt> {
         self.lines.receive().await
     }
 
+    /// What goes into [`Bundle::code`].
+    pub async fn compile(&mut self, bundle: Arc<Bundle>) -> io::Result<Vec<Code>> {
+        self.order(&Order::Compile(bundle)).await?.map_err(io::Error::other)?;
+        self.lines.receive().await
+    }
+
     /// The process maps `file`, and so needs no copy. Those places of it must never change.
     pub async fn give_files(&mut self, file: &File, places: Places) -> io::Result<()> {
         self.order(&Order::Files(places)).await?.map_err(io::Error::other)?;
@@ -100,6 +108,11 @@ impl Feed<Order, Receipt> {
 impl Feed<Receipt, Order> {
     pub fn from_standard_input() -> io::Result<Self> {
         Self::over(io::stdin().as_fd().try_clone_to_owned()?.into())
+    }
+
+    /// Follows the receipt for [`Order::Compile`].
+    pub async fn send_code(&mut self, code: &[Code]) -> io::Result<()> {
+        lines::send(&mut self.lines.stream, &code).await
     }
 
     /// Carries out [`Order::Files`], but for its last receipt.

@@ -10,7 +10,9 @@ mod router;
 pub mod tail;
 pub mod work;
 
-pub use bundle::{Binding, Bundle, Class, Limits, Module, ModuleKind, Placement, RateLimit, Script, Syntax, Version};
+pub use bundle::{
+    Binding, Bundle, Class, Code, Limits, Module, ModuleKind, Placement, RateLimit, Script, Syntax, Version,
+};
 pub use compatibility::{BadFlag, Compatibility};
 pub use route::{BadRoute, Route};
 pub use router::Router;

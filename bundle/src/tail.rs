@@ -3,12 +3,21 @@
 //! The caller sends a Worker's name as a line of JSON. The answer is the line `null`, once the process
 //! listens, and then an [`Event`] on each line.
 
+use std::fmt::{self, Display};
+
 use serde::{Deserialize, Serialize};
 
 use crate::Version;
 
 /// The socket's name in a server's folder.
 pub const SOCKET: &str = "tail.sock";
+
+/// A [`What::Request`] as people read it.
+pub fn describe_request(label: &str, method: &str, url: impl Display, status: u16, ms: f64) -> impl Display {
+    // Whole numbers are several times quicker to print.
+    let tenths = (ms * 10.0).round() as u64;
+    fmt::from_fn(move |f| write!(f, "{label}  request    {method} {url} {status} {}.{} ms", tenths / 10, tenths % 10))
+}
 
 /// Something that a Worker did.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

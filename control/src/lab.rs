@@ -25,6 +25,13 @@ impl Lab {
         Ok(Self { plan: state.read(&state.plan_file())?, state })
     }
 
+    /// For a process that lives in `node`: see [`Plan::seen_from`].
+    pub fn seen_from(self, node: NodeId) -> Self {
+        let plan = self.plan.seen_from(node);
+        edgelab_base::give_back_freed_memory();
+        Self { state: self.state, plan }
+    }
+
     /// Sends `request` to the process in `node` that takes its kind.
     pub async fn call<R: Request>(&self, node: NodeId, request: R) -> Result<R::Reply> {
         socket::call(&self.state, &self.plan[node].name, &request).await

@@ -1,8 +1,6 @@
-//! `edge-node`: the program on a lab's servers and origins. A node's init starts it.
+//! `edge-node`: the program on a lab's servers and origins. A node's init starts it, or a server's agent.
 
-mod agent;
 mod core;
-mod crash_marker;
 mod database;
 mod serve;
 mod stores;
@@ -16,8 +14,6 @@ use edgelab_state::{Error, StateDir};
 #[derive(Parser)]
 #[command(version)]
 enum Role {
-    /// The agent of a server: its XDP program, its BIRD and its services
-    Server(InNode),
     /// The core: the primary of the log of deployments, and the stores
     Core(InNode),
     /// The stores of the core, which starts them
@@ -59,7 +55,7 @@ fn main() -> ExitCode {
     let outcome = match role {
         Role::Core(args) => core::run(StateDir::new(args.state), &args.node),
         Role::CoreStores(args) => stores::core(StateDir::new(args.state), &args.node),
-        Role::Server(args) => agent::run(StateDir::new(args.state), &args.node),
+
         Role::Serve(args) | Role::Origin(args) => serve::run(&StateDir::new(args.state), &args.node),
         Role::Database(args) => database::run(StateDir::new(args.state), &args.node),
         Role::Dev(args) => serve::alone::dev(args),

@@ -32,6 +32,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use edge_agent::CrashMarker;
 use edge_cache::Cache;
 use edge_ingress::{Certificate, Config, Identity, KeyLog, Lan, Limits, Ports, Resumption, Sockets};
 use edge_objects::PopMap;
@@ -58,7 +59,6 @@ use self::rate_limits::RateLimits;
 use self::site::Site;
 use self::verdicts::Verdicts;
 use self::workers::Workers;
-use crate::crash_marker::CrashMarker;
 
 const DESCRIBE: &str = include_str!("../../workers/describe/index.js");
 
@@ -90,6 +90,7 @@ pub fn run(state: &StateDir, node: &str) -> Result<()> {
         let workers = start_workers(state, &plan, id, signer.clone(), names::table(&plan, news))?;
         config.registry.register_collector(Box::new(Budget(workers.pool.get().context("V8 has not started")?.usage())));
         drop(plan);
+        edgelab_base::give_back_freed_memory();
         let mut terminate = signal(SignalKind::terminate())?;
         let mut feed = own_worker.is_none().then(Feed::from_standard_input).transpose()?;
 
@@ -192,7 +193,8 @@ fn start_workers(state: &StateDir, plan: &Plan, id: NodeId, signer: Signer, name
         signer,
         routes_are_local,
     }
-    .start(Settings::new(running))?;
+    // In a large lab most servers never have a visitor.
+    .start(Settings { starts_with_spares: plan.slowdown() == 1, ..Settings::new(running) })?;
     Ok(workers)
 }
 

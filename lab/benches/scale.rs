@@ -1,4 +1,4 @@
-//! What generated worlds cost as they grow, and whether a failover among 50 PoPs is still valid.
+//! What generated worlds cost as they grow, and whether a failover among 50 PoPs or more is still valid.
 //! Arguments choose the sizes, in PoPs.
 
 #[path = "../tests/harness/mod.rs"]
@@ -18,13 +18,13 @@ const REST: Duration = Duration::from_secs(3);
 fn main() {
     let chosen: Vec<u32> = std::env::args().filter_map(|argument| argument.parse().ok()).collect();
     let sandbox = Sandbox::new();
-    println!("PoPs  nodes  start    PSS       busy at rest  most above the model  clients as predicted");
+    println!("PoPs  nodes  start    PSS       kernel    busy at rest  most above the model  clients as predicted");
     for pops in if chosen.is_empty() { SIZES.to_vec() } else { chosen } {
         sandbox.write("world.yaml", sandbox.ok(&["generate", "--pops", &pops.to_string()]));
         let predicted = sandbox.json(&["predict", "world.yaml"]);
         measure(&sandbox, pops, predicted.as_array().unwrap());
-        if pops == FAILOVER_SIZE {
-            fail_over(&sandbox, &predicted[0]);
+        if pops >= FAILOVER_SIZE {
+            fail_over(&sandbox, pops, &predicted[0]);
         }
     }
 }
@@ -44,20 +44,22 @@ fn measure(sandbox: &Sandbox, pops: u32, predicted: &[Value]) {
     let excesses = agreed.clone().filter_map(|(p, m)| Some(m["rtt_ms"].as_f64()? - p["rtt_ms"].as_f64()?));
     let (agree, excess) = (agreed.count(), excesses.fold(f64::NAN, f64::max));
     let (nodes, megabytes) = (lab["nodes"].as_u64().unwrap(), baseline.megabytes_since());
+    let kernel = baseline.kernel_megabytes_since();
     println!(
-        "{pops:4}  {nodes:5}  {seconds:5.1} s  {megabytes:5.0} MB  {cores:.2} cores    {excess:5.2} ms              {agree} of {}",
+        "{pops:4}  {nodes:5}  {seconds:5.1} s  {megabytes:5.0} MB  {kernel:5.0} MB  {cores:.2} cores    {excess:5.2} ms              {agree} of {}",
         predicted.len()
     );
     sandbox.ok(&["down"]);
 }
 
 /// Silences the PoP of one client.
-fn fail_over(sandbox: &Sandbox, row: &Value) {
+fn fail_over(sandbox: &Sandbox, pops: u32, row: &Value) {
     let (client, pop) = (&row["client"], row["pop"].as_str().unwrap());
     let probes = format!("probes: [{{ protocol: udp, from: {client}, every: 5ms }}]");
     let steps = format!("steps: [{{ at: 500ms, fault: blackhole {pop} }}]");
     sandbox.write("failover.yaml", format!("version: 1\ntopology: world.yaml\nduration: 3s\n{probes}\n{steps}\n"));
-    let run = sandbox.run(&["run", "failover.yaml", "--out", "failover", "--backend", "netns", "--json"]);
+    let run =
+        sandbox.run(&["run", "failover.yaml", "--out", &format!("failover-{pops}"), "--backend", "netns", "--json"]);
     let summary: Value = serde_json::from_slice(&run.stdout).unwrap_or_else(|_| panic!("{run:?}"));
     let (valid, outage) = (&summary["valid"], &summary["outages"][0]);
     println!(

@@ -259,7 +259,7 @@ fn a_pop_that_is_cut_off_serves_what_it_has_and_catches_up(lab: &Sandbox) {
         kinds(lab, "fra").iter().rfind(|kind| kind.starts_with("log-")).unwrap() == "log-detached"
     });
     let before = kinds(lab, "fra-1").len();
-    kill(process(lab, "server", "fra-1"), Signal::SIGKILL).unwrap();
+    kill(process(lab, "agent", "fra-1"), Signal::SIGKILL).unwrap();
     eventually("fra-1 announces again", || kinds(lab, "fra-1")[before..].iter().any(|kind| kind == "announced"));
     assert_eq!(answer(lab, "fra-1"), "one");
 
@@ -292,7 +292,7 @@ fn the_core_and_a_relay_restart(lab: &Sandbox) {
     canary(lab, "lhr", "six");
     let announcements = || kinds(lab, "lhr-1").iter().filter(|kind| *kind == "announced").count();
     let announced = announcements();
-    for (role, node) in [("core", "core"), ("conductor", "lhr"), ("server", "lhr-1")] {
+    for (role, node) in [("core", "core"), ("conductor", "lhr"), ("agent", "lhr-1")] {
         kill(process(lab, role, node), Signal::SIGKILL).unwrap();
     }
     eventually("all have called again", || followers.into_iter().zip(before).all(|(node, n)| attachments(node) > n));

@@ -28,10 +28,9 @@ fn served_by(lab: &Sandbox, servers: &[&str]) {
     });
 }
 
-/// The process of `edge-node ROLE` on a server.
+/// The process with a role on a server.
 fn process(lab: &Sandbox, role: &str, server: &str) -> Option<Pid> {
-    let is_it =
-        |line: &str| line.contains(&format!("edge-node {role} ")) && line.contains(&format!("--node {server} "));
+    let is_it = |line: &str| line.contains(&format!(" {role} --state ")) && line.contains(&format!("--node {server} "));
     lab.processes().into_iter().find(|(_, line)| is_it(line)).map(|(pid, _)| Pid::from_raw(pid))
 }
 
@@ -46,7 +45,7 @@ fn a_server_or_a_pop_that_stops_is_routed_round_until_restored() {
     for verb in ["drain", "crash", "freeze"] {
         lab.ok(&["fault", verb, "lhr-2"]);
         served_by(&lab, &["lhr-1", "lhr-3"]);
-        assert_eq!(process(&lab, "server", "lhr-2").is_none(), verb == "crash");
+        assert_eq!(process(&lab, "agent", "lhr-2").is_none(), verb == "crash");
         assert!(lab.ok(&["exec", "lhr-2", "--", "ip", "link", "show", "eth1"]).contains(" xdp "), "it stays attached");
         lab.ok(&["fault", verb, "lhr"]);
         eventually("Paris lands in Virginia", || lab.pop_of("paris").as_deref() == Some("iad"));
@@ -59,7 +58,7 @@ fn a_server_or_a_pop_that_stops_is_routed_round_until_restored() {
 #[ignore = "needs root"]
 fn the_agent_replaces_a_serving_process_that_dies_or_sticks() {
     let lab = Sandbox::with_lab("tiny");
-    let agent = process(&lab, "server", "lhr-1");
+    let agent = process(&lab, "agent", "lhr-1");
     for (signal, falls) in [(Signal::SIGKILL, 1), (Signal::SIGSTOP, 2)] {
         let old = process(&lab, "serve", "lhr-1").unwrap();
         kill(old, signal).unwrap();
@@ -67,14 +66,14 @@ fn the_agent_replaces_a_serving_process_that_dies_or_sticks() {
         served_by(&lab, &["lhr-1", "lhr-2", "lhr-3"]);
         assert_eq!(events(&lab, "lhr-1").matches(r#""unhealthy""#).count(), falls);
     }
-    assert_eq!(process(&lab, "server", "lhr-1"), agent);
+    assert_eq!(process(&lab, "agent", "lhr-1"), agent);
 }
 
 #[test]
 #[ignore = "needs root"]
 fn sigterm_drains_first_so_a_download_finishes() {
     let lab = Sandbox::with_lab("tiny");
-    let agent = process(&lab, "server", "iad-1").unwrap();
+    let agent = process(&lab, "agent", "iad-1").unwrap();
     // On its own address, since the PoP's last server takes the anycast route with it.
     let url = "http://iad-1/cdn-cgi/download?bytes=400000&rate=100000";
     let mut curl = lab.command(&["exec", "boston", "--", "curl", "-sS", "-N", "-o", "download", url]);
@@ -84,7 +83,7 @@ fn sigterm_drains_first_so_a_download_finishes() {
     assert!(download.wait().unwrap().success());
     assert_eq!(lab.path().join("download").metadata().unwrap().len(), 400_000);
 
-    eventually("a new agent runs", || process(&lab, "server", "iad-1").is_some_and(|new| new != agent));
+    eventually("a new agent runs", || process(&lab, "agent", "iad-1").is_some_and(|new| new != agent));
     eventually("it serves again", || lab.pop_of("boston").as_deref() == Some("iad"));
     let events = events(&lab, "iad-1");
     assert!(events.split_once("terminating").unwrap().1.contains("withdrawn"), "{events}");
@@ -227,7 +226,7 @@ fn faults_outlive_a_restart_of_the_process_that_holds_them() {
 
     lab.ok(&["fault", "drain", "lhr-1"]);
     lab.ok(&["fault", "withdraw", "lhr-2"]);
-    restart(&lab, "lhr-1", "edge-node server ");
+    restart(&lab, "lhr-1", "edgelab agent ");
     restart(&lab, "lhr-2", "bird.conf");
     restart(&lab, "lhr", "edgelab conductor ");
     let since_restart = |server| events(&lab, server).rsplit_once(r#""restart""#).unwrap().1.to_owned();

@@ -47,7 +47,7 @@ fn await_servers(wanted: &[&str], ask: impl Fn() -> Option<String>) {
 
 /// The id, the command line and the status of each process in a node.
 fn processes_of(sandbox: &Sandbox, node: &str) -> Vec<(Pid, String, String)> {
-    let is_agent = |line: &str| line.contains("edge-node server") && line.contains(&format!("--node {node} "));
+    let is_agent = |line: &str| line.contains("edgelab agent") && line.contains(&format!("--node {node} "));
     let (agent, _) = sandbox.processes().into_iter().find(|(_, line)| is_agent(line)).unwrap();
     let namespace = |pid: i32| fs::read_link(format!("/proc/{pid}/ns/pid")).ok();
     let describe = |entry: fs::DirEntry| {
@@ -102,7 +102,7 @@ fn nginx_serves_beside_workers_is_restarted_and_drains() {
     let mut client = client.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     client.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
     sandbox.ok(&["fault", "restore", "lhr-2"]);
-    signal(&sandbox, "lhr-1", "edge-node server", Signal::SIGTERM);
+    signal(&sandbox, "lhr-1", "edgelab agent", Signal::SIGTERM);
     eventually("nginx is told to stop", || nginx().any(|(_, line, _)| line.contains("shutting down")));
     await_servers(&["lhr-2"], || ask("-4"));
     // This closes its input, and so lets it end the request.

@@ -5,11 +5,12 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use deno_core::v8::script_compiler::{self, Source};
 use deno_core::v8::{self, Global, Local, Module, PinScope};
 use edge_workers_api::modules::{self, throw};
 use edgelab_bundle::work::SYSTEM;
 use edgelab_bundle::{Bundle, ModuleKind, node};
+
+use crate::code;
 
 /// Modules of the runtime's, by the name that a Worker knows.
 const BUILT_IN: [(&str, &str); 3] = [
@@ -37,9 +38,8 @@ pub fn allow(isolate: &mut v8::Isolate, bundle: Arc<Bundle>) {
 
 /// Compiles one of the Worker's own modules. Here and below, `None` means that an exception is pending.
 pub fn compile<'s>(scope: &mut PinScope<'s, '_>, name: &str, text: &[u8]) -> Option<Local<'s, Module>> {
-    let (text, origin) =
-        (v8::String::new_from_utf8(scope, text, v8::NewStringType::Normal)?, modules::origin(scope, name, true)?);
-    let module = script_compiler::compile_module(scope, &mut Source::new(text, Some(&origin)))?;
+    let bundle = scope.get_slot::<Rc<Imports>>()?.bundle.clone();
+    let module = code::compile(scope, &bundle, name, text)?;
     keep(scope, name, module)
 }
 

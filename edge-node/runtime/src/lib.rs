@@ -15,6 +15,7 @@
 
 mod budget;
 mod client;
+mod code;
 mod failure;
 mod imports;
 mod instance;

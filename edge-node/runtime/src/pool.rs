@@ -8,11 +8,12 @@ use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use edge_workers_api::Host;
-use edgelab_bundle::{Bundle, Version};
+use edgelab_bundle::{Bundle, Code, Version};
 use tokio::task::spawn_local;
 use tokio::time::sleep;
 
 use crate::budget::{Budget, Usage};
+use crate::code;
 use crate::isolate::{Error, Isolate};
 use crate::platform::{self, Tasks};
 use crate::scheduler::Scheduler;
@@ -34,6 +35,8 @@ pub struct Settings {
     pub budget: usize,
     /// Isolates that are made before any Worker needs them.
     pub spares: usize,
+    /// If not, the first of them is made once a Worker has started.
+    pub starts_with_spares: bool,
     /// Beyond this, a cold start evicts the isolate that has been idle longest.
     pub most_isolates: usize,
     /// An isolate is evicted after this long without a request,
@@ -51,6 +54,7 @@ impl Settings {
             memory: 128 << 20,
             budget: 1 << 30,
             spares: 1,
+            starts_with_spares: true,
             most_isolates: 2048,
             idle: Duration::from_secs(5 * 60),
             lifetime: Duration::from_secs(6 * 60 * 60),
@@ -83,7 +87,7 @@ impl Pool {
         // At least one, since the first makes V8 read what it needs of /proc.
         let isolates = (0..settings.spares.max(1)).map(|_| Isolate::new(settings.memory));
         let mut spares = isolates.collect::<Result<Vec<_>, _>>()?;
-        spares.truncate(settings.spares);
+        spares.truncate(if settings.starts_with_spares { settings.spares } else { 0 });
         Ok(Self(Rc::new(Shared {
             budget: Budget::new(settings.budget),
             settings,
@@ -101,6 +105,12 @@ impl Pool {
     /// A Worker with no isolate yet.
     pub fn worker(&self, bundle: Arc<Bundle>, version: Version) -> Worker {
         Worker::new(self.0.clone(), bundle, version)
+    }
+
+    /// What goes into [`Bundle::code`].
+    pub fn compile(&self, bundle: &Bundle) -> Result<Vec<Code>, Error> {
+        let (isolate, _tasks) = Isolate::new(self.0.settings.memory)?;
+        Ok(isolate.enter(|scope| code::make(scope, bundle)))
     }
 
     /// The Workers that have an isolate.

@@ -21,6 +21,7 @@ use super::hyperdrive::Hyperdrive;
 use super::provenance::Signer;
 use super::rate_limits::RateLimits;
 use super::site::Site;
+use super::tail::Requests;
 use super::workers::Workers;
 use super::{CACHE_BYTES, descriptors, objects, on_one_thread, privileges, seccomp};
 
@@ -46,6 +47,9 @@ pub struct Dev {
     /// Print no events
     #[arg(long)]
     quiet: bool,
+    /// Print requests as `edgelab dev` shows them, and not as JSON
+    #[arg(long)]
+    text: bool,
 }
 
 fn start(
@@ -91,7 +95,8 @@ pub fn dev(args: Dev) -> Result<()> {
         let signer = Signer::new(&std::fs::read(BOOT_ID).context(BOOT_ID)?);
         let workers =
             start(settings, Client::new(Roots::System, Resolver::System)?, signer.clone(), stores, Some(hyperdrive))?;
-        let events = (!args.quiet).then(|| workers.tail.write_to(None, tokio::io::stdout()));
+        let requests = if args.text { Requests::AsText } else { Requests::AsJson };
+        let events = (!args.quiet).then(|| workers.tail.write_to(None, requests, tokio::io::stdout()));
         let mut feed = Feed::from_standard_input()?;
         if !workers.follow(&mut feed).await? {
             return Ok(());

@@ -1,35 +1,51 @@
 //! Passes on what Workers log and throw: to whoever listens, and within a budget to the node's log.
 
 use std::cell::{Cell, RefCell};
-use std::io;
+use std::io::{self, Write};
+use std::rc::{Rc, Weak};
 use std::time::{Duration, Instant};
 
 use edgelab_base::{Name, lines};
 use edgelab_bundle::Version;
-use edgelab_bundle::tail::{Event, What};
+use edgelab_bundle::tail::{Event, What, describe_request};
 use futures::stream::{FuturesUnordered, StreamExt};
+use http::{Method, StatusCode, Uri};
 use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
-use tokio::sync::mpsc;
+use tokio::sync::Notify;
 
-/// How many events wait for a slow listener. It misses any more, so that no request waits for it.
-const BACKLOG: usize = 1024;
+use super::workers::Deployed;
+
+/// How many bytes wait for a slow listener. It misses any more, so that no request waits for it.
+const BACKLOG: usize = 1 << 20;
+/// Events gather for this long, since a write for each would cost more than its request.
+const GATHERING: Duration = Duration::from_millis(10);
 const LONGEST_MESSAGE: usize = 16 << 10;
 /// The node's log is in memory, so a Worker must not be able to fill it.
 const LOG_BYTES_A_SECOND: usize = 32 << 10;
 
 #[derive(Default)]
 pub struct Tail {
-    listeners: RefCell<Vec<Listener>>,
+    listeners: RefCell<Vec<Weak<Listener>>>,
     /// When this second of the log began, and its bytes so far. `None` where there is no log.
     log: Cell<Option<(Instant, usize)>>,
+}
+
+/// How a listener is told of requests. All other events are lines of JSON.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Requests {
+    AsJson,
+    /// Ready to print, so that `edgelab dev` need not parse them.
+    AsText,
 }
 
 struct Listener {
     /// `None` hears every Worker.
     worker: Option<String>,
-    events: mpsc::Sender<Event>,
-    missed: u64,
+    requests: Requests,
+    unsent: RefCell<Vec<u8>>,
+    missed: Cell<u64>,
+    has_news: Notify,
 }
 
 impl Listener {
@@ -37,14 +53,23 @@ impl Listener {
         self.worker.as_ref().is_none_or(|wanted| wanted == worker)
     }
 
-    fn offer(&mut self, event: &Event) {
-        if self.missed > 0
-            && self.events.try_send(Event { what: What::Missed { events: self.missed }, ..event.clone() }).is_ok()
-        {
-            self.missed = 0;
+    fn offer(&self, worker: &Name, version: Version, write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) {
+        let mut unsent = self.unsent.borrow_mut();
+        if unsent.len() >= BACKLOG {
+            return self.missed.update(|events| events + 1);
         }
-        self.missed += u64::from(self.events.try_send(event.clone()).is_err());
+        if unsent.is_empty() {
+            self.has_news.notify_one();
+        }
+        if let events @ 1.. = self.missed.take() {
+            write_event(&mut unsent, worker, version, What::Missed { events }).ok();
+        }
+        write(&mut unsent).ok();
     }
+}
+
+fn write_event(out: &mut Vec<u8>, worker: &Name, version: Version, what: What) -> io::Result<()> {
+    out.write_all(&lines::line(&Event { worker: worker.to_string(), version, what })?)
 }
 
 impl Tail {
@@ -54,8 +79,25 @@ impl Tail {
 
     pub fn is_heard(&self, worker: &str) -> bool {
         let mut listeners = self.listeners.borrow_mut();
-        listeners.retain(|listener| !listener.events.is_closed());
-        listeners.iter().any(|listener| listener.wants(worker))
+        listeners.retain(|listener| listener.strong_count() > 0);
+        listeners.iter().filter_map(Weak::upgrade).any(|listener| listener.wants(worker))
+    }
+
+    fn each_listener(&self, worker: &str, tell: impl Fn(&Listener)) {
+        self.listeners.borrow().iter().filter_map(Weak::upgrade).filter(|it| it.wants(worker)).for_each(|it| tell(&it));
+    }
+
+    pub fn tell_request(&self, to: &Deployed, method: &Method, url: &Uri, status: StatusCode, took: Duration) {
+        let (Deployed { name, version, .. }, status, ms) = (to, status.as_u16(), took.as_micros() as f64 / 1000.0);
+        self.each_listener(name, |listener| {
+            listener.offer(name, *version, |out| match listener.requests {
+                Requests::AsText => writeln!(out, "{}", describe_request(name, method.as_str(), url, status, ms)),
+                Requests::AsJson => {
+                    let what = What::Request { method: method.to_string(), url: url.to_string(), status, ms };
+                    write_event(out, name, *version, what)
+                }
+            });
+        });
     }
 
     pub fn tell(&self, worker: &Name, version: Version, mut what: What) {
@@ -65,11 +107,9 @@ impl Tail {
             }
             self.write_to_log(worker, message);
         }
-        if self.is_heard(worker) {
-            let event = Event { worker: worker.to_string(), version, what };
-            let mut listeners = self.listeners.borrow_mut();
-            listeners.iter_mut().filter(|listener| listener.wants(worker)).for_each(|listener| listener.offer(&event));
-        }
+        self.each_listener(worker, |it| {
+            it.offer(worker, version, |out| write_event(out, worker, version, what.clone()))
+        });
     }
 
     fn write_to_log(&self, worker: &Name, message: &str) {
@@ -92,21 +132,22 @@ impl Tail {
     pub fn write_to<W: AsyncWrite + Unpin>(
         &self,
         worker: Option<String>,
+        requests: Requests,
         mut out: W,
     ) -> impl Future<Output = io::Result<()>> + use<W> {
-        let (sender, mut events) = mpsc::channel(BACKLOG);
-        self.listeners.borrow_mut().push(Listener { worker, events: sender, missed: 0 });
+        let (unsent, missed, has_news) = Default::default();
+        let listener = Rc::new(Listener { worker, requests, unsent, missed, has_news });
+        self.listeners.borrow_mut().push(Rc::downgrade(&listener));
         async move {
-            let (mut batch, mut bytes) = (Vec::new(), Vec::new());
-            while events.recv_many(&mut batch, BACKLOG).await > 0 {
-                bytes.clear();
-                for event in batch.drain(..) {
-                    bytes.extend(lines::line(&event)?);
-                }
+            let mut bytes = Vec::new();
+            loop {
+                listener.has_news.notified().await;
+                std::mem::swap(&mut bytes, &mut listener.unsent.borrow_mut());
                 out.write_all(&bytes).await?;
                 out.flush().await?;
+                bytes.clear();
+                tokio::time::sleep(GATHERING).await;
             }
-            Ok(())
         }
     }
 
@@ -130,7 +171,7 @@ impl Tail {
         let (mut input, mut output) = stream.split();
         lines::send(&mut output, &()).await?;
         tokio::select! {
-            outcome = self.write_to(Some(worker), output) => outcome,
+            outcome = self.write_to(Some(worker), Requests::AsJson, output) => outcome,
             // A listener says no more, so this is its end.
             _ = input.read_u8() => Ok(()),
         }

@@ -70,7 +70,14 @@ impl Workers {
                 let files = feed.take_files(places.clone()).await.context("cannot take the static files")?;
                 self.files.replace(files);
             }
+            let code = match &order {
+                Order::Compile(bundle) => Some(self.pool().compile(bundle)?),
+                _ => None,
+            };
             feed.send(&self.obey(order)).await.context("cannot answer the feed")?;
+            if let Some(code) = code {
+                feed.send_code(&code).await.context("cannot answer the feed")?;
+            }
             if last {
                 return Ok(true);
             }
@@ -90,15 +97,19 @@ impl Workers {
             Order::Try { version, bundle } => self.put(version, bundle, true)?,
             Order::Remove { name } => self.router.borrow_mut().remove(&name),
             Order::Quarantine { version } => _ = self.quarantined.borrow_mut().insert(version),
-            Order::Files(_) | Order::Serve => {}
+            Order::Compile(_) | Order::Files(_) | Order::Serve => {}
         }
         self.changed.notify_waiters();
         Ok(())
     }
 
+    fn pool(&self) -> &Pool {
+        self.pool.get().expect("the pool is set at once")
+    }
+
     fn put(self: &Rc<Self>, version: Version, bundle: Arc<Bundle>, start: bool) -> Receipt {
         let bundle = name_hosts(bundle);
-        let worker = self.pool.get().expect("the pool is set at once").worker(bundle.clone(), version);
+        let worker = self.pool().worker(bundle.clone(), version);
         if start && bundle.has_script() {
             worker.warm()?;
         }
@@ -153,8 +164,7 @@ impl Workers {
 
     pub async fn fetch(&self, deployed: &Deployed, request: Request<Body>, call: Call) -> Response<Body> {
         let Deployed { name, version, worker, .. } = deployed;
-        let heard =
-            self.tail.is_heard(name).then(|| (request.method().to_string(), request.uri().to_string(), Instant::now()));
+        let heard = self.tail.is_heard(name).then(|| (request.method().clone(), request.uri().clone(), Instant::now()));
         let response = if let Some(site) = deployed.site_for(&request, &call) {
             site.fetch(&request, &self.files.borrow())
         } else if self.is_quarantined(deployed) {
@@ -170,8 +180,7 @@ impl Workers {
             worker.fetch(request, call).await
         };
         if let Some((method, url, began)) = heard {
-            let ms = (began.elapsed().as_micros() as f64) / 1000.0;
-            self.tail.tell(name, *version, What::Request { method, url, status: response.status().as_u16(), ms });
+            self.tail.tell_request(deployed, &method, &url, response.status(), began.elapsed());
         }
         response
     }

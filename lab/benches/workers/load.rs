@@ -4,7 +4,7 @@ use std::process::Command;
 
 use crate::client::Client;
 use crate::server::{Bench, Server};
-use crate::{report, script};
+use crate::{report_beside, script};
 
 const CONNECTIONS: usize = 32;
 const ROUNDS: usize = 5;
@@ -12,18 +12,19 @@ const ROUND: &str = "2s";
 
 pub fn compare(bench: &Bench, file: &str, path: &str, expected: &str) {
     let source = script(file);
-    let (ours, theirs) = (bench.edgelab(&source, &[]), bench.workerd(&source));
-    let servers = [&ours.server, &theirs];
-    for server in servers {
+    let servers = [bench.dev(&source), bench.workerd(&source), bench.deno(&source)];
+    for server in &servers {
         Client::of(server).time("main", path, expected);
         // A round that is not counted lets V8 optimise.
         wrk(server, path);
     }
-    let rounds = Vec::from_iter((0..ROUNDS).map(|_| servers.map(|server| wrk(server, path))));
-    let figure = |pick: fn(&Round) -> f64| Vec::from_iter(rounds.iter().map(|pair| pair.each_ref().map(pick)));
-    println!("{file}: {CONNECTIONS} connections, {ROUNDS} rounds of {ROUND}");
-    report("requests/s", 0, &figure(|round| round.rate));
-    report("p99, ms", 2, &figure(|round| round.p99_ms));
+    let rounds = Vec::from_iter((0..ROUNDS).map(|_| servers.each_ref().map(|server| wrk(server, path))));
+    println!("{file}, through `edgelab dev`: {CONNECTIONS} connections, {ROUNDS} rounds of {ROUND}");
+    for (peer, name) in [(1, "workerd"), (2, "deno")] {
+        let figure = |pick: fn(&Round) -> f64| Vec::from_iter(rounds.iter().map(|all| [&all[0], &all[peer]].map(pick)));
+        report_beside(name, "requests/s", 0, &figure(|round| round.rate));
+        report_beside(name, "p99, ms", 2, &figure(|round| round.p99_ms));
+    }
 }
 
 struct Round {

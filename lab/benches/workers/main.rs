@@ -1,4 +1,4 @@
-//! The Workers runtime beside workerd. Both servers are held to one core, and take turns under load from another.
+//! The Workers runtime beside workerd and Deno. All servers are held to one core, and take turns under load from another.
 //!
 //! Name some parts to run only those: `scripts/cargo-as-root bench --bench workers -- hello idle`.
 
@@ -56,8 +56,12 @@ fn script(file: &str) -> String {
     edgelab_project::build(&path, &Default::default()).unwrap().bundle.script.source
 }
 
-/// Prints a figure of edgelab's beside workerd's, and their ratio turn by turn.
 fn report(name: &str, decimals: usize, turns: &[[f64; 2]]) {
+    report_beside("workerd", name, decimals, turns);
+}
+
+/// Prints a figure of edgelab's beside a peer's, and their ratio turn by turn.
+fn report_beside(peer: &str, name: &str, decimals: usize, turns: &[[f64; 2]]) {
     let spread = |decimals: usize, figure: fn(&[f64; 2]) -> f64| {
         let mut sorted = Vec::from_iter(turns.iter().map(figure));
         sorted.sort_by(f64::total_cmp);
@@ -66,5 +70,5 @@ fn report(name: &str, decimals: usize, turns: &[[f64; 2]]) {
         if turns.len() == 1 { median } else { format!("{median} ({least} to {most})") }
     };
     let (ours, theirs) = (spread(decimals, |turn| turn[0]), spread(decimals, |turn| turn[1]));
-    println!("  {name:30} edgelab {ours:26} workerd {theirs:26} ratio {}", spread(2, |turn| turn[0] / turn[1]));
+    println!("  {name:30} edgelab {ours:26} {peer:7} {theirs:26} ratio {}", spread(2, |turn| turn[0] / turn[1]));
 }

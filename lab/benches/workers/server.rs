@@ -1,14 +1,17 @@
-//! The two servers, each a process on the servers' core that speaks plain HTTP on loopback.
+//! The servers, each a process on the servers' core that speaks plain HTTP on loopback.
 
 use std::fs;
 use std::io::{BufRead, BufReader};
-use std::net::SocketAddr;
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use edgelab_bundle::feed::{Feed, Order, Receipt};
 use edgelab_bundle::{Bundle, Version};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
 const COMPATIBILITY_DATE: &str = "2026-12-01";
@@ -16,13 +19,15 @@ const COMPATIBILITY_DATE: &str = "2026-12-01";
 pub struct Bench {
     core: usize,
     workerd: PathBuf,
+    deno: PathBuf,
     runtime: Runtime,
 }
 
-/// It is killed when dropped.
+/// It is ended when dropped.
 pub struct Server {
     child: Child,
     pub address: SocketAddr,
+    _files: Option<TempDir>,
 }
 
 /// `edge-node dev`, with its feed.
@@ -39,7 +44,13 @@ impl Bench {
         let workerd = format!("../node_modules/@cloudflare/workerd-linux-{platform}/bin/workerd");
         let workerd = Path::new(env!("CARGO_MANIFEST_DIR")).join(workerd);
         assert!(workerd.exists(), "{} is missing: run `make bench`", workerd.display());
-        Self { core, workerd, runtime: tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap() }
+        let deno = Path::new(&std::env::var_os("EDGELAB_CACHE").expect("run `make bench`")).join("deno/bin/deno");
+        Self {
+            core,
+            workerd,
+            deno,
+            runtime: tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(),
+        }
     }
 
     pub fn workerd_version(&self) -> String {
@@ -51,6 +62,30 @@ impl Bench {
         let mut command = Command::new("taskset");
         command.args(["--cpu-list", &self.core.to_string()]).arg(program).stdout(Stdio::piped());
         command
+    }
+
+    /// `edgelab dev`, with its output discarded.
+    pub fn dev(&self, source: &str) -> Server {
+        self.on_a_free_port(Path::new(env!("CARGO_BIN_EXE_edgelab")), &["dev", "--listen"], source)
+    }
+
+    pub fn deno(&self, source: &str) -> Server {
+        self.on_a_free_port(&self.deno, &["serve", "--quiet", "--host", "127.0.0.1", "--port"], source)
+    }
+
+    /// The port and the script follow the arguments.
+    fn on_a_free_port(&self, program: &Path, arguments: &[&str], source: &str) -> Server {
+        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("main.js"), source).unwrap();
+        let mut command = self.pinned(program);
+        command.args(arguments).args([&address.port().to_string(), "main.js"]).current_dir(&folder);
+        let mut child = command.env("DENO_NO_UPDATE_CHECK", "1").stdout(Stdio::null()).spawn().unwrap();
+        while TcpStream::connect(address).is_err() {
+            assert!(child.try_wait().unwrap().is_none(), "{} exited before it listened", program.display());
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        Server { child, address, _files: Some(folder) }
     }
 
     /// It serves `source` at any host, until another is put.
@@ -104,11 +139,12 @@ impl Bench {
 }
 
 impl Edgelab<'_> {
-    /// Serves `source` at `NAME.edge.test`. Its isolate starts with its first request.
+    /// Compiles `source` as `edgelab deploy` does, and serves it at `NAME.edge.test`. Its isolate starts with its first request.
     pub fn put(&mut self, name: &str, source: &str) {
         let mut bundle = Bundle::from_module(name.parse().unwrap(), "index.js", source);
         // workerd has no limit, and a gigabyte takes seconds.
         bundle.limits.cpu = Duration::from_secs(300);
+        bundle.code = self.runtime.block_on(self.feed.compile(bundle.clone().into())).unwrap();
         self.version.0 += 1;
         self.order(&Order::Put { version: self.version, bundle: bundle.into() });
     }
@@ -121,7 +157,7 @@ impl Edgelab<'_> {
 impl Server {
     /// Its port is not known yet.
     fn spawn(mut command: Command) -> Self {
-        Self { child: command.spawn().expect("cannot run taskset"), address: ([127, 0, 0, 1], 0).into() }
+        Self { child: command.spawn().expect("cannot run taskset"), address: ([127, 0, 0, 1], 0).into(), _files: None }
     }
 
     fn first_line(&mut self) -> String {
@@ -141,6 +177,7 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.child.kill().and_then(|()| self.child.wait()).ok();
+        kill(Pid::from_raw(self.child.id() as i32), Signal::SIGTERM).ok();
+        self.child.wait().ok();
     }
 }

@@ -41,6 +41,7 @@ mod sysctl;
 mod tap;
 mod ticks;
 mod timeline;
+mod turn;
 
 use std::sync::{Arc, Mutex};
 
@@ -118,7 +119,7 @@ async fn work(init: &Arc<Init>, policy: &Policy) -> Result<()> {
     let resolver = resolver::listen().await?;
     let commands = socket::listen(&init.lab.state, init.name(), edgelab_control::exec::SOCKET)?;
     let captures = socket::listen(&init.lab.state, init.name(), edgelab_control::capture::SOCKET)?;
-    tokio::time::sleep(supervisor::head_start_of_others(plan, init.node)).await;
+    turn::take(&init.lab, init.node).await?;
     for process in supervisor::processes(&init.lab, init.node)? {
         tokio::spawn(supervisor::keep_running(init.clone(), process));
     }

@@ -11,7 +11,6 @@ use edge_bird::Bird;
 use edgelab_control::Lab;
 use edgelab_control::event::{EventLog, What};
 use edgelab_control::message::WireRequest;
-use edgelab_topology::Plan;
 use edgelab_topology::fault::Halt;
 use edgelab_topology::plan::{Daemon, NodeId, Role};
 use nix::sys::signal::{Signal, killpg};
@@ -38,16 +37,6 @@ pub struct Process {
     frr_log: Option<PipeReader>,
 }
 
-/// How long a node holds its processes back. If hundreds of servers start at once, none gets the
-/// CPU to finish, and all of them spend it on asking whether they have.
-pub fn head_start_of_others(plan: &Plan, node: NodeId) -> Duration {
-    const AT_ONCE: usize = 16;
-    const CPU_TO_START: Duration = Duration::from_millis(120);
-    let place = plan.pops.iter().flat_map(|pop| &pop.servers).position(|&server| server == node).unwrap_or(0);
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    CPU_TO_START * place.saturating_sub(AT_ONCE) as u32 / cores as u32
-}
-
 pub fn processes(lab: &Lab, id: NodeId) -> Result<Vec<Process>> {
     let node = &lab.plan[id];
     let edgelab = std::env::current_exe().context("cannot find this program's own file")?;
@@ -58,7 +47,7 @@ pub fn processes(lab: &Lab, id: NodeId) -> Result<Vec<Process>> {
     };
     let mut processes = match node.role {
         // The agent starts the server's BIRD.
-        Role::Server { .. } => return Ok(vec![ours("edge-node", "edge-node", "server")]),
+        Role::Server { .. } => return Ok(vec![ours("the agent", "edgelab", "agent")]),
         Role::Origin { postgres: Some(_), .. } => vec![ours("edge-node", "edge-node", "database")],
         Role::Origin { .. } => vec![ours("edge-node", "edge-node", "origin")],
         Role::Core => vec![ours("edge-node", "edge-node", "core")],

@@ -90,6 +90,7 @@ fn assemble(path: &Path, options: &Options, esbuild: &Esbuild, watched: &mut Wat
         triggers: config.triggers,
         consumers: config.consumers,
         workflows: config.workflows.into_iter().map(|(name, (_, workflow))| (name, workflow)).collect(),
+        code: Vec::new(),
         ..Bundle::from_module(project.name, code.script.file, code.script.source)
     };
     if bundle.size() > Bundle::MAX_SIZE {

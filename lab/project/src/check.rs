@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use edgelab_bundle::feed::{Feed, Order, Refusal};
-use edgelab_bundle::{Binding, Version};
+use edgelab_bundle::{Binding, Code, Version};
 use tokio::process::Command;
 
 use crate::{Built, Error};
@@ -20,17 +20,23 @@ pub fn edge_node() -> io::Result<PathBuf> {
 }
 
 impl Built {
-    /// Runs the script's global scope in a process of its own.
-    pub async fn check(&self) -> Result<(), Error> {
+    /// Runs the script's global scope in a process of its own. Gives what goes into [`Bundle::code`](edgelab_bundle::Bundle::code).
+    pub async fn check(&self) -> Result<Vec<Code>, Error> {
         if !self.bundle.has_script() {
-            return Ok(());
+            return Ok(Vec::new());
         }
         let failed = |cause: io::Error| Error::Failed(format!("cannot run `edge-node check`: {cause}"));
         let (mut feed, input) = Feed::new().map_err(failed)?;
         let program = edge_node().map_err(failed)?;
         let mut process = Command::new(program).arg("check").stdin(input).kill_on_drop(true).spawn().map_err(failed)?;
-        let order = Order::Try { version: Version(1), bundle: Arc::new(self.bundle.clone()) };
-        match tokio::time::timeout(PATIENCE, feed.order(&order)).await {
+        let bundle = Arc::new(self.bundle.clone());
+        let checked = async {
+            Ok::<_, io::Error>(match feed.order(&Order::Try { version: Version(1), bundle: bundle.clone() }).await? {
+                Ok(()) => Ok(feed.compile(bundle).await?),
+                Err(refusal) => Err(refusal),
+            })
+        };
+        match tokio::time::timeout(PATIENCE, checked).await {
             Ok(Ok(receipt)) => {
                 receipt.map_err(|refusal| Error::BadInput(self.source_map.explain(&self.without_secrets(refusal))))
             }

@@ -158,7 +158,7 @@ fn verdict(summary: &Summary) -> Markup {
     html! {
         // Text between backticks is the user's own.
         p.answer { @for (piece, is_code) in crate::answer(summary).split('`').zip([false, true].into_iter().cycle()) {
-            @if is_code { b { (piece) } } @else { (linked(piece)) }
+            @if is_code { strong { (piece) } } @else { (linked(piece)) }
         } }
         p {
             strong class=(class) { (unfinished.as_deref().unwrap_or(outcome)) }

@@ -62,7 +62,7 @@ pub async fn deploy(args: DeployArgs, context: &mut Context) -> Result<ExitCode>
     let options = Options { secrets_file: args.secrets_file, ..args.project };
     let mut built = edgelab_project::build(&args.path, &options).map_err(project_error)?;
     // The check starts it as a server will, with the secrets that the lab has for it.
-    let bundle = built.bundle.clone();
+    let mut bundle = built.bundle.clone();
     built.bundle = client::with_secrets(&lab, built.bundle).await.map_err(log_error)?;
 
     let (worker, mut warnings) = (bundle.name.clone(), built.warnings.clone());
@@ -74,7 +74,7 @@ pub async fn deploy(args: DeployArgs, context: &mut Context) -> Result<ExitCode>
         warnings.push(format!("{file} is for `dev`, and is not deployed, so `{worker}` has no secrets: {advice}"));
     }
     warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
-    built.check().await.map_err(project_error)?;
+    bundle.code = built.check().await.map_err(project_error)?;
 
     let url = bundle.workers_dev.then(|| url(&worker));
     let place = url.clone().unwrap_or_else(|| places(bundle.routes.iter().map(Route::to_string).collect()));

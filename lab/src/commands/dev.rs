@@ -10,16 +10,17 @@ mod server;
 pub mod state;
 mod watch;
 
+use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
-use edgelab_bundle::tail::Event;
 use edgelab_project::{Built, Error, Options};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
+use self::process::{Listener, News};
 use self::server::Server;
 use self::watch::Project;
 use super::deploy::project_error;
@@ -58,10 +59,11 @@ pub async fn run(args: Args, context: &mut Context) -> Result<()> {
     if let Some(state) = &args.state {
         state::prepare(state).await?;
     }
-    let (sender, events) = mpsc::unbounded_channel();
-    let mut server = Server::new(loopback(DEFAULT_PORT), args.state.clone(), sender);
+    let (sender, news) = mpsc::channel(64);
+    let mut server =
+        Server::new(loopback(DEFAULT_PORT), args.state.clone(), Listener { news: sender, wants_json: context.json });
     let outcome = tokio::select! {
-        outcome = serve(&args, &mut server, events, context.json) => outcome,
+        outcome = serve(&args, &mut server, news, context.json) => outcome,
         _ = interrupt.recv() => Ok(()),
         _ = terminate.recv() => Ok(()),
     };
@@ -69,7 +71,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<()> {
     outcome
 }
 
-async fn serve(args: &Args, server: &mut Server, mut events: mpsc::UnboundedReceiver<Event>, json: bool) -> Result<()> {
+async fn serve(args: &Args, server: &mut Server, mut news: mpsc::Receiver<News>, json: bool) -> Result<()> {
     let mut said = Said::default();
     let mut builds = start(args, server, &mut said).await?;
     let (address, url) = (server.address, format!("http://{}/", server.address));
@@ -77,10 +79,13 @@ async fn serve(args: &Args, server: &mut Server, mut events: mpsc::UnboundedRece
     line::print(json, &ready, || format!("Serving `{}` at {url}", server.names()[0]))?;
     loop {
         tokio::select! {
-            Some(mut event) = events.recv() => {
-                server.map_stacks(&mut event);
-                line::print(json, &event, || line::describe(&event.worker, &event.what))?;
-            }
+            Some(news) = news.recv() => match news {
+                News::Event(mut event) => {
+                    server.map_stacks(&mut event);
+                    line::print(json, &event, || line::describe(&event.worker, &event.what))?;
+                }
+                News::Requests(lines) => std::io::stdout().write_all(line::harmless(&lines).as_bytes())?,
+            },
             Some((index, built)) = builds.recv() => reload(server, index, built, &mut said, json).await?,
             status = server.ended() => {
                 eprintln!("The serving process ended ({}); starting another", status?);

@@ -24,6 +24,8 @@ pub enum Process {
     Wire(InNode),
     #[command(hide = true)]
     Conductor(InNode),
+    #[command(hide = true)]
+    Agent(InNode),
 }
 
 #[derive(clap::Args)]
@@ -49,9 +51,13 @@ pub async fn run(process: Process) -> Result<()> {
             let (lab, node) = args.open()?;
             edgelab_init::run(lab, node).await?;
         }
+        Process::Agent(args) => {
+            let (lab, server) = args.open()?;
+            edge_agent::run(lab, server).await?;
+        }
         Process::Conductor(args) => {
             let (lab, router) = args.open()?;
-            // One process for all, since each would otherwise hold the whole Plan.
+            // One process for all, since each costs a large lab hundreds of megabytes.
             tokio::select! {
                 end = edgelab_conductor::run(&lab, router) => end?,
                 end = edge_deployments::relay::run(&lab, router) => end?,
@@ -72,6 +78,6 @@ impl InNode {
     fn open(self) -> Result<(Lab, NodeId)> {
         let lab = self.in_lab.open()?;
         let node = find_node(&lab, &self.node)?;
-        Ok((lab, node))
+        Ok((lab.seen_from(node), node))
     }
 }

@@ -7,6 +7,7 @@ use edgelab_model::load;
 use edgelab_render::bird;
 use edgelab_topology::changes::Changes;
 use edgelab_topology::fault::{Fault, FaultState};
+use edgelab_topology::generate::{Size, generate};
 use edgelab_topology::plan::NodeId;
 use edgelab_topology::{Plan, Source};
 
@@ -164,4 +165,26 @@ fn long_names_that_share_a_prefix_get_distinct_protocols() {
         plan.each_node().map(|(id, _)| bird::protocol_name(&plan, id)).collect();
     assert_eq!(names.len(), plan.nodes.len());
     assert!(names.contains("to_007_lhr"));
+}
+
+#[test]
+fn a_pop_needs_only_its_own_part_of_the_plan() {
+    let generated = (1..6).map(|seed| generate(Size::for_pops(20), seed));
+    let guests = include_str!("../guests.yaml");
+    let mut smaller = 0;
+    for text in generated.chain([WORLD, POLICY, guests, &unusual()].map(String::from)) {
+        let whole = plan(&text);
+        let mut faults = FaultState::default();
+        for fault in FAULTS.iter().filter_map(|words| Fault::parse(words, &whole).ok()) {
+            _ = faults.apply(&whole, &fault);
+        }
+        for (node, _) in whole.each_node() {
+            let part = whole.clone().seen_from(node);
+            smaller += usize::from(part.sessions.len() < whole.sessions.len());
+            for changes in [Changes::default(), Changes::of(&faults)] {
+                assert_eq!(bird::config_with(&part, node, &changes), bird::config_with(&whole, node, &changes));
+            }
+        }
+    }
+    assert!(smaller > 200, "{smaller}");
 }

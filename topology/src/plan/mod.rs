@@ -6,6 +6,7 @@
 mod community;
 mod ids;
 mod pace;
+mod part;
 mod prefix;
 mod segment;
 mod session;

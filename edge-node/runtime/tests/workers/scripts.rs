@@ -117,3 +117,26 @@ fn a_script_that_does_not_start_is_refused_with_its_line_and_column() {
         }
     });
 }
+
+#[test]
+fn compiled_code_is_used_unless_another_v8_made_it_and_the_global_scope_still_runs() {
+    run(async |bench| {
+        let saying = |word| {
+            module(&format!("const id = Math.random(); export default {{ fetch: () => new Response('{word} ' + id) }}"))
+        };
+        let code = bench.pool.compile(&saying("code")).unwrap();
+        // V8 knows a text by its length, so the answer shows which of the two it took.
+        let bundle = Bundle { code, ..saying("text") };
+        let (one, other) =
+            (ask(&bench.worker(bundle.clone()), "/").await, ask(&bench.worker(bundle.clone()), "/").await);
+        assert!(one.starts_with("code ") && other.starts_with("code ") && one != other, "{one}, {other}");
+
+        // The header has a hash of the version at byte 4, and one of the flags at byte 12.
+        for place in [4, 12] {
+            let (mut foreign, mut bytes) = (bundle.clone(), bundle.code[0].bytes.to_vec());
+            bytes[place] ^= 1;
+            foreign.code[0].bytes = bytes.into();
+            assert!(ask(&bench.worker(foreign), "/").await.starts_with("text "));
+        }
+    });
+}

@@ -7,9 +7,24 @@ use std::process::Stdio;
 use anyhow::{Context, Result};
 use edgelab_bundle::feed::{Feed, Order, Receipt};
 use edgelab_bundle::tail::Event;
-use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::process::{Child, Command};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::process::{Child, ChildStdout, Command};
 use tokio::sync::{mpsc, oneshot};
+
+/// What the Workers have done.
+pub enum News {
+    Event(Event),
+    /// Lines that are ready to print.
+    Requests(String),
+}
+
+/// Where the news goes.
+#[derive(Clone)]
+pub struct Listener {
+    pub news: mpsc::Sender<News>,
+    /// If so, a request is an event like any other.
+    pub wants_json: bool,
+}
 
 /// A serving process. It ends when its feed closes, so it outlives no end of ours.
 pub struct Process {
@@ -19,31 +34,18 @@ pub struct Process {
 }
 
 impl Process {
-    /// What its Workers do goes to `events`.
-    pub fn start(listen: SocketAddr, state: Option<&Path>, events: mpsc::UnboundedSender<Event>) -> Result<Self> {
+    pub fn start(listen: SocketAddr, state: Option<&Path>, listener: Listener) -> Result<Self> {
         let (feed, input) = Feed::new()?;
         let program = edgelab_project::edge_node()?;
         let mut command = Command::new(&program);
-        command.args(["dev", "--listen", &listen.to_string()]);
+        command.args(["dev", "--listen", &listen.to_string()]).args((!listener.wants_json).then_some("--text"));
         state.inspect(|state| _ = command.arg("--state").arg(state));
         // In a group of its own it is spared the terminal's Ctrl-C, which would look like a crash.
         command.stdin(input).stdout(Stdio::piped()).process_group(0).kill_on_drop(true);
         let mut child = command.spawn().with_context(|| format!("cannot start {}", program.display()))?;
 
-        let mut lines = BufReader::new(child.stdout.take().expect("it is piped")).lines();
         let (bound, address) = oneshot::channel();
-        tokio::spawn(async move {
-            let mut bound = Some(bound);
-            while let Ok(Some(line)) = lines.next_line().await {
-                if let Ok(event) = serde_json::from_str(&line) {
-                    events.send(event).ok();
-                } else if let Ok(address) = line.parse()
-                    && let Some(bound) = bound.take()
-                {
-                    bound.send(address).ok();
-                }
-            }
-        });
+        tokio::spawn(pass_on(child.stdout.take().expect("it is piped"), bound, listener.news));
         Ok(Self { child, feed, address })
     }
 
@@ -53,4 +55,27 @@ impl Process {
         self.feed.order(&Order::Serve).await.context(ENDED)??;
         (&mut self.address).await.ok().context(ENDED)
     }
+}
+
+/// The first line is the address. A later one is an event in JSON, or a request.
+async fn pass_on(output: ChildStdout, bound: oneshot::Sender<SocketAddr>, news: mpsc::Sender<News>) -> Result<()> {
+    let (mut output, mut first) = (BufReader::new(output), String::new());
+    output.read_line(&mut first).await?;
+    bound.send(first.trim_end().parse()?).ok();
+    let mut unread = Vec::with_capacity(1 << 16);
+    while output.read_buf(&mut unread).await? > 0 {
+        let whole = unread.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
+        let text = String::from_utf8_lossy(&unread[..whole]);
+        let lines = Vec::from_iter(text.split_inclusive('\n'));
+        let is_event = |line: &str| line.starts_with('{');
+        for alike in lines.chunk_by(|one, next| !is_event(one) && !is_event(next)) {
+            news.send(match alike {
+                [line] if is_event(line) => News::Event(serde_json::from_str(line)?),
+                requests => News::Requests(requests.concat()),
+            })
+            .await?;
+        }
+        unread.drain(..whole);
+    }
+    Ok(())
 }

@@ -14,9 +14,8 @@ use edgelab_bundle::tail::{Event, What};
 use edgelab_bundle::{Binding, Bundle, Version};
 use edgelab_project::{Built, SourceMap};
 use nix::sys::memfd::{MFdFlags, memfd_create};
-use tokio::sync::mpsc;
 
-use super::process::Process;
+use super::process::{Listener, Process};
 use super::state;
 use crate::context::bad_input;
 
@@ -29,7 +28,7 @@ pub struct Server {
     pub project: PathBuf,
     /// Without `--state` there is none until a Worker needs one.
     state: Option<PathBuf>,
-    events: mpsc::UnboundedSender<Event>,
+    listener: Listener,
     process: Option<Process>,
     /// By the place of its path on the command line. The first takes the requests.
     workers: BTreeMap<usize, (Version, Arc<Bundle>)>,
@@ -38,9 +37,9 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(address: SocketAddr, state: Option<PathBuf>, events: mpsc::UnboundedSender<Event>) -> Self {
+    pub fn new(address: SocketAddr, state: Option<PathBuf>, listener: Listener) -> Self {
         let (project, workers, source_maps) = Default::default();
-        Self { address, project, state, events, process: None, workers, source_maps, latest: Version(0) }
+        Self { address, project, state, listener, process: None, workers, source_maps, latest: Version(0) }
     }
 
     pub fn names(&self) -> Vec<&Name> {
@@ -164,7 +163,7 @@ impl Server {
     fn process(&mut self) -> Result<&mut Process> {
         let process = match self.process.take() {
             Some(process) => process,
-            None => Process::start(self.address, self.state.as_deref(), self.events.clone())?,
+            None => Process::start(self.address, self.state.as_deref(), self.listener.clone())?,
         };
         Ok(self.process.insert(process))
     }

@@ -85,6 +85,7 @@ impl Copy {
         let read = || anyhow::Ok(serde_json::from_slice(&fs::read(path)?)?);
         let copy @ Self { version, .. } = read().with_context(|| format!("cannot use {}", path.display()))?;
         ensure!(version == COPY_VERSION, "{} is at version {version}, and not {COPY_VERSION}", path.display());
+        ensure!(copy.bundle.code.is_empty(), "{} holds compiled code, which no run writes", path.display());
         Ok(copy)
     }
 }

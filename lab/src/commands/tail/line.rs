@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use edgelab_bundle::tail::{Level, What};
+use edgelab_bundle::tail::{Level, What, describe_request};
 use serde::Serialize;
 
 /// Prints `value` as one line of JSON, or else the text, if there is any.
@@ -14,7 +14,9 @@ pub fn print(json: bool, value: &impl Serialize, text: impl FnOnce() -> String) 
 /// Every line of a message has the label, so that none can pass for another event.
 pub fn describe(label: &str, what: &What) -> String {
     let (kind, message) = match what {
-        What::Request { method, url, status, ms } => ("request", format!("{method} {url} {status} {ms:.1} ms")),
+        What::Request { method, url, status, ms } => {
+            return describe_request(label, method, url, *status, *ms).to_string();
+        }
         What::Log { level: Level::Debug, message } => ("debug", message.clone()),
         What::Log { level: Level::Log, message } => ("log", message.clone()),
         What::Log { level: Level::Warn, message } => ("warn", message.clone()),
@@ -30,6 +32,9 @@ pub fn describe(label: &str, what: &What) -> String {
 
 /// Escapes, as JSON would, whatever could drive a terminal or reorder its text.
 pub fn harmless(text: &str) -> String {
+    if text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~' | b'\n')) {
+        return text.to_owned();
+    }
     let mut escaped = String::with_capacity(text.len());
     for c in text.chars() {
         let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

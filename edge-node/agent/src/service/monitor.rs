@@ -19,8 +19,8 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use super::check::Checker;
-use crate::agent::verdicts::{ServiceHealth, Verdicts, combine};
 use crate::crash_marker::CrashMarker;
+use crate::verdicts::{ServiceHealth, Verdicts, combine};
 
 const INTERVAL_WHEN_WELL: Duration = Duration::from_millis(500);
 

@@ -21,6 +21,7 @@
 //! If BIRD ends unasked, or any task does, so does the agent. The node's init then ends all that the agent
 //! started, so a dead agent is a dead route. The next agent keeps to the orders that this one had.
 
+mod crash_marker;
 mod daemon;
 mod health;
 mod replica;
@@ -40,12 +41,13 @@ use edgelab_control::announcements::{Announcements, LINGER};
 use edgelab_control::event::{EventLog, What};
 use edgelab_control::message::{AgentRequest, AgentStatus};
 use edgelab_control::{Lab, socket};
-use edgelab_state::StateDir;
 use edgelab_topology::demand::Strain;
 use edgelab_topology::fault::Duty;
+use edgelab_topology::plan::NodeId;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot, watch};
 
+pub use self::crash_marker::CrashMarker;
 use self::daemon::Daemon;
 use self::verdicts::Verdicts;
 
@@ -62,10 +64,9 @@ struct Channels {
     leaving: watch::Receiver<bool>,
 }
 
-#[tokio::main(flavor = "current_thread")]
-pub async fn run(state: StateDir, name: &str) -> Result<()> {
-    let lab = Arc::new(Lab::open(state)?);
-    let server = lab.plan.find_node(name).with_context(|| format!("the Plan has no node `{name}`"))?;
+pub async fn run(lab: Lab, server: NodeId) -> Result<()> {
+    let lab = Arc::new(lab);
+    let name = &*lab.plan[server].name;
     let events = EventLog::open(&lab.state, name)?;
     let bird = Daemon::new(Bird::new(lab.state.node(name)), &events, lab.plan.least_downtime(server));
     let steering = Steering::attach(&lab.plan, server, &Strain::of(&edgelab_control::fault::in_force(&lab.state)?))?;
@@ -150,7 +151,7 @@ async fn route(
             () = tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now).into()), if deadline.is_some() => {}
             Some((request, done)) = channels.orders.recv() => {
                 if request == AgentRequest::ReadPlan {
-                    let lab = Arc::new(Lab::open(services.lab.state.clone())?);
+                    let lab = Arc::new(Lab::open(services.lab.state.clone())?.seen_from(services.id));
                     routes.revise(&lab.plan, lab.plan.pop_of(services.id).context("only a server has an agent")?);
                     bird.command(&revision::reload_command(&lab, services.id, &routes.enabled())?).await?;
                     services.revise(lab)?;

@@ -22,8 +22,8 @@ use tokio::sync::watch;
 use super::check::Checker;
 use super::monitor::{Watch, shut_down};
 use super::{Server, feed};
-use crate::agent::replica;
 use crate::crash_marker::CrashMarker;
+use crate::replica;
 
 pub async fn run<'a>(
     server: &Server<'a>,
@@ -97,7 +97,7 @@ async fn supervise<'a>(
 
 fn start(server: &Server) -> io::Result<(Child, Feed<Order, Receipt>)> {
     let (feed, input) = Feed::new()?;
-    let mut command = Command::new(edgelab_base::this_program()?);
+    let mut command = Command::new(edgelab_base::this_program()?.with_file_name("edge-node"));
     command.arg("serve").arg("--state").arg(server.lab.state.path()).args(["--node", server.name()]);
     Ok((command.stdin(input).kill_on_drop(true).spawn()?, feed))
 }
