@@ -69,7 +69,7 @@ impl Listener {
 }
 
 fn write_event(out: &mut Vec<u8>, worker: &Name, version: Version, what: What) -> io::Result<()> {
-    out.write_all(&lines::line(&Event { worker: worker.to_string(), version, what })?)
+    Write::write_all(out, &lines::line(&Event { worker: worker.to_string(), version, what })?)
 }
 
 impl Tail {
