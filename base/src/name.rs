@@ -22,6 +22,8 @@ pub struct BadName(pub String);
 impl Name {
     /// The length of a DNS label, since a node's name is its host name.
     pub const MAX_LEN: usize = 63;
+    /// It is empty, so nothing can be called this.
+    pub const NONE: Self = Self(String::new());
 }
 
 impl TryFrom<String> for Name {

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use edgelab_base::Timestamp;
 use edgelab_state::StateDir;
 use edgelab_topology::Plan;
-use edgelab_topology::plan::{NodeId, Role};
+use edgelab_topology::plan::{NodeId, Part, Role};
 
 use crate::Result;
 use crate::choice::Choice;
@@ -25,11 +25,13 @@ impl Lab {
         Ok(Self { plan: state.read(&state.plan_file())?, state })
     }
 
-    /// For a process that lives in `node`: see [`Plan::seen_from`].
-    pub fn seen_from(self, node: NodeId) -> Self {
-        let plan = self.plan.seen_from(node);
-        edgelab_base::give_back_freed_memory();
-        Self { state: self.state, plan }
+    /// For a process that lives in the node with this name. In a PoP, its Plan may be only a [`Part`].
+    pub fn open_in(state: StateDir, node: &str) -> Result<Self> {
+        let file = state.part_of_plan(node);
+        match if file.exists() { state.read::<Option<Part>>(&file)? } else { None } {
+            Some(part) => Ok(Self { plan: part.into(), state }),
+            None => Self::open(state),
+        }
     }
 
     /// Sends `request` to the process in `node` that takes its kind.

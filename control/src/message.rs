@@ -20,6 +20,8 @@ use crate::steering::{ServerState, Snapshot};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum InitRequest {
     Status,
+    /// In a large lab, gives the node its turn to start.
+    Start,
     /// Also fills [`InitStatus::routing`].
     Routing,
     /// Also fills [`InitStatus::routes`].

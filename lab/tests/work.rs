@@ -45,7 +45,7 @@ fn work_runs_once_for_the_lab_and_outlives_its_pop() {
     let objects = lab.json(&["objects", "list"]);
     let objects = objects.as_array().unwrap();
     let pop_of = |class: &str| {
-        objects.iter().find(|it| it["class"] == class).unwrap()["server"].as_str().unwrap()[..3].to_owned()
+        objects.iter().find(|it| it["class"] == class).unwrap()["owner"].as_str().unwrap()[..3].to_owned()
     };
     let crashed = [pop_of("Workflow"), pop_of("Queue")];
     for pop in &crashed {

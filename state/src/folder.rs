@@ -65,6 +65,10 @@ impl StateDir {
         self.0.join(ALIVE)
     }
 
+    pub fn part_of_plan(&self, node: &str) -> PathBuf {
+        self.node(node).join("plan.json")
+    }
+
     pub fn node_lock(&self, node: &str) -> PathBuf {
         self.node(node).join(ALIVE)
     }

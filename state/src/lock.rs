@@ -14,11 +14,6 @@ pub fn hold(file: &File) -> io::Result<()> {
     Ok(fcntl(file, FcntlArg::F_OFD_SETLK(&whole_file(F_WRLCK))).map(drop)?)
 }
 
-/// The same, once nobody else holds it.
-pub fn wait_for(file: &File) -> io::Result<()> {
-    Ok(fcntl(file, FcntlArg::F_OFD_SETLKW(&whole_file(F_WRLCK))).map(drop)?)
-}
-
 /// Locks a file for this process alone, which [`holder`] can then name.
 pub fn hold_by_id(file: &File) -> io::Result<()> {
     Ok(fcntl(file, FcntlArg::F_SETLK(&whole_file(F_WRLCK))).map(drop)?)

@@ -151,7 +151,7 @@ async fn route(
             () = tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now).into()), if deadline.is_some() => {}
             Some((request, done)) = channels.orders.recv() => {
                 if request == AgentRequest::ReadPlan {
-                    let lab = Arc::new(Lab::open(services.lab.state.clone())?.seen_from(services.id));
+                    let lab = Arc::new(Lab::open_in(services.lab.state.clone(), services.name())?);
                     routes.revise(&lab.plan, lab.plan.pop_of(services.id).context("only a server has an agent")?);
                     bird.command(&revision::reload_command(&lab, services.id, &routes.enabled())?).await?;
                     services.revise(lab)?;

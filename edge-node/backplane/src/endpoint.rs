@@ -37,7 +37,7 @@ pub struct Protocol {
 }
 
 #[derive(Clone)]
-pub struct Endpoint(quinn::Endpoint);
+pub struct Endpoint(quinn::Endpoint, Protocol);
 
 impl Endpoint {
     /// Needs a tokio runtime.
@@ -69,7 +69,7 @@ impl Endpoint {
         config.cid_generator(|| Box::new(RandomConnectionIdGenerator::new(8))).min_reset_interval(Duration::ZERO);
         let mut endpoint = quinn::Endpoint::new(config, Some(server), socket, Arc::new(TokioRuntime))?;
         endpoint.set_default_client_config(client);
-        Ok(Self(endpoint))
+        Ok(Self(endpoint, protocol))
     }
 
     pub fn address(&self) -> io::Result<SocketAddr> {
@@ -80,7 +80,8 @@ impl Endpoint {
     pub async fn dial(&self, node: &Name, address: SocketAddr) -> Connection {
         // Earlier attempts stay, since on a long path one may only be slow.
         let mut attempts = FuturesUnordered::new();
-        let mut again = interval(DIAL_INTERVAL);
+        // A large lab has a slower heartbeat, and hundreds of callers whose attempts would pile up.
+        let mut again = interval(DIAL_INTERVAL.max(self.1.heartbeat));
         again.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             tokio::select! {

@@ -42,6 +42,7 @@ pub async fn revise(lab: &Lab, blueprint: &Blueprint, faults: &FaultState) -> Re
     if fault::file(state).exists() {
         files.push((fault::file(state), serde_json::to_vec(faults)?));
     }
+    files.extend(blueprint.parts(state)?);
     files.push((state.plan_file(), serde_json::to_vec(&blueprint.plan)?));
     let old_files = Vec::from_iter(files.iter().filter_map(|(path, _)| Some((path.clone(), fs::read(path).ok()?))));
 

@@ -19,7 +19,7 @@ use crate::data::BadData;
 use crate::state;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
-const PAUSE_PER_NODE: Duration = Duration::from_millis(3);
+const PAUSE_PER_NODE: Duration = Duration::from_millis(6);
 /// How many nodes are asked at once.
 const FAN_OUT: usize = 16;
 /// How long a lab may go without getting any nearer.

@@ -40,6 +40,17 @@ impl Blueprint {
             && self.origin_workers.iter().all(|(origin, script)| holds(state.origin_worker(origin), script.as_bytes()))
     }
 
+    /// Where each node of a PoP has its part of the Plan, and what is in it.
+    pub(crate) fn parts(&self, state: &StateDir) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+        let mut files = Vec::new();
+        for pop in &self.plan.pops {
+            let json = serde_json::to_vec(&self.plan.part_for(pop))?;
+            let nodes = pop.servers.iter().chain([&pop.router]);
+            files.extend(nodes.map(|&node| (state.part_of_plan(&self.plan[node].name), json.clone())));
+        }
+        Ok(files)
+    }
+
     /// Where each router has its copy of the user's configuration, and what is in it.
     pub(crate) fn bird_files(&self, state: &StateDir) -> impl Iterator<Item = (PathBuf, String)> {
         self.plan.nodes.iter().filter_map(move |node| {
@@ -79,6 +90,7 @@ impl Blueprint {
         state.write_service_files(&self.service_files)?;
         certificates::issue(&self.plan, state)?;
         edge_deployments::seed(&self.plan, state)?;
+        self.parts(state)?.into_iter().try_for_each(|(path, json)| state.write(&path, json))?;
         // Last, so that a folder with a Plan is a whole one.
         Ok(state.write(&state.plan_file(), serde_json::to_vec(&self.plan)?)?)
     }

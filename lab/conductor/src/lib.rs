@@ -114,7 +114,7 @@ async fn conduct(
                     counting.start((request, caller), tables.0[0].live());
                 }
                 ConductorRequest::ReadPlan => {
-                    let (addresses, live) = (Lab::open(lab.state.clone())?.plan.service_addresses(pop), tables.0[0].live());
+                    let (addresses, live) = (Lab::open_in(lab.state.clone(), name)?.plan.service_addresses(pop), tables.0[0].live());
                     tables = Tables::new(readdress(tables.ledgers().into_iter().cloned().collect(), &addresses));
                     store.save(&tables.ledgers())?;
                     for conductor in tables.0.iter_mut().rev() {

@@ -6,13 +6,11 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use edge_bird::{Bird, Session};
-use futures::StreamExt;
-use rtnetlink::MulticastGroup;
-use rtnetlink::packet_core::NetlinkPayload;
-use rtnetlink::packet_route::RouteNetlinkMessage::{self, DelRoute, NewRoute};
-use rtnetlink::packet_route::route::{RouteAddress, RouteAttribute};
+use nix::libc::{RTMGRP_IPV4_ROUTE, RTMGRP_IPV6_ROUTE};
+use rtnetlink::sys::protocols::NETLINK_ROUTE;
+use rtnetlink::sys::{AsyncSocket, AsyncSocketExt, SocketAddr, TokioSocket};
 use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
 
@@ -28,12 +26,14 @@ pub async fn watch_sessions(
     doubt: &Notify,
     live: watch::Sender<Vec<bool>>,
 ) -> Result<()> {
-    let groups = [MulticastGroup::Ipv4Route, MulticastGroup::Ipv6Route];
-    let (connection, _handle, mut changes) =
-        rtnetlink::new_multicast_connection(&groups).context("cannot watch routes")?;
+    let mut changes = TokioSocket::new(NETLINK_ROUTE).context("cannot watch routes")?;
+    changes.socket_mut().bind(&SocketAddr::new(0, (RTMGRP_IPV4_ROUTE | RTMGRP_IPV6_ROUTE) as u32))?;
     let watch_routes = async {
-        while let Some((message, _)) = changes.next().await {
-            if may_concern(&message.payload, &service_addresses) {
+        let mut message = Vec::with_capacity(4096);
+        loop {
+            message.clear();
+            // An error is the kernel saying that it had to drop some changes.
+            if changes.recv(&mut message).await.is_err() || may_concern(&message, &service_addresses) {
                 doubt.notify_one();
             }
         }
@@ -49,11 +49,9 @@ pub async fn watch_sessions(
         }
     };
     tokio::select! {
-        () = connection => {}
-        () = watch_routes => {}
-        () = ask_bird => {}
+        never = watch_routes => never,
+        never = ask_bird => never,
     }
-    bail!("the kernel stopped reporting route changes")
 }
 
 /// A server with stale routes counts, as it does in the router's ECMP. `None` while the router itself recovers from a
@@ -75,12 +73,12 @@ async fn live_servers(bird: &Bird, protocols: &[String]) -> Result<Option<Vec<bo
     })
 }
 
-fn may_concern(change: &NetlinkPayload<RouteNetlinkMessage>, service_addresses: &[IpAddr]) -> bool {
-    // Anything else is the kernel saying that it had to drop some changes.
-    let NetlinkPayload::InnerMessage(NewRoute(route) | DelRoute(route)) = change else { return true };
-    route.attributes.iter().any(|attribute| match attribute {
-        RouteAttribute::Destination(RouteAddress::Inet(address)) => service_addresses.contains(&(*address).into()),
-        RouteAttribute::Destination(RouteAddress::Inet6(address)) => service_addresses.contains(&(*address).into()),
-        _ => false,
+/// A large lab's routers hear a quarter of a million routes, so the message is searched and not parsed.
+fn may_concern(message: &[u8], service_addresses: &[IpAddr]) -> bool {
+    // Netlink aligns every value to four bytes.
+    let has = |octets: &[u8]| message.windows(octets.len()).step_by(4).any(|bytes| bytes == octets);
+    service_addresses.iter().any(|address| match address {
+        IpAddr::V4(address) => has(&address.octets()),
+        IpAddr::V6(address) => has(&address.octets()),
     })
 }

@@ -80,14 +80,15 @@ function details(page, target) {
  */
 function action({ act, pending, preview }, words, key = words) {
   const name = verb(words).replace("lift", "restore");
-  const [show, hide] = [() => preview.show(words), () => preview.show("")];
+  const [show, hide] = [() => preview.show(words), () => preview.hide(words)];
   const attributes = {
     key,
     class: name === "restore" ? "action restore" : "action",
     "aria-busy": pending > 0,
     // The second click of a double one would find another fault on this button, or another button in its place.
     onclick: (/** @type {MouseEvent} */ { detail }) => detail < 2 && act(words),
-    onpointerenter: show,
+    // Not on entering, which also happens when the panel scrolls under a pointer at rest.
+    onpointermove: show,
     onfocus: show,
     onpointerleave: hide,
     onblur: hide,
@@ -125,7 +126,7 @@ function ownWords({ act, preview }) {
   const input = h("input", {
     onkeydown,
     oninput: (/** @type {{target: HTMLInputElement}} */ { target }) => preview.show(target.value.trim()),
-    onblur: () => preview.show(""),
+    onblur: (/** @type {{target: HTMLInputElement}} */ { target }) => preview.hide(target.value.trim()),
     "aria-label": "Any fault",
     placeholder: "any other, then Enter",
     spellcheck: "false",

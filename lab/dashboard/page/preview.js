@@ -34,6 +34,11 @@ export class Preview {
     }, PAUSE_MS);
   }
 
+  /** @param {string} words A later preview of other words stays. */
+  hide(words) {
+    if (words === this.#words) this.show("");
+  }
+
   caption() {
     if (!this.forecast) return [];
     const { words, moves, doubt } = this.forecast;

@@ -157,7 +157,8 @@ impl Window {
             return (between(&[self.from]), Some(track.horizon).filter(|&now| now > self.at + LONGEST_WINDOW));
         };
         let whole = between(&[self.from, answered + track.every]);
-        if next_action.is_some_and(|next| next <= answered) && answer.pop.as_deref() != self.expected.as_deref() {
+        let is_unexpected = whole.moved_ms.is_some() && answer.pop.as_deref() != self.expected.as_deref();
+        if is_unexpected && next_action.is_some_and(|next| next <= answered) {
             // It was the next action that took the client there.
             return (Outage { to_pop: None, moved_ms: None, ..whole }, Some(answered));
         }

@@ -106,25 +106,26 @@ pub async fn run(lab: Lab, node: NodeId) -> Result<()> {
         result = requests => Ok(result?),
         result = init.reaper.run() => result,
         never = work => never,
-        never = logs::keep_short(&init.lab.state, init.name()) => match never {},
+        never = logs::keep_short(&init.lab.state, init.name(), init.lab.plan.slowdown()) => match never {},
         _ = terminate.recv() => Ok(()),
     }
 }
 
 async fn work(init: &Arc<Init>, policy: &Policy) -> Result<()> {
     let plan = &init.lab.plan;
+    turn::take(init).await;
     mounts::prepare_node(&init.lab.state, &plan[init.node])?;
     sysctl::apply(&plan[init.node].role, plan.edge)?;
     init.interfaces.configure(plan, init.node).await?;
     let resolver = resolver::listen().await?;
     let commands = socket::listen(&init.lab.state, init.name(), edgelab_control::exec::SOCKET)?;
     let captures = socket::listen(&init.lab.state, init.name(), edgelab_control::capture::SOCKET)?;
-    turn::take(&init.lab, init.node).await?;
     for process in supervisor::processes(&init.lab, init.node)? {
         tokio::spawn(supervisor::keep_running(init.clone(), process));
     }
     init.status().started = true;
     tokio::try_join!(
+        turn::give_all(init),
         resolver::serve(resolver, init),
         exec::serve(commands, init.clone()),
         tap::serve(captures),
@@ -152,8 +153,9 @@ impl Control {
         ensure!(!(asks_daemon && init.bgp_halts.current().is_some()), restart::IS_STOPPED);
         match request {
             InitRequest::Status => {}
+            InitRequest::Start => init.turn.notify_one(),
             InitRequest::Routing => {
-                if let Some(daemon) = daemon {
+                if let Some(daemon) = daemon.filter(|_| status.started) {
                     // So that a change that is due shows now. If the daemon is not there, the next line says so.
                     self.policy.update(init, None).await.ok();
                     let routing = status.routing.insert(daemon.routing(plan, init.node).await);

@@ -51,6 +51,16 @@ pub async fn serve(socket: UdpSocket, init: &Init) -> Result<()> {
     }
 }
 
+/// A node in a PoP has only its part of the Plan, and reads the whole for any other name.
+fn addresses_of(host: &str, lab: &Lab, node: NodeId) -> Vec<std::net::IpAddr> {
+    match lab.plan.resolve(host) {
+        unknown if unknown.is_empty() && lab.plan.pop_of(node).is_some() => {
+            Lab::open(lab.state.clone()).map_or(unknown, |whole| whole.plan.resolve(host))
+        }
+        addresses => addresses,
+    }
+}
+
 async fn answer_all(socket: &UdpSocket, lab: &Lab, node: NodeId) -> Result<()> {
     let plan = &lab.plan;
     let steering = plan.dns.as_ref().filter(|_| plan[node].role == Role::Client);
@@ -61,7 +71,7 @@ async fn answer_all(socket: &UdpSocket, lab: &Lab, node: NodeId) -> Result<()> {
         let address = |pop: &Pop| if family == Family::Ipv6 { pop.unicast.v6.into() } else { pop.unicast.v4.into() };
         let steered = steering.filter(|_| dns::is_steered(plan, host));
         let choice = steered.and_then(|_| choose(&pops, |pop| checks::is_healthy(lab, address(pop))));
-        let Some((steering, pop)) = steered.zip(choice) else { return (plan.resolve(host), TTL) };
+        let Some((steering, pop)) = steered.zip(choice) else { return (addresses_of(host, lab, node), TTL) };
         if last_given.insert(family, pop.router) != Some(pop.router) {
             events.record(What::DnsAnswer { pop: Unicast(pop.name.clone(), family) });
         }

@@ -18,7 +18,7 @@ use crate::shared::Init;
 use crate::sysctl;
 
 pub async fn read_plan(init: &Init, faults: &Faults, policy: &Policy) -> Result<()> {
-    let lab = Arc::new(Lab::open(init.lab.state.clone())?.seen_from(init.node));
+    let lab = Arc::new(Lab::open_in(init.lab.state.clone(), init.name())?);
     let (old, new, node) = (&init.labs.send_replace(lab.clone()).plan, &lab.plan, init.node);
     sysctl::apply(&new[node].role, new.edge)?;
     // The faults were published with the Plan, and a router's config follows from both.

@@ -30,6 +30,8 @@ pub struct Init {
     /// As of the faults that the node last read.
     pub strain: watch::Sender<Strain>,
     pub load: Load,
+    /// Told when it is this node's turn to start.
+    pub turn: tokio::sync::Notify,
     status: Mutex<InitStatus>,
 }
 
@@ -49,6 +51,7 @@ impl Init {
             restart: Restart::default(),
             strain: watch::Sender::default(),
             load: Load::default(),
+            turn: Default::default(),
             status: Mutex::default(),
         })
     }

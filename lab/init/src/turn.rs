@@ -1,44 +1,78 @@
-//! The servers of a large lab start in turns. If hundreds started at once, none would get the CPU to finish, and the
-//! routers' sessions would fall on their timers. A turn ends when its server is up, so a slower machine takes longer
-//! in proportion.
+//! The nodes of a large lab start in turns, which the wire's init gives out.
+//!
+//! If hundreds started at once, sessions and health checks would fall on their timers. That makes more work, and the
+//! lab would never recover. So a turn is given only while few threads wait for a core, and a slower machine takes
+//! longer in proportion.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use edgelab_control::Lab;
-use edgelab_control::message::AgentRequest;
-use edgelab_state::lock;
+use edgelab_control::message::{InitRequest, WireRequest};
+use edgelab_topology::Plan;
 use edgelab_topology::plan::{NodeId, Role};
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
-/// So many start with no turn.
-const AT_ONCE: usize = 16;
-/// A start also waits, for the kernel and for its health checks, so one to a core would leave the cores idle.
-const QUEUES_PER_CORE: usize = 4;
-/// A server that never gets healthy must not hold up the rest.
-const LONGEST_TURN: Duration = Duration::from_secs(5);
-const POLL_INTERVAL: Duration = Duration::from_millis(20);
+use crate::shared::Init;
 
-/// Returns when `node` may start its processes.
-pub async fn take(lab: &Lab, node: NodeId) -> Result<()> {
-    let mut servers = lab.plan.each_node().filter(|(_, it)| matches!(it.role, Role::Server { .. }));
-    let Some(place @ AT_ONCE..) = servers.position(|(id, _)| id == node) else { return Ok(()) };
-    let queues = QUEUES_PER_CORE * std::thread::available_parallelism().map_or(1, usize::from);
-    let queue = lab.state.append_to(&lab.state.path().join(format!("turn-{}", place % queues)))?;
-    let waiting = tokio::task::spawn_blocking(move || lock::wait_for(&queue).map(|()| queue));
-    let turn = waiting.await?.context("cannot wait for a turn to start")?;
-    // A user's own service can take any time, and it is not for the lab to say that it needs the CPU.
-    let awaits_health = lab.plan.commands().next().is_none();
-    let (state, name) = (lab.state.clone(), lab.plan[node].name.clone());
-    let is_up = async move {
-        let status = || edgelab_control::socket::call(&state, &name, &AgentRequest::Status);
-        while !status().await.is_ok_and(|agent| agent.healthy || !awaits_health) {
-            sleep(POLL_INTERVAL).await;
+/// In a lab with no more nodes than this, all start at once.
+const AT_ONCE: usize = 48;
+/// Enough to keep a core busy, and few enough that each runs within milliseconds.
+const THREADS_PER_CORE: usize = 8;
+/// A machine that is full of other work must not hold the lab back for ever.
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
+
+fn has_turns(plan: &Plan) -> bool {
+    plan.nodes.len() > AT_ONCE
+}
+
+/// Returns when the node may start.
+pub async fn take(init: &Init) {
+    if has_turns(&init.lab.plan) && init.lab.plan[init.node].role != Role::Wire {
+        init.turn.notified().await;
+    }
+}
+
+pub async fn give_all(init: &Init) -> Result<()> {
+    let lab = &*init.lab;
+    if !has_turns(&lab.plan) || lab.plan[init.node].role != Role::Wire {
+        return Ok(());
+    }
+    while lab.call(init.node, WireRequest::Status).await.is_err() {
+        sleep(POLL_INTERVAL).await;
+    }
+    let most = THREADS_PER_CORE * std::thread::available_parallelism().map_or(1, usize::from);
+    let (mut waiting, mut last_given) = (order(&lab.plan).peekable(), Instant::now());
+    while waiting.peek().is_some() {
+        // A start is soon two threads.
+        let room = most.saturating_sub(runnable_threads()?) / 2;
+        for node in waiting.by_ref().take(room.max(usize::from(last_given.elapsed() > LONGEST_WAIT))) {
+            give(lab, node).await;
+            last_given = Instant::now();
         }
-    };
-    tokio::spawn(async move {
-        timeout(LONGEST_TURN, is_up).await.ok();
-        drop(turn);
-    });
+        sleep(POLL_INTERVAL).await;
+    }
     Ok(())
+}
+
+/// Each PoP whole, so that none of its processes spends time in waiting for another. The Internet comes last: its
+/// sessions then cost nothing meanwhile, and it tells of all PoPs in a few large updates.
+fn order(plan: &Plan) -> impl Iterator<Item = NodeId> {
+    let is_outside = |id: &NodeId| plan.pop_of(*id).is_none() && plan[*id].role != Role::Wire && !plan.is_guest(*id);
+    let pops = plan.pops.iter().flat_map(|pop| [pop.router].into_iter().chain(pop.servers.iter().copied()));
+    pops.chain(plan.each_node().map(|(id, _)| id).filter(is_outside))
+}
+
+/// `up` reports a node whose init never answers.
+async fn give(lab: &Lab, node: NodeId) {
+    while lab.call(node, InitRequest::Start).await.is_err() {
+        sleep(POLL_INTERVAL).await;
+    }
+}
+
+/// On the whole machine.
+fn runnable_threads() -> Result<usize> {
+    let load = std::fs::read_to_string("/proc/loadavg")?;
+    load.split([' ', '/']).nth(3).and_then(|count| count.parse().ok()).context("cannot read /proc/loadavg")
 }

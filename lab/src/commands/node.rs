@@ -76,8 +76,9 @@ impl InLab {
 
 impl InNode {
     fn open(self) -> Result<(Lab, NodeId)> {
-        let lab = self.in_lab.open()?;
+        let lab = Lab::open_in(StateDir::new(self.in_lab.state), &self.node)?;
+        edgelab_base::give_back_freed_memory();
         let node = find_node(&lab, &self.node)?;
-        Ok((lab.seen_from(node), node))
+        Ok((lab, node))
     }
 }

@@ -179,7 +179,7 @@ fn a_pop_needs_only_its_own_part_of_the_plan() {
             _ = faults.apply(&whole, &fault);
         }
         for (node, _) in whole.each_node() {
-            let part = whole.clone().seen_from(node);
+            let Some(part) = whole.pop_of(node).and_then(|pop| whole.part_for(pop)).map(Plan::from) else { continue };
             smaller += usize::from(part.sessions.len() < whole.sessions.len());
             for changes in [Changes::default(), Changes::of(&faults)] {
                 assert_eq!(bird::config_with(&part, node, &changes), bird::config_with(&whole, node, &changes));

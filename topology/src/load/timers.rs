@@ -11,6 +11,9 @@ const DEFAULT_MULTIPLIER: u8 = 3;
 /// BFD's packets are most of an idle lab's work, so the default interval grows in steps with the lab.
 const INTERVAL_STEP: Duration = Duration::from_millis(50);
 const SESSIONS_PER_STEP: usize = 100;
+/// With more steps than this, the nodes leave no core free for BFD, and it takes at least `IN_A_LARGE_LAB`.
+const MOST_STEPS: u32 = 5;
+const IN_A_LARGE_LAB: Duration = Duration::from_secs(2);
 
 pub struct Timers {
     hold_time: Duration,
@@ -77,7 +80,8 @@ impl Timers {
         let of_ospf = plan.sessions.iter().filter(|session| plan.joins_sites(session)).count();
         let sessions = asked.iter().filter(|asked| asked.is_none()).count() + of_ospf;
         let steps = sessions.div_ceil(SESSIONS_PER_STEP) as u32;
-        let bfd = self.bfd.timers(Bfd { interval: INTERVAL_STEP * steps, multiplier: DEFAULT_MULTIPLIER });
+        let interval = (INTERVAL_STEP * steps).max(if steps > MOST_STEPS { IN_A_LARGE_LAB } else { Duration::ZERO });
+        let bfd = self.bfd.timers(Bfd { interval, multiplier: DEFAULT_MULTIPLIER });
         for (session, asked) in plan.sessions.iter_mut().zip(asked) {
             session.hold_time = self.hold_time;
             session.bfd = asked.unwrap_or(!self.bfd.off).then_some(bfd);

@@ -31,6 +31,7 @@ pub use crate::storage::{Limits, Storage};
 pub use community::{BadCommunity, Community};
 pub use ids::{Addresses, Asn, Mac, NodeId, SegmentId, Subnets};
 pub use pace::{Damping, Pace, Paces};
+pub use part::Part;
 pub use prefix::{Announcement, Authorisation, Prefix, Roa};
 pub use segment::{End, Line, Medium, Port, Queueing, Segment};
 pub use session::{

@@ -28,6 +28,8 @@ export class Wire extends IdleSocket {
       Object.defineProperty(message, name, { get: () => value, set() {} });
     }
     message.once("finish", () => {
+      // A message with no body ends without a write.
+      if (!this.#hasHead) this.#begin(message._header);
       if (this.#body) closeBytes(this.#body);
       this.#body = undefined;
     });
