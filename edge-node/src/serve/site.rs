@@ -18,6 +18,14 @@ use super::provenance::{self, Signer};
 use super::workers::Workers;
 use super::{clock, placement};
 
+const ADDRESSES: [HeaderName; 3] = [
+    HeaderName::from_static("cf-connecting-ip"),
+    HeaderName::from_static("x-real-ip"),
+    HeaderName::from_static("x-forwarded-for"),
+];
+const SCHEME: HeaderName = HeaderName::from_static("x-forwarded-proto");
+const VISITOR: HeaderName = HeaderName::from_static("cf-visitor");
+const COUNTRY: HeaderName = HeaderName::from_static("cf-ipcountry");
 const RAY: HeaderName = HeaderName::from_static("cf-ray");
 
 pub struct Site {
@@ -45,14 +53,19 @@ impl Site {
     /// What the edge itself knows of a client, under the names that Cloudflare and other proxies use.
     fn describe_client(&self, headers: &mut HeaderMap, peer: Peer) {
         let address = header(format_args!("{}", peer.address));
-        for name in ["cf-connecting-ip", "x-real-ip", "x-forwarded-for"] {
+        // For these and the ray, so that the map grows only once.
+        headers.reserve(ADDRESSES.len() + 4);
+        for name in ADDRESSES {
             headers.insert(name, address.clone());
         }
-        let scheme = if peer.tls.is_some() { "https" } else { "http" };
-        headers.insert("x-forwarded-proto", HeaderValue::from_static(scheme));
-        headers.insert("cf-visitor", header(format_args!(r#"{{"scheme":"{scheme}"}}"#)));
+        let [scheme, visitor] = match peer.tls {
+            Some(_) => ["https", r#"{"scheme":"https"}"#],
+            None => ["http", r#"{"scheme":"http"}"#],
+        };
+        headers.insert(SCHEME, HeaderValue::from_static(scheme));
+        headers.insert(VISITOR, HeaderValue::from_static(visitor));
         let country = self.geography.country(peer.address).and_then(|country| country.try_into().ok());
-        headers.insert("cf-ipcountry", country.unwrap_or(HeaderValue::from_static("XX")));
+        headers.insert(COUNTRY, country.unwrap_or(HeaderValue::from_static("XX")));
     }
 
     fn ray(&self, colo: &str) -> HeaderValue {

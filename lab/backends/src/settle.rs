@@ -101,7 +101,11 @@ async fn converge(lab: &Lab, starting: bool, excuses: &Excuses, progress: impl F
         let standings = stream::iter(to_ask.iter().copied())
             .map(|id| async move { (id, standing(lab, id, starting, excuses).await) });
         let (mut waiting, mut count) = (Vec::new(), 0);
-        for (id, standing) in standings.buffered(FAN_OUT).collect::<Vec<_>>().await {
+        let Ok(standings) = tokio::time::timeout(patience, standings.buffered(FAN_OUT).collect::<Vec<_>>()).await
+        else {
+            bail!("lab `{}` did not converge: its nodes no longer answer in time{}", lab.plan.name, overload());
+        };
+        for (id, standing) in standings {
             match standing {
                 Standing::Ready(changes) => count += if excuses.is_restless { 0 } else { changes },
                 Standing::Waiting(what) => waiting.push((id, what)),
@@ -117,7 +121,7 @@ async fn converge(lab: &Lab, starting: bool, excuses: &Excuses, progress: impl F
             // It takes as long as its author likes.
             last_advance = Instant::now();
         } else if last_advance.elapsed() > patience {
-            bail!("lab `{}` did not converge: {}", lab.plan.name, describe(lab, &waiting));
+            bail!("lab `{}` did not converge: {}{}", lab.plan.name, describe(lab, &waiting), overload());
         }
         let count = (waiting.is_empty() && to_ask.len() == everyone.len()).then_some(count);
         if count.is_none() || count != last_count {
@@ -205,6 +209,19 @@ fn describe(lab: &Lab, waiting: &[(NodeId, String)]) -> String {
     let Some(&(first, _)) = waiting.first() else { return "its routes keep changing".into() };
     let lines = waiting.iter().take(10).map(|(id, what)| format!("\n  {} waits for {what}", lab.plan[*id].name));
     format!("{} nodes are not ready{}{}", waiting.len(), lines.collect::<String>(), log_of(lab, first))
+}
+
+/// The likeliest cause of no progress, if it is so.
+fn overload() -> String {
+    const LOAD_PER_CORE: f64 = 8.0;
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let load = std::fs::read_to_string("/proc/loadavg").ok().and_then(|it| it.split(' ').next()?.parse::<f64>().ok());
+    load.filter(|&load| load > LOAD_PER_CORE * cores as f64).map_or_else(String::new, |load| {
+        format!(
+            "\nThis machine is overloaded: its load is {load:.0}, on {cores} cores. \
+             Stop other work, use fewer nodes, or raise `bfd.interval` and `hold_time`."
+        )
+    })
 }
 
 fn log_of(lab: &Lab, id: NodeId) -> String {

@@ -11,12 +11,15 @@ const DEFAULT_MULTIPLIER: u8 = 3;
 /// BFD's packets are most of an idle lab's work, so the default interval grows in steps with the lab.
 const INTERVAL_STEP: Duration = Duration::from_millis(50);
 const SESSIONS_PER_STEP: usize = 100;
-/// With more steps than this, the nodes leave no core free for BFD, and it takes at least `IN_A_LARGE_LAB`.
+/// A lab with more steps than this is large. Its nodes leave no core free for BFD.
 const MOST_STEPS: u32 = 5;
-const IN_A_LARGE_LAB: Duration = Duration::from_secs(2);
+const LARGE_INTERVAL: Duration = Duration::from_secs(2);
+/// Linux changes one route at a time, in all namespaces together. While hundreds of routers queue for that, their
+/// keepalives wait too. BFD has a thread of its own, and still finds a dead link.
+const LARGE_HOLD_TIME: Duration = Duration::from_secs(180);
 
 pub struct Timers {
-    hold_time: Duration,
+    hold_time: Option<Duration>,
     bfd: StatedBfd,
 }
 
@@ -30,7 +33,7 @@ pub struct StatedBfd {
 
 pub fn read(file: Map) -> Timers {
     Timers {
-        hold_time: file.get("hold_time").and_then(hold_time).unwrap_or(DEFAULT_HOLD_TIME),
+        hold_time: file.get("hold_time").and_then(hold_time),
         bfd: file.get("bfd").and_then(bfd).unwrap_or_default(),
     }
 }
@@ -80,11 +83,13 @@ impl Timers {
         let of_ospf = plan.sessions.iter().filter(|session| plan.joins_sites(session)).count();
         let sessions = asked.iter().filter(|asked| asked.is_none()).count() + of_ospf;
         let steps = sessions.div_ceil(SESSIONS_PER_STEP) as u32;
-        let interval = (INTERVAL_STEP * steps).max(if steps > MOST_STEPS { IN_A_LARGE_LAB } else { Duration::ZERO });
+        let is_large = steps > MOST_STEPS;
+        let interval = (INTERVAL_STEP * steps).max(if is_large { LARGE_INTERVAL } else { Duration::ZERO });
         let bfd = self.bfd.timers(Bfd { interval, multiplier: DEFAULT_MULTIPLIER });
         for (session, asked) in plan.sessions.iter_mut().zip(asked) {
-            session.hold_time = self.hold_time;
             session.bfd = asked.unwrap_or(!self.bfd.off).then_some(bfd);
+            let usual = if is_large && session.bfd.is_some() { LARGE_HOLD_TIME } else { DEFAULT_HOLD_TIME };
+            session.hold_time = self.hold_time.unwrap_or(usual);
         }
         bfd
     }
