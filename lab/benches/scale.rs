@@ -52,12 +52,15 @@ fn measure(sandbox: &Sandbox, pops: u32, predicted: &[Value]) {
     sandbox.ok(&["down"]);
 }
 
-/// Silences the PoP of one client.
+/// Silences the PoP of one client. A larger lab's BFD is slower, so its trial is longer.
 fn fail_over(sandbox: &Sandbox, pops: u32, row: &Value) {
     let (client, pop) = (&row["client"], row["pop"].as_str().unwrap());
     let probes = format!("probes: [{{ protocol: udp, from: {client}, every: 5ms }}]");
     let steps = format!("steps: [{{ at: 500ms, fault: blackhole {pop} }}]");
-    sandbox.write("failover.yaml", format!("version: 1\ntopology: world.yaml\nduration: 3s\n{probes}\n{steps}\n"));
+    sandbox.write(
+        "failover.yaml",
+        format!("version: 1\ntopology: world.yaml\nduration: {}s\n{probes}\n{steps}\n", 3 + pops / 40),
+    );
     let run =
         sandbox.run(&["run", "failover.yaml", "--out", &format!("failover-{pops}"), "--backend", "netns", "--json"]);
     let summary: Value = serde_json::from_slice(&run.stdout).unwrap_or_else(|_| panic!("{run:?}"));

@@ -3,6 +3,7 @@
 #[path = "../tests/harness/mod.rs"]
 mod harness;
 mod memory;
+mod plain;
 
 use std::time::Instant;
 
@@ -18,6 +19,12 @@ fn main() {
     for backend in ["netns", "containerlab"] {
         measure(&sandbox, backend);
     }
+    let world = edgelab_topology::Source::new("world.yaml", include_str!("../../topology/examples/world.yaml").into());
+    let plan = edgelab_model::load(&world).unwrap();
+    let runs = Vec::from_iter((0..RUNS).map(|_| plain::measure(&sandbox, &plan)));
+    println!("world in plain containerlab with BIRD, {RUNS} runs");
+    println!("  from nothing to every session up       {} s", spread(runs.iter().map(|run| run[0]).collect(), 2));
+    println!("  memory, PSS of all new processes       {} MB", spread(runs.iter().map(|run| run[1]).collect(), 0));
 }
 
 fn measure(sandbox: &Sandbox, backend: &str) {

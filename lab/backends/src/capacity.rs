@@ -11,11 +11,11 @@ use edgelab_topology::plan::Role;
 const OVERRIDE: &str = "EDGELAB_NO_LIMITS";
 const MB: u64 = 1_000_000;
 /// What every node costs, with its namespaces and any BIRD.
-const NODE_BYTES: u64 = 3 * MB;
+const NODE_BYTES: u64 = 4 * MB;
 /// What an agent and a serving process add.
-const SERVING_BYTES: u64 = 16 * MB;
-/// Each of our processes holds the whole Plan.
-const BYTES_PER_SEGMENT_AND_PROCESS: u64 = 1_400;
+const SERVING_BYTES: u64 = 9 * MB;
+/// Each router has a route to each other node, in BIRD and in Linux, and each serving process knows where it is.
+const BYTES_PER_PAIR_OF_NODES: u64 = 1_400;
 /// At this rate a core does nothing else, and sessions fall by themselves.
 const BFD_PACKETS_PER_CORE: f64 = 10_000.0;
 
@@ -40,12 +40,11 @@ fn needed_by(plan: &Plan) -> Resources {
     let serving =
         plan.nodes.iter().filter(|n| matches!(n.role, Role::Server { .. } | Role::Origin { .. })).count() as u64;
     let processes = nodes + plan.pops.len() as u64 + 2 * serving;
-    let plans = processes * plan.segments.len() as u64 * BYTES_PER_SEGMENT_AND_PROCESS;
     // OSPF has a BFD session for each family.
     let for_ospf6 = plan.sessions.iter().filter(|session| plan.joins_sites(session));
     let timers = plan.sessions.iter().chain(for_ospf6).filter_map(|session| session.bfd);
     Resources {
-        memory: nodes * NODE_BYTES + serving * SERVING_BYTES + plans,
+        memory: nodes * NODE_BYTES + serving * SERVING_BYTES + nodes * nodes * BYTES_PER_PAIR_OF_NODES,
         threads: processes + 2 * nodes + 4 * serving,
         bfd_packets_per_second: timers.map(|bfd| 2.0 / bfd.interval.as_secs_f64()).sum(),
     }
@@ -102,7 +101,7 @@ mod tests {
 
     #[test]
     fn the_estimate_is_a_little_above_what_the_scale_benchmark_measured() {
-        for (pops, measured) in [(50, 1_262 * MB), (330, 9_532 * MB)] {
+        for (pops, measured) in [(50, 1_050 * MB), (330, 6_200 * MB)] {
             let estimate = needs(pops, "").memory;
             assert!((measured..measured * 5 / 4).contains(&estimate), "{pops} PoPs: {estimate}");
         }
