@@ -40,7 +40,7 @@ fn a_sweep_keeps_its_trials_beside_an_earlier_run_and_only_its_own_lab_goes() {
     earlier.iter().for_each(|name| _ = fs::copy(format!("{RELEASED}/{name}"), out.join(name)).unwrap());
 
     let sweep = FILE.replace("trials: 100", "trials: 2") + "sweep: { hold_time: [9s, 12s, 15s, 18s] }";
-    kill_at(&sandbox, "netns", &sweep, "Trial 2 of 2 of `hold-time-12s`");
+    kill_at(&sandbox, "netns", &sweep, "Trial 1 of `hold-time-12s`");
     assert_eq!(sandbox.json(&["catchment"])[0]["client"], "paris");
     for name in earlier {
         assert_eq!(fs::read(out.join(name)).unwrap(), fs::read(format!("{RELEASED}/{name}")).unwrap());

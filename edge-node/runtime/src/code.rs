@@ -14,7 +14,7 @@ const COMPILED_WHOLE: usize = 256 << 10;
 const MOST_CODE: usize = 8 << 20;
 
 pub fn make(scope: &mut PinScope, bundle: &Bundle) -> Vec<Code> {
-    let script = (bundle.syntax == Syntax::Module).then(|| (&bundle.script.file, bundle.script.source.as_bytes()));
+    let script = (bundle.syntax == Syntax::Module).then_some((&bundle.script.file, bundle.script.source.as_bytes()));
     let others = bundle.modules.iter().filter(|module| module.kind == ModuleKind::EsModule);
     let files = script.into_iter().chain(others.map(|module| (&module.name, &*module.contents)));
     let mut room = MOST_CODE;

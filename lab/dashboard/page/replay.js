@@ -20,7 +20,9 @@ export class Player {
    * @param {Replay} replay
    */
   constructor(page, replay) {
-    [this.#page, this.#replay, this.#end] = [page, replay, replay.updates.at(-1)?.now_ms ?? 0];
+    this.#page = page;
+    this.#replay = replay;
+    this.#end = replay.updates.at(-1)?.now_ms ?? 0;
     this.#seek(0);
   }
 
