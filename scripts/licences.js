@@ -63,12 +63,14 @@ function crates() {
     const siblings = packages.filter(
       ({ repository, license }) => repository && repository === crate.repository && license === crate.license,
     );
+    // This licence names no holder, so every crate under it has the same text.
+    const namesakes = packages.filter(({ license }) => license === "MPL-2.0" && license === crate.license);
     return {
       name: crate.name,
       version: crate.version,
       licence: crate.license ?? "see its files",
       origin: [...crate.authors, crate.repository].filter(Boolean).join(", "),
-      texts: [crate, ...siblings].map(textsOf).find((texts) => texts.length > 0) ?? [],
+      texts: [crate, ...siblings, ...namesakes].map(textsOf).find((texts) => texts.length > 0) ?? [],
     };
   });
 }

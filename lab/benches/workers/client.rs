@@ -25,7 +25,13 @@ impl Client {
             assert_ne!(self.0.read_line(&mut head).unwrap(), 0, "the server hung up");
         }
         let length = head.to_lowercase().lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-        let mut body = vec![0; length.unwrap_or_else(|| panic!("the answer states no length:\n{head}"))];
+        // Deno sends some answers as one chunk. What follows it is left unread, since it is asked only once.
+        let mut chunk_length = || {
+            let mut line = String::new();
+            self.0.read_line(&mut line).unwrap();
+            usize::from_str_radix(line.trim(), 16).unwrap()
+        };
+        let mut body = vec![0; length.unwrap_or_else(&mut chunk_length)];
         self.0.read_exact(&mut body).unwrap();
         let took = began.elapsed();
         assert_eq!(String::from_utf8_lossy(&body), expected, "from {worker}:\n{head}");
