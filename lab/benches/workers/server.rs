@@ -34,6 +34,8 @@ pub struct Server {
 pub struct Edgelab<'a> {
     pub server: Server,
     feed: Feed<Order, Receipt>,
+    /// `edge-node check`, which compiles for `edgelab deploy`.
+    compiler: (Server, Feed<Order, Receipt>),
     runtime: &'a Runtime,
     version: Version,
 }
@@ -90,10 +92,15 @@ impl Bench {
 
     /// It serves `source` at any host, until another is put.
     pub fn edgelab(&self, source: &str, flags: &[&str]) -> Edgelab<'_> {
-        let (feed, theirs) = self.runtime.block_on(async { Feed::new() }).unwrap();
-        let mut command = self.pinned(&Path::new(env!("CARGO_BIN_EXE_edgelab")).with_file_name("edge-node"));
-        command.args(["dev", "--quiet", "--listen", "127.0.0.1:0"]).args(flags).stdin(theirs);
-        let mut edgelab = Edgelab { server: Server::spawn(command), feed, runtime: &self.runtime, version: Version(0) };
+        let start = |arguments: &[&str]| {
+            let (feed, theirs) = self.runtime.block_on(async { Feed::new() }).unwrap();
+            let mut command = self.pinned(&Path::new(env!("CARGO_BIN_EXE_edgelab")).with_file_name("edge-node"));
+            command.args(arguments).stdin(theirs);
+            (Server::spawn(command), feed)
+        };
+        let (server, feed) = start(&[&["dev", "--quiet", "--listen", "127.0.0.1:0"], flags].concat());
+        let mut edgelab =
+            Edgelab { server, feed, compiler: start(&["check"]), runtime: &self.runtime, version: Version(0) };
         edgelab.put("main", source);
         edgelab.order(&Order::Serve);
         edgelab.server.address = edgelab.server.first_line().trim().parse().unwrap();
@@ -144,7 +151,7 @@ impl Edgelab<'_> {
         let mut bundle = Bundle::from_module(name.parse().unwrap(), "index.js", source);
         // workerd has no limit, and a gigabyte takes seconds.
         bundle.limits.cpu = Duration::from_secs(300);
-        bundle.code = self.runtime.block_on(self.feed.compile(bundle.clone().into())).unwrap();
+        bundle.code = self.runtime.block_on(self.compiler.1.compile(bundle.clone().into())).unwrap();
         self.version.0 += 1;
         self.order(&Order::Put { version: self.version, bundle: bundle.into() });
     }
