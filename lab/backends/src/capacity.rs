@@ -101,7 +101,7 @@ mod tests {
 
     #[test]
     fn the_estimate_is_a_little_above_what_the_scale_benchmark_measured() {
-        for (pops, measured) in [(50, 1_050 * MB), (330, 6_200 * MB)] {
+        for (pops, measured) in [(50, 1_059 * MB), (330, 6_317 * MB)] {
             let estimate = needs(pops, "").memory;
             assert!((measured..measured * 5 / 4).contains(&estimate), "{pops} PoPs: {estimate}");
         }
