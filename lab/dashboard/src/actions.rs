@@ -18,6 +18,7 @@ const KEPT: usize = 20;
 /// With no later action, how long one is measured: if the client has an answer by then, and if not.
 const WINDOW: Duration = Duration::from_secs(30);
 const LONGEST_WINDOW: Duration = Duration::from_secs(3600);
+const IN_FLIGHT: Duration = Duration::from_millis(500);
 /// A fault reaches the journal only once it is in force, which can be this long after it began.
 const HISTORY: Duration = Duration::from_secs(25);
 
@@ -113,7 +114,7 @@ impl Actions {
     pub fn measure(&mut self, tracks: &mut [Track], now: Timestamp) {
         for (windows, track) in self.windows.iter_mut().zip(tracks) {
             while let Some(window) = windows.front() {
-                let (outage, end) = window.measure(track, windows.get(1).map(|next| next.at));
+                let (outage, end) = window.measure(track, windows.get(1).map(|next| window.end_before(next)));
                 if let Some(action) = self.latest.iter_mut().find(|action| action.id == window.action) {
                     action.outages.retain(|cost| cost.client != track.client);
                     action.outages.extend(Cost::of(&track.client, outage));
@@ -134,6 +135,11 @@ impl Actions {
 }
 
 impl Window {
+    /// An action also catches the probes that are on their way. They are not the cost of one that foresaw nothing.
+    fn end_before(&self, next: &Self) -> Timestamp {
+        if next.is_foreseen && !self.is_foreseen { next.at - IN_FLIGHT } else { next.at }
+    }
+
     /// The figures so far, and where the next window begins if this one has ended.
     fn measure(&self, track: &Track, next_action: Option<Timestamp>) -> (Outage, Option<Timestamp>) {
         let between = |steps: &[Timestamp]| {
@@ -195,6 +201,7 @@ mod tests {
             ("one elsewhere, before the move", "aaaaaabbb", [(3, 'b'), (4, ' ')], "0 b; "),
             ("an outage that only a restore ends", "aaa......aa", [(3, '.'), (7, 'a')], "600 a; "),
             ("one that the restore of another PoP ends", "aaa......bb", [(3, '.'), (7, 'b')], "600 -; 0 b"),
+            ("one that catches a probe on its way", "aaaabbbbb", [(2, ' '), (5, 'b')], "; "),
             ("a move that the model did not foresee", "aaaaaabbb", [(2, ' '), (5, ' ')], "; 0 b"),
         ] {
             let told = |Cost { outage, .. }: &Cost| {

@@ -15,7 +15,11 @@ const card = (words) => page.locator("#panel .card.fault").filter({ hasText: `�
 /** The newest in the timeline. @param {string} words */
 const action = (words) => page.locator("#timeline tr.fault").filter({ hasText: `fault ${words}` }).first();
 /** @param {string} words @param {string | RegExp} text */
-const measured = (words, text) => action(words).filter({ hasText: text }).waitFor();
+const measured = (words, text) => 
+  action(words)
+    .filter({ hasText: text })
+    .waitFor()
+    .catch(async () => assert.fail(`${text} is not under ${words}:\n${await page.locator("#timeline").innerText()}`));
 
 /** @param {string[]} faults */
 async function type(...faults) {
@@ -57,7 +61,7 @@ test("the map previews who would move, and nothing is applied", async () => {
 });
 
 test("each move is under the action that caused it", async () => {
-  await served("auckland", "syd");
+  await Promise.all([served("dublin", "lhr"), served("auckland", "syd")]);
   await type("blackhole lhr", "withdraw syd");
   await measured("blackhole lhr", /Moved: dublin lhr → fra/);
   await measured("withdraw syd", /Moved: auckland syd → sin/);
