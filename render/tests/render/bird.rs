@@ -170,7 +170,7 @@ fn long_names_that_share_a_prefix_get_distinct_protocols() {
 #[test]
 fn a_pop_needs_only_its_own_part_of_the_plan() {
     let generated = (1..6).map(|seed| generate(Size::for_pops(20), seed));
-    let guests = include_str!("../guests.yaml");
+    let guests = &format!("{WORLD}{}", include_str!("../guests.yaml"));
     let mut smaller = 0;
     for text in generated.chain([WORLD, POLICY, guests, &unusual()].map(String::from)) {
         let whole = plan(&text);
