@@ -2,6 +2,7 @@
 
 mod clock;
 pub mod lines;
+mod load;
 mod memory;
 mod name;
 mod program;
@@ -10,6 +11,7 @@ pub mod suggest;
 pub mod units;
 
 pub use clock::Timestamp;
+pub use load::MachineLoad;
 pub use memory::give_back_freed_memory;
 pub use name::{BadName, Name, SERVICE_DOMAIN};
 pub use program::this_program;

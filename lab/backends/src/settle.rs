@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use edge_deployments::client;
+use edgelab_base::MachineLoad;
 use edgelab_control::Lab;
 use edgelab_control::daemons::has_bird_3;
 use edgelab_control::message::{AgentRequest, ConductorRequest, InitRequest, WireRequest};
@@ -211,14 +212,16 @@ fn describe(lab: &Lab, waiting: &[(NodeId, String)]) -> String {
     format!("{} nodes are not ready{}{}", waiting.len(), lines.collect::<String>(), log_of(lab, first))
 }
 
-/// The likeliest cause of no progress, if it is so.
 fn overload() -> String {
+    MachineLoad::now().ok().and_then(blame).unwrap_or_default()
+}
+
+/// The likeliest cause of no progress, if it is so.
+fn blame(MachineLoad { average, cores, .. }: MachineLoad) -> Option<String> {
     const LOAD_PER_CORE: f64 = 8.0;
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let load = std::fs::read_to_string("/proc/loadavg").ok().and_then(|it| it.split(' ').next()?.parse::<f64>().ok());
-    load.filter(|&load| load > LOAD_PER_CORE * cores as f64).map_or_else(String::new, |load| {
+    (average > LOAD_PER_CORE * cores as f64).then(|| {
         format!(
-            "\nThis machine is overloaded: its load is {load:.0}, on {cores} cores. \
+            "\nThis machine is overloaded: its load is {average:.0}, on {cores} cores. \
              Stop other work, use fewer nodes, or raise `bfd.interval` and `hold_time`."
         )
     })
@@ -227,4 +230,16 @@ fn overload() -> String {
 fn log_of(lab: &Lab, id: NodeId) -> String {
     let name = &lab.plan[id].name;
     format!("\nThe end of the log of {name}:\n{}", log::tail(&lab.state.log(name), LOG_LINES))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_machine_is_blamed_only_if_it_has_been_swamped_for_its_size() {
+        let blame = |average, cores| blame(MachineLoad { runnable: 400, average, cores });
+        assert!(blame(350.0, 2).unwrap().contains("overloaded: its load is 350, on 2 cores"));
+        assert_eq!((blame(3.0, 2), blame(350.0, 64)), (None, None));
+    }
 }

@@ -122,10 +122,7 @@ async fn await_wire(init: &Init) {
     let plan = &init.lab.plan;
     let speaks_ospf = plan.sessions_of(init.node).any(|session| plan.joins_sites(session));
     let Some(wire) = plan.find_node("wire").filter(|_| speaks_ospf) else { return };
-    let deadline = Instant::now() + PATIENCE;
-    while init.lab.call(wire, WireRequest::Status).await.is_err() && Instant::now() < deadline {
-        tokio::time::sleep(Duration::from_millis(10) * plan.slowdown()).await;
-    }
+    _ = tokio::time::timeout(PATIENCE, crate::turn::insist(&init.lab, wire, WireRequest::Status)).await;
 }
 
 /// For an end that no fault asked for. The event makes a trial that is under way disturbed.

@@ -7,8 +7,10 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use edgelab_base::MachineLoad;
 use edgelab_control::Lab;
 use edgelab_control::message::{InitRequest, WireRequest};
+use edgelab_control::socket::Request;
 use edgelab_topology::Plan;
 use edgelab_topology::plan::{NodeId, Role};
 use tokio::time::sleep;
@@ -39,16 +41,14 @@ pub async fn give_all(init: &Init) -> Result<()> {
     if !has_turns(&lab.plan) || lab.plan[init.node].role != Role::Wire {
         return Ok(());
     }
-    while lab.call(init.node, WireRequest::Status).await.is_err() {
-        sleep(POLL_INTERVAL).await;
-    }
-    let most = THREADS_PER_CORE * std::thread::available_parallelism().map_or(1, usize::from);
+    insist(lab, init.node, WireRequest::Status).await;
     let (mut waiting, mut last_given) = (order(&lab.plan).peekable(), Instant::now());
     while waiting.peek().is_some() {
+        let MachineLoad { runnable, cores, .. } = MachineLoad::now().context("cannot read the machine's load")?;
         // A start is soon two threads.
-        let room = most.saturating_sub(runnable_threads()?) / 2;
+        let room = (THREADS_PER_CORE * cores).saturating_sub(runnable) / 2;
         for node in waiting.by_ref().take(room.max(usize::from(last_given.elapsed() > LONGEST_WAIT))) {
-            give(lab, node).await;
+            insist(lab, node, InitRequest::Start).await;
             last_given = Instant::now();
         }
         sleep(POLL_INTERVAL).await;
@@ -64,15 +64,9 @@ fn order(plan: &Plan) -> impl Iterator<Item = NodeId> {
     pops.chain(plan.each_node().map(|(id, _)| id).filter(is_outside))
 }
 
-/// `up` reports a node whose init never answers.
-async fn give(lab: &Lab, node: NodeId) {
-    while lab.call(node, InitRequest::Start).await.is_err() {
-        sleep(POLL_INTERVAL).await;
+/// Asks until the process is there to answer. `up` reports one that never is.
+pub async fn insist(lab: &Lab, node: NodeId, request: impl Request + Clone) {
+    while lab.call(node, request.clone()).await.is_err() {
+        sleep(POLL_INTERVAL * lab.plan.slowdown()).await;
     }
-}
-
-/// On the whole machine.
-fn runnable_threads() -> Result<usize> {
-    let load = std::fs::read_to_string("/proc/loadavg")?;
-    load.split([' ', '/']).nth(3).and_then(|count| count.parse().ok()).context("cannot read /proc/loadavg")
 }
