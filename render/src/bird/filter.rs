@@ -11,7 +11,7 @@ use super::writer::{self, Config};
 pub(super) type Rules = Vec<String>;
 
 /// A test for exactly these nets, or with `suffix` `+` for their parts too. One set holds one family.
-fn matches(nets: impl IntoIterator<Item = IpNet>, suffix: &str) -> String {
+pub(super) fn matches(nets: impl IntoIterator<Item = IpNet>, suffix: &str) -> String {
     const NETS_PER_LINE: usize = 6;
     let (v4, v6): (Vec<IpNet>, Vec<IpNet>) = nets.into_iter().partition(|net| net.addr().is_ipv4());
     let set = |nets: Vec<IpNet>| {

@@ -8,7 +8,7 @@ use edgelab_topology::plan::{BACKBONE_LAN_LOCAL_PREF, Plan, Pop, Relation};
 use edgelab_topology::service::{host_protocol, prefix_protocol};
 use ipnet::IpNet;
 
-use super::filter::{Rules, dress, is_among, only_for, poison};
+use super::filter::{Rules, dress, is_among, matches, only_for, poison};
 use super::protocol_name;
 use super::session::Options;
 use super::writer::{Config, attached, blackholes};
@@ -201,7 +201,20 @@ fn uplink(config: &mut Config, pop: &Pop, peering: Peering) {
          Where PoPs share an ASN, the others' LANs look like loops and must be let in.
          Their anycast routes must not: we would announce them as our own."
     );
-    let own_prefixes = vec!["if is_anycast() then reject;".into()];
-    let import = [own_prefixes, config.screen(peering), config.rank(peering, Rules::new())].concat();
+    let mut refusals = vec!["if is_anycast() then reject;".into()];
+    if needs_only_the_default(config, peering) {
+        let anycast = matches(plan.prefixes.iter().flat_map(|prefix| prefix.nets.clone()), "+");
+        refusals.push("# This is our only way out, so the default route serves for the rest.".into());
+        refusals.push(format!("if net.len > 0 && !({anycast}) then reject;"));
+    }
+    let import = [refusals, config.screen(peering), config.rank(peering, Rules::new())].concat();
     config.session(peering, &comment, Options { protocol: &["allow local as"], ..Options::default() }, import, export);
+}
+
+/// If every PoP held a route to every other, those would be most of a large lab's routes, and of its start.
+fn needs_only_the_default(config: &Config, uplink: Peering) -> bool {
+    let plan = config.plan;
+    let ways_out = config.peerings.iter().filter(|peering| peering.own.neighbour_is != Relation::Internal);
+    let has_users_filters = [config.node, uplink.other.node].iter().any(|&node| plan[node].bird.is_some());
+    plan.slowdown() > 1 && ways_out.count() == 1 && uplink.own.neighbour_is == Relation::Provider && !has_users_filters
 }

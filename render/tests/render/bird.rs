@@ -188,3 +188,19 @@ fn a_pop_needs_only_its_own_part_of_the_plan() {
     }
     assert!(smaller > 200, "{smaller}");
 }
+
+#[test]
+fn only_a_large_labs_pop_with_one_provider_does_without_the_other_routes() {
+    for (pops, is_large) in [(5, false), (50, true)] {
+        let plan = plan(&generate(Size::for_pops(pops), 1));
+        let mut ways_seen = std::collections::BTreeSet::new();
+        for pop in &plan.pops {
+            let ways_out = plan.sessions_of(pop.router).count() - pop.servers.len();
+            let takes_the_default_only =
+                bird::config(&plan, pop.router).contains("if net.len > 0 && !(net ~ [192.0.2.0/24+]");
+            assert_eq!(takes_the_default_only, is_large && ways_out == 1, "{}", pop.name);
+            ways_seen.insert(ways_out);
+        }
+        assert!(ways_seen.contains(&1) && (!is_large || ways_seen.contains(&2)));
+    }
+}
