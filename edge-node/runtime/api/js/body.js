@@ -3,6 +3,7 @@
 
 import { core } from "ext:core/mod.js";
 import { URLSearchParams } from "ext:web/search_params.js";
+import { isDisturbed, isLocked, isReadable, sourceOf, streamOf, take } from "ext:web/body_stream.js";
 import { bytesOf, isBytes } from "ext:web/bytes.js";
 import { chunksOf, codec, collect, Remote } from "ext:web/source.js";
 import { has } from "ext:workers/compatibility.js";
@@ -26,7 +27,7 @@ const formEncoding = lazily("ext:web/form_encoding.js");
  * @returns {source is ReadableStream}
  */
 function isStream(source) {
-  return typeof source === "object" && !(source instanceof Uint8Array || source instanceof Remote);
+  return typeof source === "object" && isReadable(source);
 }
 
 /** @param {any} init */
@@ -58,12 +59,12 @@ export class Content {
   static from(init) {
     if (typeof init === "string") return new Content(init, PLAIN_TEXT);
     if (init === null || init === undefined) return null;
-    if (init instanceof Content) return init;
-    if (isInstance(init, loaded.ReadableStream)) {
-      if (streams().isDisturbed(init)) throw new TypeError("This stream has been read from, so it cannot be a body.");
-      if (init.locked) throw new TypeError("This stream is locked to a reader, so it cannot be a body.");
+    if (isReadable(init)) {
+      if (isDisturbed(init)) throw new TypeError("This stream has been read from, so it cannot be a body.");
+      if (isLocked(init)) throw new TypeError("This stream is locked to a reader, so it cannot be a body.");
       return new Content(init);
     }
+    if (init instanceof Content) return init;
     if (isBytes(init)) return new Content(bytesOf(init).slice());
     if (init instanceof URLSearchParams) return new Content(`${init}`, URL_ENCODED);
     if (isInstance(init, loaded.Blob)) return new Content(blob().bytesIn(init), init.type || undefined);
@@ -77,40 +78,40 @@ export class Content {
 
   /** @returns {boolean} */
   get used() {
-    return this.#taken || (isStream(this.#source) && streams().isDisturbed(this.#source));
+    return this.#taken || (isStream(this.#source) && isDisturbed(this.#source));
   }
 
-  /** Whether it is all in memory. */
+  /** All of it, if that is in memory. */
   get whole() {
-    const source = isStream(this.#source) ? streams().sourceOf(this.#source) : this.#source;
-    return typeof source === "string" || source instanceof Uint8Array;
+    const source = isStream(this.#source) ? sourceOf(this.#source) : this.#source;
+    return typeof source === "string" || source instanceof Uint8Array ? source : undefined;
   }
 
   /** @returns {ReadableStream} */
   get stream() {
     if (isStream(this.#source)) return this.#source;
-    const stream = streams().streamOf(this.#source);
-    if (this.#taken) streams().take(stream);
+    const stream = streamOf(this.#source);
+    if (this.#taken) take(stream);
     return (this.#source = stream);
   }
 
   #checkUnread() {
     if (this.used) throw new TypeError("Body has already been used. Use clone() first to read it twice.");
-    if (isStream(this.#source) && this.#source.locked) throw new TypeError("The body is locked to a reader.");
+    if (isStream(this.#source) && isLocked(this.#source)) throw new TypeError("The body is locked to a reader.");
   }
 
   /** @returns {Source | Chunks} */
   take() {
     this.#checkUnread();
     this.#taken = true;
-    return isStream(this.#source) ? streams().take(this.#source) : this.#source;
+    return isStream(this.#source) ? take(this.#source) : this.#source;
   }
 
   clone() {
     this.#checkUnread();
-    if (this.whole) {
-      return new Content(isStream(this.#source) ? streams().sourceOf(this.#source) : this.#source, this.type);
-    }
+    const { whole } = this;
+    if (whole !== undefined) return new Content(whole, this.type);
+
     const [kept, given] = streams().tee(this.stream);
     this.#source = kept;
     return new Content(given, this.type);
@@ -150,7 +151,8 @@ export function takeBody(request) {
  * @param {Body} request
  */
 export function isReplayable(request) {
-  return contentOf(request)?.whole ?? true;
+  const content = contentOf(request);
+  return content === null || content.whole !== undefined;
 }
 
 /**

@@ -1,7 +1,7 @@
 // A handler's second and third arguments.
 
 import { op_background_begin, op_background_end, op_request_props } from "ext:core/ops";
-import { report } from "ext:web/console.js";
+import { report } from "ext:web/report.js";
 import { has } from "ext:workers/compatibility.js";
 import { lazily } from "ext:workers/lazy.js";
 

@@ -2,7 +2,7 @@
 
 import { core } from "ext:core/mod.js";
 import { op_accepted_encodings, op_fail, op_respond } from "ext:core/ops";
-import { report } from "ext:web/console.js";
+import { report } from "ext:web/report.js";
 import { has } from "ext:workers/compatibility.js";
 import { env, ExecutionContext, passesThrough, variables } from "ext:workers/context.js";
 import { listeners, listenersIfUsed } from "ext:workers/globals.js";

@@ -58,7 +58,7 @@ declare module "ext:core/mod.js" {
   };
 }
 
-declare module "ext:deno_web/01_console.js" {
+declare module "ext:deno_web/console.js" {
   export const Console: new (print: (message: string, level: number) => void) => typeof console;
 }
 

@@ -1,7 +1,7 @@
 // Events on the global object, and the service-worker syntax. It is no plain EventTarget, since an
 // exception in a fetch listener must fail its request.
 
-import { report } from "ext:web/console.js";
+import { report } from "ext:web/report.js";
 import { events } from "ext:workers/lazy.js";
 
 /** @typedef {((event: any) => unknown) | { handleEvent(event: any): unknown }} Listener */

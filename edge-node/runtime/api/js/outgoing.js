@@ -1,7 +1,7 @@
 // Hands Rust the body of a response or of a subrequest.
 
 import { op_body_abandoned, op_body_end, op_body_open, op_body_write, op_next_turn } from "ext:core/ops";
-import { report } from "ext:web/console.js";
+import { report } from "ext:web/report.js";
 
 /**
  * @typedef {object} Source

@@ -2,6 +2,7 @@
 // the result, so a Worker's first request need not compile the functions that these call.
 
 import { URL } from "ext:web/url.js";
+import { turnOff } from "ext:workers/compatibility.js";
 import { bind, dispatch, provide } from "ext:workers/dispatch.js";
 import { Response } from "ext:workers/response.js";
 
@@ -11,10 +12,11 @@ const handlers = [
   async (request) => {
     const response = Response.json(new URL(request.url).pathname, { headers: { vary: "accept" } });
     response.headers.set("vary", `${response.headers.get("vary")}`);
-    return response;
+    return new Response(response.body, response);
   },
 ];
 
+turnOff("nodejs_compat nodejs_als");
 provide("{}", false);
 for (const fetch of handlers) {
   bind({ default: { fetch } });

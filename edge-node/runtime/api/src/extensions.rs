@@ -85,7 +85,7 @@ const ENTRY: &str = "ext:entry/main.js";
 fn with_every_module() -> Vec<Extension> {
     vec![
         deno_webidl::deno_webidl::init(),
-        deno_web_with_our_url(),
+        deno_web_with_stand_ins(),
         web::web::init(),
         io::io::init(),
         stores::init(),
@@ -99,13 +99,25 @@ fn with_every_module() -> Vec<Extension> {
 }
 
 /// Its console imports its `URL`, which is not the standard's in every corner. js/web/url.js takes its place.
-fn deno_web_with_our_url() -> Extension {
-    const URL: &str = "ext:deno_web/00_url.js";
-    const STAND_IN: &str = r#"import { URL } from "ext:web/url.js"; export const URLPrototype = URL.prototype;"#;
+const URL: (&str, &str) =
+    ("ext:deno_web/00_url.js", r#"import { URL } from "ext:web/url.js"; export const URLPrototype = URL.prototype;"#);
+
+/// Each of its modules imports the console, for a function that only the console calls.
+const CONSOLE: (&str, &str) = (
+    "ext:deno_web/01_console.js",
+    r#"import { core } from "ext:core/mod.js";
+    const load = core.createLazyLoader("ext:deno_web/console.js");
+    export const createFilteredInspectProxy = (options) => load().createFilteredInspectProxy(options);"#,
+);
+
+fn deno_web_with_stand_ins() -> Extension {
     let mut extension = deno_web::deno_web::init(Default::default(), None, Default::default());
-    for file in extension.esm_files.to_mut().iter_mut().filter(|file| file.specifier == URL) {
-        *file = ExtensionFileSource::new_computed(URL, STAND_IN.into());
+    let files = extension.esm_files.to_mut();
+    files.retain(|file| file.specifier != URL.0);
+    for console in files.iter_mut().filter(|file| file.specifier == CONSOLE.0) {
+        console.specifier = "ext:deno_web/console.js";
     }
+    files.extend([URL, CONSOLE].map(|(specifier, code)| ExtensionFileSource::new_computed(specifier, code.into())));
     extension
 }
 

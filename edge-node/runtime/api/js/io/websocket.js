@@ -15,7 +15,7 @@ import { DOMException } from "ext:deno_web/01_dom_exception.js";
 import { fetchFrom } from "ext:io/fetch.js";
 import { withoutStores } from "ext:web/async_context.js";
 import { bytesOf, isBytes } from "ext:web/bytes.js";
-import { report } from "ext:web/console.js";
+import { report } from "ext:web/report.js";
 import { CloseEvent, defineEventHandler, ErrorEvent, Event, EventTarget, MessageEvent } from "ext:web/events.js";
 import { has } from "ext:workers/compatibility.js";
 import { isInstance, lazily, loaded } from "ext:workers/lazy.js";

@@ -10,7 +10,7 @@ import { idOf } from "ext:objects/id.js";
 import { outsideSections, reachableFromSections } from "ext:objects/sections.js";
 import { DurableObjectState } from "ext:objects/state.js";
 import { THROWN } from "ext:objects/stub.js";
-import { report } from "ext:web/console.js";
+import { report } from "ext:web/report.js";
 import { env } from "ext:workers/context.js";
 import { exportNamed, respond } from "ext:workers/dispatch.js";
 import { incomingRequest } from "ext:workers/request.js";

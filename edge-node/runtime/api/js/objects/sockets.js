@@ -3,7 +3,7 @@
 import { core } from "ext:core/mod.js";
 import { op_frozen_now, op_object_abort } from "ext:core/ops";
 import { acceptFor, WebSocket } from "ext:io/websocket.js";
-import { report } from "ext:web/console.js";
+import { report } from "ext:web/report.js";
 import { clearTimeout, setTimeout } from "ext:web/timers.js";
 
 /** @typedef {{ tags: string[], answeredAt?: number }} Notes */

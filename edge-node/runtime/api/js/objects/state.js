@@ -3,7 +3,7 @@
 import { op_object_abort } from "ext:core/ops";
 import { exclusively } from "ext:objects/sections.js";
 import { DurableObjectStorage } from "ext:objects/storage.js";
-import { report } from "ext:web/console.js";
+import { report } from "ext:web/report.js";
 import { ownExports, waitUntil } from "ext:workers/context.js";
 import { lazily } from "ext:workers/lazy.js";
 

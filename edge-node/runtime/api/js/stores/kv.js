@@ -5,7 +5,8 @@ import { decode, bytesIn, expectArguments, headerIn, integerOf, optionsOf, send,
 import { isBytes } from "ext:web/bytes.js";
 import { Remote } from "ext:web/source.js";
 import { Content, outgoing } from "ext:workers/body.js";
-import { isInstance, loaded, streams } from "ext:workers/lazy.js";
+import { isReadable } from "ext:web/body_stream.js";
+import { streams } from "ext:workers/lazy.js";
 
 /** @typedef {string | { type?: string, cacheTtl?: number } | null} ReadOptions */
 /** @typedef {{ size: number, metadata: string | null } | null} About */
@@ -31,7 +32,7 @@ function readOptions(options) {
 /** @param {unknown} value */
 function bodyOf(value) {
   if (Object(value) !== value) return `${value}`;
-  if (isBytes(value) || isInstance(value, loaded.ReadableStream)) {
+  if (isBytes(value) || isReadable(value)) {
     return outgoing(Content.from(value)?.take() ?? null, undefined);
   }
   throw new TypeError("KV put() accepts only strings, ArrayBuffers, ArrayBufferViews, and ReadableStreams as values.");

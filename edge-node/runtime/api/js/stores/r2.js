@@ -7,6 +7,7 @@ import { isBytes } from "ext:web/bytes.js";
 import { Remote } from "ext:web/source.js";
 import { Content, outgoing } from "ext:workers/body.js";
 import { has } from "ext:workers/compatibility.js";
+import { isReadable } from "ext:web/body_stream.js";
 import { isInstance, loaded } from "ext:workers/lazy.js";
 
 /** @import { Target } from "ext:core/ops" */
@@ -32,7 +33,7 @@ const ask = async (...args) => JSON.parse(await textIn(await call(...args)));
 /** @param {unknown} value */
 function bodyOf(value) {
   if (value === null || value === undefined || typeof value === "string") return value ?? null;
-  if (!isBytes(value) && !isInstance(value, loaded.Blob) && !isInstance(value, loaded.ReadableStream)) {
+  if (!isBytes(value) && !isInstance(value, loaded.Blob) && !isReadable(value)) {
     throw new TypeError("R2 accepts only strings, ArrayBuffers, ArrayBufferViews, Blobs and ReadableStreams.");
   }
   const source = Content.from(value)?.take() ?? "";

@@ -1,7 +1,9 @@
-// The Worker's console, and where its stray exceptions go.
+// The Worker's console.
 
-import { op_frozen_now, op_log, op_report } from "ext:core/ops";
-import { Console, inspectArgs, setNoColorFns } from "ext:deno_web/01_console.js";
+import { op_frozen_now, op_log } from "ext:core/ops";
+import { Console, inspectArgs, setNoColorFns } from "ext:deno_web/console.js";
+
+export { inspectArgs };
 
 setNoColorFns(
   () => true,
@@ -13,32 +15,6 @@ export const console = new Console(op_log);
 // To colour a stack, deno_web would look for Node's modules.
 const { dir } = console;
 console.dir = (value, options) => dir(value, { ...options, colors: false });
-
-/**
- * Tells the console what to show of a class whose fields are private.
- * @template T
- * @param {new (...args: any[]) => T} type
- * @param {(instance: T) => object} fieldsOf
- */
-export function showAs(type, fieldsOf) {
-  Object.defineProperty(type.prototype, Symbol.for("Deno.privateCustomInspect"), {
-    /** @type {(this: T, inspect: Function, options: object) => string} */
-    value(inspect, options) {
-      return this instanceof type ? `${type.name} ${inspect(fieldsOf(this), options)}` : `${type.name} {}`;
-    },
-  });
-}
-
-/** @param {unknown} error */
-export function report(error) {
-  let text = "An error that cannot be shown";
-  try {
-    text = inspectArgs([error]);
-  } catch {
-    // Its own getters have thrown, and that must not be reported in turn.
-  }
-  op_report(text);
-}
 
 /** @type {Map<string, number>} deno_web's own timers read the real clock, which no Worker may. */
 const started = new Map();

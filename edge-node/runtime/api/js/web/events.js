@@ -4,7 +4,7 @@ import { DOMException } from "ext:deno_web/01_dom_exception.js";
 import { EventTarget, saveGlobalThisReference } from "ext:deno_web/02_event.js";
 import { AbortController, AbortSignal } from "ext:deno_web/03_abort_signal.js";
 import { withoutStores } from "ext:web/async_context.js";
-import { report } from "ext:web/console.js";
+import { report } from "ext:web/report.js";
 import { setTimeout } from "ext:web/timers.js";
 import { has } from "ext:workers/compatibility.js";
 import { lazily, loaded } from "ext:workers/lazy.js";

@@ -5,7 +5,7 @@ import { URLSearchParams } from "ext:web/search_params.js";
 import { URL } from "ext:web/url.js";
 import { DOMException } from "ext:deno_web/01_dom_exception.js";
 import { TextDecoder, TextDecoderStream, TextEncoder, TextEncoderStream } from "ext:deno_web/08_text_encoding.js";
-import { console, report, showAs } from "ext:web/console.js";
+import { report, showAs } from "ext:web/report.js";
 import { clearTimeout, scheduler, setInterval, setTimeout } from "ext:web/timers.js";
 import { Body } from "ext:workers/body.js";
 import { Headers } from "ext:workers/headers.js";
@@ -17,7 +17,6 @@ const globals = {
   Body,
   clearInterval: clearTimeout,
   clearTimeout,
-  console,
   DOMException,
   Headers,
   navigator: {
@@ -48,6 +47,7 @@ defineLazily("ext:deno_web/05_base64.js", ["atob", "btoa"]);
 defineLazily("ext:web/blob.js", ["Blob", "File"]);
 defineLazily("ext:web/clone.js", ["structuredClone"]);
 defineLazily("ext:web/compression.js", ["CompressionStream", "DecompressionStream"]);
+defineLazily("ext:web/console.js", ["console"]);
 defineLazily("ext:web/crypto/crypto.js", ["crypto", "Crypto"]);
 defineLazily("ext:web/crypto/key.js", ["CryptoKey"]);
 defineLazily("ext:web/crypto/subtle.js", ["SubtleCrypto"]);

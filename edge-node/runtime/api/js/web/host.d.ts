@@ -87,7 +87,7 @@ declare module "ext:deno_web/06_streams.js" {
   export function readableStreamDisturb(stream: object): void;
 }
 
-declare module "ext:deno_web/01_console.js" {
+declare module "ext:deno_web/console.js" {
   export function setNoColorFns(stdout: () => boolean, stderr: () => boolean): void;
   export function inspectArgs(args: unknown[]): string;
 }

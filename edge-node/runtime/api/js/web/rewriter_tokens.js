@@ -1,6 +1,6 @@
 // What an HTMLRewriter's handlers are given. Each method notes an edit, by its name in lol-html.
 
-import { isInstance, loaded } from "ext:workers/lazy.js";
+import { isReadable } from "ext:web/body_stream.js";
 import { Response } from "ext:workers/response.js";
 
 /** @typedef {[method: string, text: string | Promise<string>, second: string, isHtml: boolean]} Edit */
@@ -33,7 +33,7 @@ export class Call {
   edit(method, content = "", options, second = "") {
     this.about.removed ||= /^(remove|replace|remove_and_keep_content)$/.test(method);
     this.about.isEmptied ||= /^(remove|replace|set_inner_content)$/.test(method);
-    const body = isInstance(content, loaded.ReadableStream) ? new Response(content) : content;
+    const body = isReadable(content) ? new Response(content) : content;
     const text = body instanceof Response ? body.text() : `${body}`.toWellFormed();
     this.#edits?.push([method, text, second.toWellFormed(), Boolean(options?.html)]);
   }

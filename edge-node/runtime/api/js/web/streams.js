@@ -7,6 +7,7 @@ import {
   readableStreamDisturb,
 } from "ext:deno_web/06_streams.js";
 import { core } from "ext:core/mod.js";
+import { Itself } from "ext:web/body_stream.js";
 import { bytesOf } from "ext:web/bytes.js";
 import { chunksOf } from "ext:web/source.js";
 import { has } from "ext:workers/compatibility.js";
@@ -22,14 +23,7 @@ loaded.ReadableStream = ReadableStream;
 /** @import { Chunks, Source } from "ext:web/source.js" */
 /** @typedef {globalThis.ReadableStream} Stream */
 
-class Itself {
-  /** @param {object} object */
-  constructor(object) {
-    return object;
-  }
-}
-
-/** What we know of a stream, kept in private fields on it: a WeakMap would slow every collection. */
+/** What we know of a stream. */
 class Known extends Itself {
   #source;
   #length;
@@ -77,14 +71,15 @@ export function closeBytes(controller) {
 /**
  * A byte stream that reads nothing ahead, so that `take` can still bypass it.
  * @param {Source} source
- * @returns {Stream}
+ * @param {(controller: ReadableByteStreamController) => void} [start]
  */
-export function streamOf(source) {
+function unknownStreamOf(source, start) {
   /** @type {Chunks | undefined} */
   let chunks;
   let cancelled = false;
-  const stream = new ReadableStream({
+  return new ReadableStream({
     type: "bytes",
+    start,
     async pull(controller) {
       const chunk = await (chunks ??= chunksOf(source)).read();
       if (cancelled) return;
@@ -96,8 +91,26 @@ export function streamOf(source) {
       (chunks ?? chunksOf(source)).cancel();
     },
   });
-  new Known(stream, source);
-  return stream;
+}
+
+/** @param {Source} source */
+export const streamOf = (source) => new Known(unknownStreamOf(source), source);
+
+/**
+ * Makes a stream out of an empty object. See body_stream.js.
+ * @param {object} shell
+ * @param {Stream} proxy How the Worker knows it.
+ * @param {Source} source
+ */
+export function fill(shell, proxy, source) {
+  /** @type {any} */
+  let controller;
+  const model = unknownStreamOf(source, (own) => void (controller = own));
+  Object.defineProperties(Object.setPrototypeOf(shell, ReadableStream.prototype), Object.getOwnPropertyDescriptors(model));
+  for (const slot of Object.getOwnPropertySymbols(controller)) {
+    if (controller[slot] === model) controller[slot] = shell;
+  }
+  new Known(proxy, source);
 }
 
 /** @param {AsyncIterable<unknown>} iterable */

@@ -1,7 +1,7 @@
 // Timers. Each belongs to the request that set it, and fires in a turn of its own (src/web/timers.rs).
 
 import { op_timer_end, op_timer_start } from "ext:core/ops";
-import { report } from "ext:web/console.js";
+import { report } from "ext:web/report.js";
 
 let lastId = 0;
 

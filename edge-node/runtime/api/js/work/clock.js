@@ -1,7 +1,7 @@
 // A Worker's clock. Each server tells it when a trigger is due, and it acts on the first to do so.
 
 import { DurableObject } from "ext:io/cloudflare_workers.js";
-import { report } from "ext:web/console.js";
+import { report } from "ext:web/report.js";
 import { instanceOf, queueNamed, tell } from "ext:work/reach.js";
 import { Response } from "ext:workers/response.js";
 

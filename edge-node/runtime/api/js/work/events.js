@@ -2,7 +2,7 @@
 
 import { answerRpc } from "ext:io/rpc.js";
 import { RpcTarget } from "ext:io/rpc/stub.js";
-import { report } from "ext:web/console.js";
+import { report } from "ext:web/report.js";
 import { URL } from "ext:web/url.js";
 import { has } from "ext:workers/compatibility.js";
 import { env, ExecutionContext } from "ext:workers/context.js";

@@ -3,7 +3,7 @@
 
 import { op_consumer } from "ext:core/ops";
 import { DurableObject } from "ext:io/cloudflare_workers.js";
-import { report } from "ext:web/console.js";
+import { report } from "ext:web/report.js";
 import { queueNamed, tell } from "ext:work/reach.js";
 
 /** @import { Consumer } from "ext:core/ops" */

@@ -2,7 +2,7 @@
 // already has gives its old result at once.
 
 import { toBytes } from "ext:objects/values.js";
-import { report } from "ext:web/console.js";
+import { report } from "ext:web/report.js";
 import { clearTimeout, setTimeout } from "ext:web/timers.js";
 import { NonRetryableError } from "ext:work/cloudflare_workflows.js";
 

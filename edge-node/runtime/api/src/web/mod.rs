@@ -8,9 +8,8 @@ mod url;
 
 use crate::turn;
 
-/// The part of deno_web that nearly every Worker uses. The others import the console.
-pub const DENO_WEB_IN_SNAPSHOT: [&str; 4] =
-    ["00_url.js", "01_console.js", "01_dom_exception.js", "08_text_encoding.js"];
+/// The part of deno_web that nearly every Worker uses.
+pub const DENO_WEB_IN_SNAPSHOT: [&str; 3] = ["01_console.js", "01_dom_exception.js", "08_text_encoding.js"];
 
 deno_core::extension!(
     web,
@@ -49,7 +48,7 @@ deno_core::extension!(
         url::op_ada_parse,
         url::op_ada_set,
     ],
-    esm = [dir "js/web", "bytes.js", "console.js", "globals.js", "search_params.js", "source.js", "timers.js", "url.js"],
+    esm = [dir "js/web", "body_stream.js", "bytes.js", "globals.js", "report.js", "search_params.js", "source.js", "timers.js", "url.js"],
     lazy_loaded_esm = [
         dir "js/web",
         "async_context.js",
@@ -57,6 +56,7 @@ deno_core::extension!(
         "clone.js",
         "codec.js",
         "compression.js",
+        "console.js",
         "crypto/crypto.js",
         "crypto/curves.js",
         "crypto/digest_stream.js",

@@ -4,7 +4,8 @@ import { core } from "ext:core/mod.js";
 import { DOMException } from "ext:deno_web/01_dom_exception.js";
 import { capabilities, holdOn, RpcTarget, stubOf } from "ext:io/rpc/stub.js";
 import { Headers } from "ext:workers/headers.js";
-import { isInstance, loaded, streams } from "ext:workers/lazy.js";
+import { isReadable } from "ext:web/body_stream.js";
+import { loaded, streams } from "ext:workers/lazy.js";
 import { Request } from "ext:workers/request.js";
 import { Response } from "ext:workers/response.js";
 
@@ -108,7 +109,7 @@ export function pack(root, give, movesStubs) {
       const { status, statusText } = value;
       return ["response", value.body, { status, statusText, headers: [...value.headers] }];
     }
-    if (isInstance(value, loaded.ReadableStream)) {
+    if (isReadable(value)) {
       return ["readable", give(streamCapability(value.getReader(), ["read", "cancel"]))];
     }
     if (loaded.ReadableStream && value instanceof streams().WritableStream) {

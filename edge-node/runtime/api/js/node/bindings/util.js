@@ -2,7 +2,7 @@
 
 import { core } from "ext:core/mod.js";
 import { op_get_constructor_name, op_get_non_index_property_names, op_preview_entries } from "ext:core/ops";
-import { inspectArgs } from "ext:deno_web/01_console.js";
+import { inspectArgs } from "ext:web/console.js";
 import { DOMException } from "ext:deno_web/01_dom_exception.js";
 import { URLSearchParams } from "ext:web/search_params.js";
 import { URL } from "ext:web/url.js";
