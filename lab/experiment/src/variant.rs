@@ -51,6 +51,14 @@ impl Variant {
         self.workers.iter().chain(self.steps.iter().filter_map(Step::bundle))
     }
 
+    pub fn bundles_mut(&mut self) -> impl Iterator<Item = &mut Arc<Bundle>> {
+        let deployed = self.steps.iter_mut().filter_map(|step| match &mut step.action {
+            Action::Deploy { bundle, .. } => Some(bundle),
+            Action::Fault(_) => None,
+        });
+        self.workers.iter_mut().chain(deployed)
+    }
+
     /// How many samples one trial takes.
     pub fn samples(&self) -> u64 {
         self.probes.iter().map(|set| set.clients.len() as u64 * u64::from(set.series.count)).sum()

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use edgelab_bundle::feed::{Feed, Order, Refusal};
-use edgelab_bundle::{Binding, Code, Version};
-use tokio::process::Command;
+use edgelab_bundle::feed::{Feed, Order, Receipt, Refusal};
+use edgelab_bundle::{Binding, Bundle, Code, Version};
+use tokio::process::{Child, Command};
 
 use crate::{Built, Error};
 
@@ -19,16 +19,41 @@ pub fn edge_node() -> io::Result<PathBuf> {
     Ok(std::env::current_exe()?.with_file_name("edge-node"))
 }
 
+fn start_checker() -> io::Result<(Feed<Order, Receipt>, Child)> {
+    let (feed, input) = Feed::new()?;
+    Ok((feed, Command::new(edge_node()?).arg("check").stdin(input).kill_on_drop(true).spawn()?))
+}
+
+fn failed(cause: io::Error) -> Error {
+    Error::Failed(format!("cannot run `edge-node check`: {cause}"))
+}
+
+/// Gives each the code that `deploy` would ship with it. Those that were one stay one.
+pub async fn compile(bundles: Vec<&mut Arc<Bundle>>) -> Result<(), Error> {
+    if bundles.is_empty() {
+        return Ok(());
+    }
+    let (mut feed, _process) = start_checker().map_err(failed)?;
+    let mut done: Vec<(Arc<Bundle>, Arc<Bundle>)> = Vec::new();
+    for bundle in bundles.into_iter().filter(|bundle| bundle.has_script()) {
+        let compiled = match done.iter().find(|(plain, _)| Arc::ptr_eq(plain, bundle)) {
+            Some((_, compiled)) => compiled.clone(),
+            None => {
+                Bundle { code: feed.compile(bundle.clone()).await.map_err(failed)?, ..Bundle::clone(bundle) }.into()
+            }
+        };
+        done.push((std::mem::replace(bundle, compiled.clone()), compiled));
+    }
+    Ok(())
+}
+
 impl Built {
-    /// Runs the script's global scope in a process of its own. Gives what goes into [`Bundle::code`](edgelab_bundle::Bundle::code).
+    /// Runs the script's global scope in a process of its own. Gives what goes into [`Bundle::code`].
     pub async fn check(&self) -> Result<Vec<Code>, Error> {
         if !self.bundle.has_script() {
             return Ok(Vec::new());
         }
-        let failed = |cause: io::Error| Error::Failed(format!("cannot run `edge-node check`: {cause}"));
-        let (mut feed, input) = Feed::new().map_err(failed)?;
-        let program = edge_node().map_err(failed)?;
-        let mut process = Command::new(program).arg("check").stdin(input).kill_on_drop(true).spawn().map_err(failed)?;
+        let (mut feed, mut process) = start_checker().map_err(failed)?;
         let bundle = Arc::new(self.bundle.clone());
         let checked = async {
             Ok::<_, io::Error>(match feed.order(&Order::Try { version: Version(1), bundle: bundle.clone() }).await? {

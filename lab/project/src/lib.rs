@@ -27,7 +27,7 @@ use std::path::PathBuf;
 use edgelab_base::Name;
 
 pub use crate::assemble::{Bound, Built, build, build_watching, name, stores};
-pub use crate::check::edge_node;
+pub use crate::check::{compile, edge_node};
 pub use crate::source_map::SourceMap;
 pub use crate::storage::Migrations;
 pub use crate::watched::Watched;

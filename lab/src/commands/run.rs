@@ -163,8 +163,10 @@ impl Run<'_> {
 
 /// `saved` is the folder of the trials that an earlier try has finished.
 async fn run_here(args: &Args, inputs: Inputs, saved: Option<&Path>, context: &mut Context) -> Result<ExitCode> {
-    let Inputs { experiment, blueprints, copies } = inputs;
+    let Inputs { mut experiment, blueprints, copies } = inputs;
     args.backend.of_a_lab().map_or(Ok(()), |_| lifecycle::require_root("run"))?;
+    edgelab_project::compile(experiment.variants.iter_mut().flat_map(|variant| variant.bundles_mut()).collect())
+        .await?;
     let part = match saved {
         Some(folder) => Part::open(folder, &experiment).map_err(bad_input)?,
         None => {
