@@ -1,5 +1,7 @@
 //! Short measurements from all of a lab's clients at once.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -8,6 +10,7 @@ use edgelab_control::{Lab, checks};
 use edgelab_topology::Plan;
 use edgelab_topology::plan::{NodeId, Prefix, Segment};
 use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 
 use crate::{HttpRequest, Probe, Protocol, Reuse, Sample, Series, Target, Url, millis};
@@ -22,6 +25,10 @@ pub struct Row {
 
 /// The clients send by turns, this far apart. All at once they would queue in the lab, and measure that queue.
 const TURN: Duration = Duration::from_millis(1);
+
+/// Probes keep their pace whatever happens, and run before the routers and the servers. On a slow machine a hundred
+/// would leave those no time to answer.
+const ASKING_AT_ONCE: usize = 24;
 
 /// The PoP that answers each client on a prefix, by default the first, and the median UDP round trip to it.
 pub async fn catchment(lab: &Lab, prefix: Option<&str>) -> Result<Vec<Row>> {
@@ -66,20 +73,23 @@ fn row(client: &str, samples: &[Sample]) -> Row {
 }
 
 /// Returns as soon as every client has had an answer from the UDP echo, in each family of the
-/// first prefix that every PoP serves, and from the Worker. After `deadline`, the error names those that have not.
+/// first prefix that every PoP serves, and from the Worker. After `deadline`, the error names those that were asking in vain.
 pub async fn await_answers(lab: &Lab, deadline: Duration) -> Result<()> {
     let (addresses, unserved) = (lab.plan.prefixes.iter().take(1).flat_map(Prefix::addresses), checks::unserved(lab));
     let echoes = addresses.filter(|address| !unserved.contains(address)).map(Target::echo_at);
     // HTTP/3 takes two round trips, where TLS over TCP takes three.
     let worker = Target::http(&lab.plan, Protocol::H3, HttpRequest::get(Url::hello()), None)?;
     let targets: Vec<Target> = echoes.chain(lab.plan.has_workers().then_some(worker)).collect();
+    let has_failed = &AtomicBool::new(false);
     let attempts = lab.plan.clients().flat_map(|(id, client)| {
         targets.iter().map(move |target| async move {
-            let lack = first_answer(lab, id, target, deadline).await?;
-            anyhow::Ok(lack.map(|why| format!("\n  {}: {} to {}: {why}", client.name, target.protocol, target.address)))
+            let Some(why) = first_answer(lab, id, target, deadline).await? else { return anyhow::Ok(String::new()) };
+            has_failed.store(true, Relaxed);
+            Ok(format!("\n  {}: {} to {}: {why}", client.name, target.protocol, target.address))
         })
     });
-    let lacks: String = try_join_all(attempts).await?.into_iter().flatten().collect();
+    let attempts = stream::iter(attempts.take_while(|_| !has_failed.load(Relaxed)));
+    let lacks: String = attempts.buffer_unordered(ASKING_AT_ONCE).try_collect().await?;
     ensure!(lacks.is_empty(), "some clients had no answer within {deadline:.1?}:{lacks}");
     Ok(())
 }

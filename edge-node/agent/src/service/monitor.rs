@@ -149,14 +149,16 @@ impl<'a, 'b> Watch<'a, 'b> {
                 self.last_pass = Some(now);
             }
             self.report(|address| failures.get(&address).cloned().unwrap_or("it has yet to be believed".into()))?;
+            // In a large lab a busy machine fails many checks at once. Their haste must not keep it busy.
+            let slowdown = lab.plan.slowdown();
             if !is_in_doubt {
-                timeout(INTERVAL_WHEN_WELL * lab.plan.slowdown(), labs.changed()).await.ok();
+                timeout(INTERVAL_WHEN_WELL * slowdown, labs.changed()).await.ok();
                 // The agent may itself have been frozen meanwhile, which is not the process's fault.
                 self.last_pass = Some(Instant::now());
-            } else if self.last_pass.map_or(now - started > start_within, |at| now - at > STUCK_AFTER) {
+            } else if self.last_pass.map_or(now - started > start_within, |at| now - at > STUCK_AFTER * slowdown) {
                 return Ok(failures[&addresses[0]].clone());
             } else {
-                sleep(INTERVAL_WHEN_IN_DOUBT).await;
+                sleep(INTERVAL_WHEN_IN_DOUBT * slowdown).await;
             }
         }
     }
