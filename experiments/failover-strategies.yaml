@@ -3,7 +3,7 @@
 version: 1
 name: failover-strategies
 topology: tiny.yaml
-trials: 2
+trials: 3
 duration: 7s
 tolerance: { p99: 10ms, max: 100ms }   # There is no BFD for a stall to upset, and the outages differ by seconds.
 

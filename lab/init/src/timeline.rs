@@ -80,7 +80,7 @@ pub async fn follow_bird(
             tokio::spawn(scan_kernel(bird.clone()));
         }
         if let Some(what) = reader.read(&text) {
-            if let What::SessionUp { .. } | What::StaleEnded { .. } = what {
+            if let What::SessionUp { .. } | What::SessionDown { .. } | What::StaleEnded { .. } = what {
                 tokio::spawn(wake(bird.clone()));
             }
             events.record(what);
@@ -92,8 +92,9 @@ pub async fn follow_bird(
     Ok(())
 }
 
-/// BIRD 2.0 can go to sleep with a new session's first updates unsent, or with expired routes still in use, until
-/// its next timer, up to a second later. That would show as convergence time, and any question wakes it.
+/// BIRD 2.0 can go to sleep with a new session's first updates unsent, or with routes still in use whose hold time or
+/// restart time has run out, until its next timer, up to a second later. That would show as convergence time, and any question
+/// wakes it.
 async fn wake(bird: Bird) {
     tokio::time::sleep(Duration::from_millis(5)).await;
     bird.show("status").await.ok();
