@@ -2,7 +2,7 @@
 
 use edgelab_topology::fault::Offer;
 use edgelab_topology::peering::Peering;
-use edgelab_topology::plan::{Asn, Community};
+use edgelab_topology::plan::{Asn, Community, Plan};
 use ipnet::IpNet;
 
 use super::writer::{self, Config};
@@ -11,7 +11,7 @@ use super::writer::{self, Config};
 pub(super) type Rules = Vec<String>;
 
 /// A test for exactly these nets, or with `suffix` `+` for their parts too. One set holds one family.
-pub(super) fn matches(nets: impl IntoIterator<Item = IpNet>, suffix: &str) -> String {
+fn matches(nets: impl IntoIterator<Item = IpNet>, suffix: &str) -> String {
     const NETS_PER_LINE: usize = 6;
     let (v4, v6): (Vec<IpNet>, Vec<IpNet>) = nets.into_iter().partition(|net| net.addr().is_ipv4());
     let set = |nets: Vec<IpNet>| {
@@ -25,6 +25,11 @@ pub(super) fn matches(nets: impl IntoIterator<Item = IpNet>, suffix: &str) -> St
 /// A test for exactly these nets.
 pub(super) fn is_among(nets: impl IntoIterator<Item = IpNet>) -> String {
     matches(nets, "")
+}
+
+/// A test for the lab's prefixes and their parts.
+pub(super) fn is_within_prefixes(plan: &Plan) -> String {
+    matches(plan.prefixes.iter().flat_map(|prefix| prefix.nets.clone()), "+")
 }
 
 /// A community as BIRD writes it, and the attribute that holds its kind.
@@ -80,7 +85,7 @@ impl Config<'_> {
         if let Some(names) = &peering.own.accept {
             let listed = plan.prefixes.iter().filter(|prefix| names.contains(&prefix.name));
             let listed = is_among(listed.flat_map(|prefix| prefix.nets.clone()));
-            let all = matches(plan.prefixes.iter().flat_map(|prefix| prefix.nets.clone()), "+");
+            let all = is_within_prefixes(plan);
             rules.push("# Of the lab's prefixes and their parts, we take only these.".into());
             rules.push(format!("if ({all})\n    && !({listed}) then reject;"));
         }

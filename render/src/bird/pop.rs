@@ -8,7 +8,7 @@ use edgelab_topology::plan::{BACKBONE_LAN_LOCAL_PREF, Plan, Pop, Relation};
 use edgelab_topology::service::{host_protocol, prefix_protocol};
 use ipnet::IpNet;
 
-use super::filter::{Rules, dress, is_among, matches, only_for, poison};
+use super::filter::{Rules, dress, is_among, is_within_prefixes, only_for, poison};
 use super::protocol_name;
 use super::session::Options;
 use super::writer::{Config, attached, blackholes};
@@ -203,7 +203,7 @@ fn uplink(config: &mut Config, pop: &Pop, peering: Peering) {
     );
     let mut refusals = vec!["if is_anycast() then reject;".into()];
     if needs_only_the_default(config, peering) {
-        let anycast = matches(plan.prefixes.iter().flat_map(|prefix| prefix.nets.clone()), "+");
+        let anycast = is_within_prefixes(plan);
         refusals.push("# This is our only way out, so the default route serves for the rest.".into());
         refusals.push(format!("if net.len > 0 && !({anycast}) then reject;"));
     }
