@@ -15,7 +15,7 @@ const card = (words) => page.locator("#panel .card.fault").filter({ hasText: `âœ
 /** The newest in the timeline. @param {string} words */
 const action = (words) => page.locator("#timeline tr.fault").filter({ hasText: `fault ${words}` }).first();
 /** @param {string} words @param {string | RegExp} text */
-const measured = (words, text) => 
+const measured = (words, text) =>
   action(words)
     .filter({ hasText: text })
     .waitFor()
